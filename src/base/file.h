@@ -1,0 +1,35 @@
+/* Whole reads and writes. */
+#ifndef BASE_FILE_H
+#define BASE_FILE_H
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* These three leave naming the file to the caller. */
+struct error *fd_write_all(int fd, const void *bytes, size_t size);
+/* Fails where the file ends early. */
+struct error *fd_read_at(int fd, uint64_t offset, size_t size, void *bytes);
+/* Appends what is left of `fd` to `out`. Fails past `limit` bytes. */
+struct error *fd_read_all(int fd, size_t limit, struct buffer *out);
+
+struct error *file_read_all(const char *path, size_t limit, struct buffer *out);
+
+/*
+ * Reads a small file of /proc or /sys into `text`, terminated and without a final newline.
+ * Returns its length, or -1 with errno set.
+ */
+PRINTF_LIKE(3, 4) ssize_t file_read_small(char *text, size_t size, const char *path_format, ...);
+
+/* The number that such a file holds, or `fallback`. */
+long long file_read_number(const char *path, long long fallback);
+
+/* A file in memory that has no name. */
+struct error *file_create_anonymous(int *fd);
+
+/* What follows the last slash. */
+const char *path_base_name(const char *path);
+
+#endif

@@ -1,0 +1,13 @@
+base_sources += files(
+  'arch.c',
+  'buffer.c',
+  'error.c',
+  'file.c',
+  'intern.c',
+  'map.c',
+  'memory.c',
+  'notify.c',
+  'text.c',
+  'vector.c',
+  'vocabulary.c',
+)

@@ -1,0 +1,66 @@
+/*
+ * The words that capture, unwinding and the profile have in common. Recordings store these
+ * numbers: add at the end, and never renumber.
+ */
+#ifndef BASE_VOCABULARY_H
+#define BASE_VOCABULARY_H
+
+enum thread_state {
+	STATE_RUNNING,
+	STATE_RUNNABLE, /* waiting for a CPU */
+	STATE_BLOCKED,
+	STATE_COUNT
+};
+
+/* Why a thread was off the CPU. */
+enum wait_reason {
+	REASON_NONE, /* it was running */
+	REASON_CPU, /* it was runnable */
+	REASON_OTHER,
+	REASON_MUTEX,
+	REASON_RWLOCK,
+	REASON_CONDVAR,
+	REASON_FUTEX,
+	REASON_SLEEP,
+	REASON_PIPE,
+	REASON_SOCKET,
+	REASON_POLL,
+	REASON_DISK,
+	REASON_PAGE_FAULT,
+	REASON_CHILD, /* a process to exit */
+	REASON_JOIN, /* a thread to exit */
+	REASON_TERMINAL,
+	REASON_SIGNAL,
+	REASON_STOPPED,
+	REASON_KERNEL_LOCK,
+	REASON_COUNT
+};
+
+/* Why the walk up a stack ended. */
+enum stack_end {
+	STACK_NOT_WALKED, /* no stack was asked for, or the time has none */
+	STACK_WHOLE, /* it reached the thread's first frame */
+	STACK_OUT_OF_BYTES, /* the copy of the stack ended */
+	STACK_NO_TABLE, /* neither an unwind table nor a frame pointer covers the code */
+	STACK_NO_MAPPING, /* a return address lies in no known code */
+	STACK_NO_BINARY, /* the code's file could not be read */
+	STACK_NO_REGISTER, /* a rule needs a register that was not captured */
+	STACK_BAD_RULE, /* the table is damaged, or leads nowhere */
+	STACK_TOO_DEEP,
+	STACK_NO_USER_STATE, /* the kernel gave no user registers */
+	STACK_BROKEN_CHAIN, /* a frame-pointer chain stopped short of the first frame */
+	STACK_END_COUNT
+};
+
+/* Each is "unknown" for a number from a later release. */
+const char *thread_state_name(enum thread_state state);
+const char *wait_reason_name(enum wait_reason reason);
+/* Completes "the stack ended early because ...". */
+const char *stack_end_text(enum stack_end end);
+
+static inline _Bool stack_end_is_truncated(enum stack_end end)
+{
+	return end > STACK_WHOLE;
+}
+
+#endif

@@ -1,0 +1,72 @@
+/* Live capture: chooses a method, and delivers its raw events. One thread at a time. */
+#ifndef CAPTURE_CAPTURE_H
+#define CAPTURE_CAPTURE_H
+
+#include <sys/types.h>
+
+#include "base/notify.h"
+#include "base/text.h"
+#include "capture/raw.h"
+
+enum capture_method { CAPTURE_AUTO, CAPTURE_BPF, CAPTURE_PERF, CAPTURE_TIMER };
+enum call_graph { CALL_GRAPH_AUTO, CALL_GRAPH_DWARF, CALL_GRAPH_FP, CALL_GRAPH_NONE };
+
+DEFINE_VECTOR(id_list, uint32_t);
+
+/* Zeroed options are the defaults. They must outlive the capture. */
+struct capture_options {
+	enum capture_method method;
+	struct text_list events; /* each as given to -e */
+	const char *tracepoint_filter;
+	uint64_t frequency, period;
+	enum call_graph call_graph;
+	uint32_t stack_size;
+	bool no_waits;
+	bool no_children;
+	/* Whom to watch. With none of these, the commands given to capture_watch(). */
+	struct id_list pids, tids;
+	bool all_cpus;
+	struct id_list cpus;
+	const char *cgroup;
+	const struct notifier *notifier;
+};
+
+struct capture;
+
+/* Does all that can fail for want of privilege or support, so that it precedes any launch. */
+struct error *capture_create(const struct capture_options *options, const struct raw_sink *sink,
+			     struct capture **out);
+void capture_destroy(struct capture *capture);
+DEFINE_RELEASE(capture)
+
+/* Valid for as long as the capture. No event is delivered before capture_start(). */
+const struct raw_source *capture_source(const struct capture *capture);
+
+/* Begins watching what the options name, and delivers what is already there. */
+struct error *capture_start(struct capture *capture);
+
+/*
+ * Watches a child that is about to exec (target.h), from the exec on. May be called again, for
+ * the next run. Does nothing where the options name whom to watch.
+ */
+struct error *capture_watch(struct capture *capture, pid_t child);
+
+/*
+ * Delivers events until `deadline_ns`, or until `wake_fd` is readable (it is not read; -1 for
+ * none), or until capture_is_idle() becomes true.
+ */
+struct error *capture_run(struct capture *capture, uint64_t deadline_ns, int wake_fd);
+
+/* Whether all the processes and threads that the options name have exited. */
+bool capture_is_idle(const struct capture *capture);
+
+/*
+ * Delivers everything up to now, with every live thread's totals and its wait so far. The caller
+ * does so about once a second, and after each run.
+ */
+void capture_sync(struct capture *capture);
+
+/* Stops watching, after a last capture_sync(). */
+void capture_stop(struct capture *capture);
+
+#endif

@@ -1,0 +1,214 @@
+/*
+ * Raw events: what every source delivers to the recorder, in time order.
+ *
+ * An event, and all that it points to, is valid only during its delivery. Live sources stamp
+ * events with CLOCK_MONOTONIC, and give process and thread ids as our own pid namespace sees them.
+ *
+ * A source tells of time off the CPU in one of two ways. Either it passes on every RAW_SWITCH,
+ * with the RAW_SIGHTINGs that it could make and RAW_TOTALS for the runnable time, and the recorder
+ * puts the waits together. Or it does that itself, and delivers RAW_WAITs and RAW_TOTALS.
+ */
+#ifndef CAPTURE_RAW_H
+#define CAPTURE_RAW_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/arch.h"
+#include "base/build_id.h"
+#include "base/vocabulary.h"
+
+#define RAW_NO_CPU UINT32_MAX
+/* The pid of the kernel's own mappings. */
+#define RAW_KERNEL_PID UINT32_MAX
+/* A total that the source does not know. */
+#define RAW_UNKNOWN UINT64_MAX
+
+/* All that a source has of a stack. Any part may be missing. Chains are leaf first. */
+struct raw_stack {
+	const uint64_t *kernel_chain;
+	uint32_t kernel_depth;
+	/* Used when there are no `bytes`: a frame-pointer chain, or the sampled address alone. */
+	const uint64_t *user_chain;
+	uint32_t user_depth;
+	const struct registers *registers;
+	const uint8_t *bytes; /* from the stack pointer up */
+	uint32_t size;
+	uint32_t size_wanted; /* more than `size` where the copy met an unmapped page */
+};
+
+struct raw_sample {
+	uint32_t event; /* an index into raw_source.events */
+	uint64_t period;
+	struct raw_stack stack;
+	uint64_t futex_address; /* if it is known to be inside futex(2) */
+	const char *fields; /* a tracepoint's "name=value" pairs, joined by tabs, or NULL */
+};
+
+/* What a blocked thread is waiting for. */
+struct raw_cause {
+	enum wait_reason reason;
+	uint64_t lock_address; /* a futex word, or the kernel's lock for REASON_KERNEL_LOCK */
+	uint32_t holder_tid; /* as the lock's own memory gives it: in the target's pid namespace */
+};
+
+/* A wait that ends at the event's time: blocked first, then runnable. Either part may be 0. */
+struct raw_wait {
+	uint64_t blocked_ns, runnable_ns;
+	/* What each part stands for, where waits are sampled; else the same as above. */
+	uint64_t blocked_weight_ns, runnable_weight_ns;
+	struct raw_cause cause;
+	struct raw_stack stack;
+	uint32_t waker_tid; /* 0 if unknown, or outside the target */
+	bool woken_by_interrupt;
+	bool unfinished; /* it goes on, and the next RAW_WAIT of the thread holds only the rest */
+	bool estimated; /* the times come from polling */
+};
+
+struct raw_switch {
+	bool out;
+	bool preempted;
+	const struct raw_stack *stack; /* for a switch out, where the source has it */
+};
+
+/*
+ * A look at a blocked thread, which began at `began_ns` and ended at the event's time. The stack
+ * is good only if the thread stayed off the CPU in between.
+ */
+struct raw_sighting {
+	uint64_t began_ns;
+	struct raw_cause cause;
+	struct raw_stack stack;
+};
+
+/* Totals since the thread was first watched. Any may be RAW_UNKNOWN. */
+struct raw_totals {
+	uint64_t running_ns, runnable_ns, blocked_ns;
+	uint64_t switches;
+};
+
+/* Executable memory. It replaces whatever it overlaps. */
+struct raw_map {
+	uint64_t start, size, file_offset;
+	const char *path; /* or the kernel's name for it, such as "[vdso]" or "//anon" */
+	struct build_id build_id;
+	uint64_t device, inode; /* as in struct stat, or 0 */
+};
+
+/* The event's thread is new. */
+struct raw_fork {
+	uint32_t parent_pid, parent_tid;
+};
+
+struct raw_name {
+	const char *comm;
+	bool exec; /* the process's mappings are gone, and new ones follow */
+};
+
+/* A thread that was there before it was watched. */
+struct raw_existing {
+	const char *comm;
+	enum thread_state state;
+	bool kernel_thread;
+};
+
+/* The process's command line: each argument is followed by a NUL. */
+struct raw_command {
+	const char *arguments;
+	size_t size;
+};
+
+struct raw_lost {
+	uint64_t samples, records;
+};
+
+/* The thread's open regions are now these, outermost first and joined by "/"; "" for none. */
+struct raw_region {
+	const char *path;
+};
+
+/* Something for the findings. Only the first of each id is kept. */
+struct raw_note {
+	const char *id;
+	const char *text;
+};
+
+enum raw_kind {
+	RAW_SAMPLE,
+	RAW_WAIT,
+	RAW_SWITCH,
+	RAW_SIGHTING,
+	RAW_TOTALS,
+	RAW_MAP,
+	RAW_FORK,
+	RAW_NAME,
+	RAW_EXISTING,
+	RAW_COMMAND,
+	RAW_EXIT,
+	RAW_LOST,
+	RAW_REGION,
+	RAW_NOTE,
+};
+
+struct raw_event {
+	enum raw_kind kind;
+	uint32_t pid, tid, cpu;
+	uint64_t time_ns;
+	union {
+		struct raw_sample sample;
+		struct raw_wait wait;
+		struct raw_switch context_switch;
+		struct raw_sighting sighting;
+		struct raw_totals totals;
+		struct raw_map map;
+		struct raw_fork fork;
+		struct raw_name name;
+		struct raw_existing existing;
+		struct raw_command command;
+		struct raw_lost lost;
+		struct raw_region region;
+		struct raw_note note;
+	};
+};
+
+struct raw_sink {
+	void (*deliver)(void *context, const struct raw_event *event);
+	void *context;
+};
+
+static inline void raw_deliver(const struct raw_sink *sink, const struct raw_event *event)
+{
+	sink->deliver(sink->context, event);
+}
+
+/* How the periods of an event's samples become weights. */
+enum raw_unit {
+	RAW_UNIT_NS, /* a clock */
+	RAW_UNIT_CYCLES, /* cycles standing in for a clock: the recorder turns them into time */
+	RAW_UNIT_COUNT,
+};
+
+struct raw_event_type {
+	const char *name;
+	enum raw_unit unit;
+	uint64_t frequency, period; /* as asked for: one of them is 0 */
+	double cycles_per_ns; /* for RAW_UNIT_CYCLES: a first estimate */
+};
+
+/* What a source says of itself before its first event. */
+struct raw_source {
+	const char *method; /* "bpf", "perf", "timer" or "perf.data" */
+	const struct raw_event_type *events;
+	size_t event_count;
+	bool stacks; /* call stacks were asked for */
+	bool switches; /* it delivers RAW_SWITCH */
+	bool waits; /* it delivers RAW_WAIT */
+	bool wakers;
+	bool kernel_hidden; /* time in the kernel gives no samples */
+	bool attached;
+	bool system_wide;
+	/* What the target pays, roughly. */
+	uint32_t sample_cost_ns, switch_cost_ns;
+};
+
+#endif

@@ -1,0 +1,248 @@
+/*
+ * What a recording holds. docs/format.md says how it is stored.
+ *
+ * Rows refer to each other by index, and to text by string id. Row 0 of the objects, functions,
+ * frames, threads and locks is "none" or "unknown", and string 0 is "". Times are nanoseconds
+ * since the recording began. Text comes from the profiled program as it was: any bytes but NUL.
+ *
+ * Every enum and flag here is stored: add at the end, and never renumber.
+ */
+#ifndef PROFILE_MODEL_H
+#define PROFILE_MODEL_H
+
+#include <stdint.h>
+
+#include "base/arch.h"
+#include "base/vocabulary.h"
+
+enum recording_flag {
+	RECORDING_FINISHED = 1 << 0, /* the recorder ended it in good order */
+	RECORDING_IMPORTED = 1 << 1, /* from perf.data */
+	RECORDING_ATTACHED = 1 << 2, /* the target was already running */
+	RECORDING_SYSTEM_WIDE = 1 << 3,
+	RECORDING_STACKS = 1 << 4, /* call stacks were asked for */
+	RECORDING_WAITS = 1 << 5, /* time off the CPU was measured */
+	RECORDING_WAKERS = 1 << 6, /* waits say who ended them */
+	RECORDING_KERNEL_HIDDEN = 1 << 7, /* the kernel could not be sampled */
+	RECORDING_EXITED = 1 << 8, /* `exit_status` holds */
+};
+
+struct recording {
+	uint32_t flags;
+	uint32_t capture; /* string: "bpf", "perf", "timer" or "perf.data" */
+	uint32_t command; /* string: what was recorded, quoted for a shell */
+	uint32_t hostname; /* string */
+	uint32_t kernel_release; /* string */
+	uint32_t cpu_model; /* string */
+	uint32_t writer; /* string: the program and version that made the file */
+	uint32_t arch; /* enum arch */
+	uint32_t cpu_count;
+	uint32_t runs; /* of the command */
+	uint32_t exit_status; /* as a shell gives it */
+	uint64_t clock_start_ns; /* time 0 on the source's clock */
+	uint64_t epoch_start_ns; /* time 0 since 1970, or 0 */
+	uint64_t end_ns; /* the last moment recorded */
+	uint64_t wall_ns; /* `end_ns` without the gaps between runs */
+	uint64_t lost_samples;
+	uint64_t lost_records; /* switches, mappings and the like */
+	uint64_t recorder_cpu_ns; /* our own CPU time */
+	uint64_t target_cost_ns; /* an estimate of what being recorded cost the target */
+};
+
+/* Something that only the recorder could know, for the findings. */
+struct profile_note {
+	uint32_t id; /* string: a finding id */
+	uint32_t text; /* string: what was seen and what to do next */
+};
+
+enum weight_unit { UNIT_NS, UNIT_COUNT };
+
+struct profile_event {
+	uint32_t name; /* string */
+	uint32_t unit; /* enum weight_unit of its samples' weights */
+	uint64_t frequency; /* the samples a second asked for, or 0 */
+	uint64_t period; /* else the events per sample */
+	uint64_t samples; /* not stored: the reader counts them */
+};
+
+enum object_kind {
+	OBJECT_UNKNOWN, /* an address in no mapping */
+	OBJECT_FILE,
+	OBJECT_VDSO,
+	OBJECT_JIT, /* generated code, or other executable memory without a file */
+	OBJECT_KERNEL,
+	OBJECT_MODULE,
+	OBJECT_LABEL, /* no code: its frames are labels in brackets, such as [unsampled] */
+};
+
+enum object_flag {
+	OBJECT_MAIN = 1 << 0, /* some process's executable */
+	OBJECT_UNREADABLE = 1 << 1, /* the file that ran could not be opened */
+	OBJECT_STRIPPED = 1 << 2, /* no full symbol table was found */
+	OBJECT_NO_LINES = 1 << 3,
+	OBJECT_NO_UNWIND_TABLES = 1 << 4,
+};
+
+struct profile_object {
+	uint32_t path; /* string, as its process saw it */
+	uint32_t name; /* string: the base name, or perf's, such as [kernel.kallsyms] */
+	uint32_t build_id; /* string, in hexadecimal */
+	uint32_t debug_path; /* string: its separate debug file, if one was used */
+	uint32_t kind; /* enum object_kind */
+	uint32_t arch; /* enum arch */
+	uint32_t flags;
+	uint64_t file_size; /* with the time, what tells a file without a build id from another */
+	uint64_t modified_ns; /* since 1970 */
+};
+
+struct profile_function {
+	uint32_t name; /* string, demangled */
+	uint32_t object;
+	uint32_t file; /* string: where it is declared */
+	uint32_t line;
+	/* These three are 0 for a function that stands for an inlined call. */
+	uint64_t offset; /* of its first byte, like a frame's */
+	uint64_t address; /* the same byte, as the binary's symbol table gives it */
+	uint64_t size;
+};
+
+/* One level of a frame's meaning: a function, and the line reached in it. */
+struct profile_location {
+	uint32_t function;
+	uint32_t file; /* string */
+	uint32_t line;
+};
+
+struct profile_frame {
+	/*
+	 * The offset in the object's file. For the kernel and unknown code, the address. For JIT
+	 * code, a place in a made-up file in which no two versions of code overlap.
+	 */
+	uint64_t offset;
+	uint32_t object;
+	uint32_t is_return; /* a return address: the call is the instruction before it */
+	/*
+	 * In the profile's `locations`: the function that holds the code, then each call inlined
+	 * into the one before. None if the frame has no name.
+	 */
+	uint32_t first_location;
+	uint32_t location_count;
+};
+
+/*
+ * Stacks are nodes of a tree in which a parent is the caller, and comes first. The first
+ * STACK_ROOTS nodes have no frame: stack number `e` is the root of all the stacks whose walk ended
+ * for the reason `e` (enum stack_end). Kernel frames lie under the user frames that entered them.
+ */
+#define STACK_ROOTS 32
+#define STACK_DEPTH_MAX 32768
+
+struct profile_stack {
+	uint32_t parent;
+	uint32_t frame;
+	uint16_t depth; /* in frames; not stored */
+	uint8_t end; /* enum stack_end; not stored */
+};
+
+enum thread_flag {
+	THREAD_EXITED = 1 << 0, /* at `end_ns`; else it outlived the recording */
+	THREAD_PREEXISTING = 1 << 1, /* it began before `start_ns` */
+	THREAD_KERNEL = 1 << 2,
+	THREAD_IDLE = 1 << 3, /* a CPU's idle task */
+	THREAD_LAUNCHED = 1 << 4, /* the main thread of the command that was run */
+};
+
+struct profile_thread {
+	uint32_t pid, tid; /* as the recorder saw them */
+	uint32_t namespace_pid, namespace_tid; /* as it saw itself, or 0 if not known */
+	uint32_t process; /* the main thread of its process */
+	uint32_t parent; /* the thread that created it */
+	uint32_t name; /* string: its latest */
+	uint32_t command; /* string: its process's latest command line, quoted for a shell */
+	uint32_t run; /* from 0 */
+	uint32_t flags;
+	uint64_t start_ns, end_ns;
+};
+
+/* From `time_ns` on, the thread had this name and command line. */
+struct profile_rename {
+	uint64_t time_ns;
+	uint32_t thread;
+	uint32_t name; /* string */
+	uint32_t command; /* string */
+};
+
+/* How one thread spent a stretch of its life: counted, not sampled. */
+struct profile_interval {
+	uint64_t start_ns, end_ns;
+	uint64_t running_ns, runnable_ns, blocked_ns;
+	uint32_t thread;
+	uint32_t switches;
+};
+
+enum lock_memory {
+	MEMORY_UNKNOWN,
+	MEMORY_GLOBAL,
+	MEMORY_HEAP,
+	MEMORY_STACK,
+	MEMORY_SHARED,
+	MEMORY_ANONYMOUS,
+	MEMORY_KERNEL
+};
+
+/* A futex word in one process, or a lock in the kernel. */
+struct profile_lock {
+	uint64_t address;
+	uint32_t process; /* its main thread; 0 for the kernel */
+	uint32_t name; /* string: "symbol" or "symbol+0x28" where it lies in a global */
+	uint32_t memory; /* enum lock_memory */
+};
+
+/* Machine code that exists in no file: JIT code and the vdso. */
+struct profile_code {
+	uint32_t object;
+	uint32_t size;
+	uint64_t offset;
+	uint64_t address; /* where it ran */
+	const uint8_t *bytes;
+};
+
+enum sample_flag {
+	/* Not an observation, and counted as no sample: time that is known to have been missed. */
+	SAMPLE_FILLER = 1 << 0,
+	/* The total is measured, but its place in time or its share of this stack is inferred. */
+	SAMPLE_ESTIMATED = 1 << 1,
+	/* The wait went on: a later sample of the thread holds the next piece. */
+	SAMPLE_UNFINISHED = 1 << 2,
+	/* An interrupt (a timer, a device) ended the wait. */
+	SAMPLE_WOKEN_BY_INTERRUPT = 1 << 3,
+};
+
+#define CPU_UNKNOWN UINT32_MAX
+
+/*
+ * A running thread seen at an instant, or one wait. Short waits are themselves sampled, so a
+ * wait's `weight` may exceed its `duration_ns`: it stands for `weight / duration_ns` like it.
+ */
+struct sample {
+	uint64_t time_ns; /* the instant, or the start of the wait */
+	uint64_t duration_ns; /* 0 when running */
+	uint64_t earlier_ns; /* how much of this wait lies in earlier, unfinished pieces */
+	uint64_t weight; /* the time it stands for, or the count for an event of UNIT_COUNT */
+	uint64_t period; /* the event's own count; 0 for a wait */
+	uint32_t thread;
+	uint32_t comm; /* string: the thread's name at the time */
+	uint32_t cpu;
+	uint32_t stack;
+	uint32_t waker; /* the thread that ended the wait */
+	uint32_t lock; /* waited for, or being worked on in the kernel */
+	uint32_t holder; /* the thread that held it */
+	uint32_t region; /* string: the open regions, outermost first, joined by "/" */
+	uint32_t fields; /* string: a tracepoint's "name=value" pairs, joined by tabs */
+	uint16_t event; /* 0, and meaningless, for a wait */
+	uint16_t flags;
+	uint8_t state; /* enum thread_state */
+	uint8_t reason; /* enum wait_reason, as far as the system call told */
+};
+
+#endif

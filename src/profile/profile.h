@@ -1,0 +1,76 @@
+/*
+ * An open recording.
+ *
+ * The tables are in memory, and every index in them has been checked. Samples stay in the file
+ * and are streamed, so memory follows the number of distinct stacks rather than of samples.
+ * Several threads may read one profile at once, except during profile_refresh().
+ */
+#ifndef PROFILE_PROFILE_H
+#define PROFILE_PROFILE_H
+
+#include "base/error.h"
+#include "base/intern.h"
+#include "profile/model.h"
+
+struct profile {
+	struct recording recording;
+	struct string_table strings;
+	VECTOR(struct profile_note) notes;
+	VECTOR(struct profile_event) events;
+	VECTOR(struct profile_object) objects;
+	VECTOR(struct profile_function) functions;
+	VECTOR(struct profile_location) locations;
+	VECTOR(struct profile_frame) frames;
+	VECTOR(struct profile_stack) stacks;
+	VECTOR(struct profile_thread) threads;
+	VECTOR(struct profile_rename) renames; /* each thread's in time order */
+	VECTOR(struct profile_interval) intervals; /* likewise */
+	VECTOR(struct profile_lock) locks;
+	VECTOR(struct profile_code) code;
+	uint64_t sample_count; /* of every kind, fillers too */
+	uint64_t file_size;
+	char *damage; /* why reading stopped before the end of the file, or NULL */
+	struct profile_file *file;
+};
+
+#define PROFILE_MAGIC_SIZE 8
+/* Whether a file that starts with these PROFILE_MAGIC_SIZE bytes is a recording. */
+bool profile_has_magic(const void *start);
+
+/*
+ * Reads the recording in the seekable `fd`, which stays the caller's. A file that is cut off or
+ * damaged opens up to its last good chunk, with `damage` set.
+ */
+struct error *profile_open(int fd, struct profile **out);
+void profile_destroy(struct profile *profile);
+DEFINE_RELEASE(profile)
+
+/* Reads what was appended since, and says whether there was any. Tables grow and may move. */
+bool profile_refresh(struct profile *profile);
+
+static inline const char *profile_string(const struct profile *profile, uint32_t id)
+{
+	return string_text(&profile->strings, id);
+}
+
+/* Streams the samples in file order, which is roughly that of their ends. */
+struct sample_reader {
+	const struct profile *profile;
+	struct sample_decoder *decoder;
+	const struct sample *next, *end;
+};
+
+void sample_reader_init(struct sample_reader *reader, const struct profile *profile);
+void sample_reader_deinit(struct sample_reader *reader);
+bool sample_reader_refill(struct sample_reader *reader);
+
+/*
+ * The next sample, valid until the next call, or NULL at the end. After a profile_refresh() it
+ * goes on with the new ones.
+ */
+static inline const struct sample *sample_reader_next(struct sample_reader *reader)
+{
+	return reader->next != reader->end || sample_reader_refill(reader) ? reader->next++ : NULL;
+}
+
+#endif

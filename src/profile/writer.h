@@ -1,0 +1,66 @@
+/*
+ * Writes a recording. Rows are buffered, and reach the file at a flush or when many have gathered.
+ * The first failed write sticks: later ones do nothing, and the next flush reports it.
+ *
+ * The functions named `_intern` return the same index for the same row. One thread at a time.
+ */
+#ifndef PROFILE_WRITER_H
+#define PROFILE_WRITER_H
+
+#include "base/error.h"
+#include "profile/model.h"
+
+struct profile_writer;
+
+/* Appends to `fd`, which stays the caller's and must outlive the writer. */
+struct profile_writer *profile_writer_create(int fd);
+/* Drops what was not flushed. */
+void profile_writer_destroy(struct profile_writer *writer);
+DEFINE_RELEASE(profile_writer)
+
+struct error *profile_writer_flush(struct profile_writer *writer);
+/* The bytes written so far. */
+uint64_t profile_writer_size(const struct profile_writer *writer);
+
+/* For the caller to fill in. Each flush stores it as it then stands. */
+struct recording *profile_writer_recording(struct profile_writer *writer);
+
+/* NULL counts as "". Text past PROFILE_STRING_MAX bytes is dropped. */
+#define PROFILE_STRING_MAX 65535
+uint32_t profile_intern_string(struct profile_writer *writer, const char *text);
+/* Valid for as long as the writer. */
+const char *profile_writer_string(const struct profile_writer *writer, uint32_t id);
+
+uint32_t profile_intern_function(struct profile_writer *writer,
+				 const struct profile_function *function);
+/* `added` may be NULL. */
+uint32_t profile_intern_frame(struct profile_writer *writer, uint32_t object, uint64_t offset,
+			      bool is_return, bool *added);
+/* A named frame in the OBJECT_LABEL object, such as "[unsampled]". */
+uint32_t profile_intern_label(struct profile_writer *writer, const char *label);
+/* `parent` is a stack, or an enum stack_end for the outermost frame. */
+uint32_t profile_intern_stack(struct profile_writer *writer, uint32_t parent, uint32_t frame);
+
+/* Gives a frame its meaning, outermost first, in place of any that it had. */
+void profile_name_frame(struct profile_writer *writer, uint32_t frame,
+			const struct profile_location *locations, size_t count);
+
+/* Each `_add` returns the new row's index. Each `_update` supersedes a row. */
+uint32_t profile_add_event(struct profile_writer *writer, const struct profile_event *event);
+uint32_t profile_add_object(struct profile_writer *writer, const struct profile_object *object);
+void profile_update_object(struct profile_writer *writer, uint32_t index,
+			   const struct profile_object *object);
+uint32_t profile_add_thread(struct profile_writer *writer, const struct profile_thread *thread);
+void profile_update_thread(struct profile_writer *writer, uint32_t index,
+			   const struct profile_thread *thread);
+uint32_t profile_add_lock(struct profile_writer *writer, const struct profile_lock *lock);
+void profile_update_lock(struct profile_writer *writer, uint32_t index,
+			 const struct profile_lock *lock);
+
+void profile_add_note(struct profile_writer *writer, const char *id, const char *text);
+void profile_add_rename(struct profile_writer *writer, const struct profile_rename *rename);
+void profile_add_interval(struct profile_writer *writer, const struct profile_interval *interval);
+void profile_add_code(struct profile_writer *writer, const struct profile_code *code);
+void profile_add_sample(struct profile_writer *writer, const struct sample *sample);
+
+#endif

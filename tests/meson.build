@@ -1,0 +1,49 @@
+cmocka = dependency('cmocka', required: get_option('tests'))
+if not cmocka.found()
+  subdir_done()
+endif
+
+# One program for each name. A layer's helpers, where it has any, are linked into all of its tests.
+unit_tests = {
+  'base': [
+    'containers',
+    'text',
+  ],
+  'profile': [
+  ],
+  'event': [
+  ],
+  'unwind': [
+  ],
+  'symbol': [
+  ],
+  'capture': [
+  ],
+  'record': [
+  ],
+  'load': [
+  ],
+  'analysis': [
+  ],
+  'annotate': [
+  ],
+  'run': [
+  ],
+  'output': [
+  ],
+  'daemon': [
+  ],
+}
+helpers = {
+}
+
+foreach layer, names : unit_tests
+  foreach name : names
+    executable(
+      f'test_@layer@_@name@',
+      [layer / f'test_@name@.c'] + helpers.get(layer, []),
+      dependencies: [core, cmocka],
+      build_by_default: false,
+    )
+  endforeach
+endforeach
