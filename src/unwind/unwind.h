@@ -1,0 +1,111 @@
+/*
+ * The unwinder: registers, stack bytes and unwind tables in, frames out.
+ *
+ * It performs no I/O, and unwinds every architecture on every host. A table is not thread-safe:
+ * walks fill its cache.
+ */
+#ifndef UNWIND_UNWIND_H
+#define UNWIND_UNWIND_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/arch.h"
+#include "base/memory.h"
+#include "base/vocabulary.h"
+
+/* Part of a binary, and the address that it was linked at. Zeroed where there is none. */
+struct unwind_bytes {
+	const uint8_t *data;
+	size_t size;
+	uint64_t address;
+};
+
+#define UNWIND_MAX_SEGMENTS 4
+
+struct unwind_sections {
+	enum arch arch;
+	/* Without section headers, `eh_frame` may be left out if it lies in `eh_frame_segment`. */
+	struct unwind_bytes eh_frame, eh_frame_hdr;
+	struct unwind_bytes eh_frame_segment; /* optional: the PT_LOAD that holds .eh_frame_hdr */
+	struct unwind_bytes debug_frame; /* decompressed */
+	struct unwind_bytes arm_exidx, arm_extab;
+	struct unwind_bytes gopclntab; /* .gopclntab, or .data.rel.ro.gopclntab */
+	struct unwind_bytes code[UNWIND_MAX_SEGMENTS]; /* the executable segments */
+	uint64_t entry; /* e_entry */
+};
+
+/* One binary's tables, and the rules worked out from them so far. Processes share it. */
+struct unwind_table;
+
+/* Cheap: nothing is parsed until it is needed. The bytes must outlive the table. */
+struct unwind_table *unwind_table_create(const struct unwind_sections *sections);
+void unwind_table_destroy(struct unwind_table *table);
+DEFINE_RELEASE(unwind_table)
+
+/*
+ * The function around a link-time address, as the tables see it: for naming stripped code. Unlike
+ * walks, it may be called from any thread, and during a walk.
+ */
+bool unwind_table_function_range(struct unwind_table *table, uint64_t address, uint64_t *start,
+				 uint64_t *end);
+
+enum unwind_code_kind {
+	UNWIND_CODE_UNMAPPED,
+	UNWIND_CODE_FILE, /* a binary, or the vdso: it has a table */
+	UNWIND_CODE_ANONYMOUS, /* JIT code, or pages of the kernel's such as [sigpage] */
+	UNWIND_CODE_UNREADABLE, /* a file that could not be opened */
+};
+
+/* What is mapped at a run-time address. */
+struct unwind_code {
+	enum unwind_code_kind kind;
+	uint64_t start, end; /* the mapping: a walk does not ask again for addresses within it */
+	uint64_t bias; /* run-time address minus link-time address */
+	struct unwind_table *table; /* for UNWIND_CODE_FILE */
+	void *cookie; /* handed back with each frame */
+};
+
+/* The process that a stack belongs to. */
+struct unwind_space {
+	/* `out` arrives zeroed, which says that nothing is mapped there. */
+	void (*find_code)(void *context, uint64_t pc, struct unwind_code *out);
+	/*
+	 * Optional: reads memory outside the copy, and returns how many bytes it got. Asked only
+	 * for memory that holds still while the thread runs on: the stack that a handler on an
+	 * alternate signal stack interrupted, a goroutine's while its thread is on the system
+	 * stack, and code that has no file.
+	 */
+	size_t (*read_memory)(void *context, uint64_t address, size_t size, void *out);
+	void *context;
+};
+
+/*
+ * A thread at one instant. The pc and the stack pointer must be known. A blocked thread that is
+ * known by nothing else is unwound too: where a rule needs the frame pointer or the link register,
+ * the stack is searched for it, and the result is kept only if it leads to the first frame.
+ */
+struct unwind_thread {
+	const struct registers *registers;
+	const uint8_t *stack; /* from the stack pointer up */
+	size_t stack_size;
+};
+
+struct unwind_frame {
+	uint64_t pc; /* at run time; without the Thumb bit or a pointer authentication code */
+	void *cookie; /* of the code that holds it; NULL where nothing is mapped */
+	bool is_return; /* `pc` follows a call, and so pc - 1 says where the frame is */
+};
+
+/*
+ * Fills `frames`, leaf first, and says why it stopped. There is always at least the leaf, so
+ * `capacity` must not be 0. It allocates only for an address that its table has not seen yet.
+ */
+enum stack_end unwind_walk(const struct unwind_space *space, const struct unwind_thread *thread,
+			   struct unwind_frame *frames, size_t capacity, size_t *count);
+
+/* Whether a link-time return address lies in a function that threads start in. */
+bool unwind_table_is_root(struct unwind_table *table, uint64_t return_address);
+
+#endif
