@@ -7,9 +7,11 @@ endif
 unit_tests = {
   'base': [
     'containers',
+    'statistics',
     'text',
   ],
   'profile': [
+    'format',
   ],
   'event': [
   ],

@@ -7,6 +7,7 @@ base_sources += files(
   'map.c',
   'memory.c',
   'notify.c',
+  'statistics.c',
   'text.c',
   'vector.c',
   'vocabulary.c',

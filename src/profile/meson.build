@@ -1,2 +1,8 @@
 sources += files(
+  'chunk.c',
+  'profile.c',
+  'samples.c',
+  'schema.c',
+  'table.c',
+  'writer.c',
 )

@@ -106,6 +106,8 @@ struct profile_function {
 	uint64_t size;
 };
 
+#define PROFILE_INLINE_MAX 1024
+
 /* One level of a frame's meaning: a function, and the line reached in it. */
 struct profile_location {
 	uint32_t function;

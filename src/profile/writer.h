@@ -50,6 +50,7 @@ uint32_t profile_add_event(struct profile_writer *writer, const struct profile_e
 uint32_t profile_add_object(struct profile_writer *writer, const struct profile_object *object);
 void profile_update_object(struct profile_writer *writer, uint32_t index,
 			   const struct profile_object *object);
+/* A `process` of 0 stands for the new thread itself. */
 uint32_t profile_add_thread(struct profile_writer *writer, const struct profile_thread *thread);
 void profile_update_thread(struct profile_writer *writer, uint32_t index,
 			   const struct profile_thread *thread);

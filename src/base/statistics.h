@@ -1,0 +1,36 @@
+/* Means, intervals and tests. Intervals are two-sided, at 95% unless they say otherwise. */
+#ifndef BASE_STATISTICS_H
+#define BASE_STATISTICS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define CONFIDENCE 0.95
+
+/* A running mean and spread (Welford's method). A zeroed one is empty. */
+struct moments {
+	uint64_t count;
+	double mean;
+	double squares; /* of the distances from the mean, summed */
+};
+
+void moments_add(struct moments *moments, double value);
+/* Of one value; 0 for fewer than two. */
+double moments_variance(const struct moments *moments);
+/* The standard error of the mean; 0 for fewer than two values. */
+double moments_error(const struct moments *moments);
+/* Half the width of the mean's interval; INFINITY for fewer than two values. */
+double moments_margin(const struct moments *moments);
+
+/* The chance of a value at least this far from 0. `freedom` may be INFINITY, for the normal law. */
+double student_p_value(double t, double freedom);
+/* The distance from 0 that is exceeded with this chance: the inverse of student_p_value(). */
+double student_critical(double p_value, double freedom);
+
+/* Half the width of the interval of a share that was measured with `samples` (Wilson's). */
+double share_margin(double share, uint64_t samples);
+
+/* Sorts `values`. NAN if there are none. */
+double median_of(double *values, size_t count);
+
+#endif

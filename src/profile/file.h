@@ -1,0 +1,21 @@
+/* Where an open profile's samples lie. Private to this folder. */
+#ifndef PROFILE_FILE_H
+#define PROFILE_FILE_H
+
+#include <stdint.h>
+
+#include "base/vector.h"
+
+struct sample_chunk {
+	uint64_t offset;
+	uint64_t checksum;
+};
+
+struct profile_file {
+	int fd;
+	uint64_t read_to; /* the end of the last good chunk */
+	uint64_t table_bytes; /* the memory that its chunks have asked for */
+	VECTOR(struct sample_chunk) sample_chunks;
+};
+
+#endif

@@ -1,0 +1,52 @@
+/* Streams a profile's samples, a chunk at a time. */
+#include "profile/chunk.h"
+#include "profile/file.h"
+#include "profile/profile.h"
+#include "profile/table.h"
+
+struct sample_decoder {
+	size_t next_chunk;
+	struct chunk chunk;
+	struct rows rows;
+};
+
+void sample_reader_init(struct sample_reader *reader, const struct profile *profile)
+{
+	*reader = (struct sample_reader){ .profile = profile,
+					  .decoder = NEW(struct sample_decoder) };
+}
+
+void sample_reader_deinit(struct sample_reader *reader)
+{
+	if (!reader->decoder)
+		return;
+	chunk_deinit(&reader->decoder->chunk);
+	rows_deinit(&reader->decoder->rows);
+	free(TAKE(reader->decoder));
+}
+
+/* Fails only if the file was changed since it was opened, which the checksum then tells. */
+static struct error *decode(struct sample_decoder *decoder, const struct profile *profile,
+			    struct sample_chunk where)
+{
+	TRY(chunk_read(&decoder->chunk, profile->file->fd, where.offset, profile->file_size));
+	if (decoder->chunk.checksum != where.checksum)
+		return error_create("the file has changed");
+	struct cursor in = cursor_over(decoder->chunk.payload.items, decoder->chunk.payload.count);
+	return table_decode(table_schema(TABLE_SAMPLES), &in, &decoder->rows);
+}
+
+bool sample_reader_refill(struct sample_reader *reader)
+{
+	struct sample_decoder *decoder = reader->decoder;
+	const struct profile_file *file = reader->profile->file;
+	while (decoder->next_chunk < file->sample_chunks.count) {
+		struct sample_chunk where = file->sample_chunks.items[decoder->next_chunk++];
+		if (error_discard(decode(decoder, reader->profile, where)) || !decoder->rows.count)
+			continue;
+		reader->next = (const void *)decoder->rows.bytes.items;
+		reader->end = reader->next + decoder->rows.count;
+		return true;
+	}
+	return false;
+}

@@ -1,0 +1,300 @@
+#include "profile/writer.h"
+
+#include <assert.h>
+
+#include "base/file.h"
+#include "base/intern.h"
+#include "profile/chunk.h"
+#include "profile/table.h"
+
+/* Few enough that a chunk's rows stay in the reader's cache while it fills in their columns. */
+#define ROWS_PER_CHUNK 8192
+#define BYTES_PER_CHUNK ((size_t)1 << 20)
+
+struct frame_key {
+	uint64_t offset;
+	uint32_t object;
+	uint32_t is_return;
+};
+
+DEFINE_MAP(frame_map, struct frame_key, uint32_t);
+DEFINE_MAP(function_map, struct profile_function, uint32_t);
+
+struct profile_writer {
+	int fd;
+	uint64_t size;
+	struct error *failure;
+	ZSTD_CCtx *compressor;
+
+	struct recording recording;
+	struct rows pending[TABLE_COUNT];
+	uint32_t counts[TABLE_COUNT]; /* with the rows that every file has without storing them */
+
+	struct string_table strings;
+	struct function_map functions;
+	struct frame_map frames;
+	struct index_map stacks; /* by parent and frame */
+	uint32_t label_object;
+};
+
+struct profile_writer *profile_writer_create(int fd)
+{
+	struct profile_writer *writer = NEW(struct profile_writer);
+	writer->fd = fd;
+	writer->compressor = ZSTD_createCCtx();
+	assert(writer->compressor);
+	writer->counts[TABLE_OBJECTS] = writer->counts[TABLE_FUNCTIONS] = 1;
+	writer->counts[TABLE_FRAMES] = writer->counts[TABLE_THREADS] = 1;
+	writer->counts[TABLE_LOCKS] = writer->counts[TABLE_STRINGS] = 1;
+	writer->counts[TABLE_STACKS] = STACK_ROOTS;
+	return writer;
+}
+
+void profile_writer_destroy(struct profile_writer *writer)
+{
+	if (!writer)
+		return;
+	for (int kind = 0; kind < TABLE_COUNT; kind++)
+		rows_deinit(&writer->pending[kind]);
+	string_table_deinit(&writer->strings);
+	function_map_deinit(&writer->functions);
+	frame_map_deinit(&writer->frames);
+	index_map_deinit(&writer->stacks);
+	ZSTD_freeCCtx(writer->compressor);
+	error_destroy(writer->failure);
+	free(writer);
+}
+
+/* In one write, so that a reader seldom meets half of it. */
+static void write_pending(struct profile_writer *writer)
+{
+	AUTO(vector_deinit) struct buffer out = { 0 };
+	AUTO(vector_deinit) struct buffer payload = { 0 };
+	if (!writer->size)
+		file_header_append(&out);
+	for (int kind = TABLE_STRINGS; kind < TABLE_COUNT; kind++) {
+		const struct table *table = table_schema(kind);
+		struct rows *rows = &writer->pending[kind];
+		if (!rows->count)
+			continue;
+		payload.count = 0;
+		if (table->columns)
+			table_encode(table, rows, &payload);
+		chunk_encode(writer->compressor, kind, table->columns ? &payload : &rows->bytes,
+			     &out);
+		rows_clear(rows);
+	}
+	if (!writer->failure)
+		writer->failure = fd_write_all(writer->fd, out.items, out.count);
+	if (!writer->failure)
+		writer->size += out.count;
+}
+
+static void write_if_full(struct profile_writer *writer, const struct rows *rows)
+{
+	if (rows->count >= ROWS_PER_CHUNK || rows->bytes.count >= BYTES_PER_CHUNK)
+		write_pending(writer);
+}
+
+static void queue_row(struct profile_writer *writer, enum table_kind kind, uint32_t key,
+		      const void *row)
+{
+	const struct table *table = table_schema(kind);
+	struct rows *rows = &writer->pending[kind];
+	buffer_append(&rows->bytes, row, table->row_size);
+	if (table->keyed)
+		vector_push(&rows->keys, key);
+	rows->count++;
+}
+
+static void put_row(struct profile_writer *writer, enum table_kind kind, uint32_t key,
+		    const void *row)
+{
+	queue_row(writer, kind, key, row);
+	write_if_full(writer, &writer->pending[kind]);
+}
+
+static uint32_t add_row(struct profile_writer *writer, enum table_kind kind, const void *row)
+{
+	put_row(writer, kind, writer->counts[kind], row);
+	return writer->counts[kind]++;
+}
+
+struct error *profile_writer_flush(struct profile_writer *writer)
+{
+	queue_row(writer, TABLE_RECORDING, 0, &writer->recording);
+	write_pending(writer);
+	if (!writer->failure)
+		return NULL;
+	struct error *err = error_create("%s", writer->failure->message);
+	err->errnum = writer->failure->errnum;
+	return err;
+}
+
+uint64_t profile_writer_size(const struct profile_writer *writer)
+{
+	return writer->size;
+}
+
+struct recording *profile_writer_recording(struct profile_writer *writer)
+{
+	return &writer->recording;
+}
+
+uint32_t profile_intern_string(struct profile_writer *writer, const char *text)
+{
+	uint32_t id = text ? string_intern_n(&writer->strings, text, PROFILE_STRING_MAX) : 0;
+	if (id == writer->counts[TABLE_STRINGS]) {
+		struct rows *rows = &writer->pending[TABLE_STRINGS];
+		const char *kept = string_text(&writer->strings, id);
+		buffer_append(&rows->bytes, kept, strlen(kept) + 1);
+		rows->count++;
+		writer->counts[TABLE_STRINGS]++;
+		write_if_full(writer, rows);
+	}
+	return id;
+}
+
+const char *profile_writer_string(const struct profile_writer *writer, uint32_t id)
+{
+	return string_text(&writer->strings, id);
+}
+
+uint32_t profile_intern_function(struct profile_writer *writer,
+				 const struct profile_function *function)
+{
+	uint32_t *index = function_map_insert(&writer->functions, *function, NULL);
+	if (!*index)
+		*index = add_row(writer, TABLE_FUNCTIONS, function);
+	return *index;
+}
+
+uint32_t profile_intern_frame(struct profile_writer *writer, uint32_t object, uint64_t offset,
+			      bool is_return, bool *added)
+{
+	struct frame_key key = { offset, object, is_return };
+	uint32_t *index = frame_map_insert(&writer->frames, key, added);
+	if (!*index)
+		*index = add_row(writer, TABLE_FRAMES,
+				 &(struct profile_frame){ offset, object, is_return });
+	return *index;
+}
+
+uint32_t profile_intern_label(struct profile_writer *writer, const char *label)
+{
+	if (!writer->label_object) {
+		uint32_t name = profile_intern_string(writer, "[unseen]");
+		writer->label_object = profile_add_object(
+			writer, &(struct profile_object){
+					.path = name, .name = name, .kind = OBJECT_LABEL });
+	}
+	struct profile_function function = { .name = profile_intern_string(writer, label),
+					     .object = writer->label_object };
+	bool added;
+	uint32_t frame = profile_intern_frame(writer, function.object, function.name, false,
+					      &added);
+	if (added) {
+		struct profile_location location = { profile_intern_function(writer, &function) };
+		profile_name_frame(writer, frame, &location, 1);
+	}
+	return frame;
+}
+
+uint32_t profile_intern_stack(struct profile_writer *writer, uint32_t parent, uint32_t frame)
+{
+	uint32_t *index = index_map_insert(&writer->stacks, key_pair(parent, frame), NULL);
+	if (!*index)
+		*index = add_row(writer, TABLE_STACKS, &(struct profile_stack){ parent, frame });
+	return *index;
+}
+
+void profile_name_frame(struct profile_writer *writer, uint32_t frame,
+			const struct profile_location *locations, size_t count)
+{
+	/* A frame's meaning is a run of rows with its key, so two runs must not touch. */
+	struct rows *rows = &writer->pending[TABLE_LOCATIONS];
+	for (; rows->count && *vector_last(&rows->keys) == frame; rows->count--) {
+		rows->keys.count--;
+		rows->bytes.count -= sizeof(*locations);
+	}
+	for (size_t i = 0; i < MIN(count, PROFILE_INLINE_MAX); i++)
+		queue_row(writer, TABLE_LOCATIONS, frame, &locations[i]);
+	write_if_full(writer, rows);
+}
+
+uint32_t profile_add_event(struct profile_writer *writer, const struct profile_event *event)
+{
+	return add_row(writer, TABLE_EVENTS, event);
+}
+
+uint32_t profile_add_object(struct profile_writer *writer, const struct profile_object *object)
+{
+	return add_row(writer, TABLE_OBJECTS, object);
+}
+
+void profile_update_object(struct profile_writer *writer, uint32_t index,
+			   const struct profile_object *object)
+{
+	put_row(writer, TABLE_OBJECTS, index, object);
+}
+
+uint32_t profile_add_thread(struct profile_writer *writer, const struct profile_thread *thread)
+{
+	struct profile_thread row = *thread;
+	if (!row.process)
+		row.process = writer->counts[TABLE_THREADS];
+	return add_row(writer, TABLE_THREADS, &row);
+}
+
+void profile_update_thread(struct profile_writer *writer, uint32_t index,
+			   const struct profile_thread *thread)
+{
+	put_row(writer, TABLE_THREADS, index, thread);
+}
+
+uint32_t profile_add_lock(struct profile_writer *writer, const struct profile_lock *lock)
+{
+	return add_row(writer, TABLE_LOCKS, lock);
+}
+
+void profile_update_lock(struct profile_writer *writer, uint32_t index,
+			 const struct profile_lock *lock)
+{
+	put_row(writer, TABLE_LOCKS, index, lock);
+}
+
+void profile_add_note(struct profile_writer *writer, const char *id, const char *text)
+{
+	struct profile_note note;
+	note.id = profile_intern_string(writer, id);
+	note.text = profile_intern_string(writer, text);
+	add_row(writer, TABLE_NOTES, &note);
+}
+
+void profile_add_rename(struct profile_writer *writer, const struct profile_rename *rename)
+{
+	add_row(writer, TABLE_RENAMES, rename);
+}
+
+void profile_add_interval(struct profile_writer *writer, const struct profile_interval *interval)
+{
+	add_row(writer, TABLE_INTERVALS, interval);
+}
+
+void profile_add_code(struct profile_writer *writer, const struct profile_code *code)
+{
+	struct rows *rows = &writer->pending[TABLE_CODE];
+	uint32_t size = MIN(code->size, CHUNK_SIZE_MAX / 2);
+	buffer_append_uleb(&rows->bytes, code->object);
+	buffer_append_uleb(&rows->bytes, code->offset);
+	buffer_append_uleb(&rows->bytes, code->address);
+	buffer_append_uleb(&rows->bytes, size);
+	buffer_append(&rows->bytes, code->bytes, size);
+	rows->count++;
+	write_if_full(writer, rows);
+}
+
+void profile_add_sample(struct profile_writer *writer, const struct sample *sample)
+{
+	add_row(writer, TABLE_SAMPLES, sample);
+}

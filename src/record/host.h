@@ -1,0 +1,44 @@
+/*
+ * The recorder's only way back to the system that the events came from. Live recording, imports
+ * and tests each have their own. Any callback may be NULL, and is then taken to have failed.
+ */
+#ifndef RECORD_HOST_H
+#define RECORD_HOST_H
+
+#include "base/error.h"
+#include "capture/raw.h"
+#include "profile/model.h"
+
+struct binary;
+struct kallsyms;
+
+struct host {
+	/*
+	 * The very binary behind a mapping, "[vdso]" included, which the caller then owns. It fails
+	 * rather than give another file that has the same path.
+	 */
+	struct error *(*open_object)(void *context, uint32_t pid, const struct raw_map *map,
+				     struct binary **out);
+	/* The folder that the process sees as "/", for debug and JIT files; or -1. */
+	int (*open_root)(void *context, uint32_t pid);
+	/* The recorded kernel's symbols. Called at most once, on another thread. */
+	struct error *(*load_kallsyms)(void *context, struct kallsyms **out);
+
+	/* How many of the bytes it could read. */
+	size_t (*read_memory)(void *context, uint32_t pid, uint64_t address, size_t size,
+			      void *bytes);
+	/* Maps the untouched pages of a stack, at which the kernel's copies stop. */
+	void (*touch_stack)(void *context, uint32_t pid, uint64_t address, size_t size);
+	/* What kind of memory holds an address that lies in no binary. */
+	enum lock_memory (*classify_memory)(void *context, uint32_t pid, uint64_t address);
+	/* The ids by which a thread knows itself and its process. */
+	bool (*namespace_ids)(void *context, uint32_t pid, uint32_t tid, uint32_t *own_pid,
+			      uint32_t *own_tid);
+	void *context;
+};
+
+/* This machine, now. The caller ends it with host_live_deinit(). */
+void host_live_init(struct host *host);
+void host_live_deinit(struct host *host);
+
+#endif

@@ -1,0 +1,53 @@
+/*
+ * Turns raw events into a recording: follows processes and their mappings, unwinds stacks, puts
+ * waits together, and has addresses named on a thread of its own. Call it from one thread.
+ */
+#ifndef RECORD_RECORDER_H
+#define RECORD_RECORDER_H
+
+#include "base/notify.h"
+#include "profile/writer.h"
+#include "record/host.h"
+
+/* All that these point to must outlive the recorder. */
+struct recorder_options {
+	const struct raw_source *source;
+	const struct host *host;
+	struct profile_writer *writer; /* the caller describes the machine in its recording */
+	const struct notifier *notifier;
+	const char *vmlinux; /* for the kernel's lines, or NULL */
+	bool no_lines; /* function names will do: no lines, no inlined calls */
+};
+
+struct recorder;
+
+struct recorder *recorder_create(const struct recorder_options *options);
+void recorder_destroy(struct recorder *recorder);
+DEFINE_RELEASE(recorder)
+
+/*
+ * Marks the start of a run; that of the first is time 0. `pid` is the command about to exec, or 0
+ * if none was launched. Without a call, the first event that has a time starts the only run.
+ */
+void recorder_begin_run(struct recorder *recorder, uint32_t pid, uint64_t time_ns);
+
+/* What the kernel charged a launched command, with the children that it waited for. */
+struct run_usage {
+	uint64_t user_ns, system_ns;
+};
+
+/* `usage` may be NULL. */
+void recorder_end_run(struct recorder *recorder, uint64_t time_ns, const struct run_usage *usage);
+
+void recorder_handle(struct recorder *recorder, const struct raw_event *event);
+
+/* Makes the file whole up to `time_ns`, before which no more events will come. */
+struct error *recorder_flush(struct recorder *recorder, uint64_t time_ns);
+
+/* Ends the run, if one is open, at the last event; waits for the names; writes the rest. */
+struct error *recorder_finish(struct recorder *recorder);
+
+/* The samples of running threads so far. */
+uint64_t recorder_sample_count(const struct recorder *recorder);
+
+#endif
