@@ -1,0 +1,80 @@
+/* Events: from the text given to -e, to open descriptors. docs/events.md has the syntax. */
+#ifndef EVENT_EVENT_H
+#define EVENT_EVENT_H
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "event/cpus.h"
+
+/* One thing to open. */
+struct event {
+	char *name; /* as typed; for a wildcard, the name that it matched */
+	/*
+	 * What to count and at which privilege levels. The caller adds how: sample_type, inherit,
+	 * and so on. Never holds a period.
+	 */
+	struct perf_event_attr attr;
+	size_t leader; /* the index of its group's first event: its own, if it is alone */
+	/*
+	 * Which named event it belongs to, from 0 in order of first appearance. On a hybrid CPU one
+	 * name gives an event for each kind of core, and their counts add up.
+	 */
+	size_t id;
+	struct cpu_list cpus; /* where its PMU counts; empty for everywhere */
+	uint64_t period, frequency; /* its own, from /period=N/, /freq=N/ or OProfile's count; or 0 */
+	double scale; /* from counts to `unit` */
+	char *unit; /* such as "Joules", or NULL */
+	bool is_clock; /* cpu-clock or task-clock: it counts nanoseconds */
+	bool is_cycles;
+	bool is_uncore; /* it counts for a part of the machine, on `cpus`, and never for a task */
+	bool kernel_required; /* asked for with :k, or meaningless without: it never falls back */
+	bool most_precise; /* :P */
+	bool fell_back; /* event_open() had to leave the kernel's share out */
+};
+
+struct event_list {
+	VECTOR_FIELDS(struct event);
+	size_t id_count;
+};
+
+/* Appends the events of `text`. On failure the list is as it was. */
+struct error *event_list_parse(struct event_list *list, const char *text);
+void event_list_deinit(struct event_list *list);
+
+/* The first event with this id, which is below `id_count`. */
+const struct event *event_list_named(const struct event_list *list, size_t id);
+
+static inline bool event_is_tracepoint(const struct event *event)
+{
+	return event->attr.type == PERF_TYPE_TRACEPOINT;
+}
+
+static inline bool event_counts_on(const struct event *event, uint32_t cpu)
+{
+	return !event->cpus.count || cpu_list_has(&event->cpus, cpu);
+}
+
+/* The arguments of perf_event_open(2). Each of the first three may be -1. */
+struct event_place {
+	pid_t pid; /* with `cgroup`, a descriptor of the cgroup's folder */
+	int cpu;
+	int group_fd;
+	bool cgroup;
+};
+
+/*
+ * Opens `event->attr`, close-on-exec. Where the kernel's share may not be counted, falls back to
+ * user-only, and records that in `attr` and `fell_back` for later opens. An error keeps its errno
+ * (ESRCH: the task is gone), and names the cause and the smallest fix.
+ */
+struct error *event_open(struct event *event, struct event_place place, int *fd);
+
+/* The bare system call, close-on-exec: a descriptor, or -1 with errno set. */
+int event_open_attr(struct perf_event_attr *attr, struct event_place place);
+
+/* Lets a tracepoint through only where `filter`, in the kernel's syntax, holds. */
+struct error *event_set_filter(const struct event *event, int fd, const char *filter);
+
+#endif

@@ -1,0 +1,43 @@
+/* What this machine lets this user measure. Everything is probed, on ourselves. */
+#ifndef EVENT_MACHINE_H
+#define EVENT_MACHINE_H
+
+#include <limits.h>
+
+#include "event/event.h"
+
+#define PARANOID_UNKNOWN INT_MIN
+
+struct event_access {
+	int paranoid; /* kernel.perf_event_paranoid, or PARANOID_UNKNOWN */
+	bool privileged; /* CAP_PERFMON or CAP_SYS_ADMIN, in the machine's own user namespace */
+	bool seccomp; /* a filter is in force */
+	bool virtual_machine;
+	bool own_tasks; /* events open on our own tasks */
+	bool kernel; /* and may count in the kernel */
+	bool has_pmu; /* the kernel drives the processor's counters */
+	uint64_t max_sample_rate; /* kernel.perf_event_max_sample_rate, or 0 */
+};
+
+struct event_access event_access_probe(void);
+
+/* Why no event opens at all, with the smallest fix; NULL if they do. */
+struct error *event_access_refusal(void);
+
+/* What to sample on when nothing was asked for. */
+struct default_event {
+	const char *name; /* "cycles" or "cpu-clock", for event_list_parse() */
+	double cycles_per_ns; /* for cycles: a first estimate */
+	const char *reason; /* for cpu-clock: why not cycles, as a static clause; else NULL */
+};
+
+/*
+ * Cycles, where the PMU opens and its overflow interrupt arrives. Finding that out takes about a
+ * millisecond of this thread's time, and none where there is no PMU.
+ */
+struct default_event event_choose_default(void);
+
+/* Raises our soft limit on open files to the hard one. Children started later inherit that. */
+void event_raise_file_limit(void);
+
+#endif
