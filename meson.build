@@ -78,4 +78,5 @@ hotwait = executable(
   install: true,
 )
 
+subdir('examples')
 subdir('tests')

@@ -1,5 +1,6 @@
 cmocka = dependency('cmocka', required: get_option('tests'))
 if not cmocka.found()
+  alias_target('unit-tests', hotwait)
   subdir_done()
 endif
 
@@ -39,9 +40,10 @@ unit_tests = {
 helpers = {
 }
 
+programs = []
 foreach layer, names : unit_tests
   foreach name : names
-    executable(
+    programs += executable(
       f'test_@layer@_@name@',
       [layer / f'test_@name@.c'] + helpers.get(layer, []),
       dependencies: [core, cmocka],
@@ -49,3 +51,4 @@ foreach layer, names : unit_tests
     )
   endforeach
 endforeach
+alias_target('unit-tests', programs)

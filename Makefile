@@ -1,0 +1,76 @@
+# The usual jobs, over Meson. docs/install.md and docs/testing.md describe them.
+BUILD ?= build
+PREFIX ?= /usr/local
+LIBDIR ?= lib
+CMD ?= $(BUILD)/examples/cache
+ARCH ?= $(subst x86_64,amd64,$(subst aarch64,arm64,$(patsubst armv%,armhf,$(shell uname -m))))
+
+NEED := scripts/install-packages.sh
+# The distribution's own, where there is one: a version manager's shim would be profiled too.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+RUN_TESTS = $(PYTHON) tests/run.py $(addprefix -k ,$(ONLY))
+
+.PHONY: all run test test-extra test-sanitize test-guests lint format bench install uninstall \
+	dist deb clean
+.NOTPARALLEL:
+
+all: $(BUILD)/build.ninja
+	@ninja -C $(BUILD)
+
+$(BUILD)/build.ninja: scripts/packages.txt
+	@$(NEED) build
+	@scripts/configure.sh $(BUILD)
+
+run: all
+	$(BUILD)/hotwait record -- $(CMD)
+
+# Configured again, since cmocka may have come only now.
+test:
+	@$(NEED) build test
+	@scripts/configure.sh $(BUILD)
+	@ninja -C $(BUILD) all unit-tests
+	@$(RUN_TESTS) --build $(BUILD) unit e2e
+
+test-extra: all
+	@$(NEED) test extra
+	@$(RUN_TESTS) --build $(BUILD) extra
+
+test-sanitize:
+	@$(NEED) build test
+	@scripts/configure.sh $(BUILD)-sanitize -Db_sanitize=address,undefined -Doptimization=1
+	@ninja -C $(BUILD)-sanitize all unit-tests
+	@$(RUN_TESTS) --build $(BUILD)-sanitize unit e2e
+
+test-guests: all
+	@$(NEED) test guests dist-amd64 dist-arm64 dist-armhf
+	@$(RUN_TESTS) --build $(BUILD) guests
+
+lint:
+	@$(NEED) build lint
+	@scripts/lint.sh
+
+format:
+	@$(NEED) lint
+	@scripts/lint.sh --format
+
+bench: all
+	@$(NEED) bench
+	@$(PYTHON) bench/run.py --build $(BUILD) $(if $(QUICK),--quick) $(ONLY)
+
+install: $(BUILD)/build.ninja
+	@scripts/configure.sh $(BUILD) --prefix "$(abspath $(PREFIX))" --libdir "$(LIBDIR)"
+	@DESTDIR="$(abspath $(DESTDIR))" meson install -C $(BUILD)
+
+uninstall:
+	@ninja -C $(BUILD) uninstall
+
+dist:
+	@$(NEED) build dist-$(ARCH)
+	@scripts/dist.sh $(ARCH)
+
+deb:
+	@$(NEED) build deb
+	@scripts/deb.sh
+
+clean:
+	rm -rf $(BUILD) build-*/ dist

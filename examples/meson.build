@@ -1,0 +1,1 @@
+executable('cache', 'cache.c', dependencies: dependency('threads'))
