@@ -51,6 +51,9 @@ struct error *capture_start(struct capture *capture);
  */
 struct error *capture_watch(struct capture *capture, pid_t child);
 
+/* For target_options.stagger_ns, so that repeated runs are not all sampled at the same points. */
+uint64_t capture_stagger_ns(const struct capture *capture);
+
 /*
  * Delivers events until `deadline_ns`, or until `wake_fd` is readable (it is not read; -1 for
  * none), or until capture_is_idle() becomes true.

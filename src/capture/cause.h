@@ -1,0 +1,45 @@
+/* Works out what a thread waits for from the system call that it is blocked in. */
+#ifndef CAPTURE_CAUSE_H
+#define CAPTURE_CAUSE_H
+
+#include "capture/raw.h"
+
+/* It entered the kernel by a fault or an interrupt. */
+#define SYSTEM_CALL_NONE (-1)
+
+struct system_call {
+	enum arch arch; /* of the process, whose numbering applies */
+	int64_t number;
+	uint64_t arguments[6];
+};
+
+enum call_kind {
+	CALL_OTHER,
+	CALL_FUTEX,
+	CALL_FUTEX_OTHER, /* futex_waitv() and its kin */
+	CALL_READ, /* from the descriptor in the first argument */
+	CALL_WRITE,
+	CALL_DESCRIPTOR, /* anything else that waits on that descriptor */
+	CALL_SEND,
+	CALL_SOCKET,
+	CALL_POLL,
+	CALL_SELECT,
+	CALL_EPOLL,
+	CALL_SLEEP,
+	CALL_CHILD,
+	CALL_SIGNAL,
+	CALL_FILE,
+	CALL_GETRANDOM,
+	CALL_RESTART,
+};
+
+enum call_kind system_call_kind(const struct system_call *call);
+
+/*
+ * Looks at the descriptor's type and at the memory around a futex, through `tid` or any other live
+ * thread of the process. It still answers once the wait is over or the process gone, but less
+ * exactly, and the holder is whoever holds the lock now.
+ */
+struct raw_cause cause_from_call(uint32_t tid, const struct system_call *call);
+
+#endif

@@ -1,0 +1,53 @@
+/* The kernel's ring buffers, and merging them, and any other stream of events, in time order. */
+#ifndef CAPTURE_PERF_RING_H
+#define CAPTURE_PERF_RING_H
+
+#include "base/error.h"
+#include "capture/perf/decode.h"
+
+#define STREAM_EMPTY UINT64_MAX
+
+/* Anything that holds events in time order. Embed it, and use CONTAINER_OF(). */
+struct stream {
+	/* The time of the first event that is there now, or STREAM_EMPTY. */
+	uint64_t (*peek)(struct stream *stream);
+	/* Delivers the event that was last peeked at, and drops it. */
+	void (*pop)(struct stream *stream);
+	uint64_t next_ns; /* the merge's own */
+};
+
+DEFINE_VECTOR(stream_list, struct stream *);
+
+/*
+ * Delivers all events up to `until_ns`, which must have passed: then nothing is delivered ahead of
+ * what caused it. An event that another CPU is still writing comes in the next merge, a few
+ * microseconds out of order. Reorders the list.
+ */
+void streams_merge(struct stream_list *streams, uint64_t until_ns);
+
+/* Records are decoded where they lie, unless they wrap around. It must not move while in a list. */
+struct perf_ring {
+	struct stream stream;
+	int fd; /* readable past its watermark; other events of its CPU may send their output here
+		 */
+	uint32_t cpu;
+	struct perf_decoder *decoder;
+	const struct raw_sink *sink;
+	struct perf_event_mmap_page *page;
+	const uint8_t *data;
+	size_t size;
+	uint64_t head, tail;
+	struct cursor record; /* the one at `tail` */
+	struct buffer joined;
+};
+
+/*
+ * Maps `size` bytes, a power of two of at least a page. Takes `fd`, even when it fails: with EPERM
+ * or ENOMEM in `errnum`, a smaller ring may do. The decoder and the sink must outlive the ring.
+ */
+struct error *perf_ring_init(struct perf_ring *ring, int fd, uint32_t cpu, size_t size,
+			     struct perf_decoder *decoder, const struct raw_sink *sink);
+/* Accepts a zeroed ring. */
+void perf_ring_deinit(struct perf_ring *ring);
+
+#endif

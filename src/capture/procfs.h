@@ -1,0 +1,79 @@
+/*
+ * What /proc says of processes and threads. Any of them may vanish at any moment, so a failure is
+ * no error here: the functions return false, with errno set.
+ */
+#ifndef CAPTURE_PROCFS_H
+#define CAPTURE_PROCFS_H
+
+#include "capture/capture.h"
+#include "capture/cause.h"
+
+/* These append. */
+bool procfs_list_processes(struct id_list *out);
+bool procfs_list_threads(uint32_t pid, struct id_list *out);
+/* The processes that this one thread is the parent of. */
+bool procfs_list_children(uint32_t pid, uint32_t tid, struct id_list *out);
+
+/* The process that a thread belongs to, or 0. */
+uint32_t procfs_process_of(uint32_t tid);
+
+/* The architecture of the program that a process runs; the host's where that cannot be read. */
+enum arch procfs_process_arch(uint32_t pid);
+
+struct procfs_stat {
+	char comm[64];
+	char state; /* the kernel's letter: R, S, D, T, t, Z, I ... */
+	bool kernel_thread;
+	bool forked_only; /* it has not called exec since its fork */
+	uint32_t parent_pid, thread_count, cpu;
+	uint64_t cpu_ticks, start_ticks;
+	uint64_t code_size;
+	uint64_t stack_start; /* changes with each exec; 0 without the right to trace */
+};
+
+bool procfs_parse_stat(const char *text, struct procfs_stat *out);
+bool procfs_read_stat(uint32_t pid, uint32_t tid, struct procfs_stat *out);
+
+static inline bool procfs_stat_is_dead(const struct procfs_stat *stat)
+{
+	return stat->state == 'Z' || stat->state == 'X';
+}
+
+/* Totals since the thread's birth. `blocked_ns` is RAW_UNKNOWN. */
+bool procfs_parse_schedstat(const char *text, struct raw_totals *out);
+bool procfs_read_schedstat(uint32_t pid, uint32_t tid, struct raw_totals *out);
+
+/* Where a blocked thread entered the kernel. */
+struct procfs_syscall {
+	struct system_call call; /* `arch` is left to the caller */
+	uint64_t stack_pointer, pc;
+};
+
+/* Fails with EAGAIN for a thread that is running or runnable, and EPERM or EACCES if denied. */
+bool procfs_parse_syscall(const char *text, struct procfs_syscall *out);
+bool procfs_read_syscall(uint32_t pid, uint32_t tid, struct procfs_syscall *out);
+
+/* Returns how many bytes it got: it stops at the first page that cannot be read. */
+size_t procfs_read_memory(uint32_t tid, uint64_t address, size_t size, void *out);
+
+/* One line of /proc/PID/maps, if it is executable. `out->path` points into the line. */
+bool procfs_parse_map(const char *line, struct raw_map *out);
+/* Visits each executable mapping. `tid` may be any thread of the process. */
+bool procfs_read_maps(uint32_t tid, void (*visit)(void *context, const struct raw_map *map),
+		      void *context);
+
+/* These tell a sink of what already runs. */
+
+/* RAW_EXISTING */
+bool procfs_deliver_thread(uint32_t pid, uint32_t tid, uint64_t time_ns,
+			   const struct raw_sink *sink);
+/* RAW_COMMAND */
+bool procfs_deliver_command(uint32_t pid, uint64_t time_ns, const struct raw_sink *sink);
+/* RAW_MAP */
+bool procfs_deliver_maps(uint32_t pid, uint64_t time_ns, const struct raw_sink *sink);
+/* All three, for every thread. */
+bool procfs_deliver_process(uint32_t pid, uint64_t time_ns, const struct raw_sink *sink);
+/* A RAW_MAP of RAW_KERNEL_PID named "[NAME]" for each module whose address we may see. */
+void procfs_deliver_modules(uint64_t time_ns, const struct raw_sink *sink);
+
+#endif
