@@ -40,8 +40,8 @@ check_flake8() {
 }
 
 check_mypy() {
-	files '*.py' | grep -E '^(scripts|bench)/|^tests/(run|guests/(machine|qemu))\.py$' |
-		xargs mypy --strict --explicit-package-bases --cache-dir build-lint-mypy --no-error-summary
+	files '*.py' | grep -E '^(scripts|bench)/|^tests/(run|guests/(images|machine|qemu))\.py$' |
+		MYPYPATH=tests/guests:bench xargs mypy --strict --explicit-package-bases --cache-dir build-lint-mypy --no-error-summary
 }
 
 check_shellcheck() {

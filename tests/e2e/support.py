@@ -40,11 +40,11 @@ def require(*tools):
 
 
 @functools.cache
-def program(source, *flags):
+def program(source, *flags, compiler=None):
     """Builds tests/programs/SOURCE with -O2 -g and the flags, once, and returns its path."""
     output = Path(tempfile.mkdtemp(dir=scratch())) / Path(source).stem
     output.parent.chmod(0o755)
-    compiler = "g++" if source.endswith(".cpp") else "gcc"
+    compiler = compiler or ("g++" if source.endswith(".cpp") else "gcc")
     require(compiler)
     subprocess.run([compiler, "-O2", "-g", "-pthread", f"-I{PROGRAMS}", "-o", output,
                     PROGRAMS / source, *flags], check=True)
