@@ -81,6 +81,21 @@ long long file_read_number(const char *path, long long fallback)
 	return end == text ? fallback : number;
 }
 
+static int is_visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.';
+}
+
+void folder_list(int at_fd, const char *path, struct text_list *names)
+{
+	AUTO(mem_free) struct dirent **entries = NULL;
+	int count = scandirat(at_fd, path, &entries, is_visible, versionsort);
+	for (int i = 0; i < count; i++) {
+		vector_push(names, string_copy(entries[i]->d_name));
+		free(entries[i]);
+	}
+}
+
 struct error *file_create_anonymous(int *fd)
 {
 	int created = memfd_create("hotwait", MFD_CLOEXEC);

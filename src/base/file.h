@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/text.h"
 
 /* These three leave naming the file to the caller. */
 struct error *fd_write_all(int fd, const void *bytes, size_t size);
@@ -25,6 +26,9 @@ PRINTF_LIKE(3, 4) ssize_t file_read_small(char *text, size_t size, const char *p
 
 /* The number that such a file holds, or `fallback`. */
 long long file_read_number(const char *path, long long fallback);
+
+/* Appends, sorted, the names without a leading dot in a folder; none if it cannot be read. */
+void folder_list(int at_fd, const char *path, struct text_list *names);
 
 /* A file in memory that has no name. */
 struct error *file_create_anonymous(int *fd);

@@ -155,6 +155,20 @@ void text_list_split(struct text_list *list, const char *text, const char *separ
 	}
 }
 
+const char *text_list_nearest(const struct text_list *list, const char *text)
+{
+	const char *nearest = NULL;
+	size_t best = text_typo_limit(text) + 1;
+	vector_for_each(item, list) {
+		size_t distance = text_distance(text, *item);
+		if (distance < best) {
+			best = distance;
+			nearest = *item;
+		}
+	}
+	return nearest;
+}
+
 void text_list_deinit(struct text_list *list)
 {
 	vector_for_each(text, list)

@@ -37,6 +37,12 @@ void text_append_shell_word(struct buffer *out, const char *word);
 /* How many single-character edits turn one into the other, ignoring case: for "did you mean". */
 size_t text_distance(const char *a, const char *b);
 
+/* The greatest distance at which a name still passes for a typo of `text`. */
+static inline size_t text_typo_limit(const char *text)
+{
+	return 2 + strlen(text) / 4;
+}
+
 static inline bool text_equal(const char *a, const char *b)
 {
 	return strcmp(a, b) == 0;
@@ -57,6 +63,8 @@ static inline bool text_ends_with(const char *text, const char *suffix)
 DEFINE_VECTOR(text_list, char *);
 /* Appends the non-empty pieces between any of the `separators`. */
 void text_list_split(struct text_list *list, const char *text, const char *separators);
+/* The item that `text` is most likely a typo of, or NULL. */
+const char *text_list_nearest(const struct text_list *list, const char *text);
 void text_list_deinit(struct text_list *list);
 
 #endif

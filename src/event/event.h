@@ -16,19 +16,22 @@ struct event {
 	 * and so on. Never holds a period.
 	 */
 	struct perf_event_attr attr;
-	size_t leader; /* the index of its group's first event: its own, if it is alone */
+	size_t leader; /* the index of its group's first event, which precedes it; or its own */
 	/*
 	 * Which named event it belongs to, from 0 in order of first appearance. On a hybrid CPU one
 	 * name gives an event for each kind of core, and their counts add up.
 	 */
 	size_t id;
 	struct cpu_list cpus; /* where its PMU counts; empty for everywhere */
-	uint64_t period, frequency; /* its own, from /period=N/, /freq=N/ or OProfile's count; or 0 */
+	uint32_t pmu_type; /* with `cpus`, that PMU; else 0 */
+	uint64_t period,
+		frequency; /* its own, from /period=N/, /freq=N/ or OProfile's count; or 0 */
 	double scale; /* from counts to `unit` */
 	char *unit; /* such as "Joules", or NULL */
 	bool is_clock; /* cpu-clock or task-clock: it counts nanoseconds */
 	bool is_cycles;
 	bool is_uncore; /* it counts for a part of the machine, on `cpus`, and never for a task */
+	bool happens_in_kernel; /* user-only, it would always count 0 */
 	bool kernel_required; /* asked for with :k, or meaningless without: it never falls back */
 	bool most_precise; /* :P */
 	bool fell_back; /* event_open() had to leave the kernel's share out */
@@ -37,6 +40,7 @@ struct event {
 struct event_list {
 	VECTOR_FIELDS(struct event);
 	size_t id_count;
+	const char *pmu_folder; /* stands in for sysfs's folder of PMUs, or NULL */
 };
 
 /* Appends the events of `text`. On failure the list is as it was. */
@@ -45,6 +49,9 @@ void event_list_deinit(struct event_list *list);
 
 /* The first event with this id, which is below `id_count`. */
 const struct event *event_list_named(const struct event_list *list, size_t id);
+
+/* Whether it is one of the processor's generic, cache or raw events. */
+bool event_is_hardware(const struct event *event);
 
 static inline bool event_is_tracepoint(const struct event *event)
 {
@@ -64,12 +71,16 @@ struct event_place {
 	bool cgroup;
 };
 
+#define EVENT_THIS_THREAD ((struct event_place){ .pid = 0, .cpu = -1, .group_fd = -1 })
+
 /*
  * Opens `event->attr`, close-on-exec. Where the kernel's share may not be counted, falls back to
  * user-only, and records that in `attr` and `fell_back` for later opens. An error keeps its errno
  * (ESRCH: the task is gone), and names the cause and the smallest fix.
  */
 struct error *event_open(struct event *event, struct event_place place, int *fd);
+/* The same, with an error that gives only the cause. */
+struct error *event_attempt(struct event *event, struct event_place place, int *fd);
 
 /* The bare system call, close-on-exec: a descriptor, or -1 with errno set. */
 int event_open_attr(struct perf_event_attr *attr, struct event_place place);

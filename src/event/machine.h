@@ -21,6 +21,9 @@ struct event_access {
 
 struct event_access event_access_probe(void);
 
+/* Why there are no hardware events, as a static clause. */
+const char *event_no_pmu_reason(const struct event_access *access);
+
 /* Why no event opens at all, with the smallest fix; NULL if they do. */
 struct error *event_access_refusal(void);
 

@@ -15,11 +15,15 @@ struct error *tracefs_open(int *fd);
 void tracepoint_match(int tracefs, const char *pattern, struct text_list *names);
 /* For "subsystem:name", the `config` of its perf event. */
 struct error *tracepoint_read_id(int tracefs, const char *name, uint64_t *id);
+/* Appends one of the files in its folder to `text`. */
+struct error *tracepoint_read_file(int tracefs, const char *name, const char *file,
+				   struct buffer *text);
 
 struct tracepoint_format;
 
 /* Reads this machine's format of "subsystem:name". */
 struct error *tracepoint_format_load(const char *name, struct tracepoint_format **out);
+struct error *tracepoint_format_read(int tracefs, const char *name, struct tracepoint_format **out);
 /* From the text of a `format` file, which need not be terminated, and may come from anywhere. */
 struct error *tracepoint_format_parse(const char *text, size_t size, bool big_endian,
 				      struct tracepoint_format **out);
@@ -29,6 +33,8 @@ DEFINE_RELEASE(tracepoint_format)
 /* Without the subsystem, which a format does not hold. */
 const char *tracepoint_format_name(const struct tracepoint_format *format);
 uint64_t tracepoint_format_id(const struct tracepoint_format *format);
+/* The name of the field at `index`, or NULL past the last. */
+const char *tracepoint_format_field(const struct tracepoint_format *format, size_t index);
 
 /*
  * Decodes the bytes of PERF_SAMPLE_RAW to "name=value" pairs joined by tabs, without the common_

@@ -1,0 +1,181 @@
+#include "event/machine.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#if defined(__x86_64__) || defined(__i386__)
+#include <cpuid.h>
+#endif
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "event/pmu.h"
+
+/* 0 if a software event opens on this thread, else the errno. */
+static int try_software(bool kernel)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY,
+					.disabled = 1,
+					.exclude_kernel = !kernel };
+	AUTO(fd_close) int fd = event_open_attr(&attr, EVENT_THIS_THREAD);
+	return fd < 0 ? errno : 0;
+}
+
+static bool is_privileged(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[2] = { 0 };
+	if (syscall(SYS_capget, &header, sets))
+		return false;
+	uint64_t effective = (uint64_t)sets[1].effective << 32 | sets[0].effective;
+	if (!(effective >> CAP_SYS_ADMIN & 1) && !(effective >> CAP_PERFMON & 1))
+		return false;
+
+	/* Capabilities count only in the first user namespace, which maps every id. */
+	char map[128];
+	return file_read_small(map, sizeof(map), "/proc/self/uid_map") < 0 ||
+	       strstr(map, "4294967295");
+}
+
+static bool is_virtual_machine(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+	unsigned int eax, ebx, ecx, edx;
+	return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx >> 31;
+#else
+	char text[128];
+	file_read_small(text, sizeof(text), "/proc/device-tree/compatible");
+	if (strstr(text, "virt"))
+		return true;
+	file_read_small(text, sizeof(text), "/sys/class/dmi/id/product_name");
+	return strstr(text, "Virtual") || !access("/sys/hypervisor/type", F_OK);
+#endif
+}
+
+static bool has_pmu(void)
+{
+	AUTO(pmu_list_deinit) struct pmu_list pmus = { 0 };
+	pmu_list_load(NULL, &pmus);
+	if (pmus.count)
+		return pmus.core_count;
+
+	/* No sysfs here. */
+	struct perf_event_attr cycles = { .disabled = 1, .exclude_kernel = 1 };
+	AUTO(fd_close) int fd = event_open_attr(&cycles, EVENT_THIS_THREAD);
+	return fd >= 0 || errno != ENOENT;
+}
+
+struct event_access event_access_probe(void)
+{
+	return (struct event_access){
+		.paranoid = (int)file_read_number("/proc/sys/kernel/perf_event_paranoid",
+						  PARANOID_UNKNOWN),
+		.privileged = is_privileged(),
+		.seccomp = prctl(PR_GET_SECCOMP) > 0,
+		.virtual_machine = is_virtual_machine(),
+		.own_tasks = !try_software(false),
+		.kernel = !try_software(true),
+		.has_pmu = has_pmu(),
+		.max_sample_rate = (uint64_t)file_read_number(
+			"/proc/sys/kernel/perf_event_max_sample_rate", 0),
+	};
+}
+
+const char *event_no_pmu_reason(const struct event_access *access)
+{
+	return access->virtual_machine ? "this VM has no PMU; root will not help" :
+					 "the kernel drives no PMU here; root will not help";
+}
+
+static struct error *explain_refusal(int errnum)
+{
+	struct event_access access = event_access_probe();
+	/* The paranoid level answers EACCES; the filters of containers answer EPERM or ENOSYS. */
+	if (errnum == EACCES && access.paranoid > 2 && !access.privileged)
+		return error_advise(
+			error_create(
+				"perf events are denied while kernel.perf_event_paranoid is %d",
+				access.paranoid),
+			"run as root, or: sudo sysctl kernel.perf_event_paranoid=2");
+	if (access.seccomp)
+		return error_advise(
+			error_create("a seccomp filter, such as a container's, blocks perf events"),
+			"start the container with --cap-add PERFMON, or allow perf_event_open in its profile");
+	if (errnum == ENOSYS)
+		return error_advise(error_create("this kernel has no perf events"),
+				    "use one built with CONFIG_PERF_EVENTS");
+	return error_from_errno(errnum, "a security module or the kernel refuses perf events");
+}
+
+struct error *event_access_refusal(void)
+{
+	int errnum = try_software(false);
+	if (!errnum)
+		return NULL;
+	struct error *err = explain_refusal(errnum);
+	err->errnum = errnum;
+	return err;
+}
+
+#define PROBE_PERIOD 200000
+#define PROBE_MIN_NS (NS_PER_MS / 2)
+#define PROBE_MAX_NS (20 * NS_PER_MS)
+
+/* Spins until the open cycles event `fd` has put a sample in its ring, or plainly will not. */
+static struct default_event watch_cycles(int fd, const struct perf_event_mmap_page *ring)
+{
+	struct {
+		uint64_t cycles, running_ns;
+	} count = { 0 };
+	bool sampled = false;
+	uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), spent_ns = 0;
+	while (spent_ns < (sampled ? PROBE_MIN_NS : PROBE_MAX_NS)) {
+		for (volatile int i = 0; i < 20000; i++)
+			;
+		sampled = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
+		spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+	}
+	if (read(fd, &count, sizeof(count)) != sizeof(count) || !count.cycles || !count.running_ns)
+		return (struct default_event){ "cpu-clock", 0, "the cycle counter does not run" };
+	if (!sampled)
+		return (struct default_event){ "cpu-clock", 0,
+					       "the PMU's overflow interrupt does not arrive" };
+	return (struct default_event){ "cycles", (double)count.cycles / (double)count.running_ns };
+}
+
+struct default_event event_choose_default(void)
+{
+	struct event cycles = { .attr = { .type = PERF_TYPE_HARDWARE,
+					  .config = PERF_COUNT_HW_CPU_CYCLES,
+					  .sample_period = PROBE_PERIOD,
+					  .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING } };
+	struct default_event fallback = { "cpu-clock", 0, "the cycle counter cannot be sampled" };
+	AUTO(fd_close) int fd = -1;
+	if (error_discard(event_attempt(&cycles, EVENT_THIS_THREAD, &fd))) {
+		struct event_access access = event_access_probe();
+		if (!access.has_pmu)
+			fallback.reason = event_no_pmu_reason(&access);
+		return fallback;
+	}
+
+	size_t size = 2 * (size_t)getpagesize();
+	void *ring = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (ring == MAP_FAILED)
+		return fallback;
+	struct default_event choice = watch_cycles(fd, ring);
+	munmap(ring, size);
+	return choice;
+}
+
+void event_raise_file_limit(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
