@@ -28,6 +28,12 @@ static inline const char *string_text(const struct string_table *table, uint32_t
 	return id ? table->texts.items[id - 1] : "";
 }
 
+/* The table's own copy of the text. */
+static inline const char *string_keep(struct string_table *table, const char *text)
+{
+	return string_text(table, string_intern(table, text));
+}
+
 /* One more than the highest id. */
 static inline uint32_t string_count(const struct string_table *table)
 {

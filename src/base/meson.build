@@ -5,6 +5,7 @@ base_sources += files(
   'file.c',
   'intern.c',
   'map.c',
+  'mapping.c',
   'memory.c',
   'notify.c',
   'statistics.c',

@@ -1,2 +1,29 @@
+# libdebuginfod is loaded at run time, which a static program cannot do.
+have_debuginfod = not static and cc.has_header(
+  'elfutils/debuginfod.h',
+  required: get_option('debuginfod'),
+)
+config.set10('HAVE_DEBUGINFOD', have_debuginfod)
+if have_debuginfod
+  dependencies += cc.find_library('dl', required: false)
+endif
+
 sources += files(
+  'binary.c',
+  'debug_file.c',
+  'debuginfod.c',
+  'demangle.c',
+  'dwarf_file.c',
+  'dwarf_index.c',
+  'dwarf_split.c',
+  'dwarf_unit.c',
+  'elf_image.c',
+  'go_table.c',
+  'inflate.c',
+  'kallsyms.c',
+  'open.c',
+  'plt.c',
+  'ranges.c',
+  'symbol_table.c',
+  'symbolizer.c',
 )

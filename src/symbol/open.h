@@ -26,4 +26,7 @@ struct error *open_in_root(int root_fd, const char *path, int *fd);
  */
 struct error *open_owned_in_root(int root_fd, const char *path, uid_t owner, int *fd);
 
+/* What stands in for openat2() where that is missing: an O_PATH descriptor, or minus an errno. */
+int open_path_by_walking(int root_fd, const char *path, bool follow_last);
+
 #endif

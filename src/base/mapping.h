@@ -1,0 +1,22 @@
+/* Files mapped for reading, which someone else may truncate at any time. */
+#ifndef BASE_MAPPING_H
+#define BASE_MAPPING_H
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* A zeroed one is empty. */
+struct mapping {
+	const uint8_t *data;
+	size_t size;
+};
+
+/*
+ * Maps the first `size` bytes of `fd`, which may then be closed. Pages that the file loses read as
+ * zeros. That takes a handler for SIGBUS, so a thread that reads them must not block it.
+ */
+struct error *mapping_init(struct mapping *mapping, int fd, uint64_t size);
+void mapping_deinit(struct mapping *mapping);
+
+#endif
