@@ -2,6 +2,7 @@
 #ifndef BASE_VECTOR_H
 #define BASE_VECTOR_H
 
+#include <stdint.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -22,6 +23,9 @@
 	struct name {                \
 		VECTOR_FIELDS(type); \
 	}
+
+/* Process, thread or CPU numbers, or indexes. */
+DEFINE_VECTOR(id_list, uint32_t);
 
 /* Makes room for `wanted` items in all. */
 #define vector_reserve(v, wanted)                                                          \

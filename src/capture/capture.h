@@ -11,8 +11,6 @@
 enum capture_method { CAPTURE_AUTO, CAPTURE_BPF, CAPTURE_PERF, CAPTURE_TIMER };
 enum call_graph { CALL_GRAPH_AUTO, CALL_GRAPH_DWARF, CALL_GRAPH_FP, CALL_GRAPH_NONE };
 
-DEFINE_VECTOR(id_list, uint32_t);
-
 /* Zeroed options are the defaults. They must outlive the capture. */
 struct capture_options {
 	enum capture_method method;

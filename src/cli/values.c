@@ -109,8 +109,7 @@ static bool take_id(const char **text, uint32_t *id)
 
 struct error *parse_id_list(const char *text, void *field)
 {
-	VECTOR(uint32_t) ids;
-	memcpy(&ids, field, sizeof(ids));
+	struct id_list *ids = field;
 	const char *at = text;
 	bool valid;
 	do {
@@ -122,10 +121,9 @@ struct error *parse_id_list(const char *text, void *field)
 			valid = take_id(&at, &last) && last - first < ID_RANGE_MAX;
 		}
 		for (uint32_t id = first; valid && id <= last; id++)
-			vector_push(&ids, id);
+			vector_push(ids, id);
 		valid = valid && (*at == ',' || !*at);
 	} while (valid && *at++);
-	memcpy(field, &ids, sizeof(ids));
 	return valid ? NULL : error_usage("'%s' is not a list of numbers, such as 1,4-6", text);
 }
 

@@ -13,7 +13,7 @@ option_parser parse_text; /* const char * */
 option_parser parse_text_repeated; /* struct text_list: one item for each use of the option */
 option_parser parse_text_list; /* struct text_list, from "a,b" */
 option_parser parse_positive; /* uint64_t, from "12", "10k" or "2M" */
-option_parser parse_id_list; /* VECTOR(uint32_t), from "1,4-6" */
+option_parser parse_id_list; /* struct id_list, from "1,4-6" */
 option_parser parse_seconds; /* uint64_t nanoseconds, above 0, from "1.5", "200ms" or "2m" */
 option_parser parse_percent; /* double, from "2.5" or "2.5%" */
 

@@ -215,6 +215,9 @@ bool profile_refresh(struct profile *profile)
 	free(profile->damage);
 	profile->damage = err ? TAKE(err->message) : NULL;
 	error_destroy(err);
+	vector_for_each(thread, &profile->threads)
+		if (!(thread->flags & THREAD_EXITED))
+			thread->end_ns = MAX(thread->start_ns, profile->recording.end_ns);
 	return profile->file->read_to > before;
 }
 

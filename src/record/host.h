@@ -37,8 +37,4 @@ struct host {
 	void *context;
 };
 
-/* This machine, now. The caller ends it with host_live_deinit(). */
-void host_live_init(struct host *host);
-void host_live_deinit(struct host *host);
-
 #endif

@@ -1,2 +1,16 @@
 sources += files(
+  'ledger.c',
+  'live.c',
+  'live_memory.c',
+  'live_object.c',
+  'lookup.c',
+  'namer.c',
+  'object.c',
+  'recorder.c',
+  'running.c',
+  'space.c',
+  'stack.c',
+  'switches.c',
+  'task.c',
+  'waiting.c',
 )

@@ -15,6 +15,8 @@ struct recorder_options {
 	const struct host *host;
 	struct profile_writer *writer; /* the caller describes the machine in its recording */
 	const struct notifier *notifier;
+	const char *
+		symfs; /* a folder that stands for the root when looking for debug files, or NULL */
 	const char *vmlinux; /* for the kernel's lines, or NULL */
 	bool no_lines; /* function names will do: no lines, no inlined calls */
 };

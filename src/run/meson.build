@@ -1,3 +1,6 @@
 sources += files(
+  'destination.c',
+  'interrupts.c',
+  'recording.c',
   'rerun.c',
 )

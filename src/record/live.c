@@ -1,0 +1,109 @@
+#include "record/live.h"
+
+#include <inttypes.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "capture/procfs.h"
+#include "record/live_memory.h"
+#include "record/live_object.h"
+#include "symbol/kallsyms.h"
+#include "symbol/open.h"
+
+static struct error *open_object(void *context, uint32_t pid, const struct raw_map *map,
+				 struct binary **out)
+{
+	return live_object_open(pid, map, out);
+}
+
+static int open_root(void *context, uint32_t pid)
+{
+	AUTO(fd_close) int fd = -1;
+	if (error_discard(open_process_root((pid_t)pid, &fd)) || root_is_ours(fd))
+		return -1;
+	return TAKE_FD(fd);
+}
+
+static struct error *load_kallsyms(void *context, struct kallsyms **out)
+{
+	return kallsyms_read("/proc/kallsyms", NULL, out);
+}
+
+static size_t read_memory(void *context, uint32_t pid, uint64_t address, size_t size, void *bytes)
+{
+	return procfs_read_memory(pid, address, size, bytes);
+}
+
+/* Reading an untouched page maps the shared page of zeros there, which costs the target nothing. */
+static void touch_stack(void *context, uint32_t pid, uint64_t address, size_t size)
+{
+	AUTO(mem_free) void *ignored = mem_resize(NULL, size, 1);
+	procfs_read_memory(pid, address, size, ignored);
+}
+
+static enum lock_memory classify_memory(void *context, uint32_t pid, uint64_t address)
+{
+	return live_memory_classify(context, pid, address);
+}
+
+/* The last number on a line of /proc/PID/status such as "NSpid:\t4711\t1". */
+static bool innermost_id(const char *status, const char *key, uint32_t *id)
+{
+	const char *line = strstr(status, key);
+	const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
+	if (tab)
+		*id = (uint32_t)strtoul(tab, NULL, 10);
+	return tab;
+}
+
+static bool namespace_ids(void *context, uint32_t pid, uint32_t tid, uint32_t *own_pid,
+			  uint32_t *own_tid)
+{
+	char status[4096];
+	return file_read_small(status, sizeof(status), "/proc/%" PRIu32 "/task/%" PRIu32 "/status",
+			       pid, tid) > 0 &&
+	       innermost_id(status, "\nNStgid:", own_pid) &&
+	       innermost_id(status, "\nNSpid:", own_tid);
+}
+
+void live_host_init(struct host *host)
+{
+	*host = (struct host){
+		.open_object = open_object,
+		.open_root = open_root,
+		.load_kallsyms = load_kallsyms,
+		.read_memory = read_memory,
+		.touch_stack = touch_stack,
+		.classify_memory = classify_memory,
+		.namespace_ids = namespace_ids,
+		.context = live_memory_create(),
+	};
+}
+
+void live_host_deinit(struct host *host)
+{
+	live_memory_destroy(TAKE(host->context));
+}
+
+static char *cpu_model(void)
+{
+	char text[1024];
+	file_read_small(text, sizeof(text), "/proc/cpuinfo");
+	const char *line = strstr(text, "model name"), *value = line ? strstr(line, ": ") : NULL;
+	return value ? string_copy_n(value + 2, strcspn(value + 2, "\n")) : NULL;
+}
+
+void live_describe_machine(struct profile_writer *writer, uint64_t start_ns)
+{
+	struct recording *recording = profile_writer_recording(writer);
+	struct utsname system = { 0 };
+	uname(&system);
+	AUTO(mem_free) char *model = cpu_model();
+	recording->hostname = profile_intern_string(writer, system.nodename);
+	recording->kernel_release = profile_intern_string(writer, system.release);
+	recording->cpu_model = profile_intern_string(writer, model);
+	recording->arch = arch_from_name(system.machine);
+	recording->cpu_count = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
+	recording->epoch_start_ns = clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - start_ns);
+}

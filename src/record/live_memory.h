@@ -1,0 +1,15 @@
+/* Tells a live process's heap from its stacks and its shared memory. */
+#ifndef RECORD_LIVE_MEMORY_H
+#define RECORD_LIVE_MEMORY_H
+
+#include "profile/model.h"
+
+/* Remembers the last process's map: with thousands of threads, reading one takes milliseconds. */
+struct live_memory;
+
+struct live_memory *live_memory_create(void);
+void live_memory_destroy(struct live_memory *memory);
+
+enum lock_memory live_memory_classify(struct live_memory *memory, uint32_t pid, uint64_t address);
+
+#endif

@@ -1,0 +1,26 @@
+/*
+ * Names frames and locks in the background, so that slow debug information never stalls the
+ * capture. One thread serves the kernel and one the binaries; each starts when first needed.
+ */
+#ifndef RECORD_NAMER_H
+#define RECORD_NAMER_H
+
+#include "record/object.h"
+
+struct namer;
+
+struct namer *namer_create(const struct recorder_options *options);
+/* Before the objects that it was given. */
+void namer_destroy(struct namer *namer);
+
+/* `address` is a link-time one in a binary, and a run-time one in the kernel. */
+void namer_ask_frame(struct namer *namer, uint32_t frame, struct object *object, uint64_t address);
+void namer_ask_lock(struct namer *namer, uint32_t index, const struct profile_lock *lock,
+		    struct object *object, uint64_t address);
+
+/* Hands the questions asked so far to the threads. */
+void namer_submit(struct namer *namer);
+/* Writes the answers that are ready; with `all`, waits for the rest. */
+void namer_collect(struct namer *namer, bool all);
+
+#endif

@@ -1,0 +1,251 @@
+#include "record/object.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "symbol/symbolizer.h"
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+#define DELETED_MARK " (deleted)"
+/* A file that one process took with it may be within reach through the next that maps it. */
+#define OPEN_ATTEMPTS 3
+
+static struct object *object_create(struct objects *objects, enum object_kind kind,
+				    const char *path, const char *name)
+{
+	struct profile_writer *writer = objects->options->writer;
+	struct object *object = NEW(struct object);
+	object->kind = object->row.kind = kind;
+	object->root_fd = -1;
+	object->row.path = profile_intern_string(writer, path);
+	object->row.name = profile_intern_string(writer, name);
+	object->path = profile_writer_string(writer, object->row.path);
+	vector_push(&objects->all, object);
+	return object;
+}
+
+static void object_destroy(struct object *object)
+{
+	unwind_table_destroy(object->unwind_table);
+	symbolizer_destroy(object->debug_frame_source);
+	binary_destroy(object->binary);
+	fd_close(&object->root_fd);
+	free(object);
+}
+
+void objects_init(struct objects *objects, const struct recorder_options *options)
+{
+	*objects = (struct objects){ .options = options };
+	objects->unknown = object_create(objects, OBJECT_UNKNOWN, "[unknown]", "[unknown]");
+	objects->kernel = object_create(objects, OBJECT_KERNEL, KERNEL_NAME, KERNEL_NAME);
+}
+
+void objects_deinit(struct objects *objects)
+{
+	vector_for_each(object, &objects->all)
+		object_destroy(*object);
+	vector_deinit(&objects->all);
+	string_table_deinit(&objects->identities);
+	index_map_deinit(&objects->by_identity);
+}
+
+static enum object_kind kind_of(uint32_t pid, const char *path)
+{
+	static const char *const anonymous[] = {
+		"//anon", "/anon_hugepage", "/dev/zero", "/memfd:",
+		"/SYSV",  "[anon",	    "[heap]",	 "[stack"
+	};
+	if (pid == RAW_KERNEL_PID)
+		return text_starts_with(path, "[kernel.kallsyms") ? OBJECT_KERNEL : OBJECT_MODULE;
+	for (size_t i = 0; i < ARRAY_SIZE(anonymous); i++)
+		if (text_starts_with(path, anonymous[i]))
+			return OBJECT_JIT;
+	if (!*path)
+		return OBJECT_JIT;
+	return *path == '[' ? OBJECT_VDSO : OBJECT_FILE;
+}
+
+/* "/lib/modules/.../snd-pcm.ko.xz" is the module that the kernel calls "[snd_pcm]". */
+static struct object *module_create(struct objects *objects, const char *path)
+{
+	const char *base = path_base_name(path), *suffix = strstr(base, ".ko");
+	AUTO(mem_free)
+	char *name = suffix ? string_format("[%.*s]", (int)(suffix - base), base) :
+			      string_copy(base);
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return object_create(objects, OBJECT_MODULE, path, name);
+}
+
+static struct binary *open_binary(const struct objects *objects, uint32_t pid,
+				  const struct raw_map *map)
+{
+	const struct host *host = objects->options->host;
+	struct binary *binary = NULL;
+	if (!host->open_object ||
+	    error_discard(host->open_object(host->context, pid, map, &binary)))
+		return NULL;
+	return binary;
+}
+
+/* Takes `binary`, which may be NULL. */
+static struct object *file_create(struct objects *objects, uint32_t pid, const struct raw_map *map,
+				  struct binary *binary)
+{
+	size_t length = strlen(map->path);
+	if (text_ends_with(map->path, DELETED_MARK))
+		length -= strlen(DELETED_MARK);
+	AUTO(mem_free) char *path = string_copy_n(map->path, length);
+	struct object *object = object_create(objects, *path == '[' ? OBJECT_VDSO : OBJECT_FILE,
+					      path, path_base_name(path));
+	const struct build_id *id = binary ? &binary->build_id : &map->build_id;
+	object->row.build_id = profile_intern_string(objects->options->writer,
+						     build_id_format(id).text);
+	object->binary = binary;
+	if (!binary) {
+		object->failed_opens = 1;
+		object->row.flags = OBJECT_UNREADABLE;
+		return object;
+	}
+	object->row.arch = binary->arch;
+	object->row.file_size = binary->file_size;
+	object->row.modified_ns = binary->modified_ns;
+	object->row.flags = binary->is_executable ? OBJECT_MAIN : 0;
+	const struct host *host = objects->options->host;
+	if (host->open_root)
+		object->root_fd = host->open_root(host->context, pid);
+	return object;
+}
+
+static bool is_settled(const struct object *object)
+{
+	if (object->binary)
+		return !binary_was_overwritten(object->binary);
+	return !object->failed_opens || object->failed_opens >= OPEN_ATTEMPTS;
+}
+
+/* Makes the object for a mapping; or gives `known` back, if that is still the best there is. */
+static struct object *object_for(struct objects *objects, uint32_t pid, const struct raw_map *map,
+				 struct object *known)
+{
+	enum object_kind kind = kind_of(pid, map->path);
+	if (kind == OBJECT_MODULE)
+		return module_create(objects, map->path);
+
+	/* A program may run from a memfd, as a JIT's code may. */
+	bool may_be_elf = kind != OBJECT_JIT || text_starts_with(map->path, "/memfd:");
+	struct binary *binary = may_be_elf ? open_binary(objects, pid, map) : NULL;
+	if (!binary && kind == OBJECT_JIT)
+		return object_create(objects, OBJECT_JIT, "[JIT]", "[JIT]");
+	if (binary || !known || known->binary)
+		return file_create(objects, pid, map, binary);
+	known->failed_opens++;
+	return known;
+}
+
+/* What makes two mappings show the same code. */
+static char *identity_of(uint32_t pid, const struct raw_map *map)
+{
+	enum object_kind kind = kind_of(pid, map->path);
+	if (kind == OBJECT_JIT && !text_starts_with(map->path, "/memfd:"))
+		return string_format("%" PRIu32, pid);
+	/* A 32-bit process has a vdso of its own, under the same name. */
+	bool low = kind == OBJECT_VDSO && map->start <= UINT32_MAX;
+	return string_format("%s %" PRIx64 " %" PRIx64 " %d %s",
+			     build_id_format(&map->build_id).text, map->device, map->inode, low,
+			     map->path);
+}
+
+struct object *objects_find(struct objects *objects, uint32_t pid, const struct raw_map *map)
+{
+	if (kind_of(pid, map->path) == OBJECT_KERNEL)
+		return objects->kernel;
+	AUTO(mem_free) char *identity = identity_of(pid, map);
+	uint32_t *slot = index_map_insert(&objects->by_identity,
+					  string_intern(&objects->identities, identity), NULL);
+	struct object *known = *slot ? objects->all.items[*slot] : NULL;
+	if (known && is_settled(known))
+		return known;
+	struct object *object = object_for(objects, pid, map, known);
+	if (object != known)
+		*slot = (uint32_t)objects->all.count - 1;
+	return object;
+}
+
+/* The vdso is in no file, so the recording carries it. */
+static void store_code(struct objects *objects, const struct object *object)
+{
+	vector_for_each(segment, &object->binary->segments)
+		if (segment->executable && segment->data)
+			profile_add_code(objects->options->writer,
+					 &(struct profile_code){ object->index,
+								 (uint32_t)segment->file_size,
+								 segment->file_offset,
+								 segment->address, segment->data });
+}
+
+uint32_t object_index(struct objects *objects, struct object *object)
+{
+	if (object->index || object == objects->unknown)
+		return object->index;
+	object->index = profile_add_object(objects->options->writer, &object->row);
+	if (object->kind == OBJECT_VDSO && object->binary)
+		store_code(objects, object);
+	return object->index;
+}
+
+static struct unwind_bytes section_of(const struct binary *binary, const char *name)
+{
+	struct binary_bytes bytes = { 0 };
+	if (!binary || !binary_section(binary, name, &bytes))
+		return (struct unwind_bytes){ 0 };
+	return (struct unwind_bytes){ bytes.data, bytes.size, bytes.address };
+}
+
+/* Stripping moves .debug_frame to the debug file. On ARM it is often the only table there is. */
+static struct unwind_bytes separate_debug_frame(struct object *object)
+{
+	struct debug_search search = { .path = object->path, .root_fd = object->root_fd };
+	object->debug_frame_source = symbolizer_create(object->binary, &search);
+	return section_of(symbolizer_debug_file(object->debug_frame_source), ".debug_frame");
+}
+
+static void gather_sections(struct object *object, struct unwind_sections *sections)
+{
+	const struct binary *binary = object->binary;
+	*sections = (struct unwind_sections){
+		.arch = binary->arch,
+		.entry = binary->entry_address,
+		.eh_frame = section_of(binary, ".eh_frame"),
+		.eh_frame_hdr = section_of(binary, ".eh_frame_hdr"),
+		.arm_exidx = section_of(binary, ".ARM.exidx"),
+		.arm_extab = section_of(binary, ".ARM.extab"),
+		.gopclntab = section_of(binary, ".gopclntab"),
+	};
+	if (!sections->gopclntab.size)
+		sections->gopclntab = section_of(binary, ".data.rel.ro.gopclntab");
+	sections->debug_frame = section_of(binary, ".debug_frame");
+	if (!sections->debug_frame.size && !sections->gopclntab.size &&
+	    (binary->arch == ARCH_ARM || !sections->eh_frame.size))
+		sections->debug_frame = separate_debug_frame(object);
+
+	size_t count = 0;
+	vector_for_each(segment, &binary->segments)
+		if (segment->executable && segment->data && count < UNWIND_MAX_SEGMENTS)
+			sections->code[count++] = (struct unwind_bytes){ segment->data,
+									 (size_t)segment->file_size,
+									 segment->address };
+}
+
+struct unwind_table *object_unwind_table(struct object *object)
+{
+	if (object->unwind_table || !object->binary)
+		return object->unwind_table;
+	struct unwind_sections sections;
+	gather_sections(object, &sections);
+	if (!sections.eh_frame.size && !sections.debug_frame.size && !sections.arm_exidx.size &&
+	    !sections.gopclntab.size)
+		object->row.flags |= OBJECT_NO_UNWIND_TABLES;
+	return object->unwind_table = unwind_table_create(&sections);
+}

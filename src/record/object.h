@@ -1,0 +1,44 @@
+/* The binaries and other code that processes map. Each is opened once, whoever maps it. */
+#ifndef RECORD_OBJECT_H
+#define RECORD_OBJECT_H
+
+#include "base/intern.h"
+#include "record/recorder.h"
+#include "symbol/binary.h"
+#include "unwind/unwind.h"
+
+struct object {
+	/* Fixed once it is made, so the naming threads read them too. */
+	enum object_kind kind;
+	const char *path;
+	struct binary *binary; /* NULL if it has none, or it could not be opened */
+	int root_fd; /* its process's root, or -1 where that is ours */
+
+	uint32_t index; /* in the profile; 0 until a frame lies in it */
+	struct profile_object row;
+	bool described; /* `row` says what symbols were found */
+	struct unwind_table *unwind_table;
+	struct symbolizer *debug_frame_source;
+	unsigned int failed_opens;
+};
+
+struct objects {
+	const struct recorder_options *options;
+	VECTOR(struct object *) all;
+	struct string_table identities;
+	struct index_map by_identity; /* to an index into `all` */
+	struct object *unknown, *kernel;
+};
+
+void objects_init(struct objects *objects, const struct recorder_options *options);
+void objects_deinit(struct objects *objects);
+
+/* What `map` shows, in the process `pid` or in the kernel. */
+struct object *objects_find(struct objects *objects, uint32_t pid, const struct raw_map *map);
+
+/* Its index in the profile, to which this adds it if need be. */
+uint32_t object_index(struct objects *objects, struct object *object);
+/* NULL without a binary. */
+struct unwind_table *object_unwind_table(struct object *object);
+
+#endif

@@ -1,0 +1,102 @@
+#include "record/running.h"
+
+#include "base/clock.h"
+#include "record/waiting.h"
+
+#define RATE_STEP 1.005
+/* A gap between samples that is longer than this allows may hold time off the CPU. */
+#define RATE_DROP_BELIEVED 0.9
+
+void running_init(struct recorder *recorder)
+{
+	const struct raw_source *source = recorder->options.source;
+	struct profile_writer *writer = recorder->options.writer;
+	for (size_t i = 0; i < source->event_count; i++) {
+		const struct raw_event_type *type = &source->events[i];
+		profile_add_event(
+			writer, &(struct profile_event){
+					.name = profile_intern_string(writer, type->name),
+					.unit = type->unit == RAW_UNIT_COUNT ? UNIT_COUNT : UNIT_NS,
+					.frequency = type->frequency,
+					.period = type->period,
+				});
+	}
+
+	const struct raw_event_type *first = source->event_count ? source->events : NULL;
+	recorder->cycles_per_ns = first && first->cycles_per_ns > 0 ? first->cycles_per_ns : 1;
+	if (!first || first->unit == RAW_UNIT_COUNT)
+		return;
+	double period = (double)first->period;
+	if (first->frequency)
+		period = (double)NS_PER_S / (double)first->frequency;
+	else if (first->unit == RAW_UNIT_CYCLES)
+		period /= recorder->cycles_per_ns;
+	recorder->clock_period_ns = (uint64_t)period;
+}
+
+/*
+ * The CPU's clock rate moves, so follow the median of what consecutive samples show. A thread that
+ * left the CPU in between shows too low a rate: without switch records, believe only small drops.
+ */
+static uint64_t cycles_to_ns(struct recorder *recorder, struct thread *thread, uint64_t cycles,
+			     uint64_t time_ns)
+{
+	const struct raw_source *source = recorder->options.source;
+	uint64_t gap_ns = elapsed_ns(thread->last_sample_ns, time_ns);
+	bool unbroken = source->switches && !source->kernel_hidden &&
+			thread->counted.switches == thread->last_sample_switches;
+	if (thread->last_sample_ns && gap_ns) {
+		double ratio = (double)cycles / (double)gap_ns / recorder->cycles_per_ns;
+		if (ratio > 1)
+			recorder->cycles_per_ns *= RATE_STEP;
+		else if (unbroken || ratio > RATE_DROP_BELIEVED)
+			recorder->cycles_per_ns /= RATE_STEP;
+	}
+	thread->last_sample_ns = time_ns;
+	thread->last_sample_switches = thread->counted.switches;
+	return (uint64_t)((double)cycles / recorder->cycles_per_ns);
+}
+
+/*
+ * perf events do not say which system call a sample is in. But one whose first argument is a lock
+ * that threads have waited on is futex(2).
+ */
+static uint32_t lock_worked_on(struct recorder *recorder, struct thread *thread,
+			       const struct raw_sample *raw)
+{
+	if (raw->futex_address)
+		return waiting_intern_lock(recorder, thread, raw->futex_address, false);
+	const struct registers *registers = raw->stack.registers;
+	if (!recorder->options.source->switches || !raw->stack.kernel_depth || !registers)
+		return 0;
+	unsigned int argument = arch_info(registers->arch)->syscall_argument;
+	if (!registers_has(registers, argument))
+		return 0;
+	const uint32_t *lock = index_map_find(&thread->process->locks, registers->values[argument]);
+	return lock ? *lock : 0;
+}
+
+void running_add(struct recorder *recorder, struct thread *thread, const struct raw_event *event,
+		 uint64_t time_ns)
+{
+	const struct raw_sample *raw = &event->sample;
+	const struct raw_source *source = recorder->options.source;
+	if (raw->event >= MIN(source->event_count, UINT16_MAX))
+		return;
+	struct sample sample = thread_sample(thread, STATE_RUNNING, time_ns);
+	sample.cpu = event->cpu;
+	sample.event = (uint16_t)raw->event;
+	sample.weight = sample.period = raw->period;
+	if (source->events[raw->event].unit == RAW_UNIT_CYCLES)
+		sample.weight = cycles_to_ns(recorder, thread, raw->period, time_ns);
+	sample.stack = stacks_intern(&recorder->stacks, thread, &raw->stack);
+	sample.lock = lock_worked_on(recorder, thread, raw);
+	sample.fields = profile_intern_string(recorder->options.writer, raw->fields);
+	profile_add_sample(recorder->options.writer, &sample);
+
+	recorder->sample_count++;
+	if (raw->event == 0 && recorder->clock_period_ns) {
+		thread->sampled_ns += sample.weight;
+		thread->last_stack = sample.stack;
+	}
+}

@@ -1,0 +1,31 @@
+/* The executable mappings of one process, or of the kernel. A zeroed space is empty. */
+#ifndef RECORD_SPACE_H
+#define RECORD_SPACE_H
+
+#include "record/object.h"
+
+struct mapping {
+	uint64_t start, end;
+	uint64_t file_offset;
+	uint64_t bias; /* run-time minus link-time address, where the object has a binary */
+	struct object *object;
+};
+
+struct space {
+	VECTOR(struct mapping) mappings; /* by address; none overlap */
+	uint32_t version; /* changes whenever an address may have changed its meaning */
+};
+
+void space_deinit(struct space *space);
+void space_clear(struct space *space);
+void space_copy(struct space *space, const struct space *from);
+
+/* Replaces whatever it overlaps. */
+void space_add(struct space *space, const struct raw_map *map, struct object *object);
+
+/* Both are NULL if there is none, and valid until the space changes. */
+const struct mapping *space_find(const struct space *space, uint64_t address);
+/* A mapping of the binary among whose variables `address` lies. */
+const struct mapping *space_find_data(const struct space *space, uint64_t address);
+
+#endif

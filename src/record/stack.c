@@ -1,0 +1,231 @@
+#include "record/stack.h"
+
+/* The kernel's own limit on a chain is far lower. */
+#define KERNEL_DEPTH_MAX 1024
+#define USER_DEPTH_MAX (STACK_DEPTH_MAX - KERNEL_DEPTH_MAX)
+#define FIRST_CAPACITY 512
+
+/* What the unwinder's callbacks need. */
+struct walk {
+	const struct host *host;
+	const struct process *process;
+};
+
+void stacks_deinit(struct stacks *stacks)
+{
+	space_deinit(&stacks->kernel);
+	vector_deinit(&stacks->frames);
+}
+
+void stacks_add_kernel_map(struct stacks *stacks, const struct raw_map *map)
+{
+	struct object *object = objects_find(stacks->objects, RAW_KERNEL_PID, map);
+	stacks->kernel_is_mapped |= object == stacks->objects->kernel && map->size;
+	space_add(&stacks->kernel, map, object);
+}
+
+static void find_code(void *context, uint64_t pc, struct unwind_code *out)
+{
+	const struct walk *walk = context;
+	const struct mapping *mapping = space_find(&walk->process->space, pc);
+	if (!mapping)
+		return;
+	*out = (struct unwind_code){ .start = mapping->start,
+				     .end = mapping->end,
+				     .bias = mapping->bias,
+				     .table = object_unwind_table(mapping->object) };
+	if (out->table)
+		out->kind = UNWIND_CODE_FILE;
+	else if (mapping->object->kind == OBJECT_FILE)
+		out->kind = UNWIND_CODE_UNREADABLE;
+	else
+		out->kind = UNWIND_CODE_ANONYMOUS;
+}
+
+static size_t read_memory(void *context, uint64_t address, size_t size, void *out)
+{
+	const struct walk *walk = context;
+	return walk->host->read_memory(walk->host->context, walk->process->pid, address, size, out);
+}
+
+/* Once is enough: the pages stay mapped, and the copies that follow are whole. */
+static void touch_missing_pages(const struct host *host, struct thread *thread,
+				const struct raw_stack *raw)
+{
+	const struct registers *registers = raw->registers;
+	uint64_t end = registers->values[arch_info(registers->arch)->stack_pointer] + raw->size;
+	if (!host->touch_stack || raw->size >= raw->size_wanted || end == thread->touched_address)
+		return;
+	thread->touched_address = end;
+	host->touch_stack(host->context, thread->process->pid, end, raw->size_wanted - raw->size);
+}
+
+static enum stack_end unwind_copy(struct stacks *stacks, struct thread *thread,
+				  const struct raw_stack *raw)
+{
+	const struct host *host = stacks->options->host;
+	struct walk walk = { host, thread->process };
+	struct unwind_space space = { find_code, host->read_memory ? read_memory : NULL, &walk };
+	struct unwind_thread state = { raw->registers, raw->bytes, raw->size };
+
+	enum stack_end end;
+	size_t capacity = MIN(MAX(stacks->frames.capacity, FIRST_CAPACITY), USER_DEPTH_MAX);
+	for (;; capacity = MIN(capacity * 8, USER_DEPTH_MAX)) {
+		vector_reserve(&stacks->frames, capacity);
+		end = unwind_walk(&space, &state, stacks->frames.items, capacity,
+				  &stacks->frames.count);
+		if (end != STACK_TOO_DEEP || capacity == USER_DEPTH_MAX)
+			break;
+	}
+	if (end == STACK_OUT_OF_BYTES)
+		touch_missing_pages(host, thread, raw);
+	return end;
+}
+
+/* Code without frame pointers leaves anything in that register, so a chain may end in noise. */
+static enum stack_end follow_chain(struct stacks *stacks, const struct thread *thread,
+				   const struct raw_stack *raw)
+{
+	const struct mapping *last = NULL;
+	enum stack_end end = STACK_BROKEN_CHAIN;
+	for (uint32_t i = 0; i < MIN(raw->user_depth, USER_DEPTH_MAX); i++) {
+		uint64_t pc = raw->user_chain[i];
+		if (!last || pc < last->start || pc >= last->end) {
+			const struct mapping *mapping = space_find(&thread->process->space, pc);
+			if (!mapping && i)
+				break;
+			last = mapping;
+		}
+		vector_push(&stacks->frames, { .pc = pc, .is_return = i > 0 });
+	}
+	struct unwind_table *table = last ? object_unwind_table(last->object) : NULL;
+	if (table && unwind_table_is_root(table, vector_last(&stacks->frames)->pc - last->bias))
+		end = STACK_WHOLE;
+	else if (last && last->object->kind == OBJECT_FILE && !table)
+		end = STACK_NO_BINARY;
+	return end;
+}
+
+static bool user_pc(const struct raw_stack *raw, uint64_t *pc)
+{
+	bool has_registers = raw->registers && raw->registers->arch != ARCH_UNKNOWN;
+	if (raw->user_depth)
+		*pc = raw->user_chain[0];
+	else if (has_registers)
+		*pc = raw->registers->pc &
+		      (raw->registers->arch == ARCH_ARM ? ~UINT64_C(1) : UINT64_MAX);
+	return raw->user_depth || has_registers;
+}
+
+/* Leaves the user frames in `stacks->frames`. */
+static enum stack_end walk_user(struct stacks *stacks, struct thread *thread,
+				const struct raw_stack *raw)
+{
+	stacks->frames.count = 0;
+	uint64_t pc;
+	bool has_user_side = user_pc(raw, &pc);
+	/* Within exec the old program is gone, and the new one has not begun. */
+	if (has_user_side && thread->in_exec) {
+		thread->in_exec = raw->kernel_depth && !space_find(&thread->process->space, pc);
+		has_user_side = !thread->in_exec;
+	}
+
+	if (!stacks->options->source->stacks) {
+		if (has_user_side && !raw->kernel_depth)
+			vector_push(&stacks->frames, { .pc = pc });
+		return STACK_NOT_WALKED;
+	}
+	if (!has_user_side)
+		return raw->kernel_depth ? STACK_WHOLE : STACK_NOT_WALKED;
+	if (raw->registers && raw->registers->arch != ARCH_UNKNOWN &&
+	    (raw->size || !raw->user_depth))
+		return unwind_copy(stacks, thread, raw);
+	return follow_chain(stacks, thread, raw);
+}
+
+static uint32_t intern_frame(struct stacks *stacks, struct object *object, uint64_t offset,
+			     uint64_t address, bool is_return)
+{
+	bool added;
+	uint32_t frame = profile_intern_frame(stacks->options->writer,
+					      object_index(stacks->objects, object), offset,
+					      is_return, &added);
+	bool in_kernel = object->kind == OBJECT_KERNEL || object->kind == OBJECT_MODULE;
+	if (added && (object->binary || in_kernel))
+		namer_ask_frame(stacks->namer, frame, object, address - is_return);
+	return frame;
+}
+
+static uint32_t intern_user_frame(struct stacks *stacks, const struct thread *thread, uint64_t pc,
+				  bool is_return)
+{
+	const struct mapping *mapping = space_find(&thread->process->space, pc - is_return);
+	if (!mapping || mapping->object->kind == OBJECT_JIT)
+		return intern_frame(stacks, mapping ? mapping->object : stacks->objects->unknown,
+				    pc, pc, is_return);
+	return intern_frame(stacks, mapping->object, pc - mapping->start + mapping->file_offset,
+			    pc - mapping->bias, is_return);
+}
+
+static uint32_t intern_kernel_frame(struct stacks *stacks, uint64_t pc, bool is_return)
+{
+	const struct mapping *mapping = space_find(&stacks->kernel, pc);
+	struct object *object = stacks->objects->kernel;
+	if (mapping)
+		object = mapping->object;
+	else if (stacks->kernel_is_mapped)
+		object = stacks->objects->unknown;
+	return intern_frame(stacks, object, pc, pc, is_return);
+}
+
+uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struct raw_stack *raw)
+{
+	uint32_t stack = walk_user(stacks, thread, raw);
+	size_t user_depth = stacks->frames.count;
+	size_t kernel_depth = MIN(raw->kernel_depth,
+				  stacks->options->source->stacks ? KERNEL_DEPTH_MAX : 1);
+
+	uint32_t version = thread->process->space.version + stacks->kernel.version;
+	if (thread->levels_root != stack || thread->levels_version != version)
+		thread->levels.count = 0;
+	thread->levels_root = stack;
+	thread->levels_version = version;
+
+	for (size_t depth = 0; depth < user_depth + kernel_depth; depth++) {
+		struct stack_level level;
+		if (depth < user_depth) {
+			const struct unwind_frame *frame =
+				&stacks->frames.items[user_depth - 1 - depth];
+			level = (struct stack_level){ frame->pc, 0, frame->is_return };
+		} else {
+			size_t index = user_depth + kernel_depth - 1 - depth;
+			level = (struct stack_level){ raw->kernel_chain[index], 0, index > 0 };
+		}
+
+		if (depth < thread->levels.count && thread->levels.items[depth].pc == level.pc &&
+		    thread->levels.items[depth].is_return == level.is_return) {
+			stack = thread->levels.items[depth].stack;
+			continue;
+		}
+		uint32_t frame = depth < user_depth ?
+					 intern_user_frame(stacks, thread, level.pc,
+							   level.is_return) :
+					 intern_kernel_frame(stacks, level.pc, level.is_return);
+		level.stack = stack = profile_intern_stack(stacks->options->writer, stack, frame);
+		thread->levels.count = depth;
+		vector_push(&thread->levels, level);
+	}
+	return stack;
+}
+
+uint32_t stacks_intern_label(struct stacks *stacks, const struct thread *thread, const char *label,
+			     const struct raw_stack *raw)
+{
+	struct profile_writer *writer = stacks->options->writer;
+	uint32_t stack = profile_intern_stack(writer, STACK_NOT_WALKED,
+					      profile_intern_label(writer, label));
+	uint64_t pc;
+	if (!raw || !user_pc(raw, &pc))
+		return stack;
+	return profile_intern_stack(writer, stack, intern_user_frame(stacks, thread, pc, false));
+}

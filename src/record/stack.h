@@ -1,0 +1,29 @@
+/* Turns what a source has of a stack into a stack of the profile. */
+#ifndef RECORD_STACK_H
+#define RECORD_STACK_H
+
+#include "record/namer.h"
+#include "record/task.h"
+
+struct stacks {
+	const struct recorder_options *options;
+	struct objects *objects;
+	struct namer *namer;
+	struct space kernel;
+	bool kernel_is_mapped; /* so an address outside `kernel` is not the kernel's */
+	VECTOR(struct unwind_frame) frames; /* of the stack in hand, leaf first */
+};
+
+void stacks_deinit(struct stacks *stacks);
+
+void stacks_add_kernel_map(struct stacks *stacks, const struct raw_map *map);
+
+/* STACK_NOT_WALKED, the empty stack, if `raw` holds nothing. */
+uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struct raw_stack *raw);
+
+/* A label in brackets, such as "[unsampled]"; under it the user pc of `raw`, unless that is NULL.
+ */
+uint32_t stacks_intern_label(struct stacks *stacks, const struct thread *thread, const char *label,
+			     const struct raw_stack *raw);
+
+#endif

@@ -1,0 +1,47 @@
+/* The recorder, as the files that handle its events see it. Private to this folder. */
+#ifndef RECORD_STATE_H
+#define RECORD_STATE_H
+
+#include "record/stack.h"
+
+#define LABEL_UNSAMPLED "[unsampled]"
+
+/* Running time of a thread that is gone, for which there are no samples. */
+struct shortfall {
+	struct sample filler;
+	bool in_kernel;
+};
+
+struct recorder {
+	struct recorder_options options;
+	struct recording *recording;
+	struct objects objects;
+	struct namer *namer;
+	struct tasks tasks;
+	struct stacks stacks;
+
+	/* In the profile's time, as is every time below recorder.c. */
+	bool started, in_run;
+	uint64_t run_start_ns, earlier_runs_ns;
+	uint64_t latest_ns, submitted_ns;
+	struct index_map notes; /* by id */
+
+	/* For running.c. */
+	uint64_t sample_count;
+	uint64_t clock_period_ns; /* between samples of event 0; 0 unless that is a clock */
+	double cycles_per_ns;
+
+	/* For waiting.c. */
+	struct index_map kernel_locks; /* by address */
+
+	/* For switches.c: the least wait that is worth a sample of its own, and how it is set. */
+	uint64_t threshold_ns, window_start_ns;
+	uint32_t window_samples;
+
+	/* For ledger.c. */
+	VECTOR(struct shortfall) shortfalls;
+	int64_t carried_ns;
+	uint64_t run_running_ns, switch_count;
+};
+
+#endif

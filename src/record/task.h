@@ -1,0 +1,111 @@
+/* The processes and threads that are alive, or have only just exited. Times are the profile's. */
+#ifndef RECORD_TASK_H
+#define RECORD_TASK_H
+
+#include "record/space.h"
+
+struct process {
+	uint32_t pid;
+	uint32_t namespace_pid;
+	uint32_t main_thread; /* its index in the profile */
+	uint32_t command; /* string */
+	uint32_t thread_count;
+	struct space space;
+	struct index_map locks; /* by address */
+	struct index_map tids; /* by namespace tid, where the process has a namespace of its own */
+};
+
+/* One level of a thread's last stack: consecutive stacks mostly share their outer frames. */
+struct stack_level {
+	uint64_t pc;
+	uint32_t stack;
+	bool is_return;
+};
+
+/* How a thread has spent its time. */
+struct time_totals {
+	uint64_t ns[STATE_COUNT];
+	uint64_t switches;
+};
+
+struct thread {
+	uint32_t index; /* in the profile */
+	struct profile_thread row;
+	bool row_changed;
+	struct process *process;
+	uint32_t region; /* string */
+	bool in_exec; /* its registers are still those of the program before */
+
+	/* For stack.c. */
+	VECTOR(struct stack_level) levels; /* outermost first */
+	uint32_t levels_root, levels_version;
+	uint64_t touched_address;
+
+	/* For ledger.c. */
+	struct time_totals counted, written;
+	uint64_t counted_to_ns, written_to_ns;
+	uint64_t sampled_ns; /* how much of its running time has samples or fillers */
+
+	/* For running.c. */
+	uint64_t last_sample_ns, last_sample_switches;
+	uint32_t last_stack;
+
+	/* For waiting.c: the last piece of a wait that goes on. */
+	struct sample unfinished;
+
+	struct switch_state *switches; /* for switches.c, which frees it */
+};
+
+DEFINE_MAP(thread_map, uint32_t, struct thread *);
+DEFINE_MAP(process_map, uint32_t, struct process *);
+
+struct tasks {
+	const struct recorder_options *options;
+	struct thread_map threads; /* by tid */
+	struct process_map processes; /* by pid */
+	uint32_t run;
+	uint32_t launched_pid;
+};
+
+void tasks_deinit(struct tasks *tasks);
+
+/* NULL if there is none. */
+struct thread *tasks_find(const struct tasks *tasks, uint32_t tid);
+/* The thread that knows itself by this id, in the pid namespace of `process`; or NULL. */
+struct thread *tasks_find_in_namespace(const struct tasks *tasks, const struct process *process,
+				       uint32_t tid);
+
+/* A thread whose tid is free. It inherits from `parent`, which is NULL if its birth was not seen.
+ */
+struct thread *tasks_add(struct tasks *tasks, uint32_t pid, uint32_t tid,
+			 const struct thread *parent, uint64_t time_ns);
+/* Writes the thread's last state, and frees it. */
+void tasks_remove(struct tasks *tasks, struct thread *thread);
+
+void thread_rename(struct tasks *tasks, struct thread *thread, const char *name, uint64_t time_ns);
+void thread_set_command(struct tasks *tasks, struct thread *thread,
+			const struct raw_command *command, uint64_t time_ns);
+/* Its process starts afresh. */
+void thread_exec(struct thread *thread);
+/* Writes its row, if that has changed. */
+void thread_store(struct tasks *tasks, struct thread *thread);
+
+static inline bool thread_has_exited(const struct thread *thread)
+{
+	return thread->row.flags & THREAD_EXITED;
+}
+
+/* A sample of the thread as it is now, for the caller to complete. */
+static inline struct sample thread_sample(const struct thread *thread, enum thread_state state,
+					  uint64_t time_ns)
+{
+	return (struct sample){ .time_ns = time_ns,
+				.thread = thread->index,
+				.comm = thread->row.name,
+				.region = thread->region,
+				.cpu = CPU_UNKNOWN,
+				.state = state,
+				.reason = state == STATE_RUNNABLE ? REASON_CPU : REASON_NONE };
+}
+
+#endif

@@ -1,0 +1,119 @@
+#include "record/waiting.h"
+
+#include "base/clock.h"
+
+static uint32_t add_user_lock(struct recorder *recorder, const struct process *process,
+			      uint64_t address)
+{
+	const struct host *host = recorder->options.host;
+	const struct mapping *mapping = space_find_data(&process->space, address);
+	struct profile_lock lock = { .address = address, .process = process->main_thread };
+	if (mapping)
+		lock.memory = MEMORY_GLOBAL;
+	else if (host->classify_memory)
+		lock.memory = host->classify_memory(host->context, process->pid, address);
+	uint32_t index = profile_add_lock(recorder->options.writer, &lock);
+	if (mapping)
+		namer_ask_lock(recorder->namer, index, &lock, mapping->object,
+			       address - mapping->bias);
+	return index;
+}
+
+static uint32_t add_kernel_lock(struct recorder *recorder, uint64_t address)
+{
+	struct profile_lock lock = { .address = address, .memory = MEMORY_KERNEL };
+	uint32_t index = profile_add_lock(recorder->options.writer, &lock);
+	namer_ask_lock(recorder->namer, index, &lock, recorder->objects.kernel, address);
+	return index;
+}
+
+uint32_t waiting_intern_lock(struct recorder *recorder, struct thread *thread, uint64_t address,
+			     bool in_kernel)
+{
+	struct process *process = thread->process;
+	uint32_t *index = index_map_insert(in_kernel ? &recorder->kernel_locks : &process->locks,
+					   address, NULL);
+	if (!*index)
+		*index = in_kernel ? add_kernel_lock(recorder, address) :
+				     add_user_lock(recorder, process, address);
+	return *index;
+}
+
+void waiting_set_cause(struct recorder *recorder, struct thread *thread,
+		       const struct raw_cause *cause, struct sample *sample)
+{
+	sample->reason = cause->reason == REASON_NONE ? REASON_OTHER : cause->reason;
+	/* A thread that is joined is a futex too, but no lock. */
+	if (!cause->lock_address || cause->reason == REASON_JOIN)
+		return;
+	sample->lock = waiting_intern_lock(recorder, thread, cause->lock_address,
+					   cause->reason == REASON_KERNEL_LOCK);
+	if (!cause->holder_tid)
+		return;
+	const struct thread *holder = tasks_find_in_namespace(&recorder->tasks, thread->process,
+							      cause->holder_tid);
+	if (holder && holder != thread)
+		sample->holder = holder->index;
+}
+
+/* Adds the part of a wait that ends at `end_ns`, less any that precedes the recording. */
+static void add_part(struct recorder *recorder, struct sample sample, uint64_t end_ns,
+		     uint64_t duration_ns, uint64_t weight_ns)
+{
+	sample.duration_ns = MIN(duration_ns, end_ns);
+	sample.time_ns = end_ns - sample.duration_ns;
+	sample.weight = elapsed_ns(duration_ns - sample.duration_ns, weight_ns);
+	if (sample.weight)
+		profile_add_sample(recorder->options.writer, &sample);
+}
+
+/* Where the wait is, and what for: from the event, or else from the piece before. */
+static void describe(struct recorder *recorder, struct thread *thread, const struct raw_wait *wait,
+		     struct sample *sample)
+{
+	const struct sample *before = &thread->unfinished;
+	bool continues = before->flags & SAMPLE_UNFINISHED;
+	sample->stack = stacks_intern(&recorder->stacks, thread, &wait->stack);
+	bool has_stack = sample->stack >= STACK_ROOTS;
+	if (!has_stack && continues)
+		sample->stack = before->stack;
+	else if (!has_stack)
+		sample->stack = stacks_intern_label(&recorder->stacks, thread, LABEL_UNSAMPLED,
+						    NULL);
+
+	if (continues && !has_stack && wait->cause.reason <= REASON_OTHER) {
+		sample->reason = before->reason;
+		sample->lock = before->lock;
+		sample->holder = before->holder;
+	} else if (wait->blocked_ns) {
+		waiting_set_cause(recorder, thread, &wait->cause, sample);
+	}
+	if (continues)
+		sample->earlier_ns = before->earlier_ns + before->duration_ns;
+}
+
+void waiting_add(struct recorder *recorder, struct thread *thread, const struct raw_event *event,
+		 uint64_t end_ns)
+{
+	const struct raw_wait *wait = &event->wait;
+	const struct thread *waker = wait->waker_tid ?
+					     tasks_find(&recorder->tasks, wait->waker_tid) :
+					     NULL;
+	struct sample blocked = thread_sample(thread, STATE_BLOCKED, 0);
+	describe(recorder, thread, wait, &blocked);
+	blocked.cpu = event->cpu;
+	blocked.waker = waker ? waker->index : 0;
+	blocked.flags = (wait->unfinished ? SAMPLE_UNFINISHED : 0) |
+			(wait->estimated ? SAMPLE_ESTIMATED : 0) |
+			(wait->woken_by_interrupt ? SAMPLE_WOKEN_BY_INTERRUPT : 0);
+	add_part(recorder, blocked, elapsed_ns(wait->runnable_ns, end_ns), wait->blocked_ns,
+		 wait->blocked_weight_ns);
+	thread->unfinished = blocked;
+	thread->unfinished.duration_ns = wait->blocked_ns;
+
+	struct sample runnable = thread_sample(thread, STATE_RUNNABLE, 0);
+	runnable.stack = blocked.stack;
+	runnable.cpu = event->cpu;
+	runnable.flags = blocked.flags & (SAMPLE_UNFINISHED | SAMPLE_ESTIMATED);
+	add_part(recorder, runnable, end_ns, wait->runnable_ns, wait->runnable_weight_ns);
+}

@@ -1,0 +1,27 @@
+/*
+ * The file that a new recording goes to. Nothing that was at its path is touched until the
+ * recording is really under way, and then the previous one becomes PATH.old.
+ */
+#ifndef RUN_DESTINATION_H
+#define RUN_DESTINATION_H
+
+#include "base/error.h"
+
+struct destination {
+	const char *path;
+	int fd; /* seekable, readable, and private to its owner */
+	char *draft_path; /* its name until it is published */
+	int stream_fd; /* where `path` is a device or a pipe, which gets a copy at the end; or -1 */
+	bool published, kept_previous;
+};
+
+struct error *destination_init(struct destination *destination, const char *path);
+/* Removes a file that was never published. Also accepts a zeroed one. */
+void destination_deinit(struct destination *destination);
+
+/* Gives the file its name. Writing may go on. */
+struct error *destination_publish(struct destination *destination);
+/* After the last write. */
+struct error *destination_complete(struct destination *destination);
+
+#endif

@@ -1,0 +1,362 @@
+#include "run/recording.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/epoll.h>
+
+#include "base/clock.h"
+#include "record/live.h"
+#include "record/recorder.h"
+#include "run/rerun.h"
+
+/* With this many samples, every share is known to within three points. */
+#define AUTO_SAMPLES 1000
+#define AUTO_TIME_LIMIT_NS (28 * NS_PER_S)
+#define TERMINATE_GRACE_MS 2000
+
+struct recording_session {
+	const struct recording_options *options;
+	struct raw_sink sink;
+	struct capture *capture;
+	struct host host;
+	struct profile_writer *writer;
+	struct recorder *recorder;
+	int wake_fd; /* an epoll of all that ends a run */
+	unsigned int runs;
+	bool stopped; /* the capture */
+	uint64_t deadline_ns, flush_ns, cpu_start_ns;
+};
+
+static bool has_command(const struct recording_options *options)
+{
+	return options->command && options->command[0];
+}
+
+/* Whether the command, if any, only says how long to watch others. */
+static bool watches_others(const struct capture_options *capture)
+{
+	return capture->pids.count || capture->tids.count || capture->all_cpus ||
+	       capture->cpus.count || capture->cgroup;
+}
+
+static void deliver(void *context, const struct raw_event *event)
+{
+	struct recording_session *session = context;
+	recorder_handle(session->recorder, event);
+}
+
+static void append_ids(struct buffer *text, const char *flag, const struct id_list *ids)
+{
+	for (size_t i = 0; i < ids->count; i++)
+		buffer_printf(text, "%s%" PRIu32, i ? "," : flag, ids->items[i]);
+}
+
+static uint32_t intern_subject(struct profile_writer *writer,
+			       const struct recording_options *options)
+{
+	const struct capture_options *capture = &options->capture;
+	AUTO(vector_deinit) struct buffer text = { 0 };
+	append_ids(&text, " pid ", &capture->pids);
+	append_ids(&text, " tid ", &capture->tids);
+	append_ids(&text, " CPU ", &capture->cpus);
+	if (capture->cgroup)
+		buffer_printf(&text, " cgroup %s", capture->cgroup);
+	if (!text.count && capture->all_cpus)
+		buffer_append_text(&text, " all CPUs");
+	for (char *const *word = options->command; !watches_others(capture) && *word; word++) {
+		buffer_append_text(&text, " ");
+		text_append_shell_word(&text, *word);
+	}
+	return profile_intern_string(writer, buffer_text(&text) + 1);
+}
+
+static struct error *wake_on(struct recording_session *session, int fd)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+	if (fd > 0 && epoll_ctl(session->wake_fd, EPOLL_CTL_ADD, fd, &event))
+		return error_from_errno(errno, "watching for the end of the run");
+	return NULL;
+}
+
+struct error *recording_session_create(const struct recording_options *options, int fd,
+				       struct recording_session **out)
+{
+	if (!has_command(options) && !watches_others(&options->capture))
+		return error_advise(
+			error_usage("nothing to record"),
+			"Give a program to run, or -p PID, or -a for the whole system.");
+	AUTO(recording_session_release)
+	struct recording_session *session = NEW(struct recording_session);
+	session->options = options;
+	session->sink = (struct raw_sink){ deliver, session };
+	session->wake_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (session->wake_fd < 0)
+		return error_from_errno(errno, "creating an epoll");
+	TRY(wake_on(session, options->stop_fd));
+	TRY(wake_on(session, options->interrupts ? options->interrupts->fd : 0));
+	TRY(capture_create(&options->capture, &session->sink, &session->capture));
+
+	live_host_init(&session->host);
+	session->writer = profile_writer_create(fd);
+	profile_writer_recording(session->writer)->command = intern_subject(session->writer,
+									    options);
+	live_describe_machine(session->writer, clock_now_ns());
+	session->recorder = recorder_create(&(struct recorder_options){
+		.source = capture_source(session->capture),
+		.host = &session->host,
+		.writer = session->writer,
+		.notifier = options->capture.notifier,
+		.vmlinux = options->vmlinux,
+		.no_lines = options->no_lines,
+	});
+	struct error *err = profile_writer_flush(session->writer);
+	if (err)
+		return error_wrap(err, "saving the recording");
+	*out = TAKE(session);
+	return NULL;
+}
+
+void recording_session_destroy(struct recording_session *session)
+{
+	if (!session)
+		return;
+	capture_destroy(session->capture);
+	recorder_destroy(session->recorder);
+	profile_writer_destroy(session->writer);
+	live_host_deinit(&session->host);
+	fd_close(&session->wake_fd);
+	free(session);
+}
+
+static void note_own_cost(struct recording_session *session)
+{
+	profile_writer_recording(session->writer)->recorder_cpu_ns =
+		clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - session->cpu_start_ns;
+}
+
+static void plan_flush(struct recording_session *session)
+{
+	session->flush_ns = clock_now_ns() + (session->options->flush_interval_ns ?: NS_PER_S);
+}
+
+static struct error *flush(struct recording_session *session)
+{
+	uint64_t now_ns = clock_now_ns();
+	plan_flush(session);
+	capture_sync(session->capture);
+	note_own_cost(session);
+	struct error *err = recorder_flush(session->recorder, now_ns);
+	return err ? error_wrap(err, "saving the recording") : NULL;
+}
+
+static bool wait_readable(int fd, int timeout_ms)
+{
+	return fd > 0 && poll(&(struct pollfd){ fd, POLLIN }, 1, timeout_ms) > 0;
+}
+
+enum ending { ENDING_NONE, ENDING_NATURAL, ENDING_TIME_UP, ENDING_INSISTED };
+
+static enum ending ending_now(struct recording_session *session, const struct target *target)
+{
+	const struct recording_options *options = session->options;
+	bool insisted = options->interrupts && interrupts_take(options->interrupts, target);
+	if (target ? target_has_exited(target) : capture_is_idle(session->capture))
+		return ENDING_NATURAL;
+	if (insisted)
+		return ENDING_INSISTED;
+	if (clock_now_ns() >= session->deadline_ns || wait_readable(options->stop_fd, 0) ||
+	    (watches_others(&options->capture) && capture_is_idle(session->capture)))
+		return ENDING_TIME_UP;
+	return ENDING_NONE;
+}
+
+static struct error *watch(struct recording_session *session, const struct target *target,
+			   enum ending *ending)
+{
+	const struct recording_options *options = session->options;
+	if (session->runs++ == 0) {
+		session->deadline_ns = options->duration_ns ?
+					       clock_now_ns() + options->duration_ns :
+					       UINT64_MAX;
+		plan_flush(session);
+		if (options->started)
+			TRY(options->started(options->context));
+	}
+	while ((*ending = ending_now(session, target)) == ENDING_NONE) {
+		TRY(capture_run(session->capture, MIN(session->flush_ns, session->deadline_ns),
+				session->wake_fd));
+		if (clock_now_ns() >= session->flush_ns)
+			TRY(flush(session));
+	}
+	return NULL;
+}
+
+static void begin_run(struct recording_session *session, pid_t pid, uint64_t time_ns)
+{
+	if (!session->runs) {
+		live_describe_machine(session->writer, time_ns);
+		session->cpu_start_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+	}
+	recorder_begin_run(session->recorder, (uint32_t)pid, time_ns);
+}
+
+static struct error *create_target(struct recording_session *session, const int stdio[3],
+				   struct target **out)
+{
+	const struct recording_options *options = session->options;
+	struct target_options target = {
+		.argv = options->command,
+		.origin = options->interrupts ? &options->interrupts->origin : NULL,
+		.stdin_fd = stdio ? MAX(stdio[0], 0) : 0,
+		.stdout_fd = stdio ? MAX(stdio[1], 0) : 0,
+		.stderr_fd = stdio ? MAX(stdio[2], 0) : 0,
+		.adopt_orphans = true,
+		.stagger_ns = session->runs ? capture_stagger_ns(session->capture) : 0,
+	};
+	TRY(target_create(&target, out));
+	return wake_on(session, target_exit_fd(*out));
+}
+
+/* Starts the capture, and the target if there is one. */
+static struct error *start(struct recording_session *session, struct target *target,
+			   struct run_result *result)
+{
+	bool others = watches_others(&session->options->capture);
+	if (others)
+		begin_run(session, target ? target_pid(target) : 0, clock_now_ns());
+	if (!session->runs)
+		TRY(capture_start(session->capture));
+	if (!target)
+		return NULL;
+
+	TRY(capture_watch(session->capture, target_pid(target)));
+	struct error *err = target_run(target);
+	if (err)
+		error_discard(target_wait(target, &result->target));
+	else if (!others)
+		begin_run(session, target_pid(target), target_started_ns(target));
+	return err;
+}
+
+static void terminate(const struct target *target)
+{
+	target_signal(target, SIGTERM);
+	if (!wait_readable(target_exit_fd(target), TERMINATE_GRACE_MS))
+		target_signal(target, SIGKILL);
+}
+
+/* Our failure is no reason to disturb the target, which the user is still waiting for. */
+static void see_out(struct recording_session *session, const struct target *target)
+{
+	struct interrupts *interrupts = session->options->interrupts;
+	while (!target_has_exited(target) && !(interrupts && interrupts_take(interrupts, target))) {
+		if (clock_now_ns() >= session->deadline_ns ||
+		    wait_readable(session->options->stop_fd, 0))
+			terminate(target);
+		wait_readable(session->wake_fd, 100);
+	}
+}
+
+static struct error *end_run(struct recording_session *session, struct target *target,
+			     enum ending ending, struct run_result *result)
+{
+	const struct capture_options *capture = &session->options->capture;
+	uint64_t end_ns = clock_now_ns();
+	result->cut_short = ending != ENDING_NATURAL;
+	if (result->cut_short)
+		capture_stop(session->capture);
+	else
+		capture_sync(session->capture);
+	session->stopped = result->cut_short;
+
+	if (target && ending == ENDING_TIME_UP)
+		terminate(target);
+	if (target && ending != ENDING_INSISTED)
+		TRY(target_wait(target, &result->target));
+
+	bool exited = target && !result->cut_short;
+	struct run_usage usage = { timeval_ns(result->target.usage.ru_utime),
+				   timeval_ns(result->target.usage.ru_stime) };
+	bool usage_is_of_the_watched = exited && !watches_others(capture) && !capture->no_children;
+	recorder_end_run(session->recorder, end_ns, usage_is_of_the_watched ? &usage : NULL);
+	struct recording *recording = profile_writer_recording(session->writer);
+	recording->flags |= exited ? RECORDING_EXITED : 0;
+	recording->exit_status = exited ? (uint32_t)result->target.exit_status : 0;
+	return NULL;
+}
+
+struct error *recording_session_run(struct recording_session *session, const int stdio[3],
+				    struct run_result *result)
+{
+	*result = (struct run_result){ 0 };
+	AUTO(target_release) struct target *target = NULL;
+	if (has_command(session->options))
+		TRY(create_target(session, stdio, &target));
+	TRY(start(session, target, result));
+
+	enum ending ending;
+	struct error *err = watch(session, target, &ending);
+	if (!err)
+		return end_run(session, target, ending, result);
+	capture_stop(session->capture);
+	session->stopped = true;
+	if (target)
+		see_out(session, target);
+	return err;
+}
+
+struct error *recording_session_finish(struct recording_session *session)
+{
+	if (!session->stopped)
+		capture_stop(session->capture);
+	session->stopped = true;
+	note_own_cost(session);
+	struct error *err = recorder_finish(session->recorder);
+	return err ? error_wrap(err, "saving the recording") : NULL;
+}
+
+static bool wants_another_run(const struct recording_session *session, uint64_t taken_ns)
+{
+	const struct recording_options *options = session->options;
+	if (options->interrupts && options->interrupts->signal)
+		return false;
+	if (options->repeat != REPEAT_AUTO)
+		return session->runs < options->repeat;
+	return recorder_sample_count(session->recorder) < AUTO_SAMPLES &&
+	       taken_ns + taken_ns / session->runs < AUTO_TIME_LIMIT_NS;
+}
+
+static struct error *run_repeatedly(struct recording_session *session, struct run_result *result)
+{
+	const struct notifier *notifier = session->options->capture.notifier;
+	AUTO(rerun_deinit) struct rerun rerun = { 0 };
+	TRY(rerun_init(&rerun, notifier));
+	uint64_t start_ns = clock_now_ns();
+	do {
+		int stdio[3];
+		rerun_begin(&rerun, stdio);
+		TRY(recording_session_run(session, stdio, result));
+		if (result->cut_short)
+			break;
+		struct error *changed = rerun_end(&rerun, result->target.exit_status);
+		if (changed) {
+			notify_error(notifier, changed);
+			break;
+		}
+	} while (wants_another_run(session, clock_now_ns() - start_ns));
+	return NULL;
+}
+
+struct error *recording_run(const struct recording_options *options, int fd,
+			    struct run_result *result)
+{
+	*result = (struct run_result){ 0 };
+	if (options->repeat > 1 && (!has_command(options) || watches_others(&options->capture)))
+		return error_usage("--repeat reruns a program that we start; it does not go with "
+				   "-p, -t, -a, -C or -G");
+	AUTO(recording_session_release) struct recording_session *session = NULL;
+	TRY(recording_session_create(options, fd, &session));
+	TRY(run_repeatedly(session, result));
+	return recording_session_finish(session);
+}

@@ -1,0 +1,53 @@
+/* Making a recording: joins a capture to a recorder, and runs the command under them. */
+#ifndef RUN_RECORDING_H
+#define RUN_RECORDING_H
+
+#include "capture/capture.h"
+#include "run/interrupts.h"
+
+#define REPEAT_AUTO UINT64_MAX
+
+/* Zeroed options are the defaults. They must outlive the session. */
+struct recording_options {
+	struct capture_options capture; /* its notifier serves the whole session */
+	char *const *command; /* ends with NULL; may be empty where `capture` names whom to watch */
+	uint64_t duration_ns; /* after which a command is ended; or 0 */
+	uint64_t repeat; /* runs, for recording_run(); or REPEAT_AUTO */
+	const char *vmlinux;
+	bool no_lines;
+	uint64_t flush_interval_ns; /* 0: a second */
+
+	struct interrupts *interrupts; /* or NULL */
+	int stop_fd; /* when readable, the same as the end of the duration; or 0 */
+	/* Called once, when the first run is under way; or NULL. An error ends the recording. */
+	struct error *(*started)(void *context);
+	void *context;
+};
+
+struct run_result {
+	struct target_result target; /* where a command ran and ended */
+	bool cut_short; /* by the duration, `stop_fd` or the user: the exit status is not its own */
+};
+
+struct recording_session;
+
+/* Writes to `fd`, which stays the caller's. Fails before anything is run if it cannot record. */
+struct error *recording_session_create(const struct recording_options *options, int fd,
+				       struct recording_session **out);
+void recording_session_destroy(struct recording_session *session);
+DEFINE_RELEASE(recording_session)
+
+/*
+ * Records one run, and may be called again for more. `stdio` is as rerun_begin() gives it, or
+ * NULL. Where the command could not be started, `result` has the exit status for that.
+ */
+struct error *recording_session_run(struct recording_session *session, const int stdio[3],
+				    struct run_result *result);
+/* Stops the capture, and completes the file. */
+struct error *recording_session_finish(struct recording_session *session);
+
+/* A whole session, with its repeats. `result` is that of the last run, after an error too. */
+struct error *recording_run(const struct recording_options *options, int fd,
+			    struct run_result *result);
+
+#endif
