@@ -1,2 +1,7 @@
 sources += files(
+  'calltree.c',
+  'functions.c',
+  'query.c',
+  'reason.c',
+  'table.c',
 )

@@ -3,6 +3,7 @@ cli_sources += files(
   'command.c',
   'help.c',
   'main.c',
+  'reading.c',
   'record_options.c',
   'terminal.c',
   'values.c',

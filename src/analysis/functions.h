@@ -1,0 +1,85 @@
+/*
+ * The one place that turns frames into the functions that are displayed. There is one function for
+ * each distinct object and name, whether it was inlined or called.
+ */
+#ifndef ANALYSIS_FUNCTIONS_H
+#define ANALYSIS_FUNCTIONS_H
+
+#include "profile/profile.h"
+
+enum code_class {
+	CODE_USER, /* an executable, or generated code */
+	CODE_LIBRARY,
+	CODE_KERNEL,
+	CODE_LABEL, /* no code: [unsampled], [truncated] and the like */
+};
+
+/* These two exist in every table. */
+enum { FUNCTION_UNKNOWN, FUNCTION_TRUNCATED };
+
+struct function {
+	/* The frames without a name share one for each object: "[libfoo.so]", or "[unknown]". */
+	const char *name;
+	const char *dso; /* the object's short name */
+	uint32_t object;
+	uint32_t source; /* in the profile's functions, one with an address if any has; or 0 */
+	uint32_t name_id; /* the same for functions of the same name, in whichever object */
+	uint8_t code; /* enum code_class */
+	bool named;
+};
+
+/* One level of a displayed stack. */
+struct call {
+	uint32_t function;
+	uint32_t file; /* string, or 0 */
+	uint32_t line; /* the line reached in the function, or 0 */
+	uint32_t frame; /* that it came from */
+	bool inlined; /* into the call before it */
+};
+
+DEFINE_VECTOR(call_list, struct call);
+
+/* Borrows the profile, and must be made anew after profile_refresh(). */
+struct function_table {
+	VECTOR_FIELDS(struct function);
+	const struct profile *profile;
+	struct call_list calls;
+	uint32_t *first_call; /* for each frame, and one more */
+	struct string_table names;
+};
+
+/* Without `inlines`, a frame is only the function that holds its code. */
+void function_table_init(struct function_table *table, const struct profile *profile, bool inlines);
+void function_table_deinit(struct function_table *table);
+
+/* A frame's calls, at least one: the function that holds the code, then those inlined into it. */
+static inline const struct call *frame_calls(const struct function_table *table, uint32_t frame,
+					     size_t *count)
+{
+	*count = table->first_call[frame + 1] - table->first_call[frame];
+	return &table->calls.items[table->first_call[frame]];
+}
+
+/* The function that holds a frame's code. */
+static inline const struct function *frame_function(const struct function_table *table,
+						    uint32_t frame)
+{
+	return &table->items[table->calls.items[table->first_call[frame]].function];
+}
+
+/*
+ * Replaces `out` with a stack's calls, root first. FUNCTION_TRUNCATED leads one that did not reach
+ * its root, and one without frames is FUNCTION_UNKNOWN: `out` is never empty.
+ */
+void stack_calls(const struct function_table *table, uint32_t stack, struct call_list *out);
+
+/* The stack without the kernel frames at its leaf; itself if that would leave none. */
+uint32_t stack_user_part(const struct function_table *table, uint32_t stack);
+
+/*
+ * Where the program's own code comes nearest to the leaf: the innermost call that is not in the
+ * kernel, the C library or a language's runtime. Failing that, the innermost outside the kernel.
+ */
+struct call stack_site(const struct function_table *table, uint32_t stack);
+
+#endif

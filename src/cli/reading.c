@@ -1,0 +1,111 @@
+#include "cli/reading.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "cli/terminal.h"
+#include "cli/values.h"
+
+static struct error *parse_view(const char *text, void *field)
+{
+	int index;
+	TRY(parse_choice(text, view_names, &index));
+	*(enum view *)field = index;
+	return NULL;
+}
+
+/* Reads seconds up to `stop`, and moves `*text` past it. Nothing at all is 0. */
+static bool read_seconds(const char **text, char stop, uint64_t *ns)
+{
+	char *end;
+	double seconds = strtod(*text, &end);
+	if (*end != stop || !(seconds >= 0 && seconds < 1e9))
+		return false;
+	*ns = (uint64_t)llround(seconds * NS_PER_S);
+	*text = end + 1;
+	return true;
+}
+
+static struct error *parse_time_range(const char *text, void *field)
+{
+	struct time_range *range = field;
+	const char *rest = text;
+	if (!read_seconds(&rest, ',', &range->from_ns) || !read_seconds(&rest, 0, &range->to_ns))
+		return error_advise(error_usage("'%s' is not a range of seconds", text),
+				    "Write FROM,TO, such as 0.5,2; either may be left out.");
+	if (!text_ends_with(text, ",") && range->to_ns <= range->from_ns)
+		return error_usage("the range '%s' must end after it starts", text);
+	return NULL;
+}
+
+/* A list parted by commas, except those within the brackets of a C++ or Rust name. */
+static struct error *parse_symbols(const char *text, void *field)
+{
+	struct text_list *list = field;
+	int depth = 0;
+	for (const char *start = text, *at = text;; at++) {
+		depth += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
+		if (*at && (*at != ',' || depth > 0))
+			continue;
+		if (at > start)
+			vector_push(list, string_copy_n(start, (size_t)(at - start)));
+		if (!*at)
+			return list->count ? NULL : error_usage("no function is named");
+		start = at + 1;
+	}
+}
+
+#define FIELD(member) offsetof(struct reading_options, member)
+
+const struct cli_option reading_option_table[] = {
+	{ 'i', "input", "FILE", parse_text, FIELD(load.path),
+	  "A recording, an archive or a perf.data; - is standard input (default hotwait.data, else "
+	  "perf.data)" },
+	{ 0, "view", "cpu|wait|wall", parse_view, FIELD(filter.view),
+	  "Time running (the default), time blocked or waiting for a CPU, or both" },
+	{ 'e', "event", "EVENT", parse_text, FIELD(filter.event),
+	  "The event to show, of those recorded (default: the first)" },
+	{ 0, "comm", "NAMES", parse_text_list, FIELD(filter.comms), "Only threads of these names" },
+	{ 0, "pid", "PIDS", parse_id_list, FIELD(filter.pids), "Only these processes" },
+	{ 0, "tid", "TIDS", parse_id_list, FIELD(filter.tids), "Only these threads" },
+	{ 0, "cpu", "CPUS", parse_id_list, FIELD(filter.cpus), "Only these CPUs, such as 0,2-3" },
+	{ 0, "dso", "NAMES", parse_text_list, FIELD(filter.dsos),
+	  "Only time in these executables and libraries" },
+	{ 0, "symbol", "NAMES", parse_symbols, FIELD(filter.symbols),
+	  "Only time in these functions" },
+	{ 0, "region", "NAMES", parse_text_list, FIELD(filter.regions),
+	  "Only time within these regions (hotwait_region_begin)" },
+	{ 0, "time", "FROM,TO", parse_time_range, FIELD(filter.time),
+	  "Only this stretch, in seconds from the start" },
+	{ 0, "symfs", "DIR", parse_text, FIELD(load.symfs), "Look for binaries under this folder" },
+	{ 0, "no-inline", NULL, parse_flag, FIELD(filter.no_inline),
+	  "Do not show inlined calls as frames" },
+	{ 'f', "force", NULL, parse_flag, FIELD(load.force), "Read a file that another user owns" },
+	{ 0 },
+};
+
+void reading_options_deinit(struct reading_options *options)
+{
+	query_filter_deinit(&options->filter);
+}
+
+struct error *reading_open(const struct reading_options *options, struct reading *reading)
+{
+	struct load_options load = options->load;
+	load.notifier = &terminal_notifier;
+	AUTO(profile_release) struct profile *profile = NULL;
+	TRY(profile_load(&load, &profile));
+	TRY(query_create(profile, &options->filter, &reading->query));
+	if (options->filter.view != VIEW_CPU && !(profile->recording.flags & RECORDING_WAITS))
+		notify_warn(load.notifier, "waits were not measured in this recording; make one "
+					   "with `hotwait record`, without --no-waits");
+	reading->path = load_path(&load);
+	reading->profile = TAKE(profile);
+	return NULL;
+}
+
+void reading_close(struct reading *reading)
+{
+	query_destroy(TAKE(reading->query));
+	profile_destroy(TAKE(reading->profile));
+}

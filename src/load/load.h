@@ -1,0 +1,21 @@
+/* Opens whatever the user names as a profile. */
+#ifndef LOAD_LOAD_H
+#define LOAD_LOAD_H
+
+#include "base/notify.h"
+#include "profile/profile.h"
+
+struct load_options {
+	const char *path; /* "-" for standard input; NULL for hotwait.data, else perf.data */
+	const char *symfs; /* a folder under which to look for binaries, or NULL */
+	bool force; /* read a file that another user owns */
+	const struct notifier *notifier; /* or NULL */
+};
+
+/* The file that profile_load() reads. */
+const char *load_path(const struct load_options *options);
+
+/* A file that is cut off or damaged part of the way opens with a warning, and `damage` set. */
+struct error *profile_load(const struct load_options *options, struct profile **out);
+
+#endif
