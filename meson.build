@@ -78,5 +78,6 @@ hotwait = executable(
   install: true,
 )
 
+subdir('lib')
 subdir('examples')
 subdir('tests')

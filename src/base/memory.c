@@ -4,10 +4,8 @@
 
 static void *checked(void *pointer)
 {
-	if (!pointer) {
-		fputs("hotwait: out of memory\n", stderr);
-		abort();
-	}
+	if (!pointer)
+		mem_exhausted();
 	return pointer;
 }
 

@@ -50,6 +50,9 @@
 		name##_destroy(*slot);                        \
 	}
 
+/* What they call then. libhotwait has its own, which fails the call that it is in. */
+_Noreturn void mem_exhausted(void);
+
 /* Zeroed room for `count` items. */
 __attribute__((returns_nonnull, malloc)) void *mem_alloc(size_t count, size_t size);
 /* Like reallocarray(): what is added is not zeroed. */

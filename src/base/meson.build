@@ -1,15 +1,20 @@
-base_sources += files(
-  'arch.c',
+# libhotwait is built from these too.
+base_core_sources = files(
   'buffer.c',
   'error.c',
   'file.c',
+  'median.c',
+  'memory.c',
+  'text.c',
+  'vector.c',
+)
+base_sources += base_core_sources + files(
+  'arch.c',
+  'exhausted.c',
   'intern.c',
   'map.c',
   'mapping.c',
-  'memory.c',
   'notify.c',
   'statistics.c',
-  'text.c',
-  'vector.c',
   'vocabulary.c',
 )

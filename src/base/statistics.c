@@ -79,16 +79,3 @@ double share_margin(double share, uint64_t samples)
 	double n = (double)samples, z = NORMAL_CRITICAL;
 	return z * sqrt(fmax(share * (1 - share), 0) / n + z * z / (4 * n * n)) / (1 + z * z / n);
 }
-
-static int compare_doubles(const void *a, const void *b)
-{
-	return COMPARE(*(const double *)a, *(const double *)b);
-}
-
-double median_of(double *values, size_t count)
-{
-	if (!count)
-		return NAN;
-	qsort(values, count, sizeof(*values), compare_doubles);
-	return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}

@@ -8,6 +8,9 @@
 #include "base/error.h"
 #include "event/cpus.h"
 
+/* For a cycle counter that opens and stays at 0, as on some boards and emulators. */
+#define EVENT_DEAD_PMU "the PMU opens but does not count"
+
 /* One thing to open. */
 struct event {
 	char *name; /* as typed; for a wildcard, the name that it matched */

@@ -1,0 +1,30 @@
+/* What lies behind the public handle. */
+#ifndef LIB_COUNTERS_H
+#define LIB_COUNTERS_H
+
+#include <hotwait.h>
+#include <pthread.h>
+
+#include "lib/counter_set.h"
+
+enum read_way { READ_BY_SYSCALL, READ_DIRECTLY, READ_WAY_COUNT };
+
+struct hotwait_counters {
+	struct counter_set set;
+	size_t count; /* of ids: the length of each array below */
+	pthread_t thread;
+	unsigned int forks; /* that had happened when it was opened */
+	bool direct, started;
+	enum read_way start_way;
+	struct counter_reading *start, *now;
+	double *shares;
+	uint64_t *costs[READ_WAY_COUNT];
+};
+
+/* Sets `costs`, for each way that the counters can be read. */
+struct error *counters_calibrate(struct hotwait_counters *counters);
+
+/* Copies an options struct of any release over a zeroed one of this. `given` may be NULL. */
+void options_copy(void *options, size_t size, const void *given);
+
+#endif

@@ -1,0 +1,7 @@
+#include "base/memory.h"
+
+void mem_exhausted(void)
+{
+	fputs("hotwait: out of memory\n", stderr);
+	abort();
+}
