@@ -60,6 +60,16 @@ void calltree_deinit(struct calltree *tree);
 /* The name of a node's function or thread; "all" for the root. */
 const char *calltree_name(const struct calltree *tree, uint32_t node);
 
+/* The next node in preorder, or 0 after the last. */
+static inline uint32_t calltree_next(const struct calltree *tree, uint32_t node)
+{
+	if (tree->items[node].first_child)
+		return tree->items[node].first_child;
+	while (node && !tree->items[node].next_sibling)
+		node = tree->items[node].parent;
+	return tree->items[node].next_sibling;
+}
+
 enum direction { TOWARD_CALLEES, TOWARD_CALLERS };
 
 /* A node, and how much of its cost a branch is about. */

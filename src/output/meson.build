@@ -1,3 +1,5 @@
 sources += files(
   'json.c',
 )
+
+subdir('export')

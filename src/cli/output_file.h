@@ -1,0 +1,23 @@
+/*
+ * Where -o FILE sends a command's output. A file that is there is replaced only once the new one is
+ * whole, and a recording is never replaced.
+ */
+#ifndef CLI_OUTPUT_FILE_H
+#define CLI_OUTPUT_FILE_H
+
+#include "base/error.h"
+
+struct output_file {
+	FILE *stream;
+	char *path; /* NULL for standard output */
+	char *draft_path; /* NULL for a device or a pipe, which is written directly */
+};
+
+/* A `path` of NULL or "-" is standard output. */
+struct error *output_file_open(struct output_file *file, const char *path);
+/* Reports any write that failed, and otherwise gives the file its name. */
+struct error *output_file_commit(struct output_file *file);
+/* Removes a file that was not committed. Also accepts a zeroed one. */
+void output_file_close(struct output_file *file);
+
+#endif
