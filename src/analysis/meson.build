@@ -1,4 +1,9 @@
 sources += files(
+  'holders.c',
+  'locks.c',
+  'path.c',
+  'path_names.c',
+  'thread_spans.c',
   'calltree.c',
   'functions.c',
   'query.c',

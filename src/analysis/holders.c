@@ -1,0 +1,79 @@
+#include "analysis/holders.h"
+
+/* Less than this is what rounding leaves when every wait has ended. */
+#define NO_WAITERS 1e-6
+
+void hold_edges_add(struct hold_edges *edges, uint32_t lock, uint32_t holder,
+		    const struct sample *wait)
+{
+	if (!wait->duration_ns)
+		return;
+	double waiters = (double)wait->weight / (double)wait->duration_ns;
+	vector_push(edges, { lock, holder, wait->time_ns, waiters });
+	vector_push(edges, { lock, holder, wait->time_ns + wait->duration_ns, -waiters });
+}
+
+static int compare_edges(const void *left, const void *right)
+{
+	const struct hold_edge *a = left, *b = right;
+	return COMPARE(a->lock, b->lock)	     ?:
+		       COMPARE(a->holder, b->holder) ?:
+						       COMPARE(a->time_ns, b->time_ns);
+}
+
+static struct error *gather_spans(const struct query *query, const struct hold_edges *edges,
+				  struct thread_spans *spans)
+{
+	AUTO(query_release) struct query *everything = NULL;
+	TRY(query_create_everything(query, &everything));
+	AUTO(mem_free) bool *holds = mem_alloc(query->profile->threads.count, sizeof(bool));
+	vector_for_each(edge, edges)
+		holds[edge->holder] = true;
+
+	AUTO(query_reader_deinit) struct query_reader reader;
+	query_reader_init(&reader, everything);
+	for (const struct sample *sample; (sample = query_reader_next(&reader));)
+		if (holds[sample->thread] && !(sample->flags & SAMPLE_FILLER))
+			thread_spans_add(spans, sample);
+	thread_spans_sort(spans);
+	return NULL;
+}
+
+/* How much of the time that a span stands for lies between two moments. */
+static double weight_within(const struct thread_span *span, uint64_t from_ns, uint64_t to_ns)
+{
+	if (span->start_ns == span->end_ns)
+		return span->start_ns >= from_ns ? (double)span->weight : 0;
+	double overlap = (double)MIN(span->end_ns, to_ns) - (double)MAX(span->start_ns, from_ns);
+	return overlap * (double)span->weight / (double)(span->end_ns - span->start_ns);
+}
+
+struct error *holders_visit(const struct query *query, struct hold_edges *edges,
+			    holder_visitor *visit, void *context)
+{
+	if (!edges->count)
+		return NULL;
+	AUTO(vector_deinit) struct thread_spans spans = { 0 };
+	TRY(gather_spans(query, edges, &spans));
+	vector_sort(edges, compare_edges);
+
+	/* From one edge to the next, the number of waiters holds still. */
+	double waiters = 0;
+	for (const struct hold_edge *edge = edges->items; edge < vector_last(edges); edge++) {
+		const struct hold_edge *next = edge + 1;
+		bool same = next->lock == edge->lock && next->holder == edge->holder;
+		waiters = same ? waiters + edge->step : 0;
+		if (waiters < NO_WAITERS)
+			continue;
+		size_t first = thread_spans_search(&spans, edge->holder, edge->time_ns);
+		size_t end = thread_spans_search(&spans, edge->holder, next->time_ns);
+		if (first && spans.items[first - 1].thread == edge->holder)
+			first--;
+		for (size_t i = first; i < end; i++) {
+			double ns = weight_within(&spans.items[i], edge->time_ns, next->time_ns);
+			if (ns > 0)
+				visit(context, edge->lock, &spans.items[i], ns * waiters);
+		}
+	}
+	return NULL;
+}

@@ -1,0 +1,28 @@
+/* What the holder of a lock was doing while others waited for it: its own samples meanwhile. */
+#ifndef ANALYSIS_HOLDERS_H
+#define ANALYSIS_HOLDERS_H
+
+#include "analysis/thread_spans.h"
+
+/* The start or the end of one wait for a lock whose holder is known. */
+struct hold_edge {
+	uint32_t lock; /* in the caller's numbering */
+	uint32_t holder;
+	uint64_t time_ns;
+	double step; /* the change in how many waiters, on average, the samples stand for */
+};
+
+DEFINE_VECTOR(hold_edges, struct hold_edge);
+
+void hold_edges_add(struct hold_edges *edges, uint32_t lock, uint32_t holder,
+		    const struct sample *wait);
+
+/* `ns` of waiting for `lock` went by while its holder was in `span`. */
+typedef void holder_visitor(void *context, uint32_t lock, const struct thread_span *span,
+			    double ns);
+
+/* Sorts `edges`. What it visits adds up to the waits only on average. */
+struct error *holders_visit(const struct query *query, struct hold_edges *edges,
+			    holder_visitor *visit, void *context);
+
+#endif

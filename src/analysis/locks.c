@@ -1,0 +1,303 @@
+#include "analysis/locks.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "analysis/holders.h"
+
+enum role { ROLE_WAITER, ROLE_HOLDER, ROLE_KERNEL_CALLER };
+
+struct stack_key {
+	uint32_t lock, path;
+	uint32_t role, reason;
+};
+
+DEFINE_MAP(stack_key_map, struct stack_key, uint32_t);
+
+struct tally {
+	double waits;
+	uint64_t held_ns; /* the waiting whose holder is known */
+};
+
+struct finder {
+	const struct query *query;
+	struct lock_list *list;
+	VECTOR(struct tally) tallies; /* beside the list's items */
+	struct string_table identities; /* id 1 is the list's first item, and so on */
+	struct index_map path_of_stack, path_steps, waiting_threads;
+	struct stack_key_map stacks;
+	struct call_list calls;
+	struct hold_edges edges;
+};
+
+static void finder_deinit(struct finder *finder)
+{
+	vector_deinit(&finder->tallies);
+	string_table_deinit(&finder->identities);
+	index_map_deinit(&finder->path_of_stack);
+	index_map_deinit(&finder->path_steps);
+	index_map_deinit(&finder->waiting_threads);
+	stack_key_map_deinit(&finder->stacks);
+	vector_deinit(&finder->calls);
+	vector_deinit(&finder->edges);
+}
+
+/*
+ * glibc's rwlock and condition variable each wait on two neighbouring words, some way in. Where
+ * they begin at that word's distance from a global, the global is the lock itself.
+ */
+static char *name_of_global(const char *name, enum wait_reason kind)
+{
+	const char *plus = strrchr(name, '+');
+	if (!plus || !text_starts_with(plus, "+0x") ||
+	    (kind != REASON_RWLOCK && kind != REASON_CONDVAR))
+		return string_copy(name);
+	unsigned long long offset = strtoull(plus + 1, NULL, 16) & ~7ULL;
+	bool is_start = kind == REASON_RWLOCK ? offset == 8 : offset == 0x20 || offset == 0x28;
+	if (is_start || !offset)
+		return string_copy_n(name, (size_t)(plus - name));
+	return string_format("%.*s+0x%llx", (int)(plus - name), name, offset);
+}
+
+static char *name_of(const struct profile *profile, const struct profile_lock *lock,
+		     enum wait_reason kind)
+{
+	static const char *const places[] = {
+		[MEMORY_UNKNOWN] = "",	       [MEMORY_GLOBAL] = " (global)",
+		[MEMORY_HEAP] = " (heap)",     [MEMORY_STACK] = " (stack)",
+		[MEMORY_SHARED] = " (shared)", [MEMORY_ANONYMOUS] = " (anonymous)",
+		[MEMORY_KERNEL] = " (kernel)",
+	};
+	if (lock->name)
+		return name_of_global(profile_string(profile, lock->name), kind);
+	bool two_words = kind == REASON_RWLOCK || kind == REASON_CONDVAR;
+	return string_format("0x%" PRIx64 "%s",
+			     two_words ? lock->address & ~UINT64_C(7) : lock->address,
+			     places[lock->memory]);
+}
+
+/* A global is one lock in every process and run, and shared memory in all that map it alike. */
+static void enter_lock(struct finder *finder, uint32_t index, enum wait_reason kind)
+{
+	const struct profile *profile = finder->query->profile;
+	const struct profile_lock *lock = &profile->locks.items[index];
+	AUTO(mem_free) char *name = name_of(profile, lock, kind);
+	bool everywhere = lock->name || lock->memory == MEMORY_SHARED;
+	AUTO(mem_free)
+	char *identity = string_format("%" PRIu32 " %s", everywhere ? 0 : lock->process, name);
+	uint32_t entry = string_intern(&finder->identities, identity) - 1;
+	*index_map_insert(&finder->list->by_lock, index, NULL) = entry;
+	if (entry < finder->list->count)
+		return;
+	vector_push(finder->list, { .name = TAKE(name),
+				    .address = lock->address,
+				    .pid = profile->threads.items[lock->process].pid,
+				    .kind = kind });
+	vector_push(&finder->tallies, { 0 });
+}
+
+/* A lock is of the kind that most of its waits show; "futex" only says that they showed none. */
+static void enter_locks(struct finder *finder)
+{
+	const struct profile *profile = finder->query->profile;
+	AUTO(vector_deinit) struct group_list groups;
+	query_gather(finder->query, GATHER_LOCK, &groups);
+	AUTO(mem_free)
+	uint64_t(*weights)[REASON_COUNT] = mem_alloc(profile->locks.count, sizeof(*weights));
+	vector_for_each(group, &groups)
+		weights[group->lock][group->reason] += MAX(group->weight, 1);
+
+	for (uint32_t lock = 1; lock < profile->locks.count; lock++) {
+		uint64_t most = 0;
+		enum wait_reason kind = REASON_FUTEX;
+		for (enum wait_reason reason = REASON_MUTEX; reason < REASON_COUNT; reason++) {
+			if (reason != REASON_FUTEX && weights[lock][reason] > most) {
+				most = weights[lock][reason];
+				kind = reason;
+			}
+		}
+		if (profile->locks.items[lock].memory == MEMORY_KERNEL)
+			kind = REASON_KERNEL_LOCK;
+		bool used = most || weights[lock][REASON_FUTEX] || weights[lock][REASON_NONE];
+		if (used && kind != REASON_JOIN)
+			enter_lock(finder, lock, kind);
+	}
+}
+
+/* A number that is the same for stacks that show the same functions. */
+static uint32_t path_of(struct finder *finder, uint32_t stack)
+{
+	bool added;
+	uint32_t *path = index_map_insert(&finder->path_of_stack, stack, &added);
+	if (!added)
+		return *path;
+	stack_calls(&finder->query->functions, stack, &finder->calls);
+	vector_for_each(call, &finder->calls) {
+		uint32_t *step = index_map_insert(&finder->path_steps,
+						  key_pair(*path, call->function), NULL);
+		if (!*step)
+			*step = (uint32_t)index_map_count(&finder->path_steps);
+		*path = *step;
+	}
+	return *path;
+}
+
+static void add_stack(struct finder *finder, uint32_t entry, enum role role, struct lock_stack add)
+{
+	struct lock_contention *lock = &finder->list->items[entry];
+	struct lock_stacks *const lists[] = { &lock->waiters, &lock->holders,
+					      &lock->kernel_callers };
+	if (lock->kind != REASON_KERNEL_LOCK)
+		add.stack = stack_user_part(&finder->query->functions, add.stack);
+	bool added;
+	struct stack_key key = { entry, path_of(finder, add.stack), role, add.reason };
+	uint32_t *index = stack_key_map_insert(&finder->stacks, key, &added);
+	if (added) {
+		*index = (uint32_t)lists[role]->count;
+		vector_push(lists[role], { .stack = add.stack, .reason = add.reason });
+	}
+	struct lock_stack *sum = &lists[role]->items[*index];
+	sum->ns += add.ns;
+	if (add.ns > sum->heaviest_ns) {
+		sum->heaviest_ns = add.ns;
+		sum->stack = add.stack;
+	}
+}
+
+static void add_wait(struct finder *finder, uint32_t entry, const struct sample *wait)
+{
+	struct lock_contention *lock = &finder->list->items[entry];
+	struct tally *tally = &finder->tallies.items[entry];
+	lock->wait_ns += wait->weight;
+	lock->longest_ns = MAX(lock->longest_ns, wait->earlier_ns + wait->duration_ns);
+	if (!wait->earlier_ns && wait->duration_ns)
+		tally->waits += (double)wait->weight / (double)wait->duration_ns;
+	bool added;
+	index_map_insert(&finder->waiting_threads, key_pair(entry, wait->thread), &added);
+	lock->threads += added;
+	add_stack(finder, entry, ROLE_WAITER,
+		  (struct lock_stack){ wait->stack, .ns = wait->weight });
+
+	/* Where a lock does not record its owner, the thread that ends the wait has just let go. */
+	uint32_t holder = wait->holder ?: wait->waker;
+	if (holder && lock_is_contention(lock)) {
+		tally->held_ns += wait->weight;
+		hold_edges_add(&finder->edges, entry, holder, wait);
+	}
+}
+
+static void add_samples(struct finder *finder)
+{
+	AUTO(query_reader_deinit) struct query_reader reader;
+	query_reader_init(&reader, finder->query);
+	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
+		const uint32_t *entry =
+			sample->lock ? index_map_find(&finder->list->by_lock, sample->lock) : NULL;
+		if (entry && sample->state == STATE_BLOCKED) {
+			add_wait(finder, *entry, sample);
+		} else if (entry && sample->state == STATE_RUNNING) {
+			finder->list->items[*entry].kernel_cpu_ns += sample->weight;
+			add_stack(finder, *entry, ROLE_KERNEL_CALLER,
+				  (struct lock_stack){ sample->stack, .ns = sample->weight });
+		}
+	}
+}
+
+static void add_holder(void *context, uint32_t entry, const struct thread_span *span, double ns)
+{
+	struct finder *finder = context;
+	/* Waiting for the lock itself, the thread has let it go, and another has it. */
+	const uint32_t *wanted = index_map_find(&finder->list->by_lock, span->lock);
+	if (!wanted || *wanted != entry || span->state == STATE_RUNNING)
+		add_stack(finder, entry, ROLE_HOLDER,
+			  (struct lock_stack){ span->stack, span->reason, (uint64_t)ceil(ns) });
+}
+
+/* The holders' samples give their shares, and the waits the total. */
+static void scale_holders(struct lock_stacks *holders, uint64_t held_ns)
+{
+	uint64_t seen_ns = 0;
+	vector_for_each(holder, holders)
+		seen_ns += holder->ns;
+	vector_for_each(holder, holders)
+		holder->ns = (uint64_t)((double)holder->ns / (double)seen_ns * (double)held_ns);
+	if (held_ns && !holders->count)
+		vector_push(holders, { .stack = STACK_NOT_WALKED, .ns = held_ns });
+}
+
+static int compare_stacks(const void *left, const void *right)
+{
+	const struct lock_stack *a = left, *b = right;
+	return COMPARE(b->ns, a->ns) ?: COMPARE(a->stack, b->stack);
+}
+
+static int compare_locks(const void *left, const void *right)
+{
+	const struct lock_contention *a = left, *b = right;
+	return COMPARE(b->wait_ns, a->wait_ns)			   ?:
+		       COMPARE(b->kernel_cpu_ns, a->kernel_cpu_ns) ?:
+								     COMPARE(a->entered, b->entered);
+}
+
+static void finish(struct finder *finder)
+{
+	struct lock_list *list = finder->list;
+	for (uint32_t i = 0; i < list->count; i++) {
+		struct lock_contention *lock = &list->items[i];
+		lock->entered = i;
+		lock->waits =
+			(uint64_t)llround(MAX(finder->tallies.items[i].waits, lock->wait_ns > 0));
+		scale_holders(&lock->holders, finder->tallies.items[i].held_ns);
+		vector_sort(&lock->waiters, compare_stacks);
+		vector_sort(&lock->holders, compare_stacks);
+		vector_sort(&lock->kernel_callers, compare_stacks);
+	}
+	vector_sort(list, compare_locks);
+
+	AUTO(mem_free) uint32_t *place = mem_alloc(list->count, sizeof(*place));
+	for (uint32_t i = 0; i < list->count; i++)
+		place[list->items[i].entered] = i;
+	map_for_each(index_map, entry, &list->by_lock)
+		entry->value = place[entry->value];
+}
+
+struct error *locks_find(const struct query *query, struct lock_list *out)
+{
+	*out = (struct lock_list){ 0 };
+	if (query->profile->locks.count == 1)
+		return NULL;
+	struct query_filter filter = query->filter;
+	filter.view = VIEW_WALL;
+	filter.event = NULL;
+	filter.all_events = false;
+	AUTO(query_release) struct query *wall = NULL;
+	TRY(query_create(query->profile, &filter, &wall));
+
+	AUTO(finder_deinit) struct finder finder = { .query = wall, .list = out };
+	enter_locks(&finder);
+	add_samples(&finder);
+	struct error *err = holders_visit(wall, &finder.edges, add_holder, &finder);
+	if (err)
+		lock_list_deinit(out);
+	else
+		finish(&finder);
+	return err;
+}
+
+void lock_list_deinit(struct lock_list *list)
+{
+	vector_for_each(lock, list) {
+		free(lock->name);
+		vector_deinit(&lock->waiters);
+		vector_deinit(&lock->holders);
+		vector_deinit(&lock->kernel_callers);
+	}
+	vector_deinit(list);
+	index_map_deinit(&list->by_lock);
+}
+
+const struct lock_contention *lock_list_find(const struct lock_list *list, uint32_t lock)
+{
+	const uint32_t *entry = index_map_find(&list->by_lock, lock);
+	return entry ? &list->items[*entry] : NULL;
+}

@@ -1,0 +1,259 @@
+#include "analysis/path.h"
+
+#include "analysis/path_names.h"
+#include "analysis/thread_spans.h"
+#include "base/clock.h"
+
+/* How soon after an exit a wait of another kind must end for the exit to count as its cause. */
+#define EXIT_TO_WAKE_NS (5 * NS_PER_MS)
+/* Records that contradict each other could pass the path round in a circle. */
+#define JUMPS_IN_PLACE_MAX 64
+
+/* A thread's exit, filed under a process that may be waiting for it. */
+struct exit_record {
+	uint32_t waiting_process, thread;
+	uint64_t time_ns;
+};
+
+struct walker {
+	const struct query *query;
+	const struct profile *profile;
+	struct thread_spans waits;
+	VECTOR(struct exit_record) exits;
+	struct path *path; /* its steps are latest first until the walk ends */
+	uint32_t thread;
+	uint64_t time_ns;
+	uint64_t resumed_ns; /* when the current thread next ran: its wake-up was no later */
+	uint64_t jumped_ns;
+	unsigned int jumps_in_place;
+};
+
+static void walker_deinit(struct walker *walker)
+{
+	vector_deinit(&walker->waits);
+	vector_deinit(&walker->exits);
+}
+
+static int compare_exits(const void *left, const void *right)
+{
+	const struct exit_record *a = left, *b = right;
+	return COMPARE(a->waiting_process, b->waiting_process) ?: COMPARE(a->time_ns, b->time_ns);
+}
+
+static void gather(struct walker *walker)
+{
+	AUTO(query_reader_deinit) struct query_reader reader;
+	query_reader_init(&reader, walker->query);
+	for (const struct sample *sample; (sample = query_reader_next(&reader));)
+		if (sample->duration_ns)
+			thread_spans_add(&walker->waits, sample);
+	thread_spans_sort(&walker->waits);
+
+	const struct profile_thread *threads = walker->profile->threads.items;
+	for (uint32_t i = 1; i < walker->profile->threads.count; i++) {
+		uint32_t process = threads[i].process;
+		if (threads[i].flags & THREAD_EXITED)
+			vector_push(&walker->exits,
+				    { process == i ? threads[threads[i].parent].process : process,
+				      i, threads[i].end_ns });
+	}
+	vector_sort(&walker->exits, compare_exits);
+}
+
+/* The last exit, up to `time_ns`, of a thread or child of `process`. */
+static const struct exit_record *last_exit(const struct walker *walker, uint32_t process,
+					   uint64_t time_ns)
+{
+	struct exit_record key = { process, 0, time_ns };
+	size_t low = 0, high = walker->exits.count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (compare_exits(&walker->exits.items[middle], &key) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	const struct exit_record *found = low ? &walker->exits.items[low - 1] : NULL;
+	return found && found->waiting_process == process ? found : NULL;
+}
+
+/* Extends the path back to `from_ns` with a step of the current thread. */
+static void step_back(struct walker *walker, uint64_t from_ns, struct path_step step)
+{
+	struct path *path = walker->path;
+	from_ns = MAX(from_ns, path->start_ns);
+	if (from_ns >= walker->time_ns)
+		return;
+	step.thread = walker->thread;
+	step.start_ns = from_ns;
+	step.duration_ns = walker->time_ns - from_ns;
+	walker->time_ns = from_ns;
+	path->state_ns[step.state] += step.duration_ns;
+	path->approximate_ns += step.approximate ? step.duration_ns : 0;
+	path->unfollowed_ns += step.unfollowed ? step.duration_ns : 0;
+
+	struct path_step *later = path->count ? vector_last(path) : NULL;
+	if (later && later->thread == step.thread && later->reason == step.reason &&
+	    later->function == step.function && later->unfollowed == step.unfollowed) {
+		later->start_ns = from_ns;
+		later->duration_ns += step.duration_ns;
+		later->approximate |= step.approximate;
+	} else {
+		vector_push(path, step);
+	}
+}
+
+static bool is_thinned(const struct thread_span *wait)
+{
+	return wait->weight > (wait->end_ns - wait->start_ns) * 5 / 4;
+}
+
+static void step_back_waiting(struct walker *walker, const struct thread_span *wait,
+			      uint64_t from_ns, bool unfollowed)
+{
+	step_back(walker, from_ns,
+		  (struct path_step){
+			  .state = wait->state,
+			  .reason = wait->reason,
+			  .function = stack_site(&walker->query->functions, wait->stack).function,
+			  .approximate = is_thinned(wait),
+			  .unfollowed = unfollowed,
+		  });
+}
+
+static bool awaits_an_exit(enum wait_reason reason)
+{
+	return reason == REASON_CHILD || reason == REASON_JOIN || reason == REASON_SIGNAL;
+}
+
+static bool awaits_a_thread(const struct thread_span *wait)
+{
+	if (wait->state != STATE_BLOCKED || (wait->flags & SAMPLE_WOKEN_BY_INTERRUPT))
+		return false;
+	return wait->reason != REASON_SLEEP && wait->reason != REASON_DISK &&
+	       wait->reason != REASON_PAGE_FAULT && wait->reason != REASON_TERMINAL;
+}
+
+/* The thread that ended a wait, or 0; and when it did. */
+static uint32_t ended_by(const struct walker *walker, const struct thread_span *wait,
+			 uint64_t *time_ns)
+{
+	*time_ns = wait->end_ns;
+	if (wait->state != STATE_BLOCKED || (wait->flags & SAMPLE_UNFINISHED) ||
+	    wait->end_ns > walker->time_ns)
+		return 0;
+	if (wait->waker && !(wait->flags & SAMPLE_WOKEN_BY_INTERRUPT))
+		return wait->waker;
+	if (!awaits_a_thread(wait))
+		return 0;
+	if (wait->holder)
+		return wait->holder;
+
+	/* Where a wait's end was inferred, the exit may lie a little beyond it. */
+	uint32_t process = walker->profile->threads.items[wait->thread].process;
+	const struct exit_record *gone = last_exit(walker, process, walker->resumed_ns);
+	if (!gone || gone->time_ns < wait->start_ns || gone->thread == wait->thread)
+		return 0;
+	*time_ns = MIN(gone->time_ns, wait->end_ns);
+	bool is_cause = awaits_an_exit(wait->reason) || wait->end_ns - *time_ns < EXIT_TO_WAKE_NS;
+	return is_cause ? gone->thread : 0;
+}
+
+/* Takes the path back through one wait of the current thread, or to its start. */
+static bool walk_once(struct walker *walker)
+{
+	const struct profile_thread *thread = &walker->profile->threads.items[walker->thread];
+	size_t after = thread_spans_search(&walker->waits, walker->thread, walker->time_ns);
+	if (!after || walker->waits.items[after - 1].thread != walker->thread) {
+		step_back(walker, thread->start_ns, (struct path_step){ .state = STATE_RUNNING });
+		bool has_creator = thread->parent && thread->parent < walker->thread &&
+				   !(thread->flags & THREAD_LAUNCHED);
+		walker->thread = has_creator ? thread->parent : walker->thread;
+		return has_creator;
+	}
+
+	const struct thread_span *wait = &walker->waits.items[after - 1];
+	bool ran = wait->end_ns < walker->time_ns;
+	step_back(walker, wait->end_ns,
+		  (struct path_step){ .state = STATE_RUNNING, .approximate = is_thinned(wait) });
+	if (ran)
+		walker->resumed_ns = walker->time_ns;
+
+	uint64_t woken_ns;
+	uint32_t waker = ended_by(walker, wait, &woken_ns);
+	bool in_place = walker->time_ns == walker->jumped_ns;
+	if (waker && (!in_place || walker->jumps_in_place++ < JUMPS_IN_PLACE_MAX)) {
+		step_back_waiting(walker, wait, woken_ns, false);
+		walker->jumps_in_place = in_place ? walker->jumps_in_place : 0;
+		walker->jumped_ns = walker->resumed_ns = walker->time_ns;
+		walker->thread = waker;
+	} else {
+		step_back_waiting(walker, wait, wait->start_ns, awaits_a_thread(wait));
+	}
+	return true;
+}
+
+static uint32_t last_thread(const struct query *query, uint64_t to_ns)
+{
+	const struct profile *profile = query->profile;
+	AUTO(mem_free) uint64_t *running_ns = mem_alloc(profile->threads.count, sizeof(uint64_t));
+	vector_for_each(interval, &profile->intervals)
+		running_ns[interval->thread] += interval->running_ns;
+
+	uint32_t best = 0;
+	uint64_t best_end_ns = 0;
+	for (uint32_t i = 1; i < profile->threads.count; i++) {
+		const struct profile_thread *thread = &profile->threads.items[i];
+		if (!query_has_thread(query, i) || thread->start_ns >= to_ns ||
+		    (thread->flags & THREAD_IDLE))
+			continue;
+		if ((thread->flags & THREAD_LAUNCHED) &&
+		    thread->end_ns > query->filter.time.from_ns)
+			return i;
+		uint64_t end_ns = MIN(thread->end_ns, to_ns);
+		if (!best || end_ns > best_end_ns ||
+		    (end_ns == best_end_ns && running_ns[i] > running_ns[best])) {
+			best = i;
+			best_end_ns = end_ns;
+		}
+	}
+	return best;
+}
+
+struct error *path_find(const struct query *query, struct path *out)
+{
+	const struct profile *profile = query->profile;
+	if (!(profile->recording.flags & RECORDING_WAITS))
+		return error_advise(error_create("this recording has no waits, so no path"),
+				    "Record again with hotwait, without --no-waits.");
+	uint64_t to_ns = query->filter.time.to_ns ?: UINT64_MAX;
+	uint32_t last = last_thread(query, to_ns);
+	if (!last)
+		return error_create("no thread of this recording passes the filters");
+	AUTO(query_release) struct query *everything = NULL;
+	TRY(query_create_everything(query, &everything));
+
+	*out = (struct path){ .start_ns = query->filter.time.from_ns };
+	AUTO(walker_deinit)
+	struct walker walker = {
+		.query = everything,
+		.profile = profile,
+		.path = out,
+		.thread = last,
+		.time_ns = MIN(profile->threads.items[last].end_ns, to_ns),
+	};
+	uint64_t end_ns = walker.resumed_ns = walker.time_ns;
+	gather(&walker);
+	while (walker.time_ns > out->start_ns && walk_once(&walker))
+		;
+	out->start_ns = walker.time_ns;
+	out->wall_ns = end_ns - walker.time_ns;
+
+	for (size_t i = 0; i < out->count / 2; i++) {
+		struct path_step step = out->items[i];
+		out->items[i] = out->items[out->count - 1 - i];
+		out->items[out->count - 1 - i] = step;
+	}
+	path_name_steps(everything, out);
+	return NULL;
+}
