@@ -19,7 +19,7 @@ static void replace_lost_page(int number, siginfo_t *info, void *context)
 	errno = saved_errno;
 }
 
-struct error *mapping_init(struct mapping *mapping, int fd, uint64_t size)
+struct error *file_mapping_init(struct file_mapping *mapping, int fd, uint64_t size)
 {
 	if (size != (size_t)size)
 		return error_from_errno(EFBIG, "mapping it");
@@ -29,13 +29,13 @@ struct error *mapping_init(struct mapping *mapping, int fd, uint64_t size)
 
 	struct sigaction action = { .sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO };
 	sigaction(SIGBUS, &action, NULL);
-	*mapping = (struct mapping){ data, (size_t)size };
+	*mapping = (struct file_mapping){ data, (size_t)size };
 	return NULL;
 }
 
-void mapping_deinit(struct mapping *mapping)
+void file_mapping_deinit(struct file_mapping *mapping)
 {
 	if (mapping->data)
 		munmap((void *)mapping->data, mapping->size);
-	*mapping = (struct mapping){ 0 };
+	*mapping = (struct file_mapping){ 0 };
 }

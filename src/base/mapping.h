@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 /* A zeroed one is empty. */
-struct mapping {
+struct file_mapping {
 	const uint8_t *data;
 	size_t size;
 };
@@ -16,7 +16,7 @@ struct mapping {
  * Maps the first `size` bytes of `fd`, which may then be closed. Pages that the file loses read as
  * zeros. That takes a handler for SIGBUS, so a thread that reads them must not block it.
  */
-struct error *mapping_init(struct mapping *mapping, int fd, uint64_t size);
-void mapping_deinit(struct mapping *mapping);
+struct error *file_mapping_init(struct file_mapping *mapping, int fd, uint64_t size);
+void file_mapping_deinit(struct file_mapping *mapping);
 
 #endif

@@ -187,7 +187,7 @@ void binary_destroy(struct binary *binary)
 	vector_for_each(section, &binary->image->sections)
 		inflater_destroy(section->inflater);
 	vector_deinit(&binary->image->sections);
-	mapping_deinit(&binary->image->mapping);
+	file_mapping_deinit(&binary->image->mapping);
 	free(binary->image->copy);
 	free(binary->image);
 	vector_deinit(&binary->segments);
@@ -207,7 +207,7 @@ static struct error *map_and_parse(struct binary *binary, int fd)
 			      (uint64_t)status.st_mtim.tv_nsec;
 
 	struct elf_image *image = binary->image;
-	TRY(mapping_init(&image->mapping, fd, (uint64_t)status.st_size));
+	TRY(file_mapping_init(&image->mapping, fd, (uint64_t)status.st_size));
 	image->file = (struct binary_bytes){ image->mapping.data, image->mapping.size };
 	return parse(binary);
 }

@@ -17,7 +17,7 @@ struct elf_section {
 };
 
 struct elf_image {
-	struct mapping mapping;
+	struct file_mapping mapping;
 	uint8_t *copy; /* in place of the mapping, for a binary from memory */
 	struct binary_bytes file;
 	uint64_t fingerprint;

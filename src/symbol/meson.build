@@ -20,6 +20,8 @@ sources += files(
   'elf_image.c',
   'go_table.c',
   'inflate.c',
+  'jit.c',
+  'jit_name.c',
   'kallsyms.c',
   'open.c',
   'plt.c',
