@@ -12,6 +12,12 @@
 struct binary;
 struct kallsyms;
 
+/* What a process's JIT files must agree with, to be believed. */
+struct process_origin {
+	uid_t owner;
+	uint64_t started_ns; /* since 1970 */
+};
+
 struct host {
 	/*
 	 * The very binary behind a mapping, "[vdso]" included, which the caller then owns. It fails
@@ -34,6 +40,8 @@ struct host {
 	/* The ids by which a thread knows itself and its process. */
 	bool (*namespace_ids)(void *context, uint32_t pid, uint32_t tid, uint32_t *own_pid,
 			      uint32_t *own_tid);
+	/* Corrects a guess, where it can. Without this callback no JIT file is read. */
+	void (*learn_origin)(void *context, uint32_t pid, struct process_origin *origin);
 	void *context;
 };
 

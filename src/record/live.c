@@ -67,6 +67,22 @@ static bool namespace_ids(void *context, uint32_t pid, uint32_t tid, uint32_t *o
 	       innermost_id(status, "\nNSpid:", own_tid);
 }
 
+static void learn_origin(void *context, uint32_t pid, struct process_origin *origin)
+{
+	char status[4096];
+	struct procfs_stat stat;
+	if (file_read_small(status, sizeof(status), "/proc/%" PRIu32 "/status", pid) <= 0 ||
+	    !procfs_read_stat(pid, pid, &stat))
+		return;
+	/* The last of its user ids is the one that its new files get. */
+	uint32_t owner;
+	if (innermost_id(status, "\nUid:", &owner))
+		origin->owner = owner;
+	uint64_t booted_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
+	origin->started_ns = booted_ns +
+			     stat.start_ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
 void live_host_init(struct host *host)
 {
 	*host = (struct host){
@@ -77,6 +93,7 @@ void live_host_init(struct host *host)
 		.touch_stack = touch_stack,
 		.classify_memory = classify_memory,
 		.namespace_ids = namespace_ids,
+		.learn_origin = learn_origin,
 		.context = live_memory_create(),
 	};
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "symbol/debuginfod.h"
 #include "symbol/kallsyms.h"
 #include "symbol/open.h"
 
@@ -11,6 +12,7 @@ void lookup_deinit(struct lookup *lookup)
 	map_for_each(symbolizer_map, entry, &lookup->symbolizers)
 		symbolizer_destroy(entry->value);
 	symbolizer_map_deinit(&lookup->symbolizers);
+	debuginfod_destroy(lookup->debuginfod);
 	string_table_deinit(&lookup->made_up_names);
 	kallsyms_destroy(lookup->kallsyms);
 	symbolizer_destroy(lookup->vmlinux_symbolizer);
@@ -28,9 +30,12 @@ static const char *keep_name(struct lookup *lookup, char *name)
 static struct symbolizer *symbolizer_for(struct lookup *lookup, const struct binary *binary,
 					 const char *path, int root_fd)
 {
+	if (!lookup->debuginfod)
+		lookup->debuginfod = debuginfod_create(lookup->options->notifier);
 	struct debug_search search = { .path = path,
 				       .symfs = lookup->options->symfs,
 				       .root_fd = root_fd,
+				       .debuginfod = lookup->debuginfod,
 				       .notifier = lookup->options->notifier };
 	return symbolizer_create(binary, &search);
 }

@@ -10,6 +10,7 @@ DEFINE_MAP(symbolizer_map, uintptr_t, struct symbolizer *);
 struct lookup {
 	const struct recorder_options *options;
 	struct symbolizer_map symbolizers; /* by object */
+	struct debuginfod *debuginfod;
 	struct string_table made_up_names;
 	struct source_level level;
 

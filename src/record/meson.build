@@ -1,4 +1,7 @@
 sources += files(
+  'jit.c',
+  'jit_advice.c',
+  'jit_file.c',
   'ledger.c',
   'live.c',
   'live_memory.c',

@@ -37,6 +37,7 @@ struct recorder *recorder_create(const struct recorder_options *options)
 	recorder->tasks.options = &recorder->options;
 	recorder->stacks = (struct stacks){ &recorder->options, &recorder->objects,
 					    recorder->namer };
+	recorder->stacks.jits.options = &recorder->options;
 	running_init(recorder);
 	return recorder;
 }
@@ -98,6 +99,8 @@ static void retire(struct recorder *recorder, struct thread *thread)
 	thread->counted_to_ns = MIN(thread->counted_to_ns, thread->row.end_ns);
 	if (!(thread->row.flags & THREAD_IDLE))
 		ledger_end(recorder, thread);
+	if (thread->process->thread_count == 1)
+		jits_end_process(&recorder->stacks.jits, thread->process);
 	tasks_remove(&recorder->tasks, thread);
 }
 
@@ -169,6 +172,8 @@ static void handle_fork(struct recorder *recorder, const struct raw_event *event
 						event->fork.parent_tid, time_ns);
 	struct thread *thread = tasks_add(&recorder->tasks, event->pid, event->tid, parent,
 					  time_ns);
+	if (thread->process != parent->process)
+		jits_fork(&recorder->stacks.jits, parent->process, thread->process);
 	/* perf describes the tasks that it finds at its start by forks without a time. */
 	if (event->time_ns)
 		begin_in_state(recorder, thread, STATE_RUNNABLE, time_ns);
@@ -188,8 +193,17 @@ static void handle_exec(struct recorder *recorder, struct thread *thread, uint64
 				mark_exited(other, time_ns);
 		}
 	}
+	jits_end_process(&recorder->stacks.jits, thread->process);
 	thread_exec(thread);
 	begin_in_state(recorder, thread, STATE_RUNNING, time_ns);
+}
+
+static void handle_map(struct recorder *recorder, struct process *process,
+		       const struct raw_map *map)
+{
+	struct object *object = objects_find(&recorder->objects, process->pid, map);
+	space_add(&process->space, map, object);
+	jits_add_map(&recorder->stacks.jits, process, map, object);
 }
 
 static void handle_totals(struct recorder *recorder, struct thread *thread,
@@ -226,8 +240,7 @@ static void handle_thread_event(struct recorder *recorder, struct thread *thread
 		handle_totals(recorder, thread, &event->totals, time_ns);
 		break;
 	case RAW_MAP:
-		space_add(&thread->process->space, &event->map,
-			  objects_find(&recorder->objects, event->pid, &event->map));
+		handle_map(recorder, thread->process, &event->map);
 		break;
 	case RAW_NAME:
 		if (event->name.exec)
@@ -279,6 +292,7 @@ void recorder_handle(struct recorder *recorder, const struct raw_event *event)
 	if (!recorder->started && event->time_ns)
 		recorder_begin_run(recorder, 0, event->time_ns);
 	uint64_t time_ns = advance(recorder, event->time_ns);
+	recorder->stacks.jits.event_ns = event->time_ns;
 
 	if (event->kind == RAW_LOST) {
 		recorder->recording->lost_samples += event->lost.samples;
@@ -303,6 +317,7 @@ static struct error *write_out(struct recorder *recorder, bool last)
 	const struct raw_source *source = recorder->options.source;
 	struct recording *recording = recorder->recording;
 	ledger_balance(recorder);
+	jits_flush(&recorder->stacks.jits);
 	namer_collect(recorder->namer, last);
 	recording->end_ns = recorder->latest_ns;
 	recording->wall_ns = recorder->earlier_runs_ns;
@@ -324,6 +339,7 @@ struct error *recorder_finish(struct recorder *recorder)
 {
 	recorder_end_run(recorder, recorder->recording->clock_start_ns + recorder->latest_ns, NULL);
 	settle_threads(recorder, UINT64_MAX, true);
+	jit_advice_write(&recorder->stacks.jits.advice, recorder->options.writer);
 	/* Should we be killed while the last names are found, the samples are safe. */
 	TRY(write_out(recorder, false));
 	return write_out(recorder, true);

@@ -13,6 +13,7 @@ struct walk {
 
 void stacks_deinit(struct stacks *stacks)
 {
+	jits_deinit(&stacks->jits);
 	space_deinit(&stacks->kernel);
 	vector_deinit(&stacks->frames);
 }
@@ -156,13 +157,17 @@ static uint32_t intern_frame(struct stacks *stacks, struct object *object, uint6
 	return frame;
 }
 
-static uint32_t intern_user_frame(struct stacks *stacks, const struct thread *thread, uint64_t pc,
+static uint32_t intern_user_frame(struct stacks *stacks, struct thread *thread, uint64_t pc,
 				  bool is_return)
 {
 	const struct mapping *mapping = space_find(&thread->process->space, pc - is_return);
-	if (!mapping || mapping->object->kind == OBJECT_JIT)
-		return intern_frame(stacks, mapping ? mapping->object : stacks->objects->unknown,
-				    pc, pc, is_return);
+	if (!mapping)
+		return intern_frame(stacks, stacks->objects->unknown, pc, pc, is_return);
+	if (mapping->object->kind == OBJECT_JIT) {
+		/* What these addresses mean changes with time: the next stack must not reuse it. */
+		thread->levels_version--;
+		return jits_intern_frame(&stacks->jits, thread->process, pc, is_return);
+	}
 	return intern_frame(stacks, mapping->object, pc - mapping->start + mapping->file_offset,
 			    pc - mapping->bias, is_return);
 }
@@ -181,6 +186,7 @@ static uint32_t intern_kernel_frame(struct stacks *stacks, uint64_t pc, bool is_
 uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struct raw_stack *raw)
 {
 	uint32_t stack = walk_user(stacks, thread, raw);
+	thread->process->jit.stack_count++;
 	size_t user_depth = stacks->frames.count;
 	size_t kernel_depth = MIN(raw->kernel_depth,
 				  stacks->options->source->stacks ? KERNEL_DEPTH_MAX : 1);
@@ -218,7 +224,7 @@ uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struc
 	return stack;
 }
 
-uint32_t stacks_intern_label(struct stacks *stacks, const struct thread *thread, const char *label,
+uint32_t stacks_intern_label(struct stacks *stacks, struct thread *thread, const char *label,
 			     const struct raw_stack *raw)
 {
 	struct profile_writer *writer = stacks->options->writer;

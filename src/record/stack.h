@@ -2,6 +2,7 @@
 #ifndef RECORD_STACK_H
 #define RECORD_STACK_H
 
+#include "record/jit.h"
 #include "record/namer.h"
 #include "record/task.h"
 
@@ -9,6 +10,7 @@ struct stacks {
 	const struct recorder_options *options;
 	struct objects *objects;
 	struct namer *namer;
+	struct jits jits;
 	struct space kernel;
 	bool kernel_is_mapped; /* so an address outside `kernel` is not the kernel's */
 	VECTOR(struct unwind_frame) frames; /* of the stack in hand, leaf first */
@@ -23,7 +25,7 @@ uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struc
 
 /* A label in brackets, such as "[unsampled]"; under it the user pc of `raw`, unless that is NULL.
  */
-uint32_t stacks_intern_label(struct stacks *stacks, const struct thread *thread, const char *label,
+uint32_t stacks_intern_label(struct stacks *stacks, struct thread *thread, const char *label,
 			     const struct raw_stack *raw);
 
 #endif

@@ -4,6 +4,13 @@
 
 #include "record/space.h"
 
+/* For jit.c. */
+struct process_jit {
+	uint32_t own, parent; /* numbers of their generated code, or 0 */
+	uint64_t forked_ns; /* on the source's clock */
+	uint64_t stack_count;
+};
+
 struct process {
 	uint32_t pid;
 	uint32_t namespace_pid;
@@ -11,6 +18,7 @@ struct process {
 	uint32_t command; /* string */
 	uint32_t thread_count;
 	struct space space;
+	struct process_jit jit;
 	struct index_map locks; /* by address */
 	struct index_map tids; /* by namespace tid, where the process has a namespace of its own */
 };

@@ -203,8 +203,7 @@ static struct error *map_and_parse(struct binary *binary, int fd)
 		return error_from_errno(errno, "stat");
 	if (!S_ISREG(status.st_mode))
 		return error_create("not a regular file");
-	binary->modified_ns = (uint64_t)status.st_mtim.tv_sec * NS_PER_S +
-			      (uint64_t)status.st_mtim.tv_nsec;
+	binary->modified_ns = timespec_ns(status.st_mtim);
 
 	struct elf_image *image = binary->image;
 	TRY(file_mapping_init(&image->mapping, fd, (uint64_t)status.st_size));

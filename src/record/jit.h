@@ -1,0 +1,37 @@
+/*
+ * Frames in generated code, named from their process's perf map or jitdump file.
+ *
+ * A frame whose code is on file is named at once. Any other waits, for a runtime may write its
+ * file late, or only at its exit.
+ */
+#ifndef RECORD_JIT_H
+#define RECORD_JIT_H
+
+#include "record/jit_advice.h"
+#include "record/task.h"
+
+/* Zeroed but for `options` at first. */
+struct jits {
+	const struct recorder_options *options;
+	uint64_t event_ns; /* the time of the event in hand, on the source's clock */
+	VECTOR(struct jit_process *) processes; /* NULL for each that has ended */
+	struct jit_advice advice;
+};
+
+void jits_deinit(struct jits *jits);
+
+/* Looks at each new mapping for generated code, or for the marker of a jitdump file. */
+void jits_add_map(struct jits *jits, struct process *process, const struct raw_map *map,
+		  const struct object *object);
+
+void jits_fork(const struct jits *jits, const struct process *parent, struct process *child);
+
+/* The frame for a `pc` that lies in an OBJECT_JIT mapping. */
+uint32_t jits_intern_frame(struct jits *jits, struct process *process, uint64_t pc, bool is_return);
+
+/* Names the waiting frames whose code has appeared. */
+void jits_flush(struct jits *jits);
+/* The process has exited, or is about to drop its mappings for an exec. */
+void jits_end_process(struct jits *jits, struct process *process);
+
+#endif
