@@ -70,7 +70,7 @@ dist:
 
 deb:
 	@$(NEED) build deb
-	@scripts/deb.sh
+	@scripts/deb.sh $(BUILD)
 
 clean:
 	rm -rf $(BUILD) build-*/ dist

@@ -80,4 +80,5 @@ hotwait = executable(
 
 subdir('lib')
 subdir('examples')
+subdir('packaging')
 subdir('tests')

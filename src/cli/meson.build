@@ -1,12 +1,16 @@
 cli_sources += files(
   'cmd_export.c',
   'cmd_record.c',
+  'cmd_completions.c',
+  'cmd_manual.c',
   'command.c',
+  'completion.c',
   'help.c',
   'main.c',
   'output_file.c',
   'reading.c',
   'record_options.c',
+  'manual.c',
   'terminal.c',
   'values.c',
 )
