@@ -19,8 +19,11 @@ enum call_kind {
 	CALL_FUTEX_OTHER, /* futex_waitv() and its kin */
 	CALL_READ, /* from the descriptor in the first argument */
 	CALL_WRITE,
+	CALL_WRITE_VECTOR,
 	CALL_DESCRIPTOR, /* anything else that waits on that descriptor */
 	CALL_SEND,
+	CALL_SEND_MESSAGE,
+	CALL_RECEIVE,
 	CALL_SOCKET,
 	CALL_POLL,
 	CALL_SELECT,
@@ -28,9 +31,9 @@ enum call_kind {
 	CALL_SLEEP,
 	CALL_CHILD,
 	CALL_SIGNAL,
+	CALL_SEMAPHORE,
 	CALL_FILE,
 	CALL_GETRANDOM,
-	CALL_RESTART,
 };
 
 enum call_kind system_call_kind(const struct system_call *call);
@@ -41,5 +44,24 @@ enum call_kind system_call_kind(const struct system_call *call);
  * exactly, and the holder is whoever holds the lock now.
  */
 struct raw_cause cause_from_call(uint32_t tid, const struct system_call *call);
+
+#define FUTEX_WORDS_BEFORE 12
+#define FUTEX_WORDS_AFTER 8 /* with the futex word itself */
+
+/* What was around a system call while it waited. Zero for what is not known. */
+struct call_facts {
+	enum wait_reason descriptor; /* of the first argument: see cause_of_file() */
+	bool has_memory;
+	uint32_t futex_memory[FUTEX_WORDS_BEFORE + FUTEX_WORDS_AFTER];
+};
+
+/* The same, for a caller that gathered the facts itself. It performs no I/O. */
+struct raw_cause cause_from_facts(const struct system_call *call, const struct call_facts *facts);
+
+/* What a read or a write waits for, by st_mode and the major number of st_rdev. */
+enum wait_reason cause_of_file(unsigned int mode, unsigned int device_major);
+
+/* What a read or a write of this descriptor waits for. */
+enum wait_reason cause_of_descriptor(uint32_t tid, int fd);
 
 #endif

@@ -37,7 +37,7 @@ struct method_ops {
 	void (*stop)(struct method *method);
 };
 
-extern const struct method_ops perf_method, timer_method;
+extern const struct method_ops perf_method;
 
 #define CAPTURE_DEFAULT_FREQUENCY 999
 
@@ -57,6 +57,10 @@ bool capture_poll(int fd, int wake_fd, uint64_t deadline_ns);
 
 /* The CPUs to watch: those that the options name, or all that are online. */
 struct error *capture_list_cpus(const struct capture_options *options, struct id_list *out);
+
+/* Opens the folder of the cgroup that the options name, and lists the processes at and below it. */
+struct error *capture_open_cgroup(const struct capture_options *options, int *fd);
+void capture_list_cgroup(int fd, struct id_list *pids);
 
 /* Delivers a RAW_NOTE. */
 PRINTF_LIKE(3, 4)

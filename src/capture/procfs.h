@@ -13,6 +13,8 @@ bool procfs_list_processes(struct id_list *out);
 bool procfs_list_threads(uint32_t pid, struct id_list *out);
 /* The processes that this one thread is the parent of. */
 bool procfs_list_children(uint32_t pid, uint32_t tid, struct id_list *out);
+/* The numbers in a file such as cgroup.procs. */
+bool procfs_read_ids(const char *path, struct id_list *out);
 
 /* The process that a thread belongs to, or 0. */
 uint32_t procfs_process_of(uint32_t tid);
@@ -24,7 +26,7 @@ struct procfs_stat {
 	char comm[64];
 	char state; /* the kernel's letter: R, S, D, T, t, Z, I ... */
 	bool kernel_thread;
-	bool forked_only; /* it has not called exec since its fork */
+	bool exiting;
 	uint32_t parent_pid, thread_count, cpu;
 	uint64_t cpu_ticks, start_ticks;
 	uint64_t code_size;
@@ -42,6 +44,7 @@ static inline bool procfs_stat_is_dead(const struct procfs_stat *stat)
 /* Totals since the thread's birth. `blocked_ns` is RAW_UNKNOWN. */
 bool procfs_parse_schedstat(const char *text, struct raw_totals *out);
 bool procfs_read_schedstat(uint32_t pid, uint32_t tid, struct raw_totals *out);
+struct raw_totals procfs_totals_since(const struct raw_totals *base, const struct raw_totals *now);
 
 /* Where a blocked thread entered the kernel. */
 struct procfs_syscall {
@@ -67,6 +70,8 @@ bool procfs_read_maps(uint32_t tid, void (*visit)(void *context, const struct ra
 /* RAW_EXISTING */
 bool procfs_deliver_thread(uint32_t pid, uint32_t tid, uint64_t time_ns,
 			   const struct raw_sink *sink);
+void procfs_deliver_stat(uint32_t pid, uint32_t tid, const struct procfs_stat *stat,
+			 uint64_t time_ns, const struct raw_sink *sink);
 /* RAW_COMMAND */
 bool procfs_deliver_command(uint32_t pid, uint64_t time_ns, const struct raw_sink *sink);
 /* RAW_MAP */

@@ -171,6 +171,15 @@ struct raw_event {
 	};
 };
 
+/* An event on no particular CPU, for the caller to fill in. */
+static inline struct raw_event raw_event_at(enum raw_kind kind, uint32_t pid, uint32_t tid,
+					    uint64_t time_ns)
+{
+	return (struct raw_event){
+		.kind = kind, .pid = pid, .tid = tid, .cpu = RAW_NO_CPU, .time_ns = time_ns
+	};
+}
+
 struct raw_sink {
 	void (*deliver)(void *context, const struct raw_event *event);
 	void *context;

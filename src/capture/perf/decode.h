@@ -9,7 +9,7 @@
 #include "base/map.h"
 #include "capture/raw.h"
 
-struct tracepoint;
+struct tracepoint_format;
 
 /* What the shape of an event's records depends on. */
 struct perf_layout {
@@ -17,7 +17,7 @@ struct perf_layout {
 	bool sample_id_all;
 	uint64_t period; /* for samples that do not give theirs */
 	uint32_t event; /* for raw_sample.event */
-	const struct tracepoint *tracepoint; /* borrowed; decodes PERF_SAMPLE_RAW; or NULL */
+	const struct tracepoint_format *tracepoint; /* for PERF_SAMPLE_RAW: borrowed, or NULL */
 };
 
 /* `attr` is in the host's byte order. */
@@ -30,7 +30,8 @@ struct perf_decoder {
 	enum arch arch; /* the kernel's */
 	bool data_maps; /* deliver mappings that are not executable too */
 	VECTOR(struct perf_layout) layouts;
-	uint64_t throttles, damaged; /* records seen so far */
+	uint64_t throttles, damaged, lost; /* records, so far */
+	uint64_t sample_id; /* of the event whose sample is being delivered */
 
 	struct index_map layout_by_id;
 	struct perf_counts counts; /* by id: the last value that PERF_SAMPLE_READ gave */

@@ -36,7 +36,7 @@ struct perf_ring {
 	struct perf_event_mmap_page *page;
 	const uint8_t *data;
 	size_t size;
-	uint64_t head, tail;
+	size_t head, tail, released; /* they wrap with the kernel's word */
 	struct cursor record; /* the one at `tail` */
 	struct buffer joined;
 };

@@ -1,0 +1,247 @@
+#include "capture/capture.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "capture/method.h"
+#include "capture/priority.h"
+#include "capture/procfs.h"
+#include "capture/target.h"
+#include "config.h"
+#include "event/cpus.h"
+
+#define REAP_INTERVAL_NS (20 * NS_PER_MS)
+
+/* Best first. */
+static const struct method_ops *const methods[] = {
+	&perf_method,
+};
+
+struct capture {
+	const struct capture_options *options;
+	struct raw_sink sink;
+	const struct method_ops *ops;
+	struct method *method;
+	struct error *refusal; /* why the method before this one could not be used */
+	struct priority priority;
+	pid_t child;
+	uint64_t reap_at_ns;
+	bool running;
+};
+
+static struct error *check_named_tasks(const struct capture_options *options)
+{
+	vector_for_each(pid, &options->pids) {
+		uint32_t process = procfs_process_of(*pid);
+		if (!process)
+			return error_create("there is no process %" PRIu32, *pid);
+		if (process != *pid)
+			return error_advise(
+				error_create("%" PRIu32 " is a thread, not a process", *pid),
+				"use -t %" PRIu32 " for the thread, or -p %" PRIu32
+				" for its process",
+				*pid, process);
+	}
+	vector_for_each(tid, &options->tids)
+		if (!procfs_process_of(*tid))
+			return error_create("there is no thread %" PRIu32, *tid);
+	return NULL;
+}
+
+/* The timer takes only what it can do: otherwise, perf's refusal is the better explanation. */
+static bool may_fall_back_to(const struct method_ops *ops, const struct capture_options *options)
+{
+	return ops->id != CAPTURE_TIMER ||
+	       (!options->events.count && !capture_is_system_wide(options));
+}
+
+static struct error *choose_method(struct capture *capture)
+{
+	const struct capture_options *options = capture->options;
+	bool named = options->method != CAPTURE_AUTO;
+	for (size_t i = 0; i < ARRAY_SIZE(methods); i++) {
+		const struct method_ops *ops = methods[i];
+		if (named ? ops->id != options->method : !may_fall_back_to(ops, options))
+			continue;
+		struct error *err = ops->create(options, &capture->sink, &capture->method);
+		if (!err) {
+			capture->ops = ops;
+			return NULL;
+		}
+		if (err->usage)
+			return err;
+		error_destroy(capture->refusal);
+		capture->refusal = err;
+	}
+	if (capture->refusal)
+		return TAKE(capture->refusal);
+	return error_advise(error_create("this build of hotwait leaves that capture method out"),
+			    "use --capture auto");
+}
+
+struct error *capture_create(const struct capture_options *options, const struct raw_sink *sink,
+			     struct capture **out)
+{
+	TRY(check_named_tasks(options));
+	AUTO(capture_release) struct capture *capture = NEW(struct capture);
+	capture->options = options;
+	capture->sink = *sink;
+	TRY(choose_method(capture));
+	*out = TAKE(capture);
+	return NULL;
+}
+
+void capture_destroy(struct capture *capture)
+{
+	if (!capture)
+		return;
+	if (capture->ops)
+		capture->ops->destroy(capture->method);
+	priority_restore(&capture->priority);
+	error_destroy(capture->refusal);
+	free(capture);
+}
+
+const struct raw_source *capture_source(const struct capture *capture)
+{
+	return &capture->method->source;
+}
+
+uint64_t capture_stagger_ns(const struct capture *capture)
+{
+	return capture->method->stagger_ns;
+}
+
+struct error *capture_start(struct capture *capture)
+{
+	const struct error *refusal = capture->refusal;
+	if (refusal && capture->ops->id == CAPTURE_TIMER)
+		capture_note(
+			&capture->sink, "timer-fallback",
+			"Sampled with a timer, which briefly stops the program and only estimates "
+			"its waits, because %s.%s%s",
+			refusal->message, refusal->remedy ? " For better, " : "",
+			refusal->remedy ? refusal->remedy : "");
+	priority_raise(&capture->priority);
+	TRY(capture->ops->start(capture->method));
+	capture->running = true;
+	return NULL;
+}
+
+struct error *capture_watch(struct capture *capture, pid_t child)
+{
+	capture->child = child;
+	if (capture_is_attached(capture->options) || capture_is_system_wide(capture->options))
+		return NULL;
+	return capture->ops->watch(capture->method, child);
+}
+
+struct error *capture_run(struct capture *capture, uint64_t deadline_ns, int wake_fd)
+{
+	for (bool woken = false; !woken && !capture_is_idle(capture);) {
+		uint64_t until_ns = capture->child ? MIN(deadline_ns, capture->reap_at_ns) :
+						     deadline_ns;
+		TRY(capture->ops->step(capture->method, until_ns, wake_fd, &woken));
+		uint64_t now_ns = clock_now_ns();
+		if (capture->child && now_ns >= capture->reap_at_ns) {
+			target_reap_orphans(capture->child);
+			capture->reap_at_ns = now_ns + REAP_INTERVAL_NS;
+		}
+		if (now_ns >= deadline_ns)
+			break;
+	}
+	return NULL;
+}
+
+bool capture_is_idle(const struct capture *capture)
+{
+	return capture_is_attached(capture->options) && capture->ops->is_idle(capture->method);
+}
+
+void capture_sync(struct capture *capture)
+{
+	if (capture->running)
+		capture->ops->sync(capture->method);
+}
+
+void capture_stop(struct capture *capture)
+{
+	capture_sync(capture);
+	if (capture->running)
+		capture->ops->stop(capture->method);
+	capture->running = false;
+	priority_restore(&capture->priority);
+}
+
+bool capture_poll(int fd, int wake_fd, uint64_t deadline_ns)
+{
+	struct pollfd fds[] = { { .fd = wake_fd, .events = POLLIN },
+				{ .fd = fd, .events = POLLIN } };
+	uint64_t wait_ns = elapsed_ns(clock_now_ns(), deadline_ns);
+	struct timespec timeout = timespec_from_ns(MIN(wait_ns, 3600 * NS_PER_S));
+	return ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL) > 0 && fds[0].revents;
+}
+
+struct error *capture_list_cpus(const struct capture_options *options, struct id_list *out)
+{
+	AUTO(vector_deinit) struct cpu_list online = { 0 };
+	cpu_list_online(&online);
+	vector_for_each(cpu, &options->cpus)
+		if (!cpu_list_has(&online, *cpu))
+			return error_advise(error_usage("CPU %" PRIu32 " is not online", *cpu),
+					    "see /sys/devices/system/cpu/online");
+	const struct cpu_list named = { options->cpus.items, options->cpus.count };
+	vector_for_each(cpu, &online)
+		if (!named.count || cpu_list_has(&named, *cpu))
+			vector_push(out, *cpu);
+	return NULL;
+}
+
+struct error *capture_open_cgroup(const struct capture_options *options, int *fd)
+{
+	/* Version 1 has a tree for perf alone. Last, the name may be the whole path. */
+	static const char *const roots[] = { "/sys/fs/cgroup/perf_event/", "/sys/fs/cgroup/",
+					     "/sys/fs/cgroup/unified/", "" };
+	for (size_t i = 0; i < ARRAY_SIZE(roots); i++) {
+		AUTO(mem_free) char *path = string_format("%s%s", roots[i], options->cgroup);
+		AUTO(fd_close) int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (folder >= 0 && faccessat(folder, "cgroup.procs", F_OK, 0) == 0) {
+			*fd = TAKE_FD(folder);
+			return NULL;
+		}
+	}
+	return error_advise(
+		error_usage("there is no cgroup %s", options->cgroup),
+		"name a folder under /sys/fs/cgroup; /proc/PID/cgroup shows a process's");
+}
+
+void capture_list_cgroup(int fd, struct id_list *pids)
+{
+	AUTO(text_list_deinit) struct text_list folders = { 0 };
+	vector_push(&folders, string_format("/proc/self/fd/%d", fd));
+	for (size_t i = 0; i < folders.count; i++) {
+		const char *folder = folders.items[i];
+		AUTO(mem_free) char *members = string_format("%s/cgroup.procs", folder);
+		procfs_read_ids(members, pids);
+		AUTO(dir_close) DIR *dir = opendir(folder);
+		for (const struct dirent *entry; dir && (entry = readdir(dir));)
+			if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
+				vector_push(&folders,
+					    string_format("%s/%s", folder, entry->d_name));
+	}
+}
+
+void capture_note(const struct raw_sink *sink, const char *id, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	AUTO(mem_free) char *text = string_vformat(format, args);
+	va_end(args);
+	struct raw_event event = raw_event_at(RAW_NOTE, 0, 0, clock_now_ns());
+	event.note = (struct raw_note){ id, text };
+	raw_deliver(sink, &event);
+}

@@ -1,0 +1,409 @@
+/* The perf method: samples and switches from perf events, and the rest from /proc. */
+#include "capture/method.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "capture/perf/poller.h"
+#include "capture/perf/sampling.h"
+#include "capture/perf/sizing.h"
+#include "capture/procfs.h"
+#include "event/machine.h"
+
+#define DRAIN_INTERVAL_NS (10 * NS_PER_MS)
+#define ATTACH_PASSES 4
+#define SPARE_DESCRIPTORS 256
+
+#define SAMPLE_COST_NS 6000
+#define STACK_COPY_COST_NS 5000
+#define SWITCH_COST_NS 1100
+
+struct perf_capture {
+	struct method method;
+	const struct raw_sink *sink;
+	struct capture_options options; /* a shallow copy */
+	struct sampling sampling;
+	struct perf_feed feeds[ROLE_COUNT];
+	struct stream_list streams;
+	struct raw_sink tracker_sink;
+	struct tracker tracker;
+	struct poller poller;
+	int epoll_fd, cgroup_fd;
+	uint64_t retry_ns;
+};
+
+static struct perf_capture *perf_of(const struct method *method)
+{
+	return CONTAINER_OF(method, struct perf_capture, method);
+}
+
+static uint64_t catch_up(struct perf_capture *perf)
+{
+	uint64_t now_ns = clock_now_ns();
+	streams_merge(&perf->streams, now_ns);
+	return now_ns;
+}
+
+static size_t count_named_threads(const struct capture_options *options)
+{
+	AUTO(vector_deinit) struct id_list tids = { 0 };
+	vector_for_each(pid, &options->pids)
+		procfs_list_threads(*pid, &tids);
+	return tids.count + options->tids.count;
+}
+
+/* Each thread that is attached to needs a descriptor for each event on each CPU. */
+static bool has_descriptors_for(const struct perf_capture *perf, size_t events)
+{
+	uint64_t places = (uint64_t)(count_named_threads(&perf->options) + 2) *
+			  perf->feeds[ROLE_TASKS].cpus.count;
+	rlim_t needed = places * events + SPARE_DESCRIPTORS;
+	struct rlimit limit;
+	return getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= needed ||
+	       setrlimit(RLIMIT_NOFILE, &(struct rlimit){ needed, needed }) == 0;
+}
+
+static struct error *plan_feeds(struct perf_capture *perf)
+{
+	struct capture_options *options = &perf->options;
+	struct perf_feed *feeds = perf->feeds;
+	TRY(capture_list_cpus(options, &feeds[ROLE_SAMPLES].cpus));
+	/* A process may map its code, or wake up, on a CPU other than those that are sampled. */
+	const struct capture_options everywhere = { 0 };
+	TRY(capture_list_cpus(&everywhere, &feeds[ROLE_SWITCHES].cpus));
+	TRY(capture_list_cpus(&everywhere, &feeds[ROLE_TASKS].cpus));
+	if (feeds[ROLE_SAMPLES].cpus.count < feeds[ROLE_TASKS].cpus.count)
+		options->no_waits = true;
+
+	TRY(sampling_init(&perf->sampling, options, &feeds[ROLE_SAMPLES].events));
+	feeds[ROLE_SAMPLES].tracepoint_filter = options->tracepoint_filter;
+	event_raise_file_limit();
+	if (options->no_waits) {
+		perf_feed_add_side_band(&feeds[ROLE_TASKS], FEED_TASKS);
+	} else if (has_descriptors_for(perf, feeds[ROLE_SAMPLES].events.count + 2)) {
+		perf_feed_add_side_band(&feeds[ROLE_TASKS], FEED_TASKS);
+		perf_feed_add_side_band(&feeds[ROLE_SWITCHES], FEED_SWITCHES);
+	} else {
+		perf_feed_add_side_band(&feeds[ROLE_SWITCHES], FEED_TASKS | FEED_SWITCHES);
+	}
+	return NULL;
+}
+
+static struct error *map_feeds(struct perf_capture *perf)
+{
+	TRY(sizing_map_feeds(perf->feeds, perf->sampling.bytes_per_second, &perf->tracker_sink));
+	vector_for_each(layout, &perf->feeds[ROLE_SAMPLES].decoder.layouts)
+		layout->tracepoint = perf->sampling.formats.items[layout->event];
+	perf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (perf->epoll_fd < 0)
+		return error_from_errno(errno, "waiting on the ring buffers");
+	for (int role = 0; role < ROLE_COUNT; role++)
+		TRY(perf_feed_join(&perf->feeds[role], &perf->streams, perf->epoll_fd));
+	return NULL;
+}
+
+/* Whether we may watch this thread, or with -1 everything. One that is gone is no refusal. */
+static struct error *check_access(const struct perf_capture *perf, pid_t tid, bool cgroup)
+{
+	const struct perf_feed *feed = &perf->feeds[ROLE_SAMPLES];
+	struct event event = feed->events.items[0];
+	uint32_t cpu = event.cpus.count ? event.cpus.items[0] : feed->cpus.items[0];
+	AUTO(fd_close) int fd = -1;
+	AUTO(error_release)
+	struct error *err =
+		event_open(&event, (struct event_place){ tid, (int)cpu, -1, cgroup }, &fd);
+	return err && err->errnum != ESRCH ? TAKE(err) : NULL;
+}
+
+static struct error *check_scope(struct perf_capture *perf)
+{
+	const struct capture_options *options = &perf->options;
+	vector_for_each(pid, &options->pids)
+		TRY(check_access(perf, (pid_t)*pid, false));
+	vector_for_each(tid, &options->tids)
+		TRY(check_access(perf, (pid_t)*tid, false));
+	if (!capture_is_system_wide(options))
+		return NULL;
+	if (options->cgroup)
+		TRY(capture_open_cgroup(options, &perf->cgroup_fd));
+	return check_access(perf, perf->cgroup_fd, options->cgroup);
+}
+
+static void perf_destroy(struct method *method)
+{
+	struct perf_capture *perf = perf_of(method);
+	for (int role = 0; role < ROLE_COUNT; role++)
+		perf_feed_deinit(&perf->feeds[role]);
+	sampling_deinit(&perf->sampling);
+	vector_deinit(&perf->streams);
+	poller_deinit(&perf->poller);
+	tracker_deinit(&perf->tracker);
+	fd_close(&perf->epoll_fd);
+	fd_close(&perf->cgroup_fd);
+	free(perf);
+}
+
+static struct error *set_up(struct perf_capture *perf)
+{
+	TRY(plan_feeds(perf));
+	TRY(check_scope(perf));
+	TRY(map_feeds(perf));
+	const struct capture_options *options = &perf->options;
+	perf->method.source = (struct raw_source){
+		.method = "perf",
+		.events = perf->sampling.types.items,
+		.event_count = perf->sampling.types.count,
+		.stacks = options->call_graph != CALL_GRAPH_NONE,
+		.switches = !options->no_waits,
+		.kernel_hidden = perf->sampling.kernel_hidden,
+		.attached = capture_is_attached(options),
+		.system_wide = capture_is_system_wide(options),
+		.sample_cost_ns = SAMPLE_COST_NS +
+				  (perf->sampling.stack_size ? STACK_COPY_COST_NS : 0),
+		.switch_cost_ns = options->no_waits ? 0 : SWITCH_COST_NS,
+	};
+	if (!perf->method.source.attached && !perf->method.source.system_wide)
+		perf->method.stagger_ns = perf->sampling.clock_period_ns;
+	return NULL;
+}
+
+static struct error *perf_create(const struct capture_options *options, const struct raw_sink *sink,
+				 struct method **out)
+{
+	struct perf_capture *perf = NEW(struct perf_capture);
+	perf->options = *options;
+	perf->sink = sink;
+	perf->epoll_fd = perf->cgroup_fd = -1;
+	perf->tracker_sink = (struct raw_sink){ tracker_deliver, &perf->tracker };
+	tracker_init(&perf->tracker, &perf->options, sink, &perf->feeds[ROLE_SAMPLES].decoder);
+	poller_init(&perf->poller, &perf->tracker, &perf->streams);
+	struct error *err = set_up(perf);
+	if (err)
+		perf_destroy(&perf->method);
+	else
+		*out = &perf->method;
+	return err;
+}
+
+/* Samples come last, so that none precedes the records that explain it. */
+static struct error *open_feeds(struct perf_capture *perf, struct perf_scope scope)
+{
+	TRY(perf_feed_open(&perf->feeds[ROLE_TASKS], scope));
+	TRY(perf_feed_open(&perf->feeds[ROLE_SWITCHES], scope));
+	/* The child uses up part of the first period before its exec: see capture_stagger_ns(). */
+	scope.from_exec = false;
+	return perf_feed_open(&perf->feeds[ROLE_SAMPLES], scope);
+}
+
+static void close_feeds(struct perf_capture *perf)
+{
+	for (int role = 0; role < ROLE_COUNT; role++)
+		perf_feed_close(&perf->feeds[role]);
+}
+
+static enum perf_heirs heirs_of_process(const struct capture_options *options)
+{
+	return options->no_children ? HEIRS_THREADS : HEIRS_ALL;
+}
+
+static struct error *attach_thread(struct perf_capture *perf, uint32_t pid, uint32_t tid,
+				   enum perf_heirs heirs)
+{
+	uint64_t before_ns = catch_up(perf);
+	struct error *err = open_feeds(perf,
+				       (struct perf_scope){ .pid = (pid_t)tid, .heirs = heirs });
+	if (err && err->errnum != ESRCH)
+		return error_wrap(err, "attaching to %" PRIu32, pid);
+	if (error_discard(err))
+		return NULL;
+	/* Its state is read after the events are open, so that no change of it can be missed. */
+	struct tracked *thread = tracker_find(&perf->tracker, tid);
+	if (!thread)
+		thread = tracker_adopt(&perf->tracker, pid, tid, before_ns);
+	if (thread) {
+		thread->alone = heirs == HEIRS_NONE;
+		tracker_set_named(&perf->tracker, thread);
+	}
+	return NULL;
+}
+
+/*
+ * A thread that is born meanwhile inherits the events that its parent has by then: none, some or
+ * all. So each gets its own, and the tracker drops what then comes twice.
+ */
+static struct error *attach_process(struct perf_capture *perf, uint32_t pid,
+				    struct index_map *attached)
+{
+	procfs_deliver_maps(pid, catch_up(perf), perf->sink);
+	bool found = true;
+	for (int pass = 0; found && pass < ATTACH_PASSES; pass++) {
+		AUTO(vector_deinit) struct id_list tids = { 0 };
+		procfs_list_threads(pid, &tids);
+		found = false;
+		vector_for_each(tid, &tids) {
+			bool is_new;
+			index_map_insert(attached, *tid, &is_new);
+			found |= is_new;
+			perf->tracker.overlaps |= is_new && pass > 0;
+			if (is_new)
+				TRY(attach_thread(perf, pid, *tid,
+						  heirs_of_process(&perf->options)));
+		}
+	}
+	/* Again, for what a thread mapped before its turn came. */
+	uint64_t now_ns = catch_up(perf);
+	procfs_deliver_maps(pid, now_ns, perf->sink);
+	procfs_deliver_command(pid, now_ns, perf->sink);
+	return NULL;
+}
+
+static struct error *attach(struct perf_capture *perf)
+{
+	AUTO(index_map_deinit) struct index_map attached = { 0 };
+	vector_for_each(pid, &perf->options.pids)
+		TRY(attach_process(perf, *pid, &attached));
+	vector_for_each(tid, &perf->options.tids) {
+		bool is_new;
+		index_map_insert(&attached, *tid, &is_new);
+		uint32_t pid = procfs_process_of(*tid);
+		if (!is_new || !pid)
+			continue;
+		uint64_t now_ns = catch_up(perf);
+		procfs_deliver_maps(pid, now_ns, perf->sink);
+		procfs_deliver_command(pid, now_ns, perf->sink);
+		TRY(attach_thread(perf, pid, *tid, HEIRS_NONE));
+	}
+	return NULL;
+}
+
+/* A process that is heard from before its turn is adopted then, by the tracker. */
+static struct error *watch_everything(struct perf_capture *perf)
+{
+	bool cgroup = perf->cgroup_fd >= 0;
+	TRY(open_feeds(perf, (struct perf_scope){ .pid = perf->cgroup_fd, .cgroup = cgroup }));
+	if (perf->options.no_waits)
+		return NULL;
+	AUTO(vector_deinit) struct id_list pids = { 0 };
+	if (cgroup)
+		capture_list_cgroup(perf->cgroup_fd, &pids);
+	else
+		procfs_list_processes(&pids);
+	vector_for_each(pid, &pids)
+		tracker_adopt_process(&perf->tracker, *pid, catch_up(perf));
+	return NULL;
+}
+
+static struct error *perf_start(struct method *method)
+{
+	struct perf_capture *perf = perf_of(method);
+	if (perf->sampling.no_cycles)
+		capture_note(
+			perf->sink, "no-hardware-counters",
+			"Sampled on cpu-clock in place of cycles, because %s. Times and stacks hold "
+			"all the same. See: hotwait doctor",
+			perf->sampling.no_cycles);
+	if (!method->source.attached && !method->source.system_wide)
+		return NULL;
+	if (!method->source.kernel_hidden)
+		procfs_deliver_modules(clock_now_ns(), perf->sink);
+	TRY(method->source.attached ? attach(perf) : watch_everything(perf));
+	poller_sweep(&perf->poller);
+	return NULL;
+}
+
+static struct error *perf_watch(struct method *method, pid_t child)
+{
+	struct perf_capture *perf = perf_of(method);
+	/* What an earlier run left running is no part of this one. */
+	close_feeds(perf);
+	uint64_t now_ns = catch_up(perf);
+	AUTO(vector_deinit) struct id_list left = { 0 };
+	tracker_list(&perf->tracker, &left);
+	vector_for_each(tid, &left)
+		tracker_drop(&perf->tracker, *tid, now_ns);
+
+	tracker_expect(&perf->tracker, (uint32_t)child);
+	perf->tracker.last_block_ns = now_ns;
+	perf->poller.next_ns = now_ns;
+	struct perf_scope scope = { child, .from_exec = true,
+				    .heirs = heirs_of_process(&perf->options) };
+	return open_feeds(perf, scope);
+}
+
+static struct error *perf_step(struct method *method, uint64_t deadline_ns, int wake_fd,
+			       bool *woken)
+{
+	struct perf_capture *perf = perf_of(method);
+	bool polls = method->source.switches;
+	uint64_t due_ns = polls ? perf->poller.next_ns : clock_now_ns() + DRAIN_INTERVAL_NS;
+	*woken = capture_poll(perf->epoll_fd, wake_fd,
+			      MIN(deadline_ns, MIN(due_ns, perf->retry_ns)));
+	uint64_t now_ns = catch_up(perf);
+	perf->retry_ns = tracker_retry_commands(&perf->tracker, now_ns);
+	if (polls && now_ns >= due_ns)
+		poller_poll(&perf->poller);
+	return NULL;
+}
+
+static bool perf_is_idle(const struct method *method)
+{
+	return !perf_of(method)->tracker.named_count;
+}
+
+/* No record tells of what a thread that is not watched maps, and a lost one tells of nothing. */
+static void reread_maps(struct perf_capture *perf, bool all)
+{
+	AUTO(index_map_deinit) struct index_map pids = { 0 };
+	map_for_each(tracked_map, entry, &perf->tracker.threads)
+		if ((all || entry->value.alone) && !entry->value.before_exec)
+			index_map_insert(&pids, entry->value.pid, NULL);
+	map_for_each(index_map, entry, &pids)
+		procfs_deliver_maps((uint32_t)entry->key, catch_up(perf), perf->sink);
+}
+
+static void perf_sync(struct method *method)
+{
+	struct perf_capture *perf = perf_of(method);
+	catch_up(perf);
+	bool lost = perf->tracker.records_lost;
+	if (lost || perf->options.tids.count)
+		reread_maps(perf, lost);
+	poller_sweep(&perf->poller);
+	perf->tracker.records_lost &= !lost;
+}
+
+static void perf_stop(struct method *method)
+{
+	struct perf_capture *perf = perf_of(method);
+	uint64_t now_ns = catch_up(perf);
+	close_feeds(perf);
+	const struct perf_feed *feeds = perf->feeds;
+	struct raw_event event = raw_event_at(RAW_LOST, 0, 0, now_ns);
+	event.lost.samples = perf_feed_untold_losses(&feeds[ROLE_SAMPLES]);
+	event.lost.records = perf_feed_untold_losses(&feeds[ROLE_SWITCHES]) +
+			     perf_feed_untold_losses(&feeds[ROLE_TASKS]);
+	if (event.lost.samples || event.lost.records)
+		raw_deliver(perf->sink, &event);
+	uint64_t throttles = feeds[ROLE_SAMPLES].decoder.throttles;
+	if (throttles)
+		capture_note(
+			perf->sink, "lost-samples",
+			"The kernel paused sampling %s times because samples came too fast, so "
+			"some time has none. Lower -F, or raise -c.",
+			format_count(throttles).text);
+}
+
+const struct method_ops perf_method = {
+	.id = CAPTURE_PERF,
+	.create = perf_create,
+	.destroy = perf_destroy,
+	.start = perf_start,
+	.watch = perf_watch,
+	.step = perf_step,
+	.is_idle = perf_is_idle,
+	.sync = perf_sync,
+	.stop = perf_stop,
+};

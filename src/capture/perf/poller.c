@@ -1,0 +1,152 @@
+#include "capture/perf/poller.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "capture/procfs.h"
+
+/* The mean time between polls: while threads are blocking, and long after the last one did. */
+#define BUSY_INTERVAL_NS (800 * NS_PER_US)
+#define QUIET_INTERVAL_NS (6 * NS_PER_MS)
+#define QUIET_DIVISOR 32
+/* Between polls we rest this many times as long as the last one took. */
+#define REST_FACTOR 8
+
+#define LOOKS_PER_POLL 8
+#define MAX_LOOKS_PER_POLL 64
+#define TOTALS_PER_POLL 8
+#define LONG_WAIT_NS (50 * NS_PER_MS)
+
+void poller_init(struct poller *poller, struct tracker *tracker, struct stream_list *streams)
+{
+	*poller = (struct poller){ .tracker = tracker,
+				   .streams = streams,
+				   .random = { clock_now_ns() } };
+	lookout_init(&poller->lookout, tracker->options, tracker->sink);
+}
+
+void poller_deinit(struct poller *poller)
+{
+	lookout_deinit(&poller->lookout);
+}
+
+static uint64_t catch_up(struct poller *poller)
+{
+	uint64_t now_ns = clock_now_ns();
+	streams_merge(poller->streams, now_ns);
+	return now_ns;
+}
+
+static bool wants_look(const struct tracked *thread)
+{
+	return thread && thread->blocked && !thread->sighted && !thread->hidden;
+}
+
+static void look_at(struct poller *poller, struct tracked *thread, uint32_t tid)
+{
+	if (thread->arch == ARCH_UNKNOWN)
+		thread->arch = procfs_process_arch(thread->pid);
+	struct raw_event event = raw_event_at(RAW_SIGHTING, thread->pid, tid, 0);
+	enum look look = lookout_look(&poller->lookout, thread->pid, tid, thread->arch,
+				      &event.sighting);
+	/* One that is running again, though no record says so yet, has nothing more to show. */
+	thread->sighted = true;
+	thread->hidden = look == LOOK_DENIED;
+	if (look != LOOK_BLOCKED)
+		return;
+	event.time_ns = catch_up(poller);
+	raw_deliver(poller->tracker->sink, &event);
+}
+
+static uint32_t take_at_random(struct id_list *list, struct random *random)
+{
+	uint32_t *slot = &list->items[random_below(random, list->count)];
+	uint32_t tid = *slot;
+	*slot = list->items[--list->count];
+	return tid;
+}
+
+/* The threads are drawn first, so that what a look brings to light cannot steer the next. */
+static void look_around(struct poller *poller)
+{
+	struct tracker *tracker = poller->tracker;
+	size_t budget = MIN(LOOKS_PER_POLL + tracker->unsighted.count / 16, MAX_LOOKS_PER_POLL);
+	uint32_t drawn[MAX_LOOKS_PER_POLL];
+	size_t count = 0;
+	while (count < budget && tracker->unsighted.count) {
+		uint32_t tid = take_at_random(&tracker->unsighted, &poller->random);
+		struct tracked *thread = tracker_find(tracker, tid);
+		if (thread)
+			thread->in_unsighted = false;
+		if (wants_look(thread))
+			drawn[count++] = tid;
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct tracked *thread = tracker_find(tracker, drawn[i]);
+		if (wants_look(thread))
+			look_at(poller, thread, drawn[i]);
+	}
+}
+
+static void read_totals(struct poller *poller, uint32_t pid, uint32_t tid)
+{
+	struct raw_totals totals;
+	bool is_read = procfs_read_schedstat(pid, tid, &totals);
+	bool is_gone = !is_read && (errno == ENOENT || errno == ESRCH) && !procfs_process_of(tid);
+	uint64_t now_ns = catch_up(poller);
+	if (is_read)
+		tracker_deliver_totals(poller->tracker, tid, &totals, now_ns);
+	/* One that called exec is still there, under the id of its process. */
+	else if (is_gone && poller->tracker->records_lost)
+		tracker_drop(poller->tracker, tid, now_ns);
+}
+
+static void read_woken(struct poller *poller)
+{
+	struct tracker *tracker = poller->tracker;
+	for (int i = 0; i < TOTALS_PER_POLL && tracker->woken.count; i++) {
+		uint32_t tid = take_at_random(&tracker->woken, &poller->random);
+		struct tracked *thread = tracker_find(tracker, tid);
+		if (!thread)
+			continue;
+		thread->in_woken = false;
+		read_totals(poller, thread->pid, tid);
+	}
+}
+
+void poller_poll(struct poller *poller)
+{
+	struct tracker *tracker = poller->tracker;
+	uint64_t cost_ns = 0;
+	if (tracker->unsighted.count || tracker->woken.count) {
+		uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+		look_around(poller);
+		read_woken(poller);
+		cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+	}
+	uint64_t now_ns = clock_now_ns();
+	uint64_t quiet_ns = tracker->unsighted.count ? 0 :
+						       elapsed_ns(tracker->last_block_ns, now_ns);
+	uint64_t mean_ns = MIN(MAX(quiet_ns / QUIET_DIVISOR, BUSY_INTERVAL_NS), QUIET_INTERVAL_NS);
+	/* A first look at a new binary is slow once, which is no reason for a long rest. */
+	uint64_t rest_ns = MIN(cost_ns * REST_FACTOR,
+			       QUIET_INTERVAL_NS * (1 + !!tracker->unsighted.count));
+	mean_ns = MAX(mean_ns, rest_ns);
+	poller->next_ns = now_ns + mean_ns / 4 + random_below(&poller->random, mean_ns * 3 / 2);
+}
+
+void poller_sweep(struct poller *poller)
+{
+	struct tracker *tracker = poller->tracker;
+	uint64_t now_ns = catch_up(poller);
+	AUTO(vector_deinit) struct id_list tids = { 0 };
+	tracker_list(tracker, &tids);
+	vector_for_each(tid, &tids) {
+		struct tracked *thread = tracker_find(tracker, *tid);
+		if (wants_look(thread) && elapsed_ns(thread->switched_ns, now_ns) >= LONG_WAIT_NS)
+			look_at(poller, thread, *tid);
+		thread = tracker_find(tracker, *tid);
+		if (thread && (thread->ran || tracker->records_lost))
+			read_totals(poller, thread->pid, *tid);
+	}
+}

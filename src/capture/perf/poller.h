@@ -1,0 +1,31 @@
+/*
+ * Adds to the switch records what they lack: where a blocked thread waits, and how long it was
+ * runnable. It looks at random times, so that whether a wait is seen depends on its length alone.
+ */
+#ifndef CAPTURE_PERF_POLLER_H
+#define CAPTURE_PERF_POLLER_H
+
+#include "base/random.h"
+#include "capture/perf/ring.h"
+#include "capture/perf/tracker.h"
+#include "capture/sighting.h"
+
+struct poller {
+	struct tracker *tracker;
+	struct stream_list *streams; /* merged before each delivery, to keep the order */
+	struct lookout lookout;
+	struct random random;
+	uint64_t next_ns;
+};
+
+void poller_init(struct poller *poller, struct tracker *tracker, struct stream_list *streams);
+void poller_deinit(struct poller *poller);
+
+/* One round, of bounded cost. To be called at `next_ns`, right after a merge. */
+void poller_poll(struct poller *poller);
+
+/* Looks at every thread that has long been blocked unseen, and reads all totals that have changed.
+ */
+void poller_sweep(struct poller *poller);
+
+#endif

@@ -1,0 +1,186 @@
+#include "capture/perf/sampling.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "capture/method.h"
+#include "capture/perf/decode.h"
+#include "event/machine.h"
+
+#define DEFAULT_STACK_SIZE (32 * 1024)
+#define MAX_STACK_SIZE 65528 /* a record's size is 16 bits */
+#define SAMPLE_OVERHEAD_SIZE 512
+/* A guess at how often an event with a fixed period fires. */
+#define ASSUMED_RATE 4000
+
+static bool wants_cycles(const struct event_list *events)
+{
+	vector_for_each(event, events)
+		if (event->is_cycles)
+			return true;
+	return false;
+}
+
+/* Keeps the privilege levels and the grouping that were asked for. */
+static void replace_cycles(struct event_list *events)
+{
+	vector_for_each(event, events) {
+		if (!event->is_cycles)
+			continue;
+		free(event->name);
+		event->name = string_copy("cpu-clock");
+		event->attr.type = PERF_TYPE_SOFTWARE;
+		event->attr.config = PERF_COUNT_SW_CPU_CLOCK;
+		event->attr.precise_ip = 0;
+		event->is_cycles = event->most_precise = false;
+		event->is_clock = true;
+	}
+}
+
+static struct error *choose_events(struct sampling *sampling, const struct capture_options *options,
+				   bool has_pmu, struct event_list *events, double *cycles_per_ns)
+{
+	vector_for_each(text, &options->events)
+		TRY(event_list_parse(events, *text));
+	if (events->count && !wants_cycles(events))
+		return NULL;
+
+	struct default_event choice = event_choose_default();
+	if (events->count || has_pmu)
+		sampling->no_cycles = choice.reason;
+	if (!events->count) {
+		*cycles_per_ns = choice.cycles_per_ns;
+		return event_list_parse(events, choice.name);
+	}
+	if (choice.reason)
+		replace_cycles(events);
+	return NULL;
+}
+
+static void set_rate(struct event *event, const struct capture_options *options,
+		     uint64_t max_frequency)
+{
+	bool own = event->period || event->frequency;
+	uint64_t period = own ? event->period : options->period;
+	uint64_t frequency = own ? event->frequency : options->frequency;
+	if (!period && !frequency && event_is_tracepoint(event))
+		period = 1;
+	if (period) {
+		event->attr.sample_period = period;
+		return;
+	}
+	if (max_frequency && frequency > max_frequency)
+		notify_warn(options->notifier,
+			    "sampling %s at %" PRIu64
+			    " Hz, which is kernel.perf_event_max_sample_rate",
+			    event->name, max_frequency);
+	frequency = frequency ? frequency : CAPTURE_DEFAULT_FREQUENCY;
+	event->attr.freq = 1;
+	event->attr.sample_freq = max_frequency ? MIN(frequency, max_frequency) : frequency;
+}
+
+static void set_contents(struct event *event, enum call_graph call_graph, uint32_t stack_size,
+			 bool kernel_allowed)
+{
+	struct perf_event_attr *attr = &event->attr;
+	attr->sample_id_all = 1;
+	attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+			    PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER;
+	/* Asked for its period, a software event with a fixed one samples every time it fires. */
+	if (attr->freq)
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	if (event_is_tracepoint(event))
+		attr->sample_type |= PERF_SAMPLE_RAW;
+	attr->sample_regs_user = perf_register_mask(ARCH_HOST);
+	if (stack_size) {
+		attr->sample_type |= PERF_SAMPLE_STACK_USER;
+		attr->sample_stack_user = stack_size;
+	}
+	attr->exclude_callchain_kernel = !kernel_allowed || attr->exclude_kernel;
+	attr->exclude_callchain_user = call_graph != CALL_GRAPH_FP;
+	if (call_graph != CALL_GRAPH_NONE &&
+	    !(attr->exclude_callchain_kernel && attr->exclude_callchain_user))
+		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+}
+
+/* Opens it where it cannot fire, which settles its fallbacks and finds what is wrong with it. */
+static struct error *try_event(struct event *event, const struct capture_options *options)
+{
+	if (event->is_uncore)
+		return error_advise(
+			error_usage("%s counts for a part of the machine, and cannot be sampled",
+				    event->name),
+			"count it with: hotwait stat -a -e %s", event->name);
+	event->attr.disabled = 1;
+	struct event_place place = { 0, event->cpus.count ? (int)event->cpus.items[0] : -1, -1 };
+	AUTO(fd_close) int fd = -1;
+	TRY(event_open(event, place, &fd));
+	if (options->tracepoint_filter && event_is_tracepoint(event))
+		TRY(event_set_filter(event, fd, options->tracepoint_filter));
+	return NULL;
+}
+
+static struct error *describe(struct sampling *sampling, const struct event *event,
+			      double cycles_per_ns)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	struct raw_event_type type = {
+		.name = event->name,
+		.unit = event->is_clock	  ? RAW_UNIT_NS :
+			cycles_per_ns > 0 ? RAW_UNIT_CYCLES :
+					    RAW_UNIT_COUNT,
+		.frequency = attr->freq ? attr->sample_freq : 0,
+		.period = attr->freq ? 0 : attr->sample_period,
+		.cycles_per_ns = cycles_per_ns,
+	};
+	vector_push(&sampling->types, type);
+
+	uint64_t rate = type.frequency	? type.frequency :
+			event->is_clock ? NS_PER_S / type.period + 1 :
+					  ASSUMED_RATE;
+	sampling->bytes_per_second += rate * (sampling->stack_size + SAMPLE_OVERHEAD_SIZE);
+	if (type.unit != RAW_UNIT_COUNT)
+		sampling->clock_period_ns = MAX(sampling->clock_period_ns, NS_PER_S / rate);
+
+	struct tracepoint_format **format = vector_push(&sampling->formats, NULL);
+	return event_is_tracepoint(event) ? tracepoint_format_load(event->name, format) : NULL;
+}
+
+struct error *sampling_init(struct sampling *sampling, const struct capture_options *options,
+			    struct event_list *events)
+{
+	*sampling = (struct sampling){ 0 };
+	struct event_access access = event_access_probe();
+	if (!access.own_tasks)
+		TRY(event_access_refusal());
+	double cycles_per_ns = 0;
+	TRY(choose_events(sampling, options, access.has_pmu, events, &cycles_per_ns));
+
+	if (options->call_graph == CALL_GRAPH_AUTO || options->call_graph == CALL_GRAPH_DWARF) {
+		uint32_t size = options->stack_size ? options->stack_size : DEFAULT_STACK_SIZE;
+		sampling->stack_size = (MIN(size, MAX_STACK_SIZE) + 7) & ~7U;
+	}
+	bool has_tracepoint = false;
+	vector_for_each(event, events) {
+		set_rate(event, options, access.max_sample_rate);
+		set_contents(event, options->call_graph, sampling->stack_size, access.kernel);
+		TRY(try_event(event, options));
+		has_tracepoint |= event_is_tracepoint(event);
+	}
+	if (options->tracepoint_filter && !has_tracepoint)
+		return error_advise(
+			error_usage("--filter applies to tracepoints, and none was named"),
+			"name one with -e; `hotwait list` shows them");
+	for (size_t id = 0; id < events->id_count; id++)
+		TRY(describe(sampling, event_list_named(events, id), cycles_per_ns));
+	sampling->kernel_hidden = events->count && events->items[0].attr.exclude_kernel;
+	return NULL;
+}
+
+void sampling_deinit(struct sampling *sampling)
+{
+	vector_for_each(format, &sampling->formats)
+		tracepoint_format_destroy(*format);
+	vector_deinit(&sampling->formats);
+	vector_deinit(&sampling->types);
+}

@@ -1,0 +1,24 @@
+/* Decides what the perf method samples on, how often, and what a sample holds. */
+#ifndef CAPTURE_PERF_SAMPLING_H
+#define CAPTURE_PERF_SAMPLING_H
+
+#include "capture/capture.h"
+#include "event/event.h"
+#include "event/tracepoint.h"
+
+struct sampling {
+	VECTOR(struct raw_event_type) types; /* by event id; the names are the events' */
+	VECTOR(struct tracepoint_format *) formats; /* by event id, or NULL */
+	const char *no_cycles; /* why cpu-clock stands in for cycles, where that is worth a note */
+	bool kernel_hidden;
+	uint32_t stack_size; /* 0: no copy */
+	uint64_t bytes_per_second; /* into the ring of a busy CPU */
+	uint64_t clock_period_ns; /* the longest among the clocks, or 0 */
+};
+
+/* Fills `events` with ones that were seen to open. Deinit both, whether or not it fails. */
+struct error *sampling_init(struct sampling *sampling, const struct capture_options *options,
+			    struct event_list *events);
+void sampling_deinit(struct sampling *sampling);
+
+#endif

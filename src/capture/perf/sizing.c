@@ -1,0 +1,104 @@
+#include "capture/perf/sizing.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+
+#include "base/file.h"
+
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)
+
+/* The sample ring holds an eighth of a second. */
+#define SAMPLE_RINGS_PER_SECOND 8
+#define MAX_SAMPLE_RING (16 * MIB)
+/* All rings together: at most this, and this share of the machine's memory. */
+#define MAX_TOTAL ((sizeof(long) == 4 ? 8 : 128) * MIB)
+#define MEMORY_SHARE 32
+
+static const struct {
+	size_t usual, least;
+	size_t thrift; /* the ring that is largest when multiplied by this is the next to shrink */
+} roles[ROLE_COUNT] = {
+	[ROLE_SAMPLES] = { 256 * KIB, 128 * KIB, 1 },
+	[ROLE_SWITCHES] = { 2 * MIB, 16 * KIB, 2 },
+	[ROLE_TASKS] = { 256 * KIB, 16 * KIB, 4 },
+};
+
+/* Root's limit is not enforced; another user's is raised as far as it goes. */
+static uint64_t allowance_per_cpu(size_t cpu_count)
+{
+	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+	uint64_t total = MIN(memory / MEMORY_SHARE, MAX_TOTAL);
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_MEMLOCK, &limit);
+		if (geteuid() != 0)
+			total = MIN(total, limit.rlim_max);
+	}
+	long long free_kib = file_read_number("/proc/sys/kernel/perf_event_mlock_kb", 0);
+	return total / cpu_count + (uint64_t)free_kib * KIB;
+}
+
+static uint64_t size_per_cpu(const size_t sizes[ROLE_COUNT])
+{
+	uint64_t total = 0;
+	for (int role = 0; role < ROLE_COUNT; role++)
+		total += sizes[role] ? sizes[role] + (size_t)getpagesize() : 0;
+	return total;
+}
+
+static bool shrink(size_t sizes[ROLE_COUNT])
+{
+	size_t *chosen = NULL, largest = 0;
+	for (int role = 0; role < ROLE_COUNT; role++) {
+		size_t least = MAX(roles[role].least, (size_t)getpagesize());
+		if (sizes[role] > least && sizes[role] * roles[role].thrift > largest) {
+			largest = sizes[role] * roles[role].thrift;
+			chosen = &sizes[role];
+		}
+	}
+	if (chosen)
+		*chosen /= 2;
+	return chosen;
+}
+
+static struct error *map_all(struct perf_feed *feeds, const size_t sizes[ROLE_COUNT],
+			     const struct raw_sink *sink)
+{
+	for (int role = 0; role < ROLE_COUNT; role++)
+		perf_feed_unmap(&feeds[role]);
+	for (int role = 0; role < ROLE_COUNT; role++) {
+		/* A new mapping's file, or a new command line, must be read while its process
+		 * lives. */
+		size_t wake_bytes = role == ROLE_TASKS ? 1 : sizes[role] / 8;
+		TRY(perf_feed_map(&feeds[role], sizes[role], (uint32_t)wake_bytes, sink));
+	}
+	return NULL;
+}
+
+struct error *sizing_map_feeds(struct perf_feed *feeds, uint64_t sample_bytes_per_second,
+			       const struct raw_sink *sink)
+{
+	size_t sizes[ROLE_COUNT];
+	for (int role = 0; role < ROLE_COUNT; role++)
+		sizes[role] = feeds[role].events.count ? roles[role].usual : 0;
+	while (sizes[ROLE_SAMPLES] <
+	       MIN(sample_bytes_per_second / SAMPLE_RINGS_PER_SECOND, MAX_SAMPLE_RING))
+		sizes[ROLE_SAMPLES] *= 2;
+
+	uint64_t allowance = allowance_per_cpu(feeds[ROLE_TASKS].cpus.count);
+	while (size_per_cpu(sizes) > allowance && shrink(sizes))
+		continue;
+	/* This user's other recordings draw on the same allowance, so only trying tells. */
+	for (;;) {
+		struct error *err = map_all(feeds, sizes, sink);
+		if (!err || (err->errnum != EPERM && err->errnum != ENOMEM))
+			return err;
+		if (!shrink(sizes))
+			return error_advise(
+				error_wrap(err, "too little locked memory is allowed"),
+				"raise `ulimit -l`, or run: sudo sysctl kernel.perf_event_mlock_kb=4096");
+		error_destroy(err);
+	}
+}

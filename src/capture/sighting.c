@@ -1,0 +1,110 @@
+#include "capture/sighting.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "capture/method.h"
+#include "capture/procfs.h"
+
+/* A copy ends where the stack does, so only deep stacks pay for this. */
+#define STACK_LIMIT (256 * 1024)
+
+void lookout_init(struct lookout *lookout, const struct capture_options *options,
+		  const struct raw_sink *sink)
+{
+	*lookout = (struct lookout){ .sink = sink };
+	if (options->call_graph == CALL_GRAPH_NONE)
+		return;
+	lookout->capacity = options->stack_size ? options->stack_size : STACK_LIMIT;
+	lookout->bytes = mem_resize(NULL, lookout->capacity, 1);
+}
+
+void lookout_deinit(struct lookout *lookout)
+{
+	free(lookout->bytes);
+}
+
+struct raw_stack lookout_copy_stack(struct lookout *lookout, uint32_t tid)
+{
+	const struct registers *registers = &lookout->registers;
+	lookout->pc = registers->arch == ARCH_ARM ? registers->pc & ~UINT64_C(1) : registers->pc;
+	struct raw_stack stack = { .user_chain = &lookout->pc,
+				   .user_depth = 1,
+				   .registers = registers };
+	if (lookout->capacity) {
+		uint64_t from = registers->values[arch_info(registers->arch)->stack_pointer];
+		stack.size_wanted = stack.size =
+			(uint32_t)procfs_read_memory(tid, from, lookout->capacity, lookout->bytes);
+		stack.bytes = stack.size ? lookout->bytes : NULL;
+	}
+	return stack;
+}
+
+static enum look note_denial(struct lookout *lookout, uint32_t pid, uint32_t tid)
+{
+	/* The files of a thread that has given up its memory belong to root. */
+	struct procfs_stat stat;
+	if (!procfs_read_stat(pid, tid, &stat) || procfs_stat_is_dead(&stat) || stat.exiting)
+		return LOOK_GONE;
+	if (lookout->denied)
+		return LOOK_DENIED;
+	lookout->denied = true;
+	bool yama = file_read_number("/proc/sys/kernel/yama/ptrace_scope", 0) > 0;
+	capture_note(
+		lookout->sink, "wait-stacks-denied",
+		"Waits have their times but no stacks or reasons: this user may not look into "
+		"process %u. %s",
+		pid,
+		yama ? "Start it under hotwait, or run: sudo sysctl kernel.yama.ptrace_scope=0" :
+		       "Run hotwait with sudo.");
+	return LOOK_DENIED;
+}
+
+/* The kernel keeps the registers that carry arguments, and a frame may be found through one. */
+static void set_registers(struct registers *registers, const struct procfs_syscall *entry)
+{
+	static const uint8_t argument_registers[ARCH_COUNT][6] = {
+		[ARCH_X86_64] = { 5, 4, 1, 10, 8, 9 },
+		[ARCH_X86] = { 3, 1, 2, 6, 7, 5 },
+		[ARCH_ARM64] = { 0, 1, 2, 3, 4, 5 },
+		[ARCH_ARM] = { 0, 1, 2, 3, 4, 5 },
+	};
+	const struct system_call *call = &entry->call;
+	*registers = (struct registers){ .arch = call->arch, .pc = entry->pc };
+	registers_set(registers, arch_info(call->arch)->stack_pointer, entry->stack_pointer);
+	for (size_t i = 0; call->number != SYSTEM_CALL_NONE && i < ARRAY_SIZE(call->arguments); i++)
+		registers_set(registers, argument_registers[call->arch][i], call->arguments[i]);
+}
+
+static bool is_stopped(uint32_t pid, uint32_t tid)
+{
+	struct procfs_stat stat;
+	return procfs_read_stat(pid, tid, &stat) && (stat.state == 'T' || stat.state == 't');
+}
+
+enum look lookout_look(struct lookout *lookout, uint32_t pid, uint32_t tid, enum arch arch,
+		       struct raw_sighting *out)
+{
+	uint64_t began_ns = clock_now_ns();
+	struct procfs_syscall entry;
+	if (!procfs_read_syscall(pid, tid, &entry)) {
+		if (errno == EPERM || errno == EACCES)
+			return note_denial(lookout, pid, tid);
+		return errno == EAGAIN ? LOOK_RUNNING : LOOK_GONE;
+	}
+	*out = (struct raw_sighting){ .began_ns = began_ns, .cause.reason = REASON_OTHER };
+	/* A kernel thread, or one that is exiting. */
+	if (!entry.pc || arch == ARCH_UNKNOWN)
+		return LOOK_BLOCKED;
+
+	entry.call.arch = arch;
+	set_registers(&lookout->registers, &entry);
+	out->stack = lookout_copy_stack(lookout, tid);
+	out->cause = cause_from_call(tid, &entry.call);
+	bool unexplained = out->cause.reason == REASON_PAGE_FAULT ||
+			   out->cause.reason == REASON_OTHER;
+	if (unexplained && is_stopped(pid, tid))
+		out->cause.reason = REASON_STOPPED;
+	return LOOK_BLOCKED;
+}
