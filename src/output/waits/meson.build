@@ -1,0 +1,6 @@
+sources += files(
+  'locks_json.c',
+  'locks_text.c',
+  'path_json.c',
+  'path_text.c',
+)
