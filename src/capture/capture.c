@@ -18,6 +18,9 @@
 
 /* Best first. */
 static const struct method_ops *const methods[] = {
+#if HAVE_BPF
+	&bpf_method,
+#endif
 	&perf_method,
 };
 

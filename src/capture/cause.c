@@ -166,6 +166,15 @@ enum wait_reason cause_of_file(unsigned int mode, unsigned int device_major)
 	return S_ISCHR(mode) && is_terminal ? REASON_TERMINAL : REASON_OTHER;
 }
 
+enum wait_reason cause_of_anonymous_file(const char *name)
+{
+	if (text_equal(name, "[timerfd]"))
+		return REASON_SLEEP;
+	if (text_equal(name, "[signalfd]"))
+		return REASON_SIGNAL;
+	return text_equal(name, "[eventfd]") ? REASON_POLL : REASON_OTHER;
+}
+
 enum wait_reason cause_of_descriptor(uint32_t tid, int fd)
 {
 	static const struct {
@@ -174,16 +183,14 @@ enum wait_reason cause_of_descriptor(uint32_t tid, int fd)
 	} names[] = {
 		{ "pipe:", REASON_PIPE },
 		{ "socket:", REASON_SOCKET },
-		{ "anon_inode:[timerfd]", REASON_SLEEP },
-		{ "anon_inode:[signalfd]", REASON_SIGNAL },
-		{ "anon_inode:[eventfd]", REASON_POLL },
-		{ "anon_inode:", REASON_OTHER },
 		{ "/dev/tty", REASON_TERMINAL },
 	};
 	char path[48], name[32] = "";
 	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/fd/%d", tid, fd);
 	if (readlink(path, name, sizeof(name) - 1) < 0)
 		return REASON_OTHER;
+	if (text_starts_with(name, "anon_inode:"))
+		return cause_of_anonymous_file(strchr(name, ':') + 1);
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (text_starts_with(name, names[i].prefix))
 			return names[i].reason;

@@ -61,6 +61,9 @@ struct raw_cause cause_from_facts(const struct system_call *call, const struct c
 /* What a read or a write waits for, by st_mode and the major number of st_rdev. */
 enum wait_reason cause_of_file(unsigned int mode, unsigned int device_major);
 
+/* The same for a file that has no inode of its own, by its name, such as "[timerfd]". */
+enum wait_reason cause_of_anonymous_file(const char *name);
+
 /* What a read or a write of this descriptor waits for. */
 enum wait_reason cause_of_descriptor(uint32_t tid, int fd);
 

@@ -16,3 +16,5 @@ sources += files(
   'perf/sizing.c',
   'perf/tracker.c',
 )
+
+subdir('bpf')

@@ -42,6 +42,7 @@ struct raw_sample {
 	uint64_t period;
 	struct raw_stack stack;
 	uint64_t futex_address; /* if it is known to be inside futex(2) */
+	uint64_t kernel_lock; /* if it is known to be spinning on one */
 	const char *fields; /* a tracepoint's "name=value" pairs, joined by tabs, or NULL */
 };
 

@@ -66,6 +66,8 @@ static uint32_t lock_worked_on(struct recorder *recorder, struct thread *thread,
 {
 	if (raw->futex_address)
 		return waiting_intern_lock(recorder, thread, raw->futex_address, false);
+	if (raw->kernel_lock)
+		return waiting_intern_lock(recorder, thread, raw->kernel_lock, true);
 	const struct registers *registers = raw->stack.registers;
 	if (!recorder->options.source->switches || !raw->stack.kernel_depth || !registers)
 		return 0;

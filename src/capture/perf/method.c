@@ -113,8 +113,8 @@ static struct error *check_access(const struct perf_capture *perf, pid_t tid, bo
 	uint32_t cpu = event.cpus.count ? event.cpus.items[0] : feed->cpus.items[0];
 	AUTO(fd_close) int fd = -1;
 	AUTO(error_release)
-	struct error *err =
-		event_open(&event, (struct event_place){ tid, (int)cpu, -1, cgroup }, &fd);
+	struct error *err = event_open(&event, (struct event_place){ tid, (int)cpu, -1, cgroup },
+				       &fd);
 	return err && err->errnum != ESRCH ? TAKE(err) : NULL;
 }
 
@@ -299,12 +299,7 @@ static struct error *watch_everything(struct perf_capture *perf)
 static struct error *perf_start(struct method *method)
 {
 	struct perf_capture *perf = perf_of(method);
-	if (perf->sampling.no_cycles)
-		capture_note(
-			perf->sink, "no-hardware-counters",
-			"Sampled on cpu-clock in place of cycles, because %s. Times and stacks hold "
-			"all the same. See: hotwait doctor",
-			perf->sampling.no_cycles);
+	sampling_note_stand_in(&perf->sampling, perf->sink);
 	if (!method->source.attached && !method->source.system_wide)
 		return NULL;
 	if (!method->source.kernel_hidden)

@@ -184,3 +184,13 @@ void sampling_deinit(struct sampling *sampling)
 	vector_deinit(&sampling->formats);
 	vector_deinit(&sampling->types);
 }
+
+void sampling_note_stand_in(const struct sampling *sampling, const struct raw_sink *sink)
+{
+	if (sampling->no_cycles)
+		capture_note(
+			sink, "no-hardware-counters",
+			"Sampled on cpu-clock in place of cycles, because %s. Times and stacks hold "
+			"all the same. See: hotwait doctor",
+			sampling->no_cycles);
+}

@@ -21,4 +21,7 @@ struct error *sampling_init(struct sampling *sampling, const struct capture_opti
 			    struct event_list *events);
 void sampling_deinit(struct sampling *sampling);
 
+/* Delivers the note that cpu-clock stands in for cycles, if it does. */
+void sampling_note_stand_in(const struct sampling *sampling, const struct raw_sink *sink);
+
 #endif

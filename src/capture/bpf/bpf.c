@@ -1,0 +1,251 @@
+/*
+ * The bpf capture method. BPF programs keep an account for each watched thread, and write samples,
+ * waits, forks and exits to one ring; perf's side-band events add mappings and names.
+ */
+#include <errno.h>
+#include <linux/magic.h>
+#include <sys/epoll.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/clock.h"
+#include "capture/bpf/feeds.h"
+#include "capture/bpf/ring.h"
+#include "capture/method.h"
+#include "capture/procfs.h"
+
+#define MIB (UINT64_C(1) << 20)
+#define MIN_RING_BYTES (16 * MIB)
+#define MAX_RING_BYTES (128 * MIB)
+#define RING_BYTES_PER_CPU MIB
+#define DEFAULT_STACK_LIMIT (512 * 1024)
+
+#define DRAIN_INTERVAL_NS (20 * NS_PER_MS)
+/* A thread tells of its exit as it leaves the CPU, which may be after its parent has heard. */
+#define EXIT_PATIENCE_NS (100 * NS_PER_MS)
+#define EXIT_POLL_NS (200 * NS_PER_US)
+
+#define SAMPLE_COST_NS 7500
+#define SWITCH_COST_NS 400
+
+struct bpf_method {
+	struct method method;
+	struct watch_settings settings;
+	struct feeds feeds;
+	struct programs *programs;
+	struct translator translator;
+	struct record_ring ring;
+	struct raw_sink side_band_sink;
+	struct stream_list streams;
+	struct raw_lost lost; /* as delivered so far */
+	int poll_fd;
+};
+
+static struct bpf_method *bpf_of(const struct method *method)
+{
+	return CONTAINER_OF(method, struct bpf_method, method);
+}
+
+static struct watch_settings choose_settings(const struct capture_options *options)
+{
+	struct watch_settings settings = {
+		.ring_size = MIN_RING_BYTES,
+		.stack_limit = options->stack_size ?: DEFAULT_STACK_LIMIT,
+		.stack_mode = STACK_MODE_BYTES,
+		.follow_threads = options->pids.count || !options->tids.count,
+		/* What a thread does on some of the CPUs does not add up to its life. */
+		.totals = !options->cpus.count,
+	};
+	settings.follow_processes = settings.follow_threads && !options->no_children;
+	settings.waits = settings.totals && !options->no_waits;
+
+	uint64_t wanted_bytes = RING_BYTES_PER_CPU * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+	while (settings.ring_size < MIN(wanted_bytes, MAX_RING_BYTES))
+		settings.ring_size *= 2;
+	if (options->call_graph == CALL_GRAPH_NONE)
+		settings.stack_mode = STACK_MODE_NONE;
+	else if (options->call_graph == CALL_GRAPH_FP)
+		settings.stack_mode = STACK_MODE_CHAIN;
+	if (capture_is_attached(options))
+		settings.scope = SCOPE_NAMED;
+	else if (capture_is_system_wide(options))
+		settings.scope = options->cgroup ? SCOPE_CGROUP : SCOPE_EVERYTHING;
+	return settings;
+}
+
+/* A cgroup's id is the inode of its folder. */
+static struct error *open_cgroup(const struct capture_options *options, int *fd, uint64_t *id)
+{
+	TRY(capture_open_cgroup(options, fd));
+	struct statfs system;
+	struct stat folder;
+	if (fstatfs(*fd, &system) != 0 || system.f_type != CGROUP2_SUPER_MAGIC ||
+	    fstat(*fd, &folder) != 0)
+		return error_advise(
+			error_create("%s: the bpf method needs cgroup version 2", options->cgroup),
+			"use --capture perf");
+	*id = folder.st_ino;
+	return NULL;
+}
+
+static struct error *open_streams(struct bpf_method *bpf, const struct capture_options *options)
+{
+	int ring_fd = programs_ring_fd(bpf->programs);
+	TRY(record_ring_init(&bpf->ring, ring_fd, bpf->settings.ring_size, &bpf->translator));
+	vector_push(&bpf->streams, &bpf->ring.stream);
+	/* The BPF ring is readable whenever it is not empty, which is nearly always. */
+	struct epoll_event on_wakeup = { .events = EPOLLIN | EPOLLET };
+	bpf->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (bpf->poll_fd < 0 || epoll_ctl(bpf->poll_fd, EPOLL_CTL_ADD, ring_fd, &on_wakeup) != 0)
+		return error_from_errno(errno, "waiting on the BPF ring");
+
+	bpf->side_band_sink = translator_side_band_sink(&bpf->translator);
+	TRY(feeds_map_side_band(&bpf->feeds, options, &bpf->side_band_sink));
+	return perf_feed_join(&bpf->feeds.side_band, &bpf->streams, bpf->poll_fd);
+}
+
+static void bpf_method_destroy(struct bpf_method *bpf)
+{
+	if (!bpf)
+		return;
+	fd_close(&bpf->poll_fd);
+	vector_deinit(&bpf->streams);
+	record_ring_deinit(&bpf->ring);
+	translator_deinit(&bpf->translator);
+	programs_destroy(bpf->programs);
+	feeds_deinit(&bpf->feeds);
+	free(bpf);
+}
+DEFINE_RELEASE(bpf_method)
+
+static struct error *create(const struct capture_options *options, const struct raw_sink *sink,
+			    struct method **out)
+{
+	TRY(programs_check_requirements());
+	AUTO(bpf_method_release) struct bpf_method *bpf = NEW(struct bpf_method);
+	bpf->poll_fd = -1;
+	bpf->settings = choose_settings(options);
+	bpf->translator = (struct translator){ options, &bpf->settings, sink };
+	AUTO(fd_close) int cgroup_fd = -1;
+	if (bpf->settings.scope == SCOPE_CGROUP)
+		TRY(open_cgroup(options, &cgroup_fd, &bpf->settings.cgroup_id));
+
+	TRY(feeds_open_samplers(&bpf->feeds, options));
+	TRY(programs_create(bpf->settings, options, &bpf->programs));
+	TRY(open_streams(bpf, options));
+	TRY(feeds_follow_named(&bpf->feeds, options, cgroup_fd));
+	bpf->method.source = (struct raw_source){
+		.method = "bpf",
+		.events = bpf->feeds.sampling.types.items,
+		.event_count = bpf->feeds.sampling.types.count,
+		.stacks = bpf->settings.stack_mode != STACK_MODE_NONE,
+		.waits = bpf->settings.waits,
+		.wakers = bpf->settings.waits,
+		.kernel_hidden = bpf->feeds.sampling.kernel_hidden,
+		.attached = capture_is_attached(options),
+		.system_wide = capture_is_system_wide(options),
+		.sample_cost_ns = SAMPLE_COST_NS,
+		.switch_cost_ns = bpf->settings.waits ? SWITCH_COST_NS : 0,
+	};
+	*out = &TAKE(bpf)->method;
+	return NULL;
+}
+
+static void destroy(struct method *method)
+{
+	bpf_method_destroy(bpf_of(method));
+}
+
+static void drain(void *context)
+{
+	struct bpf_method *bpf = context;
+	uint64_t now_ns = clock_now_ns();
+	streams_merge(&bpf->streams, now_ns);
+
+	struct raw_lost lost = programs_lost(bpf->programs);
+	struct raw_event event = raw_event_at(RAW_LOST, 0, 0, now_ns);
+	event.lost = (struct raw_lost){ lost.samples - bpf->lost.samples,
+					lost.records - bpf->lost.records };
+	bpf->lost = lost;
+	if (event.lost.samples || event.lost.records)
+		raw_deliver(bpf->translator.sink, &event);
+}
+
+static struct error *start(struct method *method)
+{
+	struct bpf_method *bpf = bpf_of(method);
+	sampling_note_stand_in(&bpf->feeds.sampling, bpf->translator.sink);
+	procfs_deliver_modules(clock_now_ns(), bpf->translator.sink);
+	/* The second pass finds what a thread started before the first had reached it. */
+	for (int pass = 0; pass < 2 && bpf->settings.scope != SCOPE_LAUNCHED; pass++)
+		TRY(programs_sweep(bpf->programs, SWEEP_ADOPTS, drain, bpf));
+	return feeds_start_samplers(&bpf->feeds, bpf->programs);
+}
+
+static struct error *watch(struct method *method, pid_t child)
+{
+	struct bpf_method *bpf = bpf_of(method);
+	/* What an earlier run left running is no part of this one. */
+	if (live_threads_count(&bpf->translator.threads))
+		TRY(programs_sweep(bpf->programs, SWEEP_DROPS, drain, bpf));
+	TRY(feeds_follow_child(&bpf->feeds, child));
+	return programs_await_exec(bpf->programs, child);
+}
+
+static struct error *step(struct method *method, uint64_t deadline_ns, int wake_fd, bool *woken)
+{
+	struct bpf_method *bpf = bpf_of(method);
+	uint64_t next_drain_ns = clock_now_ns() + DRAIN_INTERVAL_NS;
+	*woken = capture_poll(bpf->poll_fd, wake_fd, MIN(deadline_ns, next_drain_ns));
+	struct epoll_event ready[64];
+	epoll_wait(bpf->poll_fd, ready, ARRAY_SIZE(ready), 0);
+	drain(bpf);
+	return NULL;
+}
+
+static bool is_idle(const struct method *method)
+{
+	return bpf_of(method)->translator.named_count == 0;
+}
+
+static void sync_threads(struct method *method)
+{
+	struct bpf_method *bpf = bpf_of(method);
+	uint64_t began_ns = clock_now_ns();
+	drain(bpf);
+	if (!live_threads_count(&bpf->translator.threads) && bpf->settings.scope <= SCOPE_NAMED)
+		return;
+	/* Threads may be moved into a cgroup at any time. */
+	unsigned int duties = SWEEP_TELLS |
+			      (bpf->settings.scope == SCOPE_CGROUP ? SWEEP_ADOPTS : 0);
+	notify_error(bpf->translator.options->notifier,
+		     programs_sweep(bpf->programs, duties, drain, bpf));
+
+	uint64_t patience_ns = clock_now_ns() + EXIT_PATIENCE_NS;
+	while (translator_misses_threads(&bpf->translator, began_ns)) {
+		if (clock_now_ns() >= patience_ns) {
+			translator_end_missing_threads(&bpf->translator, began_ns);
+			break;
+		}
+		capture_poll(-1, -1, clock_now_ns() + EXIT_POLL_NS);
+		drain(bpf);
+	}
+}
+
+static void stop(struct method *method)
+{
+	programs_unhook(bpf_of(method)->programs);
+	perf_feed_close(&bpf_of(method)->feeds.side_band);
+}
+
+const struct method_ops bpf_method = {
+	.id = CAPTURE_BPF,
+	.create = create,
+	.destroy = destroy,
+	.start = start,
+	.watch = watch,
+	.step = step,
+	.is_idle = is_idle,
+	.sync = sync_threads,
+	.stop = stop,
+};

@@ -1,0 +1,140 @@
+#include "capture/bpf/feeds.h"
+
+#include <errno.h>
+
+#include "capture/method.h"
+#include "capture/procfs.h"
+#include "event/machine.h"
+
+#define SIDE_BAND_BYTES (256 * 1024)
+/* A thread that starts while its parent's events are being opened may inherit none. */
+#define ATTACH_PASSES 4
+
+void feeds_deinit(struct feeds *feeds)
+{
+	vector_for_each(sampler, &feeds->samplers)
+		fd_close(&sampler->fd);
+	vector_deinit(&feeds->samplers);
+	perf_feed_deinit(&feeds->side_band);
+	sampling_deinit(&feeds->sampling);
+	event_list_deinit(&feeds->events);
+}
+
+/* Why an event on a CPU, with a BPF filter, cannot stand for this one; or NULL. */
+static const char *obstacle(const struct event *event, size_t index)
+{
+	if (event_is_tracepoint(event))
+		return "tracepoints";
+	if (event->leader != index)
+		return "groups";
+	if (event->attr.precise_ip)
+		return "precise events";
+	if (event->attr.type == PERF_TYPE_BREAKPOINT)
+		return "breakpoints";
+	return NULL;
+}
+
+static struct error *open_sampler(struct feeds *feeds, struct event *event,
+				  const struct id_list *cpus, bool with_idle)
+{
+	/* The program gathers what it needs, and the kernel writes no sample of its own. */
+	struct perf_event_attr *attr = &event->attr;
+	attr->sample_type = attr->sample_regs_user = attr->sample_stack_user = 0;
+	attr->disabled = true;
+	if (event->is_clock) {
+		attr->config = PERF_COUNT_SW_CPU_CLOCK;
+		attr->exclude_idle = !with_idle;
+	}
+	vector_for_each(cpu, cpus) {
+		int fd;
+		if (!event_counts_on(event, *cpu))
+			continue;
+		TRY(event_open(event, (struct event_place){ -1, (int)*cpu, -1 }, &fd));
+		vector_push(&feeds->samplers, { fd, (uint32_t)event->id });
+	}
+	return NULL;
+}
+
+struct error *feeds_open_samplers(struct feeds *feeds, const struct capture_options *options)
+{
+	TRY(sampling_init(&feeds->sampling, options, &feeds->events));
+	for (size_t i = 0; i < feeds->events.count; i++) {
+		const struct event *event = &feeds->events.items[i];
+		if (obstacle(event, i))
+			return error_advise(error_create("%s: the bpf method does not sample %s",
+							 event->name, obstacle(event, i)),
+					    "use --capture perf");
+	}
+	AUTO(vector_deinit) struct id_list cpus = { 0 };
+	TRY(capture_list_cpus(options, &cpus));
+	vector_for_each(event, &feeds->events)
+		TRY(open_sampler(feeds, event, &cpus, capture_is_system_wide(options)));
+	return NULL;
+}
+
+struct error *feeds_start_samplers(struct feeds *feeds, struct programs *programs)
+{
+	vector_for_each(sampler, &feeds->samplers)
+		TRY(programs_sample(programs, TAKE_FD(sampler->fd), sampler->event));
+	return NULL;
+}
+
+struct error *feeds_map_side_band(struct feeds *feeds, const struct capture_options *options,
+				  const struct raw_sink *sink)
+{
+	feeds->heirs = options->no_children ? HEIRS_THREADS : HEIRS_ALL;
+	/* A process may map its code on a CPU other than those that are sampled. */
+	TRY(capture_list_cpus(&(struct capture_options){ 0 }, &feeds->side_band.cpus));
+	perf_feed_add_side_band(&feeds->side_band, FEED_TASKS);
+	/* Each record wakes us: the files of a short process are best opened while it lives. */
+	return perf_feed_map(&feeds->side_band, SIDE_BAND_BYTES, 1, sink);
+}
+
+/* Any thread may map code, so all are followed. `followed` holds those that already are. */
+static struct error *follow_process(struct feeds *feeds, uint32_t pid, enum perf_heirs heirs,
+				    struct index_map *followed)
+{
+	bool found = !index_map_find(followed, pid);
+	for (int pass = 0; found && pass < ATTACH_PASSES; pass++) {
+		AUTO(vector_deinit) struct id_list tids = { 0 };
+		procfs_list_threads(pid, &tids);
+		found = false;
+		vector_for_each(tid, &tids) {
+			bool is_new;
+			index_map_insert(followed, *tid, &is_new);
+			if (!is_new)
+				continue;
+			found = true;
+			struct error *err = perf_feed_open(
+				&feeds->side_band,
+				(struct perf_scope){ .pid = (pid_t)*tid, .heirs = heirs });
+			if (err && err->errnum != ESRCH)
+				return error_wrap(err, "attaching to %u", pid);
+			error_destroy(err);
+		}
+	}
+	return NULL;
+}
+
+struct error *feeds_follow_named(struct feeds *feeds, const struct capture_options *options,
+				 int cgroup_fd)
+{
+	if (capture_is_system_wide(options))
+		return perf_feed_open(&feeds->side_band,
+				      (struct perf_scope){ cgroup_fd, .cgroup = cgroup_fd >= 0 });
+	if (capture_is_attached(options))
+		event_raise_file_limit();
+	AUTO(index_map_deinit) struct index_map followed = { 0 };
+	vector_for_each(pid, &options->pids)
+		TRY(follow_process(feeds, *pid, feeds->heirs, &followed));
+	vector_for_each(tid, &options->tids)
+		TRY(follow_process(feeds, procfs_process_of(*tid), HEIRS_THREADS, &followed));
+	return NULL;
+}
+
+struct error *feeds_follow_child(struct feeds *feeds, pid_t child)
+{
+	perf_feed_close(&feeds->side_band);
+	struct perf_scope scope = { child, .from_exec = true, .heirs = feeds->heirs };
+	return perf_feed_open(&feeds->side_band, scope);
+}

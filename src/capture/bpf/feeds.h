@@ -1,0 +1,42 @@
+/*
+ * The perf events that the bpf method needs. One on each CPU runs the sampling program. Others, on
+ * the watched tasks, tell of mappings and names, for which BPF has no hook.
+ */
+#ifndef CAPTURE_BPF_FEEDS_H
+#define CAPTURE_BPF_FEEDS_H
+
+#include "capture/bpf/programs.h"
+#include "capture/perf/feed.h"
+#include "capture/perf/sampling.h"
+
+struct sampler {
+	int fd;
+	uint32_t event;
+};
+
+/* Zero it first. It must not move. */
+struct feeds {
+	struct sampling sampling;
+	struct event_list events;
+	VECTOR(struct sampler) samplers;
+	struct perf_feed side_band;
+	enum perf_heirs heirs;
+};
+
+void feeds_deinit(struct feeds *feeds);
+
+/* Opens the samplers, disabled. Fails for events that only the perf method can sample. */
+struct error *feeds_open_samplers(struct feeds *feeds, const struct capture_options *options);
+/* Hands them over to the programs, which enable them. */
+struct error *feeds_start_samplers(struct feeds *feeds, struct programs *programs);
+
+/* Maps the side band's rings. The sink must outlive them. */
+struct error *feeds_map_side_band(struct feeds *feeds, const struct capture_options *options,
+				  const struct raw_sink *sink);
+/* Follows whom the options name; `cgroup_fd` is -1 unless that is a cgroup. */
+struct error *feeds_follow_named(struct feeds *feeds, const struct capture_options *options,
+				 int cgroup_fd);
+/* Follows a child from its exec on, in place of the one before. */
+struct error *feeds_follow_child(struct feeds *feeds, pid_t child);
+
+#endif

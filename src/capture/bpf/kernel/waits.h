@@ -1,0 +1,89 @@
+/*
+ * Sampling waits in proportion to time. A wait of length d is kept with probability min(1, d / T)
+ * and stands for max(d, T), so the expected weight is d, whatever T is at that moment.
+ */
+#ifndef CAPTURE_BPF_KERNEL_WAITS_H
+#define CAPTURE_BPF_KERNEL_WAITS_H
+
+#include "capture/bpf/kernel/stack.h"
+
+/*
+ * T follows a leaky bucket. Each kept wait pushes `wait_debt_until_ns` on by WAIT_COST_NS, and T
+ * doubles for each WAIT_DOUBLING_NS by which that is ahead of the clock. Under any load T settles
+ * where one wait is kept for each WAIT_COST_NS, and it needs no help from user space.
+ */
+#define WAIT_COST_NS 400000ULL
+#define WAIT_BURST_NS (512 * WAIT_COST_NS)
+#define WAIT_DOUBLING_SHIFT 25 /* WAIT_DOUBLING_NS is 34 ms, or 84 waits */
+#define WAIT_MIN_THRESHOLD_NS 16384ULL
+#define WAIT_MAX_DOUBLINGS 24
+/* A large stack costs as much as several waits. */
+#define WAIT_BYTES_PER_COST 16384
+
+uint64_t wait_debt_until_ns;
+
+static __always_inline uint64_t wait_threshold_ns(uint64_t now_ns)
+{
+	uint64_t until_ns = READ_ONCE(wait_debt_until_ns);
+	uint64_t doublings = until_ns > now_ns ? (until_ns - now_ns) >> WAIT_DOUBLING_SHIFT : 0;
+	if (doublings > WAIT_MAX_DOUBLINGS)
+		doublings = WAIT_MAX_DOUBLINGS;
+	return WAIT_MIN_THRESHOLD_NS << doublings;
+}
+
+/* What a wait stands for, or 0 if it is not to be kept. */
+static __always_inline uint64_t wait_draw_weight_ns(uint64_t length_ns, uint64_t now_ns)
+{
+	uint64_t threshold_ns = wait_threshold_ns(now_ns);
+	if (length_ns >= threshold_ns)
+		return length_ns;
+	uint64_t drawn_ns = bpf_get_prandom_u32() % WAIT_MIN_THRESHOLD_NS;
+	if (threshold_ns > WAIT_MIN_THRESHOLD_NS)
+		drawn_ns = (bpf_get_prandom_u32() * WAIT_MIN_THRESHOLD_NS + drawn_ns) &
+			   (threshold_ns - 1);
+	return drawn_ns < length_ns ? threshold_ns : 0;
+}
+
+static __always_inline void wait_charge(uint32_t bytes, uint64_t now_ns)
+{
+	uint64_t cost_ns = WAIT_COST_NS * (1 + bytes / WAIT_BYTES_PER_COST);
+	/* A reader that falls behind gets coarser samples before it loses any. */
+	if (ring_is_fuller_than(4))
+		cost_ns *= 16;
+	if (READ_ONCE(wait_debt_until_ns) + WAIT_BURST_NS < now_ns)
+		wait_debt_until_ns = now_ns - WAIT_BURST_NS;
+	__sync_fetch_and_add(&wait_debt_until_ns, cost_ns);
+}
+
+static __always_inline void wait_describe_file(struct task_struct *task, uint64_t fd,
+					       struct wait_body *wait)
+{
+	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+	if (fd >= BPF_CORE_READ(table, max_fds))
+		return;
+	struct file *file = NULL;
+	bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	wait->file_mode = BPF_CORE_READ(inode, i_mode);
+	wait->file_device = BPF_CORE_READ(inode, i_rdev);
+	bpf_probe_read_kernel_str(wait->file_name, sizeof(wait->file_name),
+				  BPF_CORE_READ(file, f_path.dentry, d_name.name));
+}
+
+/*
+ * Completes and writes a record whose head and times are set. The thread has not yet returned from
+ * schedule(), so its registers, its I/O flag and the lock are as they were during the wait.
+ */
+static __always_inline uint32_t wait_record_write(void *ctx, struct task_struct *task,
+						  struct thread_account *account,
+						  struct stack_record *record, enum vantage vantage)
+{
+	struct wait_body *wait = &record->wait;
+	wait->notes = account->notes;
+	wait->kernel_lock = account->kernel_lock;
+	wait->in_iowait = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
+	wait_describe_file(task, (uint32_t)saved_first_argument(task_saved_registers(task)), wait);
+	return stack_record_write(ctx, task, account, record, vantage);
+}
+
+#endif

@@ -1,0 +1,380 @@
+/* The BPF programs: the life of threads, CPU samples, the scheduler's hooks and the sweep. */
+#include "capture/bpf/kernel/threads.h"
+#include "capture/bpf/kernel/waits.h"
+
+/* The kernel lends its tracing helpers only to programs that say this. */
+char program_license[] SEC("license") = "Dual MIT/GPL";
+
+/* A wait this long is told of by a sweep, however high the threshold is. */
+#define SWEEP_WAIT_NS 100000000ULL
+
+uint32_t sweep_duties; /* set by user space */
+uint32_t sweep_bytes;
+
+SEC("tp_btf/task_newtask")
+int on_new_task(uint64_t *arguments)
+{
+	struct task_struct *task = (struct task_struct *)arguments[0];
+	uint64_t clone_flags = arguments[1];
+	struct thread_account *parent = account_find(bpf_get_current_task_btf());
+	bool follows = clone_flags & CLONE_THREAD ? settings.follow_threads :
+						    settings.follow_processes;
+	if (settings.scope >= SCOPE_CGROUP ? !task_is_wanted(task) : !parent || !follows)
+		return 0;
+	struct thread_account *account = account_create(task);
+	if (!account)
+		return 0;
+
+	account_open(account, task, bpf_ktime_get_ns());
+	account->off_cpu = true;
+	uint64_t sp = saved_stack_pointer(task_saved_registers(task));
+	if (sp != saved_stack_pointer(task_saved_registers(bpf_get_current_task_btf())))
+		account->stack_top = sp;
+	else if (parent)
+		account->stack_top = parent->stack_top;
+	account_announce(parent ? RECORD_FORK : RECORD_ADOPTED, account, task, parent);
+	account->watched = true;
+	return 0;
+}
+
+static __always_inline void record_command(struct task_struct *task,
+					   const struct thread_account *account, uint64_t now_ns)
+{
+	struct exec_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+	if (!record) {
+		ring_count_loss(RECORD_EXEC);
+		return;
+	}
+	uint64_t size = task->mm->arg_end - task->mm->arg_start;
+	if (size > COMMAND_BYTES)
+		size = COMMAND_BYTES;
+	record->head = record_head_for(RECORD_EXEC, account, now_ns);
+	record->size = bpf_probe_read_user(record->arguments, size, (void *)task->mm->arg_start) ?
+			       0 :
+			       size;
+	bpf_ringbuf_submit(record, ring_wakeup_flag());
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(uint64_t *arguments)
+{
+	struct task_struct *task = (struct task_struct *)arguments[0];
+	struct thread_account *account = bpf_task_storage_get(&accounts, task, NULL, 0);
+	if (!account || !(account->watched || account->awaits_exec)) {
+		if (settings.scope != SCOPE_CGROUP || !task_is_wanted(task))
+			return 0;
+		account = account_create(task);
+		if (!account)
+			return 0;
+	}
+
+	uint64_t now_ns = bpf_ktime_get_ns();
+	/* A thread other than the first takes over the first one's id. */
+	if (account->watched && account->tid != account->pid)
+		account_close(account, task, now_ns);
+	if (!account->watched) {
+		bool launched = account->awaits_exec;
+		account_open(account, task, now_ns);
+		if (!launched)
+			account_announce(RECORD_ADOPTED, account, task, NULL);
+		account->watched = true;
+	}
+	account->stack_top = account->stack_floor = 0;
+	record_command(task, account, now_ns);
+	return 0;
+}
+
+/* Used only without waits: on_switch() sees the rest of the exit too. */
+SEC("tp_btf/sched_process_exit")
+int on_exit_begin(uint64_t *arguments)
+{
+	struct task_struct *task = (struct task_struct *)arguments[0];
+	struct thread_account *account = account_find(task);
+	if (account)
+		account_close(account, task, bpf_ktime_get_ns());
+	return 0;
+}
+
+/* Idle CPUs belong to no account. Nothing is ever written to this one. */
+struct thread_account idle_account;
+
+SEC("perf_event")
+int on_sample(struct bpf_perf_event_data *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_account *account = account_find(task);
+	if (settings.scope == SCOPE_EVERYTHING && !task->pid)
+		account = &idle_account;
+	if (!account)
+		return 0;
+
+	struct stack_record record;
+	__builtin_memset(&record, 0, sizeof(record));
+	record.head = record_head_for(RECORD_SAMPLE, account, bpf_ktime_get_ns());
+	record.sample.period = ctx->sample_period;
+	record.sample.event = bpf_get_attach_cookie(ctx);
+	record.sample.in_kernel = (int64_t)READ_ONCE(ctx->saved[SAVED_PC]) < 0;
+	record.sample.kernel_lock = record.sample.in_kernel ? account->kernel_lock : 0;
+	stack_record_write(ctx, task, account, &record, FROM_SAMPLE);
+	return 0;
+}
+
+static __always_inline void note_futex_memory(struct thread_account *account,
+					      struct task_struct *task, enum vantage vantage)
+{
+	const uint32_t *word = (const uint32_t *)saved_futex_address(task_saved_registers(task));
+	if (!word)
+		return;
+	/* The words before it may lie on a page that is not there. */
+	struct wait_notes *notes = &account->notes;
+	notes->has_futex_memory = user_memory_read(notes->futex_memory, sizeof(notes->futex_memory),
+						   word - NOTED_WORDS_BEFORE, task, vantage) ||
+				  user_memory_read(notes->futex_memory + NOTED_WORDS_BEFORE,
+						   NOTED_WORDS_AFTER * sizeof(*word), word, task,
+						   vantage);
+}
+
+static __always_inline void switch_out(struct thread_account *account, struct task_struct *task,
+				       bool preempted, uint64_t now_ns)
+{
+	/* The parent has been told, and what little is left to do may never be seen. */
+	if (task->exit_state) {
+		account_close(account, task, now_ns);
+		return;
+	}
+	account->version++;
+	compiler_barrier();
+	if (now_ns > account->since_ns)
+		account->totals.running_ns += now_ns - account->since_ns;
+	account->totals.switches++;
+	account->since_ns = now_ns;
+	account->off_cpu = true;
+	account->notes.task_state = preempted ? TASK_RUNNING : task->__state;
+	compiler_barrier();
+	account->version++;
+	if (account->notes.task_state != TASK_RUNNING)
+		note_futex_memory(account, task, FROM_TRACEPOINT);
+}
+
+static __always_inline void switch_in(struct thread_account *account, uint64_t now_ns)
+{
+	uint64_t began_ns = account->since_ns < now_ns ? account->since_ns : now_ns;
+	uint64_t woken_ns = account_woken_ns(account, began_ns, now_ns);
+	account->version++;
+	compiler_barrier();
+	account->totals.blocked_ns += woken_ns - began_ns;
+	account->totals.runnable_ns += now_ns - woken_ns;
+	account->since_ns = now_ns;
+	account->off_cpu = false;
+	account->woken_ns = 0;
+	compiler_barrier();
+	account->version++;
+
+	uint64_t length_ns = now_ns - began_ns;
+	uint64_t weight_ns = account->swept_ns == began_ns ? length_ns :
+							     wait_draw_weight_ns(length_ns, now_ns);
+	account->keep_wait = weight_ns;
+	if (weight_ns)
+		account->kept = (struct wait_times){ began_ns, woken_ns, now_ns, weight_ns };
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(uint64_t *arguments)
+{
+	struct task_struct *previous = (struct task_struct *)arguments[1];
+	struct thread_account *leaving = account_find(previous);
+	struct thread_account *coming = account_find((struct task_struct *)arguments[2]);
+	if (!leaving && !coming)
+		return 0;
+	uint64_t now_ns = bpf_ktime_get_ns();
+	if (leaving)
+		switch_out(leaving, previous, (uint8_t)arguments[0], now_ns);
+	if (coming)
+		switch_in(coming, now_ns);
+	return 0;
+}
+
+/*
+ * Interrupts run on a stack of their own, except that x86 stays on the task's for one that comes
+ * in user mode. That looks like a fault, which wakes others only as it exits or drops a lock. The
+ * preempt count would tell for certain, but it is out of reach on x86 and its layout changes.
+ */
+static __always_inline bool is_in_interrupt(const void *on_stack, struct task_struct *current,
+					    const struct thread_account *woken)
+{
+	const uint64_t *saved = task_saved_registers(current);
+	if (!current->pid || on_stack < current->stack || on_stack > (const void *)saved)
+		return true;
+	return SAVED_REGS_X86 && saved_syscall(saved) < 0 && !woken->kernel_lock &&
+	       !(current->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING));
+}
+
+SEC("tp_btf/sched_waking")
+int on_waking(uint64_t *arguments)
+{
+	struct thread_account *account = account_find((struct task_struct *)arguments[0]);
+	if (!account)
+		return 0;
+	struct task_struct *current = bpf_get_current_task_btf();
+	struct thread_account *waker = account_find(current);
+	account->woken_ns = bpf_ktime_get_ns();
+	account->notes.waker_tid = waker ? waker->tid : 0;
+	account->notes.waker_syscall = waker ? saved_syscall(task_saved_registers(current)) : -1;
+	account->notes.woken_by_interrupt = is_in_interrupt(arguments, current, account);
+	return 0;
+}
+
+/* Runs in the thread that has come on the CPU, where its memory can be read. */
+static __always_inline int record_kept_wait(void *ctx, enum vantage vantage)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_account *account = account_find(task);
+	if (!account || !account->keep_wait)
+		return 0;
+	account->keep_wait = false;
+	if (settings.scope == SCOPE_CGROUP && !task_is_in_cgroup(task))
+		return 0;
+
+	struct stack_record record;
+	__builtin_memset(&record, 0, sizeof(record));
+	record.head = record_head_for(RECORD_WAIT, account, account->kept.ended_ns);
+	record.wait.times = account->kept;
+	wait_charge(wait_record_write(ctx, task, account, &record, vantage), record.head.time_ns);
+	return 0;
+}
+
+SEC("tp_btf/sched_exit_tp")
+int on_resume(void *ctx)
+{
+	return record_kept_wait(ctx, FROM_TRACEPOINT);
+}
+
+/* On finish_task_switch(), where there is no sched_exit_tp. */
+SEC("kprobe")
+int on_resume_kprobe(void *ctx)
+{
+	return record_kept_wait(ctx, FROM_KPROBE);
+}
+
+/* Contention nests, as when a mutex takes its own spin lock. The outermost lock gets the time. */
+SEC("tp_btf/contention_begin")
+int on_contention_begin(uint64_t *arguments)
+{
+	struct thread_account *account = account_find(bpf_get_current_task_btf());
+	if (account && !account->kernel_lock)
+		account->kernel_lock = arguments[0];
+	return 0;
+}
+
+SEC("tp_btf/contention_end")
+int on_contention_end(uint64_t *arguments)
+{
+	struct thread_account *account = account_find(bpf_get_current_task_btf());
+	if (account && account->kernel_lock == arguments[0])
+		account->kernel_lock = 0;
+	return 0;
+}
+
+static __always_inline void account_read_state(struct thread_account *account,
+					       struct task_struct *task)
+{
+	uint32_t state = READ_ONCE(task->__state);
+	account->off_cpu = !BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+	account->notes.task_state = state == TASK_WAKING ? TASK_RUNNING : state;
+}
+
+static __always_inline void sweep_adopt(struct task_struct *task)
+{
+	if (task->flags & PF_EXITING || !task_is_wanted(task))
+		return;
+	struct thread_account *account = account_create(task);
+	if (!account)
+		return;
+	account_open(account, task, bpf_ktime_get_ns());
+	/* C libraries put a thread's control block just above its stack. */
+	if (account->tid != account->pid)
+		account->stack_top = task_thread_pointer(task);
+	account_read_state(account, task);
+	if (account->off_cpu && task_has_user_state(task))
+		note_futex_memory(account, task, FROM_SWEEP);
+	account_announce(RECORD_ADOPTED, account, task, NULL);
+	account->watched = true;
+	compiler_barrier();
+	/* It may have switched, for the last time in a long while, before the hooks knew of it. */
+	if (!READ_ONCE(account->version))
+		account_read_state(account, task);
+}
+
+/* Tells of the wait that is going on, with its stack the first time. */
+static __always_inline uint32_t sweep_wait(struct task_struct *task, struct thread_account *account,
+					   uint64_t began_ns, uint64_t now_ns)
+{
+	uint64_t length_ns = now_ns - began_ns;
+	bool told = account->swept_ns == began_ns;
+	if (!told && length_ns < SWEEP_WAIT_NS && length_ns < wait_threshold_ns(now_ns))
+		return 0;
+
+	struct stack_record record;
+	__builtin_memset(&record, 0, sizeof(record));
+	record.head = record_head_for(RECORD_WAIT_SO_FAR, account, now_ns);
+	record.wait.times = (struct wait_times){ began_ns,
+						 account_woken_ns(account, began_ns, now_ns),
+						 now_ns, length_ns };
+	if (told) {
+		ring_write(&record.head, offsetof(struct stack_record, stack));
+		return 0;
+	}
+	account->swept_ns = began_ns;
+	return wait_record_write(NULL, task, account, &record, FROM_SWEEP);
+}
+
+/* The hooks go on meanwhile, on other CPUs. A thread that is caught switching is read again. */
+static __always_inline uint32_t sweep_thread(struct task_struct *task,
+					     struct thread_account *account)
+{
+	for (int attempt = 0; attempt < 4; attempt++) {
+		uint32_t version = READ_ONCE(account->version);
+		compiler_barrier();
+		uint64_t now_ns = bpf_ktime_get_ns();
+		struct totals_record record = { record_head_for(RECORD_TOTALS, account, now_ns),
+						account_totals(account, task, now_ns) };
+		uint64_t since_ns = account->since_ns;
+		bool waits = settings.waits && account->off_cpu && since_ns < now_ns;
+		compiler_barrier();
+		if (version % 2 || version != READ_ONCE(account->version))
+			continue;
+		uint32_t bytes = waits ? sweep_wait(task, account, since_ns, now_ns) : 0;
+		ring_write(&record.head, sizeof(record));
+		return bytes;
+	}
+	return 0;
+}
+
+SEC("iter.s/task")
+int sweep(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	if (!task)
+		return 0;
+	struct thread_account *account = account_find(task);
+	if (!account) {
+		if (settings.scope == SCOPE_LAUNCHED || !(sweep_duties & SWEEP_ADOPTS))
+			return 0;
+		sweep_adopt(task);
+	} else if (sweep_duties & SWEEP_DROPS ||
+		   (settings.scope == SCOPE_CGROUP && !task_is_in_cgroup(task))) {
+		account_close(account, task, bpf_ktime_get_ns());
+	} else if (sweep_duties & SWEEP_TELLS) {
+		sweep_bytes += sweep_thread(task, account);
+	}
+
+	/* Output is what makes read(2) return, so that the reader can empty the ring. */
+	sweep_bytes += 256;
+	if (sweep_bytes >= SWEEP_BYTES_PER_TICK) {
+		char ticks[64] = { 0 };
+		uint64_t count = sweep_bytes / SWEEP_BYTES_PER_TICK;
+		bpf_seq_write(ctx->meta->seq, ticks, count < sizeof(ticks) ? count : sizeof(ticks));
+		sweep_bytes = 0;
+	}
+	return 0;
+}

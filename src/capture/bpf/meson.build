@@ -1,0 +1,52 @@
+bpf_architectures = {'x86_64': 'x86', 'aarch64': 'arm64'}
+bpf_wanted = get_option('bpf').require(
+  host_machine.cpu_family() in bpf_architectures,
+  error_message: 'the bpf capture method is for x86-64 and arm64',
+)
+libbpf = dependency('libbpf', version: '>= 1.0', required: bpf_wanted, static: static)
+bpf_clang = find_program('clang', native: true, required: bpf_wanted)
+bpftool = find_program('bpftool', '/usr/sbin/bpftool', native: true, required: bpf_wanted)
+
+config.set10('HAVE_BPF', libbpf.found() and bpf_clang.found() and bpftool.found())
+if config.get('HAVE_BPF') == 0
+  subdir_done()
+endif
+
+bpf_compiled = custom_target(
+  input: 'kernel/watch.bpf.c',
+  output: 'watch.debug.o',
+  depfile: 'watch.d',
+  command: [
+    bpf_clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-ffreestanding',
+    '-Wall', '-Wextra', '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+    get_option('werror') ? ['-Werror'] : [],
+    '-D__TARGET_ARCH_' + bpf_architectures[host_machine.cpu_family()],
+    '-I', meson.project_source_root() / 'src',
+    '-idirafter', libbpf.get_variable(pkgconfig: 'includedir'),
+    '-fdebug-prefix-map=' + meson.project_source_root() + '=.',
+    '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+  ],
+)
+# Linking keeps the BTF and drops the DWARF.
+bpf_linked = custom_target(
+  input: bpf_compiled,
+  output: 'watch.o',
+  command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
+)
+bpf_skeleton = custom_target(
+  input: bpf_linked,
+  output: 'watch.skel.h',
+  command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'watch'],
+  capture: true,
+)
+
+dependencies += libbpf
+sources += bpf_skeleton
+sources += files(
+  'bpf.c',
+  'feeds.c',
+  'programs.c',
+  'ring.c',
+  'translate.c',
+  'wait_cause.c',
+)

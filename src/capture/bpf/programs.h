@@ -1,0 +1,40 @@
+/* The BPF programs as user space sees them: loading, hooking, and running the sweep. */
+#ifndef CAPTURE_BPF_PROGRAMS_H
+#define CAPTURE_BPF_PROGRAMS_H
+
+#include "capture/bpf/protocol.h"
+#include "capture/capture.h"
+
+struct programs;
+
+/* What can be known without trying: the privilege, and the kernel's type information. */
+struct error *programs_check_requirements(void);
+
+/*
+ * Loads the programs and hooks all but the one that samples. `settings` lacks only the pid
+ * namespace. An error says why this user, or this kernel, cannot have them.
+ */
+struct error *programs_create(struct watch_settings settings, const struct capture_options *options,
+			      struct programs **out);
+void programs_destroy(struct programs *programs);
+
+/* Borrowed. */
+int programs_ring_fd(const struct programs *programs);
+
+/* Has a disabled perf event's samples go through the filter, and enables it. Takes `fd`. */
+struct error *programs_sample(struct programs *programs, int fd, uint32_t event);
+
+/* Has a child watched from its next exec. */
+struct error *programs_await_exec(struct programs *programs, pid_t child);
+
+/* `duties` are of enum sweep_duty. `drain` is called to keep the ring empty, and at the end. */
+struct error *programs_sweep(struct programs *programs, unsigned int duties,
+			     void (*drain)(void *context), void *context);
+
+/* What the ring has had no room for, in all. */
+struct raw_lost programs_lost(const struct programs *programs);
+
+/* After this, nothing more is recorded. */
+void programs_unhook(struct programs *programs);
+
+#endif

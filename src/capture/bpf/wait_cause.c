@@ -1,0 +1,79 @@
+#include "capture/bpf/wait_cause.h"
+
+#include "base/text.h"
+#include "capture/cause.h"
+
+#define TASK_STOPPED_OR_TRACED 0xc
+#define KERNEL_MINOR_BITS 20
+
+_Static_assert(NOTED_WORDS_BEFORE == FUTEX_WORDS_BEFORE && NOTED_WORDS_AFTER == FUTEX_WORDS_AFTER,
+	       "the kernel must note the words that tell one lock from another");
+
+static struct system_call saved_call(const uint64_t *saved)
+{
+#if SAVED_REGS_X86
+	static const uint8_t native[] = { SAVED_DI,  SAVED_SI, SAVED_DX,
+					  SAVED_R10, SAVED_R8, SAVED_R9 };
+	static const uint8_t compat[] = {
+		SAVED_BX, SAVED_CX, SAVED_DX, SAVED_SI, SAVED_DI, SAVED_BP
+	};
+	const uint8_t *places = saved_is_compat(saved) ? compat : native;
+#else
+	static const uint8_t places[] = { SAVED_FIRST_ARGUMENT, 1, 2, 3, 4, 5 };
+#endif
+	struct system_call call = { saved_arch(saved),
+				    MAX(saved_syscall(saved), SYSTEM_CALL_NONE) };
+	for (size_t i = 0; i < ARRAY_SIZE(call.arguments); i++)
+		call.arguments[i] = saved_is_compat(saved) ? (uint32_t)saved[places[i]] :
+							     saved[places[i]];
+	return call;
+}
+
+static enum wait_reason descriptor_reason(const struct wait_body *wait)
+{
+	/* A file with no inode of its own has no type on some kernels, and is regular on others. */
+	if (wait->file_name[0] == '[' || text_equal(wait->file_name, "inotify"))
+		return cause_of_anonymous_file(wait->file_name);
+	return cause_of_file(wait->file_mode, wait->file_device >> KERNEL_MINOR_BITS);
+}
+
+struct raw_cause wait_cause(const struct wait_body *wait, const uint64_t *saved)
+{
+	if (!wait->notes.task_state)
+		return (struct raw_cause){ REASON_CPU };
+	if (wait->notes.task_state & TASK_STOPPED_OR_TRACED)
+		return (struct raw_cause){ REASON_STOPPED };
+	if (wait->kernel_lock)
+		return (struct raw_cause){ REASON_KERNEL_LOCK, wait->kernel_lock };
+
+	struct raw_cause cause = { REASON_OTHER };
+	if (saved) {
+		struct system_call call = saved_call(saved);
+		struct call_facts facts = { descriptor_reason(wait), wait->notes.has_futex_memory };
+		memcpy(facts.futex_memory, wait->notes.futex_memory, sizeof(facts.futex_memory));
+		cause = cause_from_facts(&call, &facts);
+	}
+	if (cause.reason == REASON_OTHER && wait->in_iowait)
+		cause.reason = REASON_DISK;
+	return cause;
+}
+
+/* Over loopback, a packet is received in a soft interrupt that its sender's system call runs. */
+static bool is_local_delivery(const struct wait_notes *notes, enum wait_reason reason)
+{
+	if (reason != REASON_SOCKET && reason != REASON_POLL)
+		return false;
+	enum call_kind kind =
+		system_call_kind(&(struct system_call){ ARCH_HOST, notes->waker_syscall });
+	return kind == CALL_WRITE || kind == CALL_WRITE_VECTOR || kind == CALL_SEND ||
+	       kind == CALL_SEND_MESSAGE || kind == CALL_SOCKET;
+}
+
+void wait_name_waker(const struct wait_notes *notes, struct raw_wait *out)
+{
+	if (!notes->task_state)
+		return;
+	out->woken_by_interrupt = notes->woken_by_interrupt &&
+				  !is_local_delivery(notes, out->cause.reason);
+	out->waker_tid = out->woken_by_interrupt ? 0 : notes->waker_tid;
+}
