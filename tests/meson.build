@@ -19,6 +19,11 @@ unit_tests = {
   'unwind': [
   ],
   'symbol': [
+    'damage',
+    'formats',
+    'jit',
+    'names',
+    'open',
   ],
   'capture': [
   ],
@@ -38,6 +43,7 @@ unit_tests = {
   ],
 }
 helpers = {
+  'symbol': files('symbol/fixture.c'),
 }
 
 programs = []
