@@ -98,7 +98,7 @@ static struct error *choose_event(struct query *query)
 	if (filter->view == VIEW_WAIT || !profile->events.count)
 		return NULL;
 
-	if (filter->view == VIEW_CPU) {
+	if (filter->view == VIEW_CPU || filter->all_events) {
 		query->index->by_period = filter->event &&
 					  profile->events.items[query->event].unit == UNIT_NS &&
 					  !strstr(query_event_name(query), "clock");

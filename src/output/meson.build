@@ -1,5 +1,11 @@
 sources += files(
   'json.c',
+  'report_json.c',
+  'text/graph.c',
+  'text/report.c',
+  'text/script.c',
+  'text/style.c',
+  'text/summary.c',
 )
 
 subdir('export')

@@ -1,0 +1,39 @@
+#include "analysis/summary_parts.h"
+
+struct error *summary_create(const struct profile *profile, const struct query_filter *filter,
+			     struct summary **out)
+{
+	struct query_filter everything = *filter;
+	everything.view = VIEW_WALL;
+	everything.all_events = true;
+	everything.no_idle = false;
+	AUTO(summary_release) struct summary *summary = NEW(struct summary);
+	TRY(query_create(profile, &everything, &summary->query));
+
+	AUTO(vector_deinit) struct group_list groups;
+	query_gather(summary->query, GATHER_THREAD | GATHER_LOCK, &groups);
+	totals_init(&summary->totals, summary->query, &groups);
+	summary_add_running(summary, &groups);
+	summary_add_blocked(summary, &groups);
+	summary_add_findings(summary);
+	*out = TAKE(summary);
+	return NULL;
+}
+
+void summary_destroy(struct summary *summary)
+{
+	if (!summary)
+		return;
+	vector_for_each(finding, &summary->findings)
+		free(finding->text);
+	vector_deinit(&summary->findings);
+	for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
+		vector_deinit(&summary->blocked[kind]);
+	vector_for_each(row, &summary->causes)
+		free(row->cause);
+	vector_deinit(&summary->causes);
+	vector_deinit(&summary->functions);
+	totals_deinit(&summary->totals);
+	query_destroy(summary->query);
+	free(summary);
+}

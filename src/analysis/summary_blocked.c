@@ -1,0 +1,125 @@
+/* The summary's account of blocked time. */
+#include "analysis/summary_parts.h"
+#include "base/clock.h"
+
+/* An idle thread runs for less than this share of its life, */
+#define IDLE_RUNNING_SHARE 0.02
+/* and wakes only to start, to end, and for a timer's ticks. */
+#define IDLE_SWITCHES 12
+#define IDLE_SWITCHES_PER_S 25
+
+/* Waits are set aside only if what is left fills this much of the wall time. */
+#define EXPLAINED_SHARE 0.25
+
+static enum wait_kind kind_of(const struct summary *summary, const struct group *group)
+{
+	const struct totals *totals = &summary->totals;
+	const struct thread_totals *thread = &totals->of_thread[group->thread];
+	uint64_t life_ns = states_sum(thread->ns);
+	uint64_t ticks = life_ns / (NS_PER_S / IDLE_SWITCHES_PER_S);
+	bool hardly_ran = share_of(thread->ns[STATE_RUNNING], life_ns) < IDLE_RUNNING_SHARE;
+	switch (group->reason) {
+	case REASON_CHILD:
+	case REASON_JOIN:
+		return WAIT_FOR_OTHERS;
+	case REASON_FUTEX:
+		/* It may be a lock with no name for it, so being woken again and again counts. */
+		return hardly_ran && thread->switches <= IDLE_SWITCHES ? WAIT_IDLE : WAIT_MATTERS;
+	case REASON_CONDVAR:
+	case REASON_POLL:
+	case REASON_SIGNAL:
+	case REASON_OTHER:
+		return hardly_ran && thread->switches <= IDLE_SWITCHES + ticks ? WAIT_IDLE :
+										 WAIT_MATTERS;
+	default:
+		return WAIT_MATTERS;
+	}
+}
+
+/* The first kind that is set aside. When nothing else happened, idleness is the answer. */
+static enum wait_kind first_aside(const struct summary *summary, const struct group_list *groups)
+{
+	const struct totals *totals = &summary->totals;
+	uint64_t ns[WAIT_KIND_COUNT] = { 0 };
+	vector_for_each(group, groups)
+		if (group->state == STATE_BLOCKED)
+			ns[kind_of(summary, group)] += group->weight;
+
+	uint64_t explained_ns = totals->ns[STATE_RUNNING] + totals->ns[STATE_RUNNABLE];
+	for (int kind = 0; totals->threads > 1 && kind < WAIT_KIND_COUNT; kind++) {
+		explained_ns += ns[kind];
+		if (share_of(explained_ns, totals->wall_ns) >= EXPLAINED_SHARE)
+			return kind + 1;
+	}
+	return WAIT_KIND_COUNT;
+}
+
+struct row_key {
+	uint32_t kind, reason, lock, function, line;
+};
+
+DEFINE_MAP(row_map, struct row_key, uint32_t);
+
+struct gathering {
+	struct row_map rows;
+	struct index_map counted[WAIT_KIND_COUNT]; /* by row and thread */
+};
+
+static bool is_first(struct index_map *seen, uint32_t row, uint32_t thread)
+{
+	bool added;
+	index_map_insert(seen, key_pair(row, thread), &added);
+	return added;
+}
+
+/* A lock with a name stands for all of that name. Those without are told apart by their site. */
+static uint32_t lock_identity(const struct profile *profile, const struct group *group)
+{
+	return profile->locks.items[group->lock].name;
+}
+
+static void add_group(struct summary *summary, struct gathering *gathering,
+		      const struct group *group, enum wait_kind kind)
+{
+	struct blocked_rows *rows = &summary->blocked[kind];
+	struct call site = stack_site(&summary->query->functions, group->stack);
+	struct row_key key = { kind, group->reason, lock_identity(summary->query->profile, group),
+			       site.function, site.line };
+	bool added;
+	uint32_t *index = row_map_insert(&gathering->rows, key, &added);
+	if (added) {
+		*index = (uint32_t)rows->count;
+		vector_push(rows, { .reason = group->reason, .lock = group->lock, .site = site });
+	}
+	struct blocked_row *row = &rows->items[*index];
+	if (!key.lock && row->lock != group->lock)
+		row->lock = 0;
+	row->ns += group->weight;
+	rows->ns += group->weight;
+	row->threads += is_first(&gathering->counted[kind], *index, group->thread);
+	rows->threads += is_first(&gathering->counted[kind], UINT32_MAX, group->thread);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct blocked_row *a = left, *b = right;
+	int order = COMPARE(b->ns, a->ns);
+	return order ? order : COMPARE(a->site.function, b->site.function);
+}
+
+void summary_add_blocked(struct summary *summary, const struct group_list *groups)
+{
+	enum wait_kind aside = first_aside(summary, groups);
+	struct gathering gathering = { 0 };
+	vector_for_each(group, groups) {
+		if (group->state != STATE_BLOCKED || group->idle)
+			continue;
+		enum wait_kind kind = kind_of(summary, group);
+		add_group(summary, &gathering, group, kind < aside ? WAIT_MATTERS : kind);
+	}
+	row_map_deinit(&gathering.rows);
+	for (int kind = 0; kind < WAIT_KIND_COUNT; kind++) {
+		index_map_deinit(&gathering.counted[kind]);
+		vector_sort(&summary->blocked[kind], compare_rows);
+	}
+}

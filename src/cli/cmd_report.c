@@ -1,0 +1,180 @@
+#include <ctype.h>
+
+#include "cli/reading.h"
+#include "cli/terminal.h"
+#include "cli/values.h"
+#include "output/report_json.h"
+#include "output/text/report.h"
+#include "output/text/summary.h"
+
+struct arguments {
+	struct reading_options reading;
+	struct report_options report;
+	const char *sort;
+	bool has_graph;
+	bool stdio, json, summary;
+};
+
+static struct error *parse_graph_word(const char *word, struct graph_options *graph)
+{
+	static const char *const words[] = { "graph",  "fractal", "flat", "none",
+					     "caller", "callee",  NULL };
+	if (isdigit((unsigned char)*word) || *word == '.')
+		return parse_percent(word, &graph->least_percent);
+	int index;
+	TRY(parse_choice(word, words, &index));
+	if (index <= GRAPH_NONE)
+		graph->kind = index;
+	else
+		graph->order = text_equal(word, "caller") ? ORDER_CALLER : ORDER_CALLEE;
+	return NULL;
+}
+
+static struct error *parse_graph(const char *text, void *field)
+{
+	struct arguments *arguments = field;
+	arguments->has_graph = true;
+	arguments->report.graph = (struct graph_options){ .least_percent = GRAPH_LEAST_PERCENT };
+	AUTO(text_list_deinit) struct text_list words = { 0 };
+	text_list_split(&words, text, ",");
+	vector_for_each(word, &words)
+		TRY(parse_graph_word(*word, &arguments->report.graph));
+	return NULL;
+}
+
+static struct error *parse_children(const char *text, void *field)
+{
+	*(enum report_totals *)field = TOTALS_FIRST;
+	return NULL;
+}
+
+static struct error *parse_no_children(const char *text, void *field)
+{
+	*(enum report_totals *)field = TOTALS_NONE;
+	return NULL;
+}
+
+#define FIELD(member) offsetof(struct arguments, member)
+
+static const struct cli_option form_options[] = {
+	{ 0, "stdio", NULL, parse_flag, FIELD(stdio), "Print the table, even on a terminal" },
+	{ 0, "json", NULL, parse_flag, FIELD(json), "Print the table as JSON" },
+	{ 0, "summary", NULL, parse_flag, FIELD(summary), "Print the summary, as record does" },
+	{ 0 },
+};
+
+static const struct cli_option table_options[] = {
+	{ 's', "sort", "KEYS", parse_text, FIELD(sort),
+	  "What makes a row: comm, pid, tid, cpu, dso, symbol, srcline, event, reason, state, "
+	  "region, or a tracepoint's field (default " SORT_DEFAULT ")" },
+	{ 'n', "show-nr-samples", NULL, parse_flag, FIELD(report.sample_counts),
+	  "Add a column of sample counts" },
+	{ 0, "children", NULL, parse_children, FIELD(report.totals),
+	  "Order the rows by their totals, callees included" },
+	{ 0, "no-children", NULL, parse_no_children, FIELD(report.totals), "Show no totals" },
+	{ 'g', "call-graph", "KIND[,MIN%][,caller|callee]", parse_graph, 0,
+	  "graph (shares of the whole; the default), fractal (of the parent), flat or none; the "
+	  "least share drawn (0.5); and which end comes first" },
+	{ 0, "percent-limit", "PERCENT", parse_percent, FIELD(report.least_percent),
+	  "Hide the rows below this share" },
+	{ 0 },
+};
+
+static struct error *print_summary(const struct reading *reading, const struct text_style *style)
+{
+	AUTO(summary_release) struct summary *summary = NULL;
+	TRY(summary_create(reading->profile, &reading->query->filter, &summary));
+	summary_print(stdout, summary, NULL, style);
+	return NULL;
+}
+
+/* The table needs a query of its own where it spans events, or sets idle time apart. */
+static struct error *refine_query(const struct arguments *arguments, const struct sort_keys *keys,
+				  struct reading *reading)
+{
+	struct query_filter filter = reading->query->filter;
+	filter.all_events = sort_keys_have(keys, SORT_EVENT) && !filter.event;
+	if (!arguments->json && !filter.comms.count && !filter.pids.count && !filter.tids.count)
+		vector_for_each(thread, &reading->profile->threads)
+			filter.no_idle |= !!(thread->flags & THREAD_IDLE);
+	if (!filter.all_events && !filter.no_idle)
+		return NULL;
+	query_destroy(TAKE(reading->query));
+	return query_create(reading->profile, &filter, &reading->query);
+}
+
+static struct error *print_table(struct arguments *arguments, struct reading *reading,
+				 const struct text_style *style)
+{
+	struct sort_keys keys;
+	TRY(sort_keys_parse(arguments->sort ?: SORT_DEFAULT, reading->profile, &keys));
+	TRY(refine_query(arguments, &keys, reading));
+	struct query_filter whole = { .event = reading->query->filter.event };
+	AUTO(summary_release) struct summary *summary = NULL;
+	TRY(summary_create(reading->profile, &whole, &summary));
+
+	AUTO(table_deinit) struct table table;
+	table_init(&table, reading->query, &keys);
+	if (arguments->report.totals == TOTALS_FIRST)
+		table_sort_by_total(&table);
+	if (arguments->json) {
+		json_auto_t *document = report_json(&table, summary);
+		return json_print(stdout, document);
+	}
+	if (!arguments->has_graph)
+		arguments->report.graph = (struct graph_options){
+			.kind = sort_keys_have(&keys, SORT_SYMBOL) ? GRAPH_ABSOLUTE : GRAPH_NONE,
+			.least_percent = MAX(GRAPH_LEAST_PERCENT, arguments->report.least_percent),
+		};
+	report_print(stdout, &table, summary, &arguments->report, style);
+	return NULL;
+}
+
+static struct error *run(void *context, char **operands, int *status)
+{
+	struct arguments *arguments = context;
+	TRY(refuse_operands(operands));
+	if (arguments->json && arguments->summary)
+		return error_usage("give either --json or --summary");
+	AUTO(reading_close) struct reading reading = { 0 };
+	TRY(reading_open(&arguments->reading, &reading));
+	struct text_style style = { terminal_has_colour(stdout), terminal_width(stdout) };
+	if (arguments->summary)
+		return print_summary(&reading, &style);
+	return print_table(arguments, &reading, &style);
+}
+
+static void deinit(void *context)
+{
+	reading_options_deinit(&((struct arguments *)context)->reading);
+}
+
+const struct cli_command report_command = {
+	.name = "report",
+	.synopsis = "[OPTIONS]",
+	.summary = "Show a recording as tables and call graphs",
+	.description =
+		"On a terminal this opens the browser, where ? lists the keys. Elsewhere, or "
+		"with any of the table's options, it prints the table.",
+	.groups =
+		(const struct cli_group[]){
+			{ "Form", form_options },
+			{ "The table", table_options },
+			READING_GROUP(struct arguments, reading),
+			{ 0 },
+		},
+	.examples =
+		(const struct cli_example[]){
+			{ "hotwait report --stdio -g none", "List the hottest functions." },
+			{ "hotwait report --children",
+			  "See what each function costs with its callees." },
+			{ "hotwait report --view wait --sort reason,symbol",
+			  "See why and where threads waited." },
+			{ "hotwait report --sort srcline --symbol parse_row",
+			  "Find the hot lines of one function." },
+			{ 0 },
+		},
+	.arguments_size = sizeof(struct arguments),
+	.deinit = deinit,
+	.run = run,
+};

@@ -1,0 +1,185 @@
+#include "output/text/graph.h"
+
+#include <math.h>
+
+#include "output/text/style.h"
+
+#define MARGIN "            "
+/* Forks within forks; beyond this the indentation alone is wider than any screen. */
+#define NESTING_MAX 128
+
+struct drawing {
+	const struct graph_printer *printer;
+	const struct calltree *tree;
+	enum direction direction;
+	struct cost whole;
+	uint64_t least;
+	struct buffer indent;
+	struct id_list chain; /* the functions above, for flat graphs */
+};
+
+void graph_printer_deinit(struct graph_printer *printer)
+{
+	vector_for_each(tree, &printer->trees)
+		calltree_deinit(tree);
+	vector_deinit(&printer->trees);
+	index_map_deinit(&printer->tree_of_context);
+}
+
+static void print_function(const struct drawing *drawing, const char *lead, uint32_t function)
+{
+	FILE *stream = drawing->printer->stream;
+	fputs(lead, stream);
+	text_print(stream, drawing->tree->query->functions.items[function].name);
+	fputc('\n', stream);
+}
+
+static void print_chain(struct drawing *drawing, uint64_t weight)
+{
+	FILE *stream = drawing->printer->stream;
+	double share = share_of(weight, cost_weight(drawing->whole));
+	fprintf(stream, MARGIN "%s\n", format_share(share, drawing->whole.samples).text);
+	vector_for_each(function, &drawing->chain)
+		print_function(drawing, MARGIN "    ", *function);
+	fputc('\n', stream);
+}
+
+static void draw_fork(struct drawing *drawing, const struct branch_list *branches, uint64_t parent,
+		      int nesting);
+
+/* Follows a branch down for as long as all of it goes one way, and then forks. */
+static void draw_branch(struct drawing *drawing, const struct branch *branch, int nesting)
+{
+	bool flat = drawing->printer->options.kind == GRAPH_FLAT;
+	uint64_t weight = cost_weight(branch->cost);
+	size_t chain_length = drawing->chain.count;
+	AUTO(branch_list_deinit) struct branch_list next = { 0 };
+	for (;;) {
+		vector_push(&drawing->chain, branch->function);
+		struct branch_list below;
+		branch_split(branch, drawing->tree, drawing->direction, flat ? 0 : drawing->least,
+			     &below);
+		branch_list_deinit(&next);
+		next = below;
+		/* A sliver too thin to be drawn is no reason to indent all that follows. */
+		if (next.count != 1 ||
+		    weight - cost_weight(next.items[0].cost) >= (flat ? 1 : MAX(drawing->least, 1)))
+			break;
+		branch = &next.items[0];
+		if (!flat)
+			print_function(drawing, buffer_text(&drawing->indent), branch->function);
+	}
+
+	uint64_t ends_here = weight;
+	vector_for_each(each, &next)
+		ends_here -= cost_weight(each->cost);
+	if (nesting < NESTING_MAX)
+		draw_fork(drawing, &next, weight, nesting + 1);
+	if (flat && ends_here >= MAX(drawing->least, 1))
+		print_chain(drawing, ends_here);
+	drawing->chain.count = chain_length;
+}
+
+static void draw_fork(struct drawing *drawing, const struct branch_list *branches, uint64_t parent,
+		      int nesting)
+{
+	FILE *stream = drawing->printer->stream;
+	enum graph_kind kind = drawing->printer->options.kind;
+	size_t count = 0, indent = drawing->indent.count;
+	while (count < branches->count &&
+	       cost_weight(branches->items[count].cost) >= drawing->least)
+		count++;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct branch *branch = &branches->items[i];
+		uint64_t weight = cost_weight(branch->cost);
+		bool last = i + 1 == count;
+		if (kind != GRAPH_FLAT) {
+			uint64_t of = kind == GRAPH_FRACTAL ? parent : cost_weight(drawing->whole);
+			struct short_text share = format_share(share_of(weight, of),
+							       drawing->whole.samples);
+			bool sole = !nesting && weight == parent;
+			const char *margin = buffer_text(&drawing->indent);
+			fprintf(stream, "%s|\n%s", margin, margin);
+			int width = sole ? fprintf(stream, "---") :
+					   fprintf(stream, "%c--%s--", last ? ' ' : '|',
+						   share.text);
+			print_function(drawing, "", branch->function);
+			buffer_printf(&drawing->indent, "%-*s", width, last ? "" : "|");
+		}
+		draw_branch(drawing, branch, nesting);
+		drawing->indent.count = indent;
+	}
+}
+
+static const struct calltree *context_tree(struct graph_printer *printer, const struct row *row)
+{
+	bool added;
+	uint32_t *index = index_map_insert(&printer->tree_of_context, row->context, &added);
+	if (added) {
+		*index = (uint32_t)printer->trees.count;
+		table_context_tree(printer->table, row, vector_push(&printer->trees, { 0 }));
+	}
+	return &printer->trees.items[*index];
+}
+
+/* The row's function, wherever it stands in the tree. */
+static void start_at_function(const struct table *table, const struct row *row,
+			      const struct calltree *tree, struct branch_list *out)
+{
+	struct branch *branch = vector_push(out, { 0 });
+	for (uint32_t function = 0; function < table->query->functions.count; function++)
+		if (tree->first_alike[function] && table_row_has_function(table, row, function))
+			branch_add_function(branch, tree, function);
+	branch->function = row->function;
+}
+
+static void start_at_root(const struct calltree *tree, struct branch_list *out)
+{
+	AUTO(vector_deinit) struct branch root = { 0 };
+	branch_add_node(&root, tree, 0);
+	branch_split(&root, tree, TOWARD_CALLEES, 0, out);
+}
+
+void graph_print(struct graph_printer *printer, const struct row *row, struct cost whole)
+{
+	const struct table *table = printer->table;
+	const struct graph_options *options = &printer->options;
+	bool of_total = printer->of_totals && sort_keys_have(&table->keys, SORT_SYMBOL) &&
+			!sort_keys_have(&table->keys, SORT_SRCLINE);
+	uint64_t weight = cost_weight(of_total ? row->total : row->self);
+	double least_share = MIN(options->least_percent / 100, 1);
+	if (options->kind == GRAPH_NONE || !weight ||
+	    share_of(weight, cost_weight(whole)) < least_share ||
+	    table->query->functions.items[row->function].code == CODE_LABEL)
+		return;
+
+	bool downward = options->order ? options->order == ORDER_CALLER : printer->of_totals;
+	uint64_t base = options->kind == GRAPH_FRACTAL ? weight : cost_weight(whole);
+	struct drawing drawing = {
+		.printer = printer,
+		.direction = downward ? TOWARD_CALLEES : TOWARD_CALLERS,
+		.whole = whole,
+		.least = (uint64_t)ceil(least_share * (double)MIN(base, INT64_MAX)),
+	};
+	AUTO(calltree_deinit) struct calltree own = { 0 };
+	AUTO(branch_list_deinit) struct branch_list starts = { 0 };
+	if (of_total) {
+		drawing.tree = context_tree(printer, row);
+		start_at_function(table, row, drawing.tree, &starts);
+	} else {
+		table_self_tree(table, row, &own);
+		drawing.tree = &own;
+		if (downward)
+			start_at_root(&own, &starts);
+		else
+			calltree_leaves(&own, &starts);
+	}
+
+	buffer_append_text(&drawing.indent, MARGIN);
+	draw_fork(&drawing, &starts, weight, 0);
+	if (options->kind != GRAPH_FLAT)
+		fputc('\n', printer->stream);
+	vector_deinit(&drawing.indent);
+	vector_deinit(&drawing.chain);
+}

@@ -1,0 +1,142 @@
+#include "output/text/style.h"
+
+#include <math.h>
+
+#include "base/statistics.h"
+
+const char *ink(const struct text_style *style, enum ink ink)
+{
+	static const char *const sequences[] = {
+		[INK_PLAIN] = "\033[0m", [INK_BOLD] = "\033[1m",  [INK_DIM] = "\033[2m",
+		[INK_HOT] = "\033[31m",	 [INK_WAIT] = "\033[34m", [INK_NOTICE] = "\033[33m",
+	};
+	return style->colour ? sequences[ink] : "";
+}
+
+/* Not wcwidth(), which needs a locale that a static binary on a small board does not have. */
+unsigned int character_width(uint32_t code_point)
+{
+	static const struct {
+		uint32_t first, last;
+		unsigned int width;
+	} ranges[] = {
+		{ 0x300, 0x36f, 0 },   { 0x1100, 0x115f, 2 },	{ 0x200b, 0x200f, 0 },
+		{ 0x2e80, 0xa4cf, 2 }, { 0xac00, 0xd7a3, 2 },	{ 0xf900, 0xfaff, 2 },
+		{ 0xfe00, 0xfe0f, 0 }, { 0xfe30, 0xfe6f, 2 },	{ 0xff00, 0xff60, 2 },
+		{ 0xffe0, 0xffe6, 2 }, { 0x1f300, 0x1faff, 2 }, { 0x20000, 0x3fffd, 2 },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(ranges) && code_point >= ranges[i].first; i++)
+		if (code_point <= ranges[i].last)
+			return ranges[i].width;
+	return 1;
+}
+
+/* How many bytes of `text` fit in `*width` columns, which becomes the number that they take. */
+static size_t fitting_length(const char *text, size_t *width)
+{
+	size_t length = 0, used = 0;
+	while (text[length]) {
+		uint32_t code_point;
+		unsigned int size = utf8_decode(text + length, &code_point);
+		unsigned int columns = size ? character_width(code_point) : 1;
+		if (used + columns > *width)
+			break;
+		used += columns;
+		length += MAX(size, 1);
+	}
+	*width = used;
+	return length;
+}
+
+size_t text_width(const char *text)
+{
+	size_t width = SIZE_MAX;
+	fitting_length(text, &width);
+	return width;
+}
+
+void text_print_fitted(FILE *stream, const char *text, size_t width, bool pad)
+{
+	size_t used = text_width(text);
+	if (used <= width) {
+		text_print(stream, text);
+	} else {
+		size_t dots = MIN(width, 3);
+		used = width - dots;
+		AUTO(mem_free) char *start = string_copy_n(text, fitting_length(text, &used));
+		text_print(stream, start);
+		used += (size_t)fprintf(stream, "%.*s", (int)dots, "...");
+	}
+	if (pad && used < width)
+		fprintf(stream, "%*s", (int)(width - used), "");
+}
+
+struct short_text format_weight(uint64_t weight, enum weight_unit unit, uint64_t samples)
+{
+	if (unit == UNIT_COUNT)
+		return format_count(weight);
+	/* The third digit is noise until there are some ten thousand samples. */
+	if (!samples || samples >= 10000 || weight < 1000)
+		return format_duration(weight);
+	uint64_t step = 1;
+	while (weight / step >= 100)
+		step *= 10;
+	struct short_text out =
+		format_duration((weight / step + (weight % step >= step / 2)) * step);
+	char *unit_text = strchr(out.text, ' '), *point = strchr(out.text, '.');
+	if (point) {
+		char *cut = unit_text - (point + 2 == unit_text ? 2 : 1);
+		memmove(cut, unit_text, strlen(unit_text) + 1);
+	}
+	return out;
+}
+
+struct short_text format_share(double share, uint64_t samples)
+{
+	struct short_text out;
+	int decimals = (samples >= ENOUGH_SAMPLES) + (samples >= 10000);
+	snprintf(out.text, sizeof(out.text), "%.*f%%", decimals, 100 * share);
+	return out;
+}
+
+struct short_text format_margin(double share, uint64_t samples)
+{
+	struct short_text out;
+	double points = 100 * share_margin(share, samples);
+	snprintf(out.text, sizeof(out.text), "±%.*f", points < 0.95, fmax(points, 0.1));
+	return out;
+}
+
+/* A command to type, which follows a colon, stays on one line so that it can be copied. */
+static size_t unbroken_length(const char *word, const char *text)
+{
+	bool after_colon = word - text >= 2 && word[-2] == ':';
+	if (after_colon && (text_starts_with(word, "hotwait ") || text_starts_with(word, "sudo ")))
+		return strlen(word);
+	return strcspn(word, " ");
+}
+
+void findings_print(FILE *stream, const struct finding_list *findings, const char *prefix,
+		    const struct text_style *style)
+{
+	size_t width = style->width ? MIN(style->width, 100) : SIZE_MAX;
+	vector_for_each(finding, findings) {
+		if (finding->minor)
+			continue;
+		fprintf(stream, "%s%s!%s", prefix, ink(style, INK_NOTICE), ink(style, INK_PLAIN));
+		size_t indent = strlen(prefix) + 1, column = indent;
+		for (const char *at = finding->text; *at; at += strspn(at, " ")) {
+			size_t length = unbroken_length(at, finding->text);
+			AUTO(mem_free) char *word = string_copy_n(at, length);
+			if (column > indent && column + 1 + text_width(word) >= width) {
+				fprintf(stream, "\n%s ", prefix);
+				column = indent;
+			}
+			fputc(' ', stream);
+			text_print(stream, word);
+			column += 1 + text_width(word);
+			at += length;
+		}
+		fputc('\n', stream);
+	}
+}

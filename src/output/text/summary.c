@@ -1,0 +1,358 @@
+#include "output/text/summary.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+/* A row needs this share, and this many samples, to be worth its line. */
+#define LEAST_SHARE 0.01
+#define LEAST_SAMPLES 3
+#define CAUSE_ROWS 4
+#define BLOCKED_ROWS 5
+#define SHORT_RUN_NS (100 * NS_PER_MS)
+
+/* A line of a section: figures, a name in a column of its own, and what else there is to say. */
+struct line {
+	char *figures, *name, *detail;
+};
+
+struct page {
+	FILE *stream;
+	const struct text_style *style;
+	const struct summary *summary;
+	const struct profile *profile;
+	const struct function *functions;
+	size_t width;
+	VECTOR(struct line) lines; /* of the section that is being made */
+};
+
+static const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+/* Prints the lines that were gathered, if any, under a title. */
+static void end_section(struct page *page, const char *title, enum ink colour, const char *heading)
+{
+	if (!page->lines.count)
+		return;
+	const struct text_style *style = page->style;
+	fprintf(page->stream, "\n%s%s%s%s%s%s%s\n", ink(style, INK_BOLD), ink(style, colour), title,
+		ink(style, INK_PLAIN), ink(style, INK_DIM), heading, ink(style, INK_PLAIN));
+
+	size_t figures = text_width(page->lines.items[0].figures), names = 0, details = 0;
+	vector_for_each(line, &page->lines) {
+		names = MAX(names, text_width(line->name));
+		details = MAX(details, text_width(line->detail));
+	}
+	size_t room = page->width - figures - 3;
+	names = MIN(names, room - MIN(details, room / 2));
+	vector_for_each(line, &page->lines) {
+		fputs(line->figures, page->stream);
+		text_print_fitted(page->stream, line->name, names, *line->detail);
+		if (*line->detail) {
+			fprintf(page->stream, "   %s", ink(style, INK_DIM));
+			text_print_fitted(page->stream, line->detail, room - names, false);
+			fputs(ink(style, INK_PLAIN), page->stream);
+		}
+		fputc('\n', page->stream);
+		free(line->figures);
+		free(line->name);
+		free(line->detail);
+	}
+	page->lines.count = 0;
+}
+
+static void print_heading(const struct page *page)
+{
+	const struct recording *recording = &page->profile->recording;
+	const struct totals *totals = &page->summary->totals;
+	AUTO(vector_deinit) struct buffer rest = { 0 };
+	uint32_t runs = MAX(recording->runs, 1);
+	if (runs > 1)
+		buffer_printf(&rest, "%s runs of ", format_count(runs).text);
+	buffer_append_text(&rest, format_duration(totals->wall_ns / runs).text);
+	uint32_t threads = (totals->threads + runs / 2) / runs;
+	uint32_t processes = (totals->processes + runs / 2) / runs;
+	if (processes > 1)
+		buffer_printf(&rest, ", %s processes", format_count(processes).text);
+	if (processes <= 1 || threads > processes)
+		buffer_printf(&rest, ", %s thread%s", format_count(threads).text, plural(threads));
+	double busy = share_of(totals->ns[STATE_RUNNING], totals->wall_ns);
+	if (totals->has_running)
+		buffer_printf(&rest, ", %.*f CPUs busy", busy < 0.095 ? 2 : 1, busy);
+	if ((recording->flags & RECORDING_EXITED) && recording->exit_status)
+		buffer_printf(&rest, ", exit status %" PRIu32, recording->exit_status);
+
+	fputs(ink(page->style, INK_BOLD), page->stream);
+	text_print_fitted(page->stream,
+			  recording->command ? profile_string(page->profile, recording->command) :
+					       "recording",
+			  MAX(page->width, rest.count + 22) - rest.count - 2, false);
+	fprintf(page->stream, "%s: %s\n", ink(page->style, INK_PLAIN), buffer_text(&rest));
+}
+
+static void print_thread_time(const struct page *page)
+{
+	static const char *const names[STATE_COUNT] = { "running", "waiting for a CPU", "blocked" };
+	const struct totals *totals = &page->summary->totals;
+	uint64_t sum = states_sum(totals->ns);
+	if (!totals->has_running || !sum)
+		return;
+	if (!totals->has_waits) {
+		fprintf(page->stream, "running %s; waits were not recorded\n",
+			format_duration(sum).text);
+		return;
+	}
+	size_t column = (size_t)fprintf(page->stream, "thread time %s", format_duration(sum).text);
+	for (int state = 0; state < STATE_COUNT; state++) {
+		AUTO(mem_free)
+		char *part = string_format(" %c %s %s (%.0f%%)", state ? '+' : '=', names[state],
+					   format_duration(totals->ns[state]).text,
+					   100 * share_of(totals->ns[state], sum));
+		if (column + strlen(part) > page->width)
+			column = (size_t)fprintf(page->stream, "\n ");
+		column += (size_t)fprintf(page->stream, "%s", part);
+	}
+	fputc('\n', page->stream);
+}
+
+static struct short_text running_share(const struct page *page, uint64_t weight)
+{
+	/* A decimal is shown once the intervals are narrower than a point. */
+	const struct tally *whole = &page->summary->running;
+	return format_share(share_of(weight, whole->weight),
+			    whole->samples >= 10000 ? ENOUGH_SAMPLES : 0);
+}
+
+/* "  610 ms   46% ±3  ", and then `more`. */
+static char *running_figures(const struct page *page, struct tally tally, const char *more)
+{
+	const struct summary *summary = page->summary;
+	double share = share_of(tally.weight, summary->running.weight);
+	struct short_text margin = { "" };
+	if (!summary->exact && tally.samples)
+		margin = format_margin(share, summary->running.samples);
+	return string_format("%*s %5s %s%*s%s  ", summary->query->unit == UNIT_NS ? 9 : 15,
+			     format_weight(tally.weight, summary->query->unit, tally.samples).text,
+			     running_share(page, tally.weight).text, margin.text,
+			     4 - (int)text_width(margin.text), "", more);
+}
+
+static bool deserves_line(const struct summary *summary, struct tally tally)
+{
+	return share_of(tally.weight, summary->running.weight) >= LEAST_SHARE &&
+	       (summary->exact || !tally.samples || tally.samples >= LEAST_SAMPLES);
+}
+
+static void append_line_number(struct buffer *out, const struct page *page, struct call call)
+{
+	buffer_printf(out, "%s:%" PRIu32, path_base_name(profile_string(page->profile, call.file)),
+		      call.line);
+}
+
+static char *running_detail(const struct page *page, const struct running_row *row)
+{
+	const struct function *function = &page->functions[row->hottest.function];
+	struct buffer detail = { 0 };
+	if (function->code == CODE_LABEL)
+		buffer_append_text(&detail, "counted by the kernel, not sampled");
+	else if (row->cause && function->named)
+		buffer_printf(&detail, "hottest %s", function->name);
+	else if (row->hottest.line && !row->caller && function->code == CODE_USER)
+		append_line_number(&detail, page, row->hottest);
+	else if (function->named)
+		buffer_append_text(&detail, function->dso);
+	else
+		buffer_append_text(&detail, "no symbols");
+	if (row->caller && row->cause)
+		detail.count = 0;
+	if (row->caller)
+		buffer_printf(&detail, "%sfrom %s", detail.count ? ", " : "",
+			      page->functions[row->caller].name);
+	return buffer_take_text(&detail);
+}
+
+static void print_running(struct page *page)
+{
+	const struct summary *summary = page->summary;
+	vector_for_each(row, &summary->functions) {
+		if (!deserves_line(summary, row->self))
+			continue;
+		AUTO(mem_free)
+		char *total = string_format(" %6s ", running_share(page, row->total).text);
+		vector_push(&page->lines,
+			    { running_figures(page, row->self, total),
+			      string_copy(page->functions[row->hottest.function].name),
+			      running_detail(page, row) });
+	}
+	if (summary->query->unit == UNIT_NS) {
+		end_section(page, "RUNNING", INK_HOT, "    self       total");
+	} else {
+		AUTO(vector_deinit) struct buffer heading = { 0 };
+		buffer_append_text(&heading, "           self       total   of ");
+		text_append_printable(&heading, query_event_name(summary->query));
+		end_section(page, "EVENTS", INK_HOT, buffer_text(&heading));
+	}
+
+	vector_for_each(row, &summary->causes)
+		if (deserves_line(summary, row->self) && page->lines.count < CAUSE_ROWS)
+			vector_push(&page->lines,
+				    { running_figures(page, row->self, ""), string_copy(row->cause),
+				      running_detail(page, row) });
+	AUTO(mem_free)
+	char *kernel = string_format("  %s in all",
+				     running_share(page, summary->kernel.weight).text);
+	end_section(page, "IN THE KERNEL", INK_HOT, kernel);
+}
+
+static void print_phases(struct page *page)
+{
+	static const char *const names[PHASE_COUNT][2] = {
+		{ "loading", "exec, the dynamic loader, constructors" },
+		{ "under main", "" },
+		{ "exit", "destructors, freeing memory" },
+		{ "not sampled", "" },
+	};
+	const struct summary *summary = page->summary;
+	const struct recording *recording = &page->profile->recording;
+	const struct tally *phases = summary->phases;
+	uint32_t runs = MAX(recording->runs, 1);
+	double around = share_of(phases[PHASE_LOADING].weight + phases[PHASE_EXIT].weight,
+				 summary->running.weight);
+	bool is_short = recording->wall_ns / runs < SHORT_RUN_NS;
+	if (!(recording->flags & RECORDING_STACKS) || around < (is_short ? LEAST_SHARE : 0.2))
+		return;
+	for (int phase = 0; phase < PHASE_COUNT; phase++) {
+		struct tally tally = phases[phase];
+		if (!tally.weight)
+			continue;
+		struct buffer detail = { 0 };
+		if (runs > 1)
+			buffer_printf(&detail, "%s a run%s",
+				      format_weight(tally.weight / runs, summary->query->unit,
+						    tally.samples)
+					      .text,
+				      *names[phase][1] ? ": " : "");
+		buffer_append_text(&detail, names[phase][1]);
+		vector_push(&page->lines,
+			    { running_figures(page, tally, ""), string_copy(names[phase][0]),
+			      buffer_take_text(&detail) });
+	}
+	end_section(page, "START TO EXIT", INK_HOT, "");
+}
+
+static char *blocked_name(const struct page *page, const struct blocked_row *row)
+{
+	const struct profile_lock *lock = &page->profile->locks.items[row->lock];
+	const char *reason = wait_reason_name(row->reason);
+	if (lock->name)
+		return string_format("%s %s", reason, profile_string(page->profile, lock->name));
+	if (row->lock && row->reason != REASON_JOIN)
+		return string_format("%s %#" PRIx64, reason, lock->address);
+	return string_copy(reason);
+}
+
+static char *blocked_detail(const struct page *page, const struct blocked_row *row)
+{
+	struct buffer detail = { 0 };
+	buffer_printf(&detail, "in %s", page->functions[row->site.function].name);
+	if (row->site.line) {
+		buffer_append_text(&detail, " ");
+		append_line_number(&detail, page, row->site);
+	}
+	if (row->holder)
+		buffer_printf(&detail, ", held by %s", page->functions[row->holder].name);
+	return buffer_take_text(&detail);
+}
+
+static void print_blocked(struct page *page)
+{
+	const struct summary *summary = page->summary;
+	const struct blocked_rows *rows = &summary->blocked[WAIT_MATTERS];
+	double least_ns = LEAST_SHARE * (double)MAX(rows->ns, summary->totals.wall_ns);
+	vector_for_each(row, rows)
+		if ((double)row->ns >= least_ns && page->lines.count < BLOCKED_ROWS)
+			vector_push(&page->lines,
+				    { string_format("%9s %4.0f%%   ", format_duration(row->ns).text,
+						    100 * share_of(row->ns, rows->ns)),
+				      blocked_name(page, row), blocked_detail(page, row) });
+
+	for (int kind = WAIT_IDLE; kind < WAIT_KIND_COUNT; kind++) {
+		rows = &summary->blocked[kind];
+		if (!rows->count || (double)rows->ns < least_ns)
+			continue;
+		const struct blocked_row *top = &rows->items[0];
+		uint32_t threads = MAX(rows->threads / MAX(page->profile->recording.runs, 1), 1);
+		char *name = kind == WAIT_IDLE ?
+				     string_format("(%s idle thread%s)", format_count(threads).text,
+						   plural(threads)) :
+				     string_format("(waiting for %s)", top->reason == REASON_CHILD ?
+									       "children" :
+									       "threads");
+		vector_push(&page->lines,
+			    { string_format("%9s%9s", format_duration(rows->ns).text, ""), name,
+			      blocked_detail(page, top) });
+	}
+	end_section(page, "BLOCKED", INK_WAIT, "");
+}
+
+static void print_footer(const struct page *page, const char *saved_path)
+{
+	const struct summary *summary = page->summary;
+	const struct recording *recording = &page->profile->recording;
+	AUTO(vector_deinit) struct buffer line = { 0 };
+	buffer_printf(&line, "%s sample%s", format_count(summary->samples).text,
+		      plural(summary->samples));
+	if (summary->idle.samples)
+		buffer_printf(&line, " (%s idle)", format_count(summary->idle.samples).text);
+	if ((recording->flags & RECORDING_STACKS) && summary->samples >= ENOUGH_SAMPLES) {
+		/* Rounded down: 100% means all of them. */
+		uint64_t whole = summary->samples - summary->truncated.all;
+		uint64_t tenths = (uint64_t)(1000 * share_of(whole, summary->samples));
+		buffer_printf(&line, ", %.*f%% whole stacks", tenths >= 990 && tenths < 1000,
+			      tenths >= 990 ? (double)tenths / 10 :
+					      (double)(tenths - tenths % 10) / 10);
+	}
+	buffer_printf(&line, ", %s lost",
+		      recording->lost_samples ? format_count(recording->lost_samples).text :
+						"none");
+	double cost = 100 * summary_cost_share(summary);
+	if (recording->target_cost_ns)
+		buffer_printf(&line, "; recording cost %s %.0f%%", cost < 1 ? "under" : "about",
+			      MAX(cost, 1));
+	buffer_append_text(&line, ".");
+	if (saved_path) {
+		bool fits = line.count + text_width(saved_path) + 17 <= page->width;
+		buffer_append_text(&line, fits ? " Saved " : "\nSaved ");
+		text_append_printable(&line, saved_path);
+		buffer_printf(&line, " (%s).", format_size(page->profile->file_size).text);
+	}
+	fprintf(page->stream, "%s%s%s\n", ink(page->style, INK_DIM), buffer_text(&line),
+		ink(page->style, INK_PLAIN));
+}
+
+void summary_print(FILE *stream, const struct summary *summary, const char *saved_path,
+		   const struct text_style *style)
+{
+	struct page page = {
+		.stream = stream,
+		.style = style,
+		.summary = summary,
+		.profile = summary->query->profile,
+		.functions = summary->query->functions.items,
+		.width = style->width ? MAX(style->width, 60) : 132,
+	};
+	print_heading(&page);
+	print_thread_time(&page);
+	if (summary_has_shares(summary)) {
+		print_phases(&page);
+		print_running(&page);
+	}
+	print_blocked(&page);
+	fputc('\n', stream);
+	findings_print(stream, &summary->findings, "", style);
+	print_footer(&page, saved_path);
+	vector_deinit(&page.lines);
+}
