@@ -1,5 +1,6 @@
 cli_sources += files(
   'cmd_completions.c',
+  'cmd_doctor.c',
   'cmd_export.c',
   'cmd_locks.c',
   'cmd_manual.c',

@@ -1,4 +1,5 @@
 sources += files(
+  'doctor.c',
   'json.c',
   'report_json.c',
   'text/graph.c',
