@@ -121,7 +121,6 @@ DEFINE_RELEASE(bpf_method)
 static struct error *create(const struct capture_options *options, const struct raw_sink *sink,
 			    struct method **out)
 {
-	TRY(programs_check_requirements());
 	AUTO(bpf_method_release) struct bpf_method *bpf = NEW(struct bpf_method);
 	bpf->poll_fd = -1;
 	bpf->settings = choose_settings(options);
@@ -130,8 +129,9 @@ static struct error *create(const struct capture_options *options, const struct 
 	if (bpf->settings.scope == SCOPE_CGROUP)
 		TRY(open_cgroup(options, &cgroup_fd, &bpf->settings.cgroup_id));
 
-	TRY(feeds_open_samplers(&bpf->feeds, options));
 	TRY(programs_create(bpf->settings, options, &bpf->programs));
+	/* This measures the CPU's clock rate, which the work of loading has brought up to speed. */
+	TRY(feeds_open_samplers(&bpf->feeds, options));
 	TRY(open_streams(bpf, options));
 	TRY(feeds_follow_named(&bpf->feeds, options, cgroup_fd));
 	bpf->method.source = (struct raw_source){

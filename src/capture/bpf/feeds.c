@@ -41,6 +41,16 @@ static struct error *open_sampler(struct feeds *feeds, struct event *event,
 	struct perf_event_attr *attr = &event->attr;
 	attr->sample_type = attr->sample_regs_user = attr->sample_stack_user = 0;
 	attr->disabled = true;
+	/*
+	 * On a CPU that idles, the kernel's search for a frequency swings too far for a short
+	 * program to be sampled fairly. Where the rate of cycles is known, it need not search.
+	 */
+	const struct raw_event_type *type = &feeds->sampling.types.items[event->id];
+	if (attr->freq && type->unit == RAW_UNIT_CYCLES) {
+		attr->freq = false;
+		attr->sample_period =
+			(uint64_t)(type->cycles_per_ns * 1e9 / (double)type->frequency);
+	}
 	if (event->is_clock) {
 		attr->config = PERF_COUNT_SW_CPU_CLOCK;
 		attr->exclude_idle = !with_idle;

@@ -26,7 +26,7 @@ static bool has_capability(const struct __user_cap_data_struct *sets, unsigned i
 	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
-struct error *programs_check_requirements(void)
+static struct error *check_requirements(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
@@ -147,6 +147,7 @@ DEFINE_RELEASE(programs)
 struct error *programs_create(struct watch_settings settings, const struct capture_options *options,
 			      struct programs **out)
 {
+	TRY(check_requirements());
 	struct stat namespace;
 	if (stat("/proc/self/ns/pid", &namespace) != 0)
 		return error_from_errno(errno, "finding our pid namespace in /proc");

@@ -7,9 +7,6 @@
 
 struct programs;
 
-/* What can be known without trying: the privilege, and the kernel's type information. */
-struct error *programs_check_requirements(void);
-
 /*
  * Loads the programs and hooks all but the one that samples. `settings` lacks only the pid
  * namespace. An error says why this user, or this kernel, cannot have them.

@@ -35,14 +35,16 @@ enum saved_register {
 };
 #endif
 
-/* In BPF these read the kernel's own copy, and so must be inlined. */
+/* In BPF these read the kernel's own copy: inlined, and never past the end of a narrow member. */
 #define SAVED_ACCESSOR static inline __attribute__((always_inline, unused))
+typedef uint16_t __attribute__((may_alias)) saved_u16;
+typedef int32_t __attribute__((may_alias)) saved_s32;
 
 /* Whether they are the registers of a 32-bit process. */
 SAVED_ACCESSOR bool saved_is_compat(const uint64_t *saved)
 {
 #if SAVED_REGS_X86
-	return (uint16_t)saved[SAVED_CS] == 0x23; /* __USER32_CS */
+	return *(const saved_u16 *)&saved[SAVED_CS] == 0x23; /* __USER32_CS */
 #else
 	return saved[SAVED_PSTATE] & 0x10; /* PSR_MODE32_BIT */
 #endif
@@ -51,7 +53,7 @@ SAVED_ACCESSOR bool saved_is_compat(const uint64_t *saved)
 /* The system call that the thread is in; negative if an interrupt or a fault brought it. */
 SAVED_ACCESSOR int32_t saved_syscall(const uint64_t *saved)
 {
-	return (int32_t)saved[SAVED_SYSCALL];
+	return *(const saved_s32 *)&saved[SAVED_SYSCALL];
 }
 
 SAVED_ACCESSOR uint64_t saved_first_argument(const uint64_t *saved)
