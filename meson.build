@@ -34,7 +34,6 @@ dependencies = [
   dependency('libdw', static: static),
   dependency('libelf', static: static),
   dependency('liblzma', static: static),
-  dependency('libtraceevent', static: static),
   dependency('libxxhash', static: static),
   dependency('libzstd', static: static),
   dependency('ncursesw', static: static),

@@ -5,7 +5,12 @@ bpf_wanted = get_option('bpf').require(
 )
 libbpf = dependency('libbpf', version: '>= 1.0', required: bpf_wanted, static: static)
 bpf_clang = find_program('clang', native: true, required: bpf_wanted)
-bpftool = find_program('bpftool', '/usr/sbin/bpftool', native: true, required: bpf_wanted)
+bpftool_path = run_command(meson.project_source_root() / 'scripts/find-bpftool.sh', check: true)
+bpftool = find_program(
+  bpftool_path.stdout() == '' ? 'a-working-bpftool' : bpftool_path.stdout().strip(),
+  native: true,
+  required: bpf_wanted,
+)
 
 config.set10('HAVE_BPF', libbpf.found() and bpf_clang.found() and bpftool.found())
 if config.get('HAVE_BPF') == 0
