@@ -1,2 +1,17 @@
 sources += files(
+  'cfi.c',
+  'code.c',
+  'exidx.c',
+  'expression.c',
+  'fde.c',
+  'golang.c',
+  'machine.c',
+  'machine_arm.c',
+  'machine_arm64.c',
+  'machine_x86.c',
+  'search.c',
+  'step.c',
+  'table.c',
+  'trace.c',
+  'walk.c',
 )

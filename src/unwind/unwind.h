@@ -72,10 +72,10 @@ struct unwind_space {
 	/* `out` arrives zeroed, which says that nothing is mapped there. */
 	void (*find_code)(void *context, uint64_t pc, struct unwind_code *out);
 	/*
-	 * Optional: reads memory outside the copy, and returns how many bytes it got. Asked only
-	 * for memory that holds still while the thread runs on: the stack that a handler on an
-	 * alternate signal stack interrupted, a goroutine's while its thread is on the system
-	 * stack, and code that has no file.
+	 * Optional: reads memory outside the copy, and returns how many bytes it got. It is asked
+	 * for the stack that a handler on an alternate signal stack interrupted, for a goroutine's
+	 * while its thread is on the system stack, and for code that has no file. What it gives is
+	 * newer than the sample, so frames from it are kept only if they lead to a first frame.
 	 */
 	size_t (*read_memory)(void *context, uint64_t address, size_t size, void *out);
 	void *context;

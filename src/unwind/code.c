@@ -1,0 +1,195 @@
+#include "unwind/code.h"
+
+const struct unwind_bytes *code_segment(const struct unwind_sections *sections, uint64_t address)
+{
+	static const struct unwind_bytes none;
+	for (size_t i = 0; i < UNWIND_MAX_SEGMENTS; i++) {
+		const struct unwind_bytes *segment = &sections->code[i];
+		if (segment->size && address - segment->address <= segment->size)
+			return segment;
+	}
+	return &none;
+}
+
+/* The length of `call r/m` with this ModRM and SIB byte; 0 if it is another instruction. */
+static unsigned int x86_indirect_call_length(uint8_t modrm, uint8_t sib)
+{
+	unsigned int mode = modrm >> 6, base = modrm & 7;
+	if ((modrm >> 3 & 7) != 2)
+		return 0;
+	if (mode == 3)
+		return 2;
+	unsigned int length = 2 + (base == 4);
+	if (mode == 0)
+		return length + ((base == 4 ? sib & 7 : base) == 5 ? 4 : 0);
+	return length + (mode == 1 ? 1 : 4);
+}
+
+static bool x86_follows_call(const struct unwind_bytes *code, uint64_t address, uint64_t *target)
+{
+	struct cursor c = cursor_at(code, address - 5);
+	if (cursor_u8(&c) == 0xe8) {
+		uint64_t to = address + (int32_t)cursor_u32(&c);
+		/* The byte may be part of another instruction: a real target is code too. */
+		if (!c.failed && to - code->address < code->size) {
+			*target = to;
+			return true;
+		}
+	}
+	for (unsigned int length = 2; length <= 7; length++) {
+		c = cursor_at(code, address - length);
+		uint8_t opcode = cursor_u8(&c), modrm = cursor_u8(&c), sib = cursor_u8(&c);
+		if (opcode == 0xff && x86_indirect_call_length(modrm, sib) == length)
+			return true;
+	}
+	return false;
+}
+
+static bool arm64_follows_call(uint32_t word, uint64_t address, uint64_t *target)
+{
+	if (word >> 26 == 0x25) { /* bl */
+		*target = address - 4 + 4 * sign_extend(word, 26);
+		return true;
+	}
+	return (word & 0xfefff000) == 0xd63f0000; /* blr, with or without authentication */
+}
+
+static bool arm_follows_call(uint32_t word, uint64_t address, uint64_t *target)
+{
+	bool to_thumb = word >> 25 == 0x7d;
+	if (to_thumb || (word >> 24 & 0xf) == 0xb) { /* blx, bl */
+		*target = (uint32_t)(address + 4 + 4 * sign_extend(word, 24));
+		*target += to_thumb ? (word >> 23 & 2) + 1 : 0;
+		return true;
+	}
+	return (word & 0x0ffffff0) == 0x012fff30; /* blx r */
+}
+
+uint64_t code_thumb_branch_target(uint64_t next, uint16_t first, uint16_t second)
+{
+	uint32_t sign = first >> 10 & 1;
+	uint32_t high = sign << 2 | (~(second >> 13 ^ sign) & 1) << 1 |
+			(~(second >> 11 ^ sign) & 1);
+	uint32_t target =
+		next + 2 * sign_extend(high << 21 | (first & 0x3ffU) << 11 | (second & 0x7ff), 24);
+	return second & 0x1000 ? target | 1 : target & ~3U;
+}
+
+static bool thumb_follows_call(uint32_t word, uint64_t address, uint64_t *target)
+{
+	uint16_t first = word, second = word >> 16;
+	if (first >> 11 == 0x1e && second >> 14 == 3) { /* bl, blx */
+		*target = code_thumb_branch_target(address, first, second);
+		return true;
+	}
+	return (second & 0xff87) == 0x4780; /* blx r */
+}
+
+static uint32_t word_before(enum arch arch, const struct unwind_bytes *code, uint64_t address)
+{
+	struct cursor c = cursor_at(code, code_address(arch, address) - 4);
+	return cursor_u32(&c);
+}
+
+bool code_follows_call(enum arch arch, const struct unwind_bytes *code, uint64_t address,
+		       uint64_t *target)
+{
+	*target = 0;
+	if (arch == ARCH_X86_64 || arch == ARCH_X86)
+		return x86_follows_call(code, address, target);
+	uint32_t word = word_before(arch, code, address);
+	if (arch == ARCH_ARM && address & 1)
+		return thumb_follows_call(word, address - 1, target);
+	if (address % 4)
+		return false;
+	return arch == ARCH_ARM ? arm_follows_call(word, address, target) :
+				  arm64_follows_call(word, address, target);
+}
+
+bool code_follows_system_call(enum arch arch, const struct unwind_bytes *code, uint64_t address)
+{
+	uint32_t word = word_before(arch, code, address);
+	switch (arch) {
+	case ARCH_X86_64:
+		return word >> 16 == 0x050f;
+	case ARCH_X86:
+		return word >> 16 == 0x80cd;
+	case ARCH_ARM64:
+		return word == 0xd4000001;
+	default:
+		return address & 1 ? word >> 16 == 0xdf00 : word == 0xef000000;
+	}
+}
+
+struct pattern {
+	enum arch arch;
+	enum rule_kind kind;
+	uint16_t context_offset; /* of struct sigcontext's registers in the signal frame */
+	uint8_t popped_after; /* the trampoline pops a word in this many bytes, if not 0 */
+	uint8_t size;
+	const char *bytes;
+};
+
+#define BYTES(text) sizeof(text) - 1, text
+
+/* The offsets follow from struct sigframe and struct rt_sigframe in the kernel's arch/. */
+static const struct pattern patterns[] = {
+	{ ARCH_X86_64, RULE_SIGNAL, 40, 0, BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05") },
+	{ ARCH_X86_64, RULE_SIGNAL, 40, 0, BYTES("\xb8\x0f\0\0\0\x0f\x05") },
+	{ ARCH_X86, RULE_SIGNAL, 4, 1, BYTES("\x58\xb8\x77\0\0\0\xcd\x80") },
+	{ ARCH_X86, RULE_SIGNAL, 160, 0, BYTES("\xb8\xad\0\0\0\xcd\x80") },
+	{ ARCH_ARM64, RULE_SIGNAL, 312, 0, BYTES("\x68\x11\x80\xd2\x01\0\0\xd4") },
+	/* sigreturn and rt_sigreturn: in ARM, with either system call number, Thumb and Thumb-2 */
+	{ ARCH_ARM, RULE_SIGNAL, 32, 0, BYTES("\x77\x70\xa0\xe3\0\0\0\xef") },
+	{ ARCH_ARM, RULE_SIGNAL, 32, 0, BYTES("\x77\x70\xa0\xe3\x77\0\x90\xef") },
+	{ ARCH_ARM, RULE_SIGNAL, 32, 0, BYTES("\x77\x70\xa0\xe3\x77\0\0\xef") },
+	{ ARCH_ARM, RULE_SIGNAL, 32, 0, BYTES("\x77\x27\0\xdf") },
+	{ ARCH_ARM, RULE_SIGNAL, 32, 0, BYTES("\x4f\xf0\x77\x07\0\xdf") },
+	{ ARCH_ARM, RULE_SIGNAL, 160, 0, BYTES("\xad\x70\xa0\xe3\0\0\0\xef") },
+	{ ARCH_ARM, RULE_SIGNAL, 160, 0, BYTES("\xad\x70\xa0\xe3\xad\0\x90\xef") },
+	{ ARCH_ARM, RULE_SIGNAL, 160, 0, BYTES("\xad\x70\xa0\xe3\xad\0\0\xef") },
+	{ ARCH_ARM, RULE_SIGNAL, 160, 0, BYTES("\xad\x27\0\xdf") },
+	{ ARCH_ARM, RULE_SIGNAL, 160, 0, BYTES("\x4f\xf0\xad\x07\0\xdf") },
+	/* What makecontext(3) leaves under a context, in glibc: it loads uc_link. */
+	{ ARCH_X86_64, RULE_ROOT, 0, 0, BYTES("\x48\x89\xdc\x48\x8b\x3c\x24") },
+	{ ARCH_X86_64, RULE_ROOT, 0, 0, BYTES("\xf3\x0f\x1e\xfa\x48\x89\xdc\x48\x8b\x3c\x24") },
+	{ ARCH_X86, RULE_ROOT, 0, 0, BYTES("\x8d\x24\x9c") },
+	{ ARCH_ARM64, RULE_ROOT, 0, 0, BYTES("\xe0\x03\x13\xaa\x40\0\0\xb4") },
+	/* The exit(2) that follows a thread's function, where clone() has no table: musl, and ARM.
+	 */
+	{ ARCH_X86_64, RULE_ROOT, 0, 0, BYTES("\x89\xc7\x31\xc0\xb0\x3c\x0f\x05") },
+	{ ARCH_ARM64, RULE_ROOT, 0, 0, BYTES("\xa8\x0b\x80\xd2\x01\0\0\xd4") },
+	{ ARCH_ARM, RULE_ROOT, 0, 0, BYTES("\x01\x70\xa0\xe3\0\0\0\xef") },
+	{ ARCH_ARM, RULE_ROOT, 0, 0, BYTES("\x4f\xf0\x01\x07\0\xdf") },
+	{ ARCH_ARM, RULE_ROOT, 0, 0, BYTES("\x01\x27\0\xdf") },
+};
+
+static bool matches(const struct pattern *pattern, const struct unwind_bytes *code,
+		    uint64_t address)
+{
+	struct cursor c = cursor_at(code, address);
+	const uint8_t *bytes = cursor_take(&c, pattern->size);
+	return bytes && *bytes == (uint8_t)*pattern->bytes &&
+	       memcmp(bytes, pattern->bytes, pattern->size) == 0;
+}
+
+bool code_recognize(enum arch arch, const struct unwind_bytes *code, uint64_t address,
+		    bool is_return, struct rule *out)
+{
+	address = code_address(arch, address);
+	for (const struct pattern *p = patterns; p < patterns + ARRAY_SIZE(patterns); p++) {
+		if (p->arch != arch || (p->kind == RULE_ROOT && !is_return))
+			continue;
+		/* A thread may be anywhere in a trampoline, or past it and in the kernel. */
+		for (unsigned int into = 0; into <= (is_return ? 0 : p->size); into++) {
+			if (!matches(p, code, address - into))
+				continue;
+			*out = (struct rule){ .kind = p->kind,
+					      .context_offset = p->context_offset };
+			if (p->popped_after && into >= p->popped_after)
+				out->context_offset -= 4;
+			return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,31 @@
+/* Recognising machine code. On ARM, bit 0 of an address says that the code is Thumb. */
+#ifndef UNWIND_CODE_H
+#define UNWIND_CODE_H
+
+#include "unwind/rule.h"
+
+static inline uint64_t code_address(enum arch arch, uint64_t address)
+{
+	return arch == ARCH_ARM ? address & ~(uint64_t)1 : address;
+}
+
+/* The executable segment that holds `address` or ends at it; else an empty one. */
+const struct unwind_bytes *code_segment(const struct unwind_sections *sections, uint64_t address);
+
+/* Whether a call ends at `address`. `target` is left 0 for an indirect one. */
+bool code_follows_call(enum arch arch, const struct unwind_bytes *code, uint64_t address,
+		       uint64_t *target);
+/* Whether a system call ends at `address`. */
+bool code_follows_system_call(enum arch arch, const struct unwind_bytes *code, uint64_t address);
+
+/*
+ * Code that the kernel and the C libraries are known to place under a stack: the trampolines that
+ * signal handlers return to, and the ends of threads and contexts. Sets the rule if it is that.
+ */
+bool code_recognize(enum arch arch, const struct unwind_bytes *code, uint64_t address,
+		    bool is_return, struct rule *out);
+
+/* Where a Thumb `bl`, `blx` or `b.w` that ends at `next` goes. */
+uint64_t code_thumb_branch_target(uint64_t next, uint16_t first, uint16_t second);
+
+#endif

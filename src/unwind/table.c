@@ -1,0 +1,240 @@
+#include "unwind/table.h"
+
+#include "unwind/cfi.h"
+#include "unwind/code.h"
+#include "unwind/exidx.h"
+#include "unwind/trace.h"
+
+#define MAX_ENTRY_SIZE 256
+/* In clone(), the new thread's first function begins this near to the system call. */
+#define CLONE_TAIL_SIZE 32
+
+struct unwind_table *unwind_table_create(const struct unwind_sections *sections)
+{
+	struct unwind_table *table = NEW(struct unwind_table);
+	table->sections = *sections;
+	fde_section_init_eh(&table->eh_frame, sections);
+	fde_section_init_debug(&table->debug_frame, sections);
+	go_table_init(&table->go, sections);
+	return table;
+}
+
+void unwind_table_destroy(struct unwind_table *table)
+{
+	if (!table)
+		return;
+	fde_section_deinit(&table->eh_frame);
+	fde_section_deinit(&table->debug_frame);
+	rule_map_deinit(&table->rules);
+	index_map_deinit(&table->frame_sizes);
+	vector_deinit(&table->rows);
+	free(table);
+}
+
+static bool find_fde(struct unwind_table *table, uint64_t address, struct fde *out)
+{
+	return fde_find(&table->eh_frame, address, out) ||
+	       fde_find(&table->debug_frame, address, out);
+}
+
+bool unwind_table_function_range(struct unwind_table *table, uint64_t address, uint64_t *start,
+				 uint64_t *end)
+{
+	struct go_function function;
+	struct fde fde;
+	struct extent extent;
+	if (go_find_function(&table->go, address, &function))
+		extent = function.extent;
+	else if (find_fde(table, address, &fde))
+		extent = fde.extent;
+	else if (!exidx_extent(&table->sections, address, &extent))
+		return false;
+	*start = extent.start;
+	*end = extent.end;
+	return true;
+}
+
+static enum rule_kind dwarf_row(struct unwind_table *table, uint64_t address, struct row *out)
+{
+	struct fde fde;
+	if (!find_fde(table, address, &fde))
+		return RULE_NONE;
+	if (!cfi_row(&fde, address, out))
+		return RULE_DAMAGED;
+	return out->registers[out->return_register].kind == PLACE_UNDEFINED ? RULE_ROOT : RULE_ROW;
+}
+
+/* The dynamic loader's entry point has no table, and nor has any on ARM. */
+static bool is_entry_code(struct unwind_table *table, uint64_t address)
+{
+	const struct unwind_sections *sections = &table->sections;
+	uint64_t start = code_address(sections->arch, sections->entry);
+	if (!start || address - start >= MAX_ENTRY_SIZE)
+		return false;
+	if (!table->entry_end)
+		table->entry_end = trace_entry_end(sections, MAX_ENTRY_SIZE);
+	return address < table->entry_end;
+}
+
+/* Both threads run the few instructions between clone(2) and the test of its result. */
+static bool is_clone_tail(struct unwind_table *table, uint64_t address)
+{
+	enum arch arch = table->sections.arch;
+	const struct unwind_bytes *code = code_segment(&table->sections, address);
+	bool after_system_call = false;
+	for (unsigned int back = 0; back <= 8; back++)
+		after_system_call |= code_follows_system_call(arch, code, address - back);
+	struct row row;
+	for (unsigned int ahead = 4; after_system_call && ahead <= CLONE_TAIL_SIZE; ahead += 4)
+		if (dwarf_row(table, address + ahead, &row) == RULE_ROOT)
+			return true;
+	return false;
+}
+
+/* Asks each source in turn, the most exact first. */
+static enum rule_kind find_row(struct unwind_table *table, uint64_t pc, bool is_return,
+			       struct row *row, uint8_t *flags)
+{
+	const struct unwind_sections *sections = &table->sections;
+	uint64_t address = code_address(sections->arch, pc) - is_return;
+	enum rule_kind kind = go_row(&table->go, address, is_return, row, flags);
+	if (kind != RULE_NONE)
+		return kind;
+	kind = dwarf_row(table, address, row);
+	if (kind != RULE_NONE)
+		return kind;
+	if (is_return) {
+		kind = exidx_row(sections, address, row);
+		if (kind != RULE_NONE)
+			return kind;
+	}
+	if (is_entry_code(table, address))
+		return RULE_ROOT;
+	*flags |= RULE_INFERRED;
+	if (trace_to_return(sections, pc, is_return, row))
+		return RULE_ROW;
+	return exidx_row(sections, address, row);
+}
+
+static bool compact_row(const struct row *row, enum arch arch, struct rule *rule)
+{
+	const struct arch_info *info = arch_info(arch);
+	const struct place *return_place = &row->registers[row->return_register];
+	if (row->cfa.kind != PLACE_IS_REGISTER || row->cfa.base >= REGISTER_COUNT ||
+	    row->interrupted || row->return_register != abi_of(arch).return_register ||
+	    return_place->kind != PLACE_AT_CFA ||
+	    row->registers[info->stack_pointer].kind != PLACE_SAME)
+		return false;
+
+	int64_t low = INT32_MAX, high = INT32_MIN;
+	uint32_t saved = 0;
+	for (unsigned int number = 0; number < REGISTER_COUNT; number++) {
+		const struct place *place = &row->registers[number];
+		if (place->kind == PLACE_SAME)
+			continue;
+		if (place->kind != PLACE_AT_CFA || place->offset % info->word_size)
+			return false;
+		low = MIN(low, place->offset);
+		high = MAX(high, place->offset);
+		saved |= 1U << number;
+	}
+	saved &= ~(1U << row->return_register);
+	int64_t words = (high - low) / info->word_size + 1;
+	if (words > UINT8_MAX || __builtin_popcount(saved) > RULE_MAX_SAVED)
+		return false;
+
+	rule->kind = RULE_COMPACT;
+	rule->cfa_register = row->cfa.base;
+	rule->cfa_offset = row->cfa.offset;
+	rule->block_offset = (int32_t)low;
+	rule->block_words = words;
+	rule->saved = saved;
+	rule->return_word = (return_place->offset - low) / info->word_size;
+	for (uint8_t *word = rule->saved_words; saved; saved &= saved - 1)
+		*word++ = (row->registers[__builtin_ctz(saved)].offset - low) / info->word_size;
+	return true;
+}
+
+void table_row(const struct unwind_table *table, const struct rule *rule, struct row *out)
+{
+	if (rule->kind == RULE_ROW) {
+		*out = table->rows.items[rule->row];
+		return;
+	}
+	int32_t size = arch_info(table->sections.arch)->word_size;
+	*out = row_from_stack_pointer(table->sections.arch, rule->cfa_offset);
+	out->cfa.base = rule->cfa_register;
+	out->registers[out->return_register] =
+		(struct place){ PLACE_AT_CFA, 0, rule->block_offset + rule->return_word * size };
+	const uint8_t *word = rule->saved_words;
+	for (uint32_t saved = rule->saved; saved; saved &= saved - 1)
+		out->registers[__builtin_ctz(saved)] =
+			(struct place){ PLACE_AT_CFA, 0, rule->block_offset + *word++ * size };
+}
+
+static bool places_equal(const struct place *a, const struct place *b)
+{
+	return a->kind == b->kind && a->base == b->base && a->offset == b->offset &&
+	       a->expression == b->expression;
+}
+
+static bool rows_equal(const struct row *a, const struct row *b)
+{
+	for (size_t number = 0; number < REGISTER_COUNT; number++)
+		if (!places_equal(&a->registers[number], &b->registers[number]))
+			return false;
+	return places_equal(&a->cfa, &b->cfa) && a->return_register == b->return_register &&
+	       a->interrupted == b->interrupted;
+}
+
+/* Rows are large, and the few that are not compact recur: a PLT's, or a leaf function's on ARM. */
+static uint32_t keep_row(struct unwind_table *table, const struct row *row)
+{
+	size_t count = table->rows.count;
+	for (size_t back = 1; back <= MIN(count, 64); back++)
+		if (rows_equal(&table->rows.items[count - back], row))
+			return count - back;
+	vector_push(&table->rows, *row);
+	return count;
+}
+
+static struct rule make_rule(struct unwind_table *table, uint64_t address, bool is_return)
+{
+	enum arch arch = table->sections.arch;
+	const struct unwind_bytes *code = code_segment(&table->sections, address);
+	struct rule rule = { 0 };
+	if (code_recognize(arch, code, address, is_return, &rule))
+		return rule;
+
+	struct row row;
+	rule.kind = find_row(table, address, is_return, &row, &rule.flags);
+	if (rule.kind == RULE_ROW && !compact_row(&row, arch, &rule))
+		rule.row = keep_row(table, &row);
+	uint64_t target;
+	if (is_return && code_follows_call(arch, code, address, &target))
+		rule.flags |= RULE_AFTER_CALL;
+	if (!is_return && is_clone_tail(table, address))
+		rule.flags |= RULE_MAY_BE_CHILD;
+	return rule;
+}
+
+const struct rule *table_add_rule(struct unwind_table *table, uint64_t address, bool is_return)
+{
+	struct rule *rule = rule_map_insert(&table->rules, rule_key(address, is_return), NULL);
+	*rule = make_rule(table, address, is_return);
+	return rule;
+}
+
+uint32_t table_frame_size(struct unwind_table *table, uint64_t start)
+{
+	bool added;
+	uint32_t *size = index_map_insert(&table->frame_sizes, start, &added);
+	if (added)
+		*size = trace_frame_size(&table->sections, start);
+	return *size;
+}
+
+bool unwind_table_is_root(struct unwind_table *table, uint64_t return_address)
+{
+	return table_rule(table, return_address, true)->kind == RULE_ROOT;
+}

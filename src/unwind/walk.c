@@ -1,0 +1,304 @@
+#include "unwind/walk.h"
+
+#include "unwind/code.h"
+
+/* A handler's frames are never this far from those that it interrupted, on the same stack. */
+#define MAX_SIGNAL_FRAME_SIZE 65536
+
+static ALWAYS_INLINE bool code_holds(const struct unwind_code *code, uint64_t pc)
+{
+	return pc - code->start < code->end - code->start;
+}
+
+static struct unwind_code ask_for_code(const struct walk *walk, uint64_t pc)
+{
+	struct unwind_code code = { 0 };
+	walk->space->find_code(walk->space->context, pc, &code);
+	if (code.kind == UNWIND_CODE_FILE &&
+	    (!code.table || code.table->sections.arch != walk->registers.arch))
+		code.kind = UNWIND_CODE_UNREADABLE;
+	return code;
+}
+
+struct unwind_code walk_find_code(const struct walk *walk, uint64_t *pc)
+{
+	*pc &= walk->pc_mask;
+	if (code_holds(&walk->code, *pc))
+		return walk->code;
+	if (code_holds(&walk->previous_code, *pc))
+		return walk->previous_code;
+	struct unwind_code code = ask_for_code(walk, *pc);
+	if (code.kind != UNWIND_CODE_UNMAPPED || walk->registers.arch != ARCH_ARM64)
+		return code;
+
+	/* Where the kernel has narrower addresses, the authentication code reaches further down. */
+	static const uint8_t address_bits[] = { 47, 42, 39 };
+	for (size_t i = 0; i < ARRAY_SIZE(address_bits); i++) {
+		uint64_t stripped = *pc & ((UINT64_C(1) << address_bits[i]) - 1);
+		if (stripped == *pc)
+			continue;
+		struct unwind_code found = ask_for_code(walk, stripped);
+		if (found.kind != UNWIND_CODE_UNMAPPED) {
+			*pc = stripped;
+			return found;
+		}
+	}
+	return code;
+}
+
+static void enter_code(struct walk *walk)
+{
+	struct unwind_code code = walk_find_code(walk, &walk->registers.pc);
+	walk->previous_code = walk->code;
+	walk->code = code;
+}
+
+bool walk_adopt_if_whole(struct walk *walk, struct walk *guess)
+{
+	guess->guesses++;
+	if (walk_run(guess) != STACK_WHOLE)
+		return false;
+	*walk = *guess;
+	return true;
+}
+
+static enum stack_end step_out_of_handler(struct walk *walk, const struct rule *rule)
+{
+	/* No call precedes a trampoline: pc - 1 would name whatever lies before it. */
+	walk->frames[walk->count - 1].is_return = false;
+	struct walk interrupted = *walk;
+	enum stack_end end = step_by_signal_frame(&interrupted, rule->context_offset);
+	if (end)
+		return end;
+	uint64_t stack_pointer = walk_stack_pointer(&interrupted);
+	if (stack_pointer - walk_stack_pointer(walk) - 1 < MAX_SIGNAL_FRAME_SIZE &&
+	    stack_pointer - walk->stack.address < walk->stack.size) {
+		*walk = interrupted;
+		return STEP_TAKEN;
+	}
+	if (walk->guesses)
+		return STACK_OUT_OF_BYTES;
+
+	/* The other stack is read later than the sample was taken, and may have changed since. */
+	size_t count = walk->count;
+	interrupted.left_copy = true;
+	if (walk_adopt_if_whole(walk, &interrupted))
+		return STACK_WHOLE;
+	walk->count = MIN(interrupted.count, count + 1); /* the interrupted pc is certain */
+	return STACK_OUT_OF_BYTES;
+}
+
+/* On ARM, handlers may return into a page that the kernel maps, and that has no file. */
+static enum stack_end step_without_file(struct walk *walk)
+{
+	const struct unwind_space *space = walk->space;
+	uint64_t pc = walk->registers.pc;
+	if (walk->registers.arch == ARCH_ARM && space->read_memory &&
+	    walk->code.end - walk->code.start <= 4096) {
+		uint8_t bytes[8];
+		struct unwind_bytes code = { bytes, 0, code_address(ARCH_ARM, pc) };
+		code.size = space->read_memory(space->context, code.address, sizeof(bytes), bytes);
+		struct rule rule;
+		if (code_recognize(ARCH_ARM, &code, pc, true, &rule) && rule.kind == RULE_SIGNAL)
+			return step_out_of_handler(walk, &rule);
+	}
+	return step_by_frame_pointer(walk);
+}
+
+static enum stack_end step_by_checked_row(struct walk *walk, const struct row *row)
+{
+	struct walk caller = *walk;
+	enum stack_end end = step_by_row(&caller, row);
+	if (end)
+		return end;
+	if (!walk_is_plausible(&caller))
+		return STACK_NO_TABLE;
+	*walk = caller;
+	return STEP_TAKEN;
+}
+
+static enum stack_end step_by_table(struct walk *walk, const struct rule *rule)
+{
+	struct row row;
+	table_row(walk->code.table, rule, &row);
+	if (rule->flags & RULE_GO_SWITCH) {
+		if (!walk->is_return && !step_by_checked_row(walk, &row))
+			return STEP_TAKEN;
+		return search_for_goroutine(walk) ? STACK_WHOLE : STACK_OUT_OF_BYTES;
+	}
+	bool inferred = rule->flags & RULE_INFERRED;
+	enum stack_end end = inferred ? step_by_checked_row(walk, &row) : step_by_row(walk, &row);
+	if (end == STACK_NO_REGISTER && search_for_caller(walk, &row))
+		return STACK_WHOLE;
+	if (end && inferred && end != STACK_OUT_OF_BYTES && !step_by_frame_pointer(walk))
+		return STEP_TAKEN;
+	return end;
+}
+
+/* Everything but a compact rule on a stack that is all there. */
+static __attribute__((noinline)) enum stack_end step_slowly(struct walk *walk)
+{
+	switch (walk->code.kind) {
+	case UNWIND_CODE_UNMAPPED:
+		return STACK_NO_MAPPING;
+	case UNWIND_CODE_UNREADABLE:
+		return STACK_NO_BINARY;
+	case UNWIND_CODE_ANONYMOUS:
+		return step_without_file(walk);
+	case UNWIND_CODE_FILE:
+		break;
+	}
+	if (walk->guesses && !walk_is_plausible(walk))
+		return STACK_BAD_RULE;
+	const struct registers *registers = &walk->registers;
+	struct rule rule = *table_rule(walk->code.table, registers->pc - walk->code.bias,
+				       walk->is_return);
+	/* Register 0 holds the result of a system call on every architecture. */
+	if ((rule.flags & RULE_MAY_BE_CHILD) && registers_has(registers, 0) &&
+	    !registers->values[0])
+		return STACK_WHOLE;
+	switch (rule.kind) {
+	case RULE_ROOT:
+		return STACK_WHOLE;
+	case RULE_DAMAGED:
+		return STACK_BAD_RULE;
+	case RULE_SIGNAL:
+		return step_out_of_handler(walk, &rule);
+	case RULE_NONE:
+		return step_by_frame_pointer(walk);
+	default:
+		return step_by_table(walk, &rule);
+	}
+}
+
+static ALWAYS_INLINE uint64_t load_word(const uint8_t *block, size_t index, unsigned int size)
+{
+	struct cursor c = { .data = block + index * size, .size = size };
+	return cursor_word(&c, size);
+}
+
+/*
+ * The tuned path. Takes compact rules for as long as they apply within one mapping, and returns
+ * true at the first frame outside it, which it has not added, or false at a frame that it has
+ * added but cannot leave.
+ */
+static ALWAYS_INLINE bool run_compact_rules(struct walk *walk, const unsigned int word_size)
+{
+	struct unwind_table *table = walk->code.table;
+	const struct unwind_code code = walk->code;
+	const struct unwind_bytes stack = walk->stack;
+	const unsigned int sp_number = walk->info->stack_pointer;
+	const uint64_t pc_mask = walk->pc_mask;
+	const uint64_t address_mask = code_address(walk->registers.arch, UINT64_MAX);
+	uint64_t *values = walk->registers.values, pc = walk->registers.pc, sp = values[sp_number];
+	uint32_t known = walk->registers.known;
+	struct unwind_frame *frame = walk->frames + walk->count;
+	const struct unwind_frame *last = walk->frames + walk->capacity - 1;
+	bool is_return = walk->is_return, left_mapping = false;
+
+	while (!left_mapping) {
+		*frame++ = (struct unwind_frame){ pc & address_mask, code.cookie, is_return };
+		const struct rule *rule = table_rule(table, pc - code.bias, is_return);
+		if (rule->kind != RULE_COMPACT || (rule->flags & ~RULE_AFTER_CALL) ||
+		    frame > last || !(known >> rule->cfa_register & 1))
+			break;
+		uint64_t base = rule->cfa_register == sp_number ? sp : values[rule->cfa_register];
+		uint64_t cfa = base + rule->cfa_offset, block = cfa + rule->block_offset;
+		uint64_t offset = block - stack.address;
+		if (cfa <= sp || block < sp || offset > stack.size ||
+		    rule->block_words * word_size > stack.size - offset)
+			break;
+		const uint8_t *words = stack.data + offset, *index = rule->saved_words;
+		pc = load_word(words, rule->return_word, word_size) & pc_mask;
+		for (uint32_t saved = rule->saved; saved; saved &= saved - 1)
+			values[__builtin_ctz(saved)] = load_word(words, *index++, word_size);
+		known |= rule->saved;
+		sp = cfa;
+		is_return = true;
+		left_mapping = !code_holds(&code, pc);
+	}
+	walk->count = frame - walk->frames;
+	walk->registers.known = known;
+	walk_move(walk, pc, sp, is_return);
+	return left_mapping;
+}
+
+static bool run_quickly(struct walk *walk)
+{
+	return walk->word_size == 8 ? run_compact_rules(walk, 8) : run_compact_rules(walk, 4);
+}
+
+enum stack_end walk_run(struct walk *walk)
+{
+	for (;;) {
+		if (!code_holds(&walk->code, walk->registers.pc))
+			enter_code(walk);
+		if (walk->code.kind == UNWIND_CODE_UNMAPPED && walk->is_return) {
+			/* Coroutine libraries mark the first frame with a return address of 0. */
+			bool marked = !walk->registers.pc && !walk->guesses && walk->count > 1;
+			return marked ? STACK_WHOLE : STACK_NO_MAPPING;
+		}
+		if (walk->count == walk->capacity)
+			return STACK_TOO_DEEP;
+
+		if (walk->code.kind != UNWIND_CODE_FILE || walk->guesses ||
+		    walk->stack_pointer_vague) {
+			walk->frames[walk->count++] = (struct unwind_frame){
+				code_address(walk->registers.arch, walk->registers.pc),
+				walk->code.cookie, walk->is_return
+			};
+		} else if (run_quickly(walk)) {
+			continue;
+		}
+		enum stack_end end = step_slowly(walk);
+		if (end)
+			return end;
+	}
+}
+
+/* /proc gives the pc of a thread in a system call without saying whether the code is Thumb. */
+static void detect_thumb(struct walk *walk)
+{
+	uint64_t pc = walk->registers.pc | 1;
+	struct unwind_code code = walk_find_code(walk, &pc);
+	uint64_t address = pc - code.bias;
+	if (code.kind == UNWIND_CODE_FILE &&
+	    code_follows_system_call(ARCH_ARM, code_segment(&code.table->sections, address),
+				     address))
+		walk->registers.pc = pc;
+}
+
+enum stack_end unwind_walk(const struct unwind_space *space, const struct unwind_thread *thread,
+			   struct unwind_frame *frames, size_t capacity, size_t *count)
+{
+	const struct registers *registers = thread->registers;
+	const struct arch_info *info = arch_info(registers->arch);
+	struct window window;
+	window.bytes = (struct unwind_bytes){ 0 };
+	struct walk walk = {
+		.registers = *registers,
+		.window = &window,
+		.frames = frames,
+		.capacity = capacity,
+		.space = space,
+		.info = info,
+		.abi = abi_of(registers->arch),
+		.word_size = info->word_size,
+		.word_mask = info->word_size == 4 ? UINT32_MAX : UINT64_MAX,
+	};
+	walk.pc_mask = registers->arch == ARCH_ARM64 ? (UINT64_C(1) << 48) - 1 : walk.word_mask;
+	if (!registers_has(registers, info->stack_pointer)) {
+		uint64_t pc = code_address(registers->arch, registers->pc);
+		frames[0] = (struct unwind_frame){ pc, ask_for_code(&walk, pc).cookie };
+		*count = 1;
+		return STACK_NO_USER_STATE;
+	}
+	walk.stack = (struct unwind_bytes){ thread->stack, thread->stack ? thread->stack_size : 0,
+					    walk_stack_pointer(&walk) };
+	if (registers->arch == ARCH_ARM && !registers_has(registers, info->link_register))
+		detect_thumb(&walk);
+
+	enum stack_end end = walk_run(&walk);
+	*count = walk.count;
+	return end;
+}

@@ -1,0 +1,70 @@
+/* A walk in progress. It is a value: a copy can try a step, and be thrown away. */
+#ifndef UNWIND_WALK_H
+#define UNWIND_WALK_H
+
+#include "unwind/table.h"
+
+/* What a step returns when the walk goes on. */
+#define STEP_TAKEN STACK_NOT_WALKED
+
+#define WALK_WINDOW_SIZE 8192
+
+/* Memory from outside the copy. */
+struct window {
+	struct unwind_bytes bytes;
+	uint8_t room[WALK_WINDOW_SIZE];
+};
+
+struct walk {
+	/* The current frame. */
+	struct registers registers;
+	bool is_return;
+	bool stack_pointer_vague; /* only a lower bound: a frame record was followed on arm64 */
+	struct unwind_code code, previous_code;
+
+	struct unwind_bytes stack;
+	struct window *window;
+	bool left_copy; /* it is on another stack, which is read through the window */
+	uint8_t guesses; /* how many it rests on: if any, every return address is checked */
+
+	struct unwind_frame *frames;
+	size_t count, capacity;
+
+	const struct unwind_space *space;
+	const struct arch_info *info;
+	struct abi abi;
+	unsigned int word_size;
+	uint64_t word_mask, pc_mask;
+};
+
+static inline uint64_t walk_stack_pointer(const struct walk *walk)
+{
+	return walk->registers.values[walk->info->stack_pointer];
+}
+
+/* Adds the current frame and those above it. */
+enum stack_end walk_run(struct walk *walk);
+/* Runs `guess`, a copy of `walk` one frame on, and makes it the walk if it reaches a root. */
+bool walk_adopt_if_whole(struct walk *walk, struct walk *guess);
+
+bool walk_read_word(struct walk *walk, uint64_t address, uint64_t *out);
+/* Makes the caller the current frame. */
+void walk_move(struct walk *walk, uint64_t pc, uint64_t stack_pointer, bool is_return);
+/* Looks up the code at `*pc`, from which it strips any authentication code. */
+struct unwind_code walk_find_code(const struct walk *walk, uint64_t *pc);
+
+/* These move to the caller and return STEP_TAKEN, or leave the walk as it was and say why. */
+enum stack_end step_by_row(struct walk *walk, const struct row *row);
+enum stack_end step_by_signal_frame(struct walk *walk, uint32_t context_offset);
+enum stack_end step_by_frame_pointer(struct walk *walk);
+
+/* Whether a call in a file precedes `pc`. `target` is its run-time target, or 0 if indirect. */
+bool walk_follows_call(const struct walk *walk, uint64_t pc, uint64_t *target);
+/* Whether the current frame's pc is one that a function may return to. */
+bool walk_is_plausible(const struct walk *walk);
+
+/* These finish the walk from a frame whose caller has to be searched for, or return false. */
+bool search_for_caller(struct walk *walk, const struct row *row);
+bool search_for_goroutine(struct walk *walk);
+
+#endif
