@@ -1,15 +1,118 @@
-#include "cli/command.h"
+#include "cli/record_options.h"
+#include "cli/terminal.h"
+#include "cli/values.h"
+#include "run/destination.h"
 
-static struct error *run(void *arguments, char **operands, int *status)
+struct arguments {
+	struct recording_options recording;
+	const char *output;
+	bool quiet;
+};
+
+static struct error *parse_repeat(const char *text, void *field)
 {
-	return error_create("this build has no capture method");
+	if (!text_equal(text, "auto"))
+		return parse_positive(text, field);
+	*(uint64_t *)field = REPEAT_AUTO;
+	return NULL;
+}
+
+static const struct cli_option options[] = {
+	{ 'o', "output", "FILE", parse_text, offsetof(struct arguments, output),
+	  "Save it here (default hotwait.data); the previous one becomes FILE.old" },
+	{ 0, "repeat", "N|auto", parse_repeat, offsetof(struct arguments, recording.repeat),
+	  "Run the program N times, or until there are 1,000 samples (30 s at most). Its side "
+	  "effects repeat" },
+	{ 'q', "quiet", NULL, parse_flag, offsetof(struct arguments, quiet), "Print no summary" },
+	{ 'f', "force", NULL, parse_ignored, 0, "Ignored, as by perf" },
+	{ 0 },
+};
+
+static struct error *publish(void *destination)
+{
+	return destination_publish(destination);
+}
+
+static struct error *say_what_is_kept(struct error *err, const struct destination *destination)
+{
+	if (!destination->published || err->remedy)
+		return err;
+	if (!destination->kept_previous)
+		return error_advise(err, "%s holds what came before that.", destination->path);
+	return error_advise(err,
+			    "%s holds what came before that, and %s.old the previous recording.",
+			    destination->path, destination->path);
+}
+
+static struct error *record(struct arguments *arguments, struct destination *destination,
+			    int *status)
+{
+	AUTO(interrupts_deinit) struct interrupts interrupts = { 0 };
+	TRY(interrupts_init(&interrupts));
+	struct recording_options recording = arguments->recording;
+	recording.interrupts = &interrupts;
+	recording.started = publish;
+	recording.context = destination;
+
+	struct run_result result;
+	struct error *err = recording_run(&recording, destination->fd, &result) ?:
+				    destination_complete(destination);
+	if (!result.cut_short)
+		*status = result.target.exit_status;
+	if (err && *status != TARGET_NOT_FOUND && *status != TARGET_NOT_RUNNABLE)
+		*status = EXIT_OURS;
+	return err ? say_what_is_kept(err, destination) : NULL;
+}
+
+static struct error *run(void *context, char **operands, int *status)
+{
+	struct arguments *arguments = context;
+	TRY(record_options_complete(&arguments->recording, operands));
+	const char *path = arguments->output ?: "hotwait.data";
+	if (text_equal(path, "-"))
+		return error_usage("-o -: standard output belongs to the program; name a file");
+
+	AUTO(destination_deinit) struct destination destination = { 0 };
+	TRY(destination_init(&destination, path));
+	TRY(record(arguments, &destination, status));
+	return NULL;
+}
+
+static void deinit(void *context)
+{
+	record_options_deinit(&((struct arguments *)context)->recording);
 }
 
 const struct cli_command record_command = {
 	.name = "record",
 	.synopsis = "[OPTIONS] [--] PROGRAM...",
 	.summary = "Record a program, and say where its time went",
+	.description =
+		"The word record may be left out. The program's input, output and exit status "
+		"pass through; the summary goes to standard error. Ctrl-C goes to the program, "
+		"and a second one within two seconds ends the recording whatever it does.\n\n"
+		"With -p, -t, -a, -C or -G, a program only says how long to record.",
+	.groups =
+		(const struct cli_group[]){
+			{ "Recording", options },
+			WATCHING_GROUP(struct arguments, recording),
+			SAMPLING_GROUP(struct arguments, recording),
+			{ 0 },
+		},
+	.examples =
+		(const struct cli_example[]){
+			{ "hotwait ./program input.txt", "Run it, and print the summary." },
+			{ "hotwait --repeat auto ls /usr",
+			  "Get a fair profile of a very short program." },
+			{ "hotwait -p 1234 --duration 10",
+			  "Watch a running process for ten seconds." },
+			{ "hotwait -e page-faults -c 1 ./program",
+			  "Find where each page fault happens." },
+			{ 0 },
+		},
 	.runs_target = true,
 	.passes_status = true,
+	.arguments_size = sizeof(struct arguments),
+	.deinit = deinit,
 	.run = run,
 };
