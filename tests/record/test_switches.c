@@ -1,0 +1,115 @@
+#include "base/random.h"
+#include "tests/record/stream.h"
+
+static const struct raw_cause sleeping = { REASON_SLEEP };
+
+TEST(polls_share_exact_totals_among_the_right_places)
+{
+	static const uint64_t lengths[] = { 20 * US, 30 * US, 700 * US, 4 * MS };
+	static const int repeats[] = { 50, 50, 3, 1 };
+	AUTO(stream_deinit) struct stream stream;
+	stream_init(&stream, (struct raw_source){ .switches = true });
+	struct random random = { 5 };
+	uint64_t now = 0, poll = 0, truth[4] = { 0 }, all = 0;
+	for (int round = 0; round < 2000; round++) {
+		for (int site = 0; site < 4; site++) {
+			for (int n = 0; n < repeats[site]; n++) {
+				stream_switch(&stream, 1, now += 5 * US, STATE_BLOCKED);
+				for (; poll < now + lengths[site]; poll += random_below(&random, 2 * MS))
+					if (poll >= now)
+						stream_sight(&stream, 1, poll, poll, CODE_START + site, sleeping);
+				stream_switch(&stream, 1, now += lengths[site], STATE_RUNNING);
+				truth[site] += lengths[site];
+				all += lengths[site];
+			}
+		}
+		if (round % 100 == 0)
+			stream_flush(&stream, now);
+	}
+	stream_finish(&stream, now);
+
+	assert_int_equal(stream_counted(&stream, STATE_BLOCKED), all);
+	assert_int_equal(stream_weight(&stream, STATE_BLOCKED, 0), all);
+	for (int site = 0; site < 4; site++)
+		assert_in_range(stream_weight(&stream, STATE_BLOCKED, CODE_START + site),
+				truth[site] * 9 / 10, truth[site] * 11 / 10);
+}
+
+TEST(a_stack_read_while_the_thread_ran_is_not_believed)
+{
+	AUTO(stream_deinit) struct stream stream;
+	stream_init(&stream, (struct raw_source){ .switches = true });
+	stream_switch(&stream, 1, 100 * US, STATE_BLOCKED);
+	stream_switch(&stream, 1, 120 * US, STATE_RUNNING);
+	stream_switch(&stream, 1, 121 * US, STATE_BLOCKED);
+	stream_sight(&stream, 1, 110 * US, 125 * US, CODE_START, (struct raw_cause){ REASON_MUTEX, 64 });
+	stream_switch(&stream, 1, 141 * US, STATE_RUNNING);
+	stream_finish(&stream, 150 * US);
+
+	AUTO(vector_deinit) struct group_list groups;
+	query_gather(stream.query, GATHER_LOCK, &groups);
+	AUTO(vector_deinit) struct call_list calls = { 0 };
+	assert_int_equal(groups.count, 1);
+	stack_calls(&stream.query->functions, groups.items[0].stack, &calls);
+	assert_string_equal(stream.query->functions.items[calls.items[0].function].name, "[short waits]");
+	assert_int_equal(stream.profile->locks.items[groups.items[0].lock].address, 64);
+	assert_int_equal(groups.weight, 40 * US);
+}
+
+TEST(waiting_for_a_cpu_after_a_sleep_is_not_sleep)
+{
+	AUTO(stream_deinit) struct stream stream;
+	stream_init(&stream, (struct raw_source){ .switches = true });
+	uint64_t now = 0, runnable = 0;
+	for (int round = 0; round < 100; round++) {
+		/* Sleeps of 1 and of 50 ms, each followed by 9 without a CPU; then 2 preempted. */
+		for (int site = 0; site < 2; site++) {
+			stream_switch(&stream, 1, now += 10 * US, STATE_BLOCKED);
+			stream_sight(&stream, 1, now + 1, now + 2, CODE_START + site, sleeping);
+			stream_switch(&stream, 1, now += (site ? 59 : 10) * MS, STATE_RUNNING);
+		}
+		stream_switch(&stream, 1, now += 10 * US, STATE_RUNNABLE);
+		stream_switch(&stream, 1, now += 2 * MS, STATE_RUNNING);
+		runnable += 20 * MS;
+		if (round % 10 == 0)
+			stream_send(&stream, 1, now, (struct raw_event){ RAW_TOTALS, .totals = { 0, runnable } });
+	}
+	stream_finish(&stream, now);
+	assert_in_range(stream_counted(&stream, STATE_RUNNABLE), 1980 * MS, 2000 * MS);
+	assert_in_range(stream_weight(&stream, STATE_RUNNABLE, 0), 1980 * MS, 2000 * MS);
+	assert_in_range(stream_weight(&stream, STATE_BLOCKED, CODE_START), 99 * MS, 110 * MS);
+	assert_in_range(stream_weight(&stream, STATE_BLOCKED, CODE_START + 1), 4990 * MS, 5010 * MS);
+}
+
+TEST(a_wait_that_goes_on_is_in_the_file_before_it_ends)
+{
+	AUTO(stream_deinit) struct stream stream;
+	stream_init(&stream, (struct raw_source){ .switches = true });
+	stream_switch(&stream, 1, 0, STATE_BLOCKED);
+	stream_sight(&stream, 1, MS, MS, CODE_START, sleeping);
+	stream_flush(&stream, 1000 * MS);
+	assert_ok(profile_open(stream.fd, &stream.profile));
+	assert_int_equal(stream_weight(&stream, STATE_BLOCKED, CODE_START), 1000 * MS);
+	profile_destroy(stream.profile);
+	stream_finish(&stream, 1500 * MS);
+	assert_int_equal(stream_weight(&stream, STATE_BLOCKED, CODE_START), 1500 * MS);
+}
+
+TEST(a_flood_of_preemptions_makes_few_samples)
+{
+	AUTO(stream_deinit) struct stream stream;
+	stream_init(&stream, (struct raw_source){ .switches = true });
+	for (uint64_t now = 0; now < 2000 * MS; now += 10 * US) {
+		stream_switch(&stream, 1, now + 2 * US, STATE_RUNNABLE);
+		stream_switch(&stream, 1, now + 10 * US, STATE_RUNNING);
+	}
+	stream_finish(&stream, 2000 * MS);
+	assert_int_equal(stream_weight(&stream, STATE_RUNNABLE, 0), 1600 * MS);
+	assert_in_range(stream.profile->sample_count, 1000, 7000);
+}
+
+RUN_TESTS(cmocka_unit_test(polls_share_exact_totals_among_the_right_places),
+	  cmocka_unit_test(a_stack_read_while_the_thread_ran_is_not_believed),
+	  cmocka_unit_test(waiting_for_a_cpu_after_a_sleep_is_not_sleep),
+	  cmocka_unit_test(a_wait_that_goes_on_is_in_the_file_before_it_ends),
+	  cmocka_unit_test(a_flood_of_preemptions_makes_few_samples))
