@@ -28,6 +28,9 @@ unit_tests = {
   'capture': [
   ],
   'record': [
+    'locks_and_path',
+    'switches',
+    'tasks',
   ],
   'load': [
   ],
@@ -44,6 +47,7 @@ unit_tests = {
 }
 helpers = {
   'symbol': files('symbol/fixture.c'),
+  'record': files('record/stream.c'),
 }
 
 programs = []

@@ -26,7 +26,8 @@ void stream_init(struct stream *stream, struct raw_source source)
 	recorder_begin_run(stream->recorder, 1, EPOCH_NS);
 	stream_send(stream, 1, 0, (struct raw_event){ RAW_NAME, .name = { "main", true } });
 	stream_send(stream, 1, 0,
-		    (struct raw_event){ RAW_MAP, .map = { CODE_START, CODE_SIZE, CODE_START, "/code" } });
+		    (struct raw_event){ RAW_MAP,
+					.map = { CODE_START, CODE_SIZE, CODE_START, "/code" } });
 }
 
 void stream_deinit(struct stream *stream)
@@ -49,7 +50,8 @@ void stream_finish(struct stream *stream, uint64_t time_ns)
 	assert_ok(recorder_finish(stream->recorder));
 	assert_ok(profile_open(stream->fd, &stream->profile));
 	assert_null(stream->profile->damage);
-	assert_ok(query_create(stream->profile, &(struct query_filter){ VIEW_WALL }, &stream->query));
+	assert_ok(
+		query_create(stream->profile, &(struct query_filter){ VIEW_WALL }, &stream->query));
 }
 
 void stream_fork(struct stream *stream, uint32_t parent, uint32_t tid, uint64_t time_ns)
@@ -65,20 +67,23 @@ void stream_exit(struct stream *stream, uint32_t tid, uint64_t time_ns)
 
 void stream_sample(struct stream *stream, uint32_t tid, uint64_t time_ns, uint64_t pc)
 {
-	struct raw_sample sample = { .period = MS, .stack = { .user_chain = &pc, .user_depth = 1 } };
+	struct raw_sample sample = { .period = MS,
+				     .stack = { .user_chain = &pc, .user_depth = 1 } };
 	stream_send(stream, tid, time_ns, (struct raw_event){ RAW_SAMPLE, .sample = sample });
 }
 
 void stream_switch(struct stream *stream, uint32_t tid, uint64_t time_ns, enum thread_state to)
 {
 	struct raw_switch change = { to != STATE_RUNNING, to == STATE_RUNNABLE };
-	stream_send(stream, tid, time_ns, (struct raw_event){ RAW_SWITCH, .context_switch = change });
+	stream_send(stream, tid, time_ns,
+		    (struct raw_event){ RAW_SWITCH, .context_switch = change });
 }
 
 void stream_sight(struct stream *stream, uint32_t tid, uint64_t began_ns, uint64_t time_ns,
 		  uint64_t pc, struct raw_cause cause)
 {
-	struct raw_sighting sighting = { EPOCH_NS + began_ns, cause,
+	struct raw_sighting sighting = { EPOCH_NS + began_ns,
+					 cause,
 					 { .user_chain = &pc, .user_depth = 1 } };
 	stream_send(stream, tid, time_ns, (struct raw_event){ RAW_SIGHTING, .sighting = sighting });
 }
@@ -117,7 +122,8 @@ uint64_t stream_counted(const struct stream *stream, enum thread_state state)
 	vector_for_each(interval, &stream->profile->intervals) {
 		const uint64_t parts[] = { interval->running_ns, interval->runnable_ns,
 					   interval->blocked_ns };
-		assert_int_equal(parts[0] + parts[1] + parts[2], interval->end_ns - interval->start_ns);
+		assert_int_equal(parts[0] + parts[1] + parts[2],
+				 interval->end_ns - interval->start_ns);
 		total += parts[state];
 	}
 	return total;

@@ -11,7 +11,8 @@ TEST(a_holder_is_blamed_for_what_it_did_while_others_waited)
 	stream_init(&stream, (struct raw_source){ .waits = true, .wakers = true });
 	stream_fork(&stream, 1, 100, 0);
 	stream_fork(&stream, 1, 101, 0);
-	/* The holder runs at +1 for 10 ms with one waiter, sleeps 20 ms with two, and runs on at +2. */
+	/* The holder runs at +1 for 10 ms with one waiter, sleeps 20 ms with two, and runs on at
+	 * +2. */
 	for (uint64_t i = 0; i < 10; i++)
 		stream_sample(&stream, 1, i * MS + 1, CODE_START + 0x201);
 	stream_wait(&stream, 1, 10 * MS, 30 * MS, (struct raw_cause){ REASON_SLEEP }, 0);
@@ -80,7 +81,9 @@ TEST(the_path_follows_wakers)
 {
 	AUTO(stream_deinit) struct stream stream;
 	run_pipeline(&stream, true);
-	assert_path(&stream, "1 running 1, 2 running 10, 2 sleep 30, 2 running 9, 3 running 40, 1 running 5, ");
+	assert_path(
+		&stream,
+		"1 running 1, 2 running 10, 2 sleep 30, 2 running 9, 3 running 40, 1 running 5, ");
 }
 
 TEST(without_wakers_it_follows_exits_and_says_what_it_could_not)

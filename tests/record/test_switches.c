@@ -15,9 +15,11 @@ TEST(polls_share_exact_totals_among_the_right_places)
 		for (int site = 0; site < 4; site++) {
 			for (int n = 0; n < repeats[site]; n++) {
 				stream_switch(&stream, 1, now += 5 * US, STATE_BLOCKED);
-				for (; poll < now + lengths[site]; poll += random_below(&random, 2 * MS))
+				for (; poll < now + lengths[site];
+				     poll += random_below(&random, 2 * MS))
 					if (poll >= now)
-						stream_sight(&stream, 1, poll, poll, CODE_START + site, sleeping);
+						stream_sight(&stream, 1, poll, poll,
+							     CODE_START + site, sleeping);
 				stream_switch(&stream, 1, now += lengths[site], STATE_RUNNING);
 				truth[site] += lengths[site];
 				all += lengths[site];
@@ -42,7 +44,8 @@ TEST(a_stack_read_while_the_thread_ran_is_not_believed)
 	stream_switch(&stream, 1, 100 * US, STATE_BLOCKED);
 	stream_switch(&stream, 1, 120 * US, STATE_RUNNING);
 	stream_switch(&stream, 1, 121 * US, STATE_BLOCKED);
-	stream_sight(&stream, 1, 110 * US, 125 * US, CODE_START, (struct raw_cause){ REASON_MUTEX, 64 });
+	stream_sight(&stream, 1, 110 * US, 125 * US, CODE_START,
+		     (struct raw_cause){ REASON_MUTEX, 64 });
 	stream_switch(&stream, 1, 141 * US, STATE_RUNNING);
 	stream_finish(&stream, 150 * US);
 
@@ -51,7 +54,8 @@ TEST(a_stack_read_while_the_thread_ran_is_not_believed)
 	AUTO(vector_deinit) struct call_list calls = { 0 };
 	assert_int_equal(groups.count, 1);
 	stack_calls(&stream.query->functions, groups.items[0].stack, &calls);
-	assert_string_equal(stream.query->functions.items[calls.items[0].function].name, "[short waits]");
+	assert_string_equal(stream.query->functions.items[calls.items[0].function].name,
+			    "[short waits]");
 	assert_int_equal(stream.profile->locks.items[groups.items[0].lock].address, 64);
 	assert_int_equal(groups.weight, 40 * US);
 }
@@ -72,13 +76,15 @@ TEST(waiting_for_a_cpu_after_a_sleep_is_not_sleep)
 		stream_switch(&stream, 1, now += 2 * MS, STATE_RUNNING);
 		runnable += 20 * MS;
 		if (round % 10 == 0)
-			stream_send(&stream, 1, now, (struct raw_event){ RAW_TOTALS, .totals = { 0, runnable } });
+			stream_send(&stream, 1, now,
+				    (struct raw_event){ RAW_TOTALS, .totals = { 0, runnable } });
 	}
 	stream_finish(&stream, now);
 	assert_in_range(stream_counted(&stream, STATE_RUNNABLE), 1980 * MS, 2000 * MS);
 	assert_in_range(stream_weight(&stream, STATE_RUNNABLE, 0), 1980 * MS, 2000 * MS);
 	assert_in_range(stream_weight(&stream, STATE_BLOCKED, CODE_START), 99 * MS, 110 * MS);
-	assert_in_range(stream_weight(&stream, STATE_BLOCKED, CODE_START + 1), 4990 * MS, 5010 * MS);
+	assert_in_range(stream_weight(&stream, STATE_BLOCKED, CODE_START + 1), 4990 * MS,
+			5010 * MS);
 }
 
 TEST(a_wait_that_goes_on_is_in_the_file_before_it_ends)

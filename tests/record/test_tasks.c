@@ -5,7 +5,10 @@
 TEST(mappings_agree_with_a_page_table)
 {
 	struct object objects[8] = { 0 };
-	struct { struct object *object; uint64_t offset; } pages[64] = { 0 };
+	struct {
+		struct object *object;
+		uint64_t offset;
+	} pages[64] = { 0 };
 	AUTO(space_deinit) struct space space = { 0 };
 	struct random random = { 3 };
 	for (int step = 0; step < 2000; step++) {
@@ -22,7 +25,8 @@ TEST(mappings_agree_with_a_page_table)
 			const struct mapping *found = space_find(&space, page);
 			assert_ptr_equal(found ? found->object : NULL, pages[page].object);
 			if (found)
-				assert_int_equal(page - found->start + found->file_offset, pages[page].offset);
+				assert_int_equal(page - found->start + found->file_offset,
+						 pages[page].offset);
 		}
 	}
 }
@@ -35,7 +39,8 @@ static void assert_samples(const struct stream *stream, const char *expected)
 	AUTO(sample_reader_deinit) struct sample_reader reader;
 	sample_reader_init(&reader, profile);
 	for (const struct sample *sample; (sample = sample_reader_next(&reader));) {
-		uint32_t object = profile->frames.items[profile->stacks.items[sample->stack].frame].object;
+		uint32_t object =
+			profile->frames.items[profile->stacks.items[sample->stack].frame].object;
 		buffer_printf(&text, "%s:%s ", profile_string(profile, sample->comm),
 			      profile_string(profile, profile->objects.items[object].name));
 	}
@@ -50,7 +55,8 @@ TEST(a_child_has_its_parents_code_until_exec)
 	stream_sample(&stream, 2, 2 * MS, CODE_START);
 	stream_send(&stream, 2, 3 * MS, (struct raw_event){ RAW_NAME, .name = { "child", true } });
 	stream_sample(&stream, 2, 4 * MS, CODE_START);
-	stream_send(&stream, 2, 5 * MS, (struct raw_event){ RAW_MAP, .map = { CODE_START, 16, 0, "/new" } });
+	stream_send(&stream, 2, 5 * MS,
+		    (struct raw_event){ RAW_MAP, .map = { CODE_START, 16, 0, "/new" } });
 	stream_sample(&stream, 2, 6 * MS, CODE_START);
 	stream_sample(&stream, 1, 7 * MS, CODE_START);
 	stream_finish(&stream, 8 * MS);
@@ -62,7 +68,8 @@ TEST(a_reused_pid_is_another_thread)
 	AUTO(stream_deinit) struct stream stream;
 	stream_init(&stream, (struct raw_source){ 0 });
 	stream_fork(&stream, 1, 2, 1 * MS);
-	stream_send(&stream, 2, 1 * MS, (struct raw_event){ RAW_COMMAND, .command = { "a\0b c\0", 6 } });
+	stream_send(&stream, 2, 1 * MS,
+		    (struct raw_event){ RAW_COMMAND, .command = { "a\0b c\0", 6 } });
 	stream_exit(&stream, 2, 2 * MS);
 	stream_fork(&stream, 1, 2, 3 * MS);
 	stream_finish(&stream, 4 * MS);
