@@ -1,6 +1,7 @@
 #include "cli/record_options.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
+#include "output/text/summary.h"
 #include "run/destination.h"
 
 struct arguments {
@@ -64,6 +65,26 @@ static struct error *record(struct arguments *arguments, struct destination *des
 	return err ? say_what_is_kept(err, destination) : NULL;
 }
 
+static struct error *print_summary(const struct destination *destination)
+{
+	AUTO(profile_release) struct profile *profile = NULL;
+	TRY(profile_open(destination->fd, &profile));
+	AUTO(summary_release) struct summary *summary = NULL;
+	TRY(summary_create(profile, &(struct query_filter){ 0 }, &summary));
+
+	/* Standard error has no buffer, and the program's children may still be writing to it. */
+	AUTO(mem_free) char *text = NULL;
+	size_t size;
+	AUTO(stream_close) FILE *stream = open_memstream(&text, &size);
+	struct text_style style = { terminal_has_colour(stderr), terminal_width(stderr) };
+	summary_print(stream ?: stderr, summary, destination->path, &style);
+	/* If nobody reads it, the program's exit status must still come through. */
+	signal(SIGPIPE, SIG_IGN);
+	if (stream && fflush(stream) == 0)
+		fprintf(stderr, "\n%s", text);
+	return NULL;
+}
+
 static struct error *run(void *context, char **operands, int *status)
 {
 	struct arguments *arguments = context;
@@ -75,7 +96,7 @@ static struct error *run(void *context, char **operands, int *status)
 	AUTO(destination_deinit) struct destination destination = { 0 };
 	TRY(destination_init(&destination, path));
 	TRY(record(arguments, &destination, status));
-	return NULL;
+	return arguments->quiet ? NULL : print_summary(&destination);
 }
 
 static void deinit(void *context)
