@@ -1,2 +1,5 @@
 sources += files(
+  'annotate.c',
+  'files.c',
+  'instructions.c',
 )

@@ -11,6 +11,7 @@ base_core_sources = files(
 base_sources += base_core_sources + files(
   'arch.c',
   'exhausted.c',
+  'folder.c',
   'intern.c',
   'map.c',
   'mapping.c',

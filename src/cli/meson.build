@@ -2,6 +2,8 @@ cli_sources += files(
   'cmd_completions.c',
   'cmd_doctor.c',
   'cmd_export.c',
+  'cmd_annotate.c',
+  'cmd_archive.c',
   'cmd_locks.c',
   'cmd_manual.c',
   'cmd_path.c',
@@ -17,6 +19,7 @@ cli_sources += files(
   'output_file.c',
   'reading.c',
   'record_options.c',
+  'source_options.c',
   'terminal.c',
   'values.c',
 )

@@ -6,6 +6,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "load/archive.h"
+#include "load/tar.h"
 
 #define DEFAULT_PATH "hotwait.data"
 #define PERF_PATH "perf.data"
@@ -84,6 +86,11 @@ static struct error *load_file(const struct load_options *options, const char *p
 		return error_from_errno(errno, "read");
 	if (size == 0)
 		return error_create("it is empty");
+	if (size >= TAR_MAGIC_SIZE && tar_has_magic(magic)) {
+		AUTO(fd_close) int recording_fd = -1;
+		TRY(archive_read(fd, options->files, options->notifier, &recording_fd));
+		return profile_open(recording_fd, out);
+	}
 	if (size < PROFILE_MAGIC_SIZE || !profile_has_magic(magic))
 		return error_create("it is not a hotwait recording");
 	return profile_open(fd, out);

@@ -2,6 +2,7 @@
 #ifndef LOAD_LOAD_H
 #define LOAD_LOAD_H
 
+#include "base/folder.h"
 #include "base/notify.h"
 #include "profile/profile.h"
 
@@ -9,6 +10,7 @@ struct load_options {
 	const char *path; /* "-" for standard input; NULL for hotwait.data, else perf.data */
 	const char *symfs; /* a folder under which to look for binaries, or NULL */
 	bool force; /* read a file that another user owns */
+	struct private_folder *files; /* zeroed, to receive the files of an archive; or NULL */
 	const struct notifier *notifier; /* or NULL */
 };
 

@@ -1,3 +1,6 @@
 sources += files(
+  'archive.c',
   'load.c',
+  'tar_reader.c',
+  'tar_writer.c',
 )

@@ -11,3 +11,4 @@ sources += files(
 
 subdir('export')
 subdir('waits')
+subdir('annotation')

@@ -221,6 +221,11 @@ bool profile_refresh(struct profile *profile)
 	return profile->file->read_to > before;
 }
 
+int profile_fd(const struct profile *profile)
+{
+	return profile->file->fd;
+}
+
 /* The rows that every recording has without storing them. */
 static void add_fixed_rows(struct profile *profile)
 {

@@ -45,6 +45,9 @@ struct error *profile_open(int fd, struct profile **out);
 void profile_destroy(struct profile *profile);
 DEFINE_RELEASE(profile)
 
+/* The recording's file, borrowed: for copying it. */
+int profile_fd(const struct profile *profile);
+
 /* Reads what was appended since, and says whether there was any. Tables grow and may move. */
 bool profile_refresh(struct profile *profile);
 

@@ -1,4 +1,6 @@
 sources += files(
+  'annotation.c',
+  'archiving.c',
   'destination.c',
   'doctor.c',
   'interrupts.c',

@@ -13,6 +13,7 @@ sources += files(
   'debug_file.c',
   'debuginfod.c',
   'demangle.c',
+  'disassembly.c',
   'dwarf_file.c',
   'dwarf_index.c',
   'dwarf_split.c',

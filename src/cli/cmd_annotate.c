@@ -1,0 +1,122 @@
+#include "cli/source_options.h"
+#include "cli/terminal.h"
+#include "cli/values.h"
+#include "output/annotation/annotation.h"
+#include "run/annotation.h"
+
+struct arguments {
+	struct reading_options reading;
+	struct annotate_options annotate;
+	struct annotation_style style;
+	const char *output_dir;
+	bool json;
+};
+
+#define FIELD(name) offsetof(struct arguments, name)
+
+static const struct cli_option options[] = {
+	{ 's', "source", NULL, parse_flag, FIELD(style.source), "Show the source alone" },
+	{ 'a', "assembly", NULL, parse_flag, FIELD(style.assembly), "Show the instructions alone" },
+	{ 0, "all", NULL, parse_flag, FIELD(style.all),
+	  "Leave out no instructions for having no cost" },
+	{ 0, "json", NULL, parse_flag, FIELD(json), "Print JSON" },
+	{ 0, "stdio", NULL, parse_ignored, 0, "Accepted, as for report: text is the default" },
+	{ 0, "output-dir", "DIR", parse_text, FIELD(output_dir),
+	  "Write every source file that has a cost, annotated, under this folder" },
+	{ 0, "objdump", "PROGRAM", parse_text, FIELD(annotate.objdump),
+	  "The disassembler (default: the one for the code's architecture)" },
+	{ 0, "vmlinux", "FILE", parse_text, FIELD(annotate.vmlinux),
+	  "The kernel's image, for its instructions" },
+	{ 0 },
+};
+
+/* An archive's files are gone again before anything is printed, so a closed pipe leaves none. */
+static struct error *annotate(struct arguments *arguments, const char *name,
+			      struct reading *reading, struct annotation *annotation)
+{
+	AUTO(private_folder_deinit) struct private_folder files = { 0 };
+	TRY(reading_open_with_files(&arguments->reading, reading, &files,
+				    &arguments->annotate.search));
+	arguments->style.unit = reading->query->unit;
+	if (arguments->output_dir && !name) {
+		annotate_sources(reading->query, &arguments->annotate, annotation);
+		return NULL;
+	}
+	uint32_t function;
+	TRY(annotation_choose(reading->query, name, &function));
+	annotate_function(reading->query, function, &arguments->annotate, annotation);
+	return NULL;
+}
+
+static struct error *write_tree(const struct arguments *arguments,
+				const struct annotation *annotation)
+{
+	size_t count;
+	TRY(annotation_write_tree(arguments->output_dir, annotation, arguments->style.unit,
+				  &count));
+	if (!count)
+		return error_advise(
+			error_create("none of the %zu source files that have a cost was found",
+				     annotation->files.count),
+			"Build with -g, or give --source-dir or --prefix-map.");
+	fprintf(stderr, "Annotated %zu of the %zu source files that have a cost.\n", count,
+		annotation->files.count);
+	return NULL;
+}
+
+static struct error *run(void *context, char **operands, int *status)
+{
+	struct arguments *arguments = context;
+	const struct text_list *symbols = &arguments->reading.filter.symbols;
+	const char *name = operands[0] ?: symbols->count == 1 ? symbols->items[0] : NULL;
+	TRY(refuse_operands(operands + (operands[0] != NULL)));
+
+	AUTO(reading_close) struct reading reading = { 0 };
+	AUTO(annotation_deinit) struct annotation annotation = { 0 };
+	TRY(annotate(arguments, name, &reading, &annotation));
+	if (arguments->output_dir)
+		return write_tree(arguments, &annotation);
+	if (annotation.no_instructions && (arguments->style.assembly || !annotation.files.count))
+		return TAKE(annotation.no_instructions);
+	if (!arguments->json) {
+		annotation_print(stdout, &annotation, &arguments->style);
+		return NULL;
+	}
+	if (annotation.no_instructions)
+		notify_warn(&terminal_notifier, "%s", annotation.no_instructions->message);
+	return annotation_print_json(stdout, &annotation);
+}
+
+static void deinit(void *context)
+{
+	struct arguments *arguments = context;
+	reading_options_deinit(&arguments->reading);
+	file_search_deinit(&arguments->annotate.search);
+}
+
+const struct cli_command annotate_command = {
+	.name = "annotate",
+	.synopsis = "[OPTIONS] [SYMBOL]",
+	.summary = "Show a function's source and instructions with their costs",
+	.description = "Without SYMBOL, the costliest function outside the kernel.",
+	.groups =
+		(const struct cli_group[]){
+			{ "Output", options },
+			SOURCE_GROUP(struct arguments, annotate.search),
+			READING_GROUP(struct arguments, reading),
+			{ 0 },
+		},
+	.examples =
+		(const struct cli_example[]){
+			{ "hotwait annotate parse_row",
+			  "Its hottest lines, its source, and its instructions." },
+			{ "hotwait annotate --view wait -s flush",
+			  "The lines of flush that wait." },
+			{ "hotwait annotate -i board.tar.zst --output-dir out",
+			  "Every source file of an archive." },
+			{ 0 },
+		},
+	.arguments_size = sizeof(struct arguments),
+	.deinit = deinit,
+	.run = run,
+};

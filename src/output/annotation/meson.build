@@ -1,0 +1,5 @@
+sources += files(
+  'json.c',
+  'text.c',
+  'tree.c',
+)
