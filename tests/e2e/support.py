@@ -9,6 +9,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -74,6 +75,14 @@ def method_refusal(method, unprivileged):
 def share_tolerance(share, samples, floor=0.0):
     """Four standard errors of a share that was measured with this many samples."""
     return max(floor, 4 * math.sqrt(share * (1 - share) / max(samples, 1)))
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + 60
+    while not condition():
+        if time.monotonic() > deadline:
+            raise AssertionError(f"gave up waiting for {what}")
+        time.sleep(0.02)
 
 
 class Stacks(collections.Counter):

@@ -79,6 +79,7 @@ TEST(waiting_for_a_cpu_after_a_sleep_is_not_sleep)
 			stream_send(&stream, 1, now,
 				    (struct raw_event){ RAW_TOTALS, .totals = { 0, runnable } });
 	}
+	stream_exit(&stream, 1, now);
 	stream_finish(&stream, now);
 	assert_in_range(stream_counted(&stream, STATE_RUNNABLE), 1980 * MS, 2000 * MS);
 	assert_in_range(stream_weight(&stream, STATE_RUNNABLE, 0), 1980 * MS, 2000 * MS);
