@@ -22,6 +22,7 @@ static const struct method_ops *const methods[] = {
 	&bpf_method,
 #endif
 	&perf_method,
+	&timer_method,
 };
 
 struct capture {

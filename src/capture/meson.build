@@ -15,6 +15,12 @@ sources += files(
   'perf/sampling.c',
   'perf/sizing.c',
   'perf/tracker.c',
+  'timer/account.c',
+  'timer/census.c',
+  'timer/method.c',
+  'timer/repair.c',
+  'timer/sampler.c',
+  'timer/stop.c',
 )
 
 subdir('bpf')

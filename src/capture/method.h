@@ -37,7 +37,7 @@ struct method_ops {
 	void (*stop)(struct method *method);
 };
 
-extern const struct method_ops bpf_method, perf_method;
+extern const struct method_ops bpf_method, perf_method, timer_method;
 
 #define CAPTURE_DEFAULT_FREQUENCY 999
 

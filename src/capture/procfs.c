@@ -21,13 +21,12 @@
 enum {
 	STAT_PPID = 4,
 	STAT_FLAGS = 9,
-	STAT_UTIME = 14,
-	STAT_STIME = 15,
 	STAT_THREADS = 20,
 	STAT_STARTTIME = 22,
 	STAT_STARTCODE = 26,
 	STAT_ENDCODE = 27,
 	STAT_STARTSTACK = 28,
+	STAT_EXIT_SIGNAL = 38,
 	STAT_PROCESSOR = 39,
 };
 
@@ -108,13 +107,18 @@ bool procfs_list_children(uint32_t pid, uint32_t tid, struct id_list *out)
 	return procfs_read_ids(path, out);
 }
 
+static uint64_t status_field(const char *text, const char *label, int base)
+{
+	const char *line = strstr(text, label);
+	return line ? strtoull(line + strlen(label), NULL, base) : 0;
+}
+
 uint32_t procfs_process_of(uint32_t tid)
 {
 	char text[512];
 	if (file_read_small(text, sizeof(text), "/proc/%" PRIu32 "/status", tid) < 0)
 		return 0;
-	const char *line = strstr(text, "\nTgid:");
-	return line ? (uint32_t)strtoul(line + strlen("\nTgid:"), NULL, 10) : 0;
+	return (uint32_t)status_field(text, "\nTgid:", 10);
 }
 
 enum arch procfs_process_arch(uint32_t pid)
@@ -146,7 +150,7 @@ bool procfs_parse_stat(const char *text, struct procfs_stat *out)
 		.parent_pid = (uint32_t)fields[STAT_PPID],
 		.thread_count = (uint32_t)fields[STAT_THREADS],
 		.cpu = (uint32_t)fields[STAT_PROCESSOR],
-		.cpu_ticks = fields[STAT_UTIME] + fields[STAT_STIME],
+		.exit_signal = (uint32_t)fields[STAT_EXIT_SIGNAL],
 		.start_ticks = fields[STAT_STARTTIME],
 		.code_size = fields[STAT_ENDCODE] - fields[STAT_STARTCODE],
 		.stack_start = fields[STAT_STARTSTACK],
@@ -159,6 +163,21 @@ bool procfs_read_stat(uint32_t pid, uint32_t tid, struct procfs_stat *out)
 {
 	char text[1024];
 	return read_task_file(text, sizeof(text), pid, tid, "stat") && procfs_parse_stat(text, out);
+}
+
+bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *out)
+{
+	char text[8192];
+	if (!read_task_file(text, sizeof(text), pid, tid, "status"))
+		return false;
+	*out = (struct procfs_status){
+		.pending_signals = status_field(text, "\nSigPnd:", 16) | status_field(text, "\nShdPnd:", 16),
+		.blocked_signals = status_field(text, "\nSigBlk:", 16),
+		.ignored_signals = status_field(text, "\nSigIgn:", 16),
+		.caught_signals = status_field(text, "\nSigCgt:", 16),
+		.code_kib = status_field(text, "\nVmExe:", 10) + status_field(text, "\nVmLib:", 10),
+	};
+	return true;
 }
 
 bool procfs_parse_schedstat(const char *text, struct raw_totals *out)
@@ -226,6 +245,14 @@ size_t procfs_read_memory(uint32_t tid, uint64_t address, size_t size, void *out
 		got = fd < 0 ? -1 : pread(fd, out, size, (off_t)address);
 	}
 	return got > 0 ? (size_t)got : 0;
+}
+
+size_t procfs_write_memory(uint32_t tid, uint64_t address, size_t size, const void *bytes)
+{
+	struct iovec local = { (void *)bytes, size };
+	struct iovec remote = { (void *)(uintptr_t)address, size };
+	ssize_t moved = process_vm_writev((pid_t)tid, &local, 1, &remote, 1, 0);
+	return moved > 0 ? (size_t)moved : 0;
 }
 
 /* Reads a number and the one character that must follow it. */

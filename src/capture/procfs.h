@@ -28,7 +28,8 @@ struct procfs_stat {
 	bool kernel_thread;
 	bool exiting;
 	uint32_t parent_pid, thread_count, cpu;
-	uint64_t cpu_ticks, start_ticks;
+	uint32_t exit_signal; /* that its parent gets */
+	uint64_t start_ticks;
 	uint64_t code_size;
 	uint64_t stack_start; /* changes with each exec; 0 without the right to trace */
 };
@@ -40,6 +41,14 @@ static inline bool procfs_stat_is_dead(const struct procfs_stat *stat)
 {
 	return stat->state == 'Z' || stat->state == 'X';
 }
+
+struct procfs_status {
+	/* Bit 0 is signal 1. */
+	uint64_t pending_signals, blocked_signals, ignored_signals, caught_signals;
+	uint64_t code_kib; /* executable memory that is not writable */
+};
+
+bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *out);
 
 /* Totals since the thread's birth. `blocked_ns` is RAW_UNKNOWN. */
 bool procfs_parse_schedstat(const char *text, struct raw_totals *out);
@@ -58,6 +67,7 @@ bool procfs_read_syscall(uint32_t pid, uint32_t tid, struct procfs_syscall *out)
 
 /* Returns how many bytes it got: it stops at the first page that cannot be read. */
 size_t procfs_read_memory(uint32_t tid, uint64_t address, size_t size, void *out);
+size_t procfs_write_memory(uint32_t tid, uint64_t address, size_t size, const void *bytes);
 
 /* One line of /proc/PID/maps, if it is executable. `out->path` points into the line. */
 bool procfs_parse_map(const char *line, struct raw_map *out);

@@ -99,6 +99,7 @@ enum look lookout_look(struct lookout *lookout, uint32_t pid, uint32_t tid, enum
 		return LOOK_BLOCKED;
 
 	entry.call.arch = arch;
+	lookout->call = entry.call;
 	set_registers(&lookout->registers, &entry);
 	out->stack = lookout_copy_stack(lookout, tid);
 	out->cause = cause_from_call(tid, &entry.call);

@@ -3,11 +3,13 @@
 #define CAPTURE_SIGHTING_H
 
 #include "capture/capture.h"
+#include "capture/cause.h"
 
 /* The room for one sighting at a time. */
 struct lookout {
 	const struct raw_sink *sink; /* for the note that looking is denied */
 	struct registers registers;
+	struct system_call call; /* of the last sighting */
 	uint64_t pc;
 	uint8_t *bytes;
 	uint32_t capacity;

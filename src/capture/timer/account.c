@@ -1,0 +1,106 @@
+#include "capture/timer/account.h"
+
+#include "base/clock.h"
+#include "capture/procfs.h"
+
+/* Less runnable time than this waits for more, rather than make a sample of its own. */
+#define LEAST_RUNNABLE_NS (2 * NS_PER_MS)
+
+/* The blocked time is right only while the thread is off the CPU and its run queue. */
+static struct raw_totals totals_of(const struct account *account)
+{
+	struct raw_totals totals = procfs_totals_since(&account->base, &account->read);
+	totals.runnable_ns += account->held_ns;
+	totals.switches -= MIN(totals.switches, account->stops);
+	totals.blocked_ns = elapsed_ns(account->start_ns + totals.running_ns + totals.runnable_ns,
+				       account->read_ns);
+	return totals;
+}
+
+/* What is not yet given of a total, which from now on is. */
+static uint64_t give(struct account *account, enum thread_state state, uint64_t total_ns)
+{
+	uint64_t ns = elapsed_ns(account->given_ns[state], total_ns);
+	account->given_ns[state] += ns;
+	return ns;
+}
+
+static void deliver_wait(const struct account *account, struct raw_wait wait, uint64_t time_ns)
+{
+	struct raw_event event = raw_event_at(RAW_WAIT, account->pid, account->tid, time_ns);
+	wait.blocked_weight_ns = wait.blocked_ns;
+	wait.runnable_weight_ns = wait.runnable_ns;
+	wait.estimated = true;
+	event.wait = wait;
+	raw_deliver(account->sink, &event);
+}
+
+/* A later piece of a wait has no stack: the recorder keeps the first piece's. */
+static void close_wait(struct account *account, uint64_t blocked_total_ns, uint64_t time_ns)
+{
+	if (!account->in_wait)
+		return;
+	account->in_wait = false;
+	struct raw_wait last = {
+		.blocked_ns = give(account, STATE_BLOCKED, blocked_total_ns),
+		.runnable_ns = give(account, STATE_RUNNABLE, totals_of(account).runnable_ns),
+	};
+	deliver_wait(account, last, time_ns);
+}
+
+void account_still_blocked(struct account *account)
+{
+	account->blocked_ns = totals_of(account).blocked_ns;
+}
+
+void account_new_wait(struct account *account, const struct raw_sighting *sighting)
+{
+	/* Nothing says how the time between two looks fell to the wait before and to this one. */
+	uint64_t blocked_ns = totals_of(account).blocked_ns;
+	uint64_t between_ns = elapsed_ns(account->blocked_ns, blocked_ns);
+	close_wait(account, blocked_ns - between_ns / 2, account->read_ns - between_ns / 2);
+
+	struct raw_wait first = { .blocked_ns = give(account, STATE_BLOCKED, blocked_ns),
+				  .cause = sighting->cause,
+				  .stack = sighting->stack,
+				  .unfinished = true };
+	deliver_wait(account, first, account->read_ns);
+	account->in_wait = true;
+	account->blocked_ns = blocked_ns;
+}
+
+void account_stopped(struct account *account, const struct raw_stack *stack, uint32_t cpu,
+		     uint64_t now_ns)
+{
+	struct raw_totals totals = totals_of(account);
+	close_wait(account, totals.blocked_ns, now_ns);
+	if (!stack)
+		return;
+	if (totals.runnable_ns >= account->given_ns[STATE_RUNNABLE] + LEAST_RUNNABLE_NS) {
+		uint64_t runnable_ns = give(account, STATE_RUNNABLE, totals.runnable_ns);
+		deliver_wait(account, (struct raw_wait){ .runnable_ns = runnable_ns, .stack = *stack }, now_ns);
+	}
+	struct raw_event event = raw_event_at(RAW_SAMPLE, account->pid, account->tid, now_ns);
+	event.cpu = cpu;
+	event.sample = (struct raw_sample){ .period = give(account, STATE_RUNNING, totals.running_ns),
+					    .stack = *stack };
+	if (event.sample.period)
+		raw_deliver(account->sink, &event);
+}
+
+void account_end_wait(struct account *account, uint64_t now_ns)
+{
+	close_wait(account, MAX(account->blocked_ns, totals_of(account).blocked_ns), now_ns);
+}
+
+void account_sync(struct account *account)
+{
+	if (account->in_wait && account->blocked_ns > account->given_ns[STATE_BLOCKED]) {
+		struct raw_wait piece = { .blocked_ns = give(account, STATE_BLOCKED, account->blocked_ns),
+					  .unfinished = true };
+		deliver_wait(account, piece, account->read_ns);
+	}
+	struct raw_event event = raw_event_at(RAW_TOTALS, account->pid, account->tid, account->read_ns);
+	event.totals = totals_of(account);
+	raw_deliver(account->sink, &event);
+}

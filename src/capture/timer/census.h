@@ -1,0 +1,73 @@
+/*
+ * Finds the target's threads, processes, execs and mappings by looking in /proc, and delivers them
+ * as the events that the kernel would have sent.
+ */
+#ifndef CAPTURE_TIMER_CENSUS_H
+#define CAPTURE_TIMER_CENSUS_H
+
+#include "base/map.h"
+#include "capture/procfs.h"
+#include "capture/timer/account.h"
+
+struct census_process {
+	uint32_t pid;
+	uint32_t thread_count; /* that are in the census */
+	enum arch arch;
+	uint64_t stack_start, code_size; /* an exec changes these */
+	uint64_t code_kib, maps_read_ns; /* when its mappings were last read */
+	struct index_map maps; /* a hash of each that has been delivered */
+	uint32_t helper_pid; /* a child that is about to trace it, or 0 */
+	bool named; /* by the options */
+	bool alone; /* only the threads that the options name are watched */
+	bool before_exec;
+};
+
+struct census_thread {
+	struct census_process *process;
+	uint32_t tid;
+	char comm[sizeof((struct procfs_stat){ 0 }.comm)];
+	struct account account;
+	struct system_call last_call; /* that it was seen blocked in */
+	struct raw_totals settled; /* its schedstat when it was last seen blocked, or stopped */
+	uint64_t quiet_since_ns; /* blocked in one wait since then, or 0 */
+	bool stopping;
+	bool gone;
+};
+
+DEFINE_MAP(census_processes, uint32_t, struct census_process *);
+
+struct census {
+	const struct capture_options *options;
+	const struct raw_sink *sink;
+	VECTOR(struct census_thread *) threads; /* new ones are appended */
+	struct index_map tids;
+	struct census_processes processes;
+	size_t named_count;
+	uint64_t since_ns; /* what is found now was born after this */
+	bool has_children_files;
+	bool adopts_orphans; /* our own new children are the target's */
+	struct index_map strangers; /* processes that are not the target's */
+};
+
+void census_init(struct census *census, const struct capture_options *options,
+		 const struct raw_sink *sink);
+void census_deinit(struct census *census);
+
+/* Adds what the options name. */
+void census_attach(struct census *census);
+/* Adds a child that is about to exec, in place of all that is there. */
+void census_launch(struct census *census, uint32_t pid);
+
+/* Acts on what a live thread's stat shows: an exec, a new name, new threads, and its children. */
+void census_update(struct census *census, struct census_thread *thread,
+		   const struct procfs_stat *stat);
+/* Looks for the children that census_update() cannot find. */
+void census_search(struct census *census);
+/* Delivers the mappings that are new. To be called between taking a stack and delivering it. */
+void census_refresh_maps(struct census *census, struct census_thread *thread);
+
+/* Delivers its last totals and its exit. It stays in `threads`, as `gone`, until the next tidying. */
+void census_end_thread(struct census *census, struct census_thread *thread);
+void census_tidy(struct census *census);
+
+#endif

@@ -1,0 +1,368 @@
+/* The timer method: needs only the right to trace the target. */
+#include "capture/method.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/ptrace.h>
+#include <sys/signalfd.h>
+#include <sys/timerfd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/random.h"
+#include "capture/timer/sampler.h"
+
+#define DEFAULT_FREQUENCY 499
+#define MAX_FREQUENCY 5000
+#define SAMPLE_COST_NS 50000
+
+/* Threads that have been in one wait for this long take turns to be looked at. */
+#define QUIET_AFTER_NS (50 * NS_PER_MS)
+#define QUIET_PER_TICK 32
+#define SEARCH_INTERVAL_NS (8 * NS_PER_MS)
+/* Between ticks we rest at least this many times as long as the last one took. */
+#define REST_FACTOR 2
+#define MAX_REST_NS (50 * NS_PER_MS)
+/* In case another of our threads takes the SIGCHLD. */
+#define STOP_CHECK_NS NS_PER_MS
+#define LAST_STOPS_NS NS_PER_S
+
+#define YAMA_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
+
+struct timer_capture {
+	struct method method;
+	const struct capture_options *options;
+	struct raw_event_type type;
+	uint64_t period_ns, tick_ns, search_ns;
+	size_t quiet_turn;
+	struct random random;
+	struct census census;
+	struct lookout lookout;
+	struct sampler sampler;
+	int epoll_fd, timer_fd, signal_fd;
+	bool blocks_sigchld;
+};
+
+static struct timer_capture *timer_of(const struct method *method)
+{
+	return CONTAINER_OF(method, struct timer_capture, method);
+}
+
+static struct error *check_request(const struct capture_options *options)
+{
+	if (capture_is_system_wide(options))
+		return error_advise(error_usage("the timer method cannot watch a whole system"),
+				    "name processes with -p, or use --capture perf");
+	vector_for_each (name, &options->events)
+		if (!text_equal(*name, "cpu-clock") && !text_equal(*name, "task-clock"))
+			return error_advise(error_usage("the timer method cannot sample on %s", *name),
+					    "leave -e out, or use --capture perf");
+	return NULL;
+}
+
+static struct error *refusal(uint32_t tid)
+{
+	struct error *err = tid ? error_create("neither perf events nor ptrace may be used on %" PRIu32, tid) :
+				  error_create("this user may not trace its own children");
+	if (file_read_number(YAMA_SCOPE, 0) > 0)
+		return error_advise(err, "run hotwait with sudo, or: sudo sysctl kernel.yama.ptrace_scope=0");
+	return error_advise(err, "run hotwait with sudo; in a container, add --cap-add SYS_PTRACE");
+}
+
+/* Reading this file takes the same right as tracing does, and disturbs nothing. */
+static bool may_trace(uint32_t tid)
+{
+	struct procfs_syscall entry;
+	return procfs_read_syscall(procfs_process_of(tid), tid, &entry) ||
+	       (errno != EPERM && errno != EACCES);
+}
+
+static struct error *check_access(const struct capture_options *options)
+{
+	/* There is no task 0: any other answer is a seccomp filter's. */
+	ptrace(PTRACE_INTERRUPT, 0, NULL, NULL);
+	if (errno != ESRCH || file_read_number(YAMA_SCOPE, 0) > (geteuid() == 0 ? 2 : 1))
+		return refusal(0);
+	vector_for_each (pid, &options->pids)
+		if (!may_trace(*pid))
+			return refusal(*pid);
+	vector_for_each (tid, &options->tids)
+		if (!may_trace(*tid))
+			return refusal(*tid);
+	struct raw_totals own;
+	if (!procfs_read_schedstat((uint32_t)getpid(), (uint32_t)getpid(), &own))
+		return error_advise(error_from_errno(errno, "reading /proc/self/schedstat"),
+				    "the timer method needs /proc, and a kernel with CONFIG_SCHED_INFO");
+	return NULL;
+}
+
+static sigset_t only_sigchld(void)
+{
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, SIGCHLD);
+	return set;
+}
+
+/* A timerfd has no slack, which would draw our ticks to the moments when the target wakes. */
+static struct error *open_wakers(struct timer_capture *timer)
+{
+	sigset_t sigchld = only_sigchld();
+	timer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	timer->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	timer->signal_fd = signalfd(-1, &sigchld, SFD_NONBLOCK | SFD_CLOEXEC);
+	struct epoll_event readable = { .events = EPOLLIN };
+	if (timer->epoll_fd < 0 || timer->timer_fd < 0 || timer->signal_fd < 0 ||
+	    epoll_ctl(timer->epoll_fd, EPOLL_CTL_ADD, timer->timer_fd, &readable) != 0 ||
+	    epoll_ctl(timer->epoll_fd, EPOLL_CTL_ADD, timer->signal_fd, &readable) != 0)
+		return error_from_errno(errno, "setting a timer");
+	timer->sampler = (struct sampler){ &timer->census, &timer->lookout, timer->epoll_fd };
+	return NULL;
+}
+
+static void timer_destroy(struct method *method)
+{
+	struct timer_capture *timer = timer_of(method);
+	sampler_deinit(&timer->sampler);
+	census_deinit(&timer->census);
+	lookout_deinit(&timer->lookout);
+	fd_close(&timer->epoll_fd);
+	fd_close(&timer->timer_fd);
+	fd_close(&timer->signal_fd);
+	sigset_t sigchld = only_sigchld();
+	if (timer->blocks_sigchld)
+		pthread_sigmask(SIG_UNBLOCK, &sigchld, NULL);
+	free(timer);
+}
+
+static uint64_t choose_frequency(const struct capture_options *options)
+{
+	uint64_t frequency = options->period	? MAX(NS_PER_S / options->period, 1) :
+			     options->frequency ? options->frequency :
+						  DEFAULT_FREQUENCY;
+	return MIN(frequency, MAX_FREQUENCY);
+}
+
+static struct error *timer_method_create(const struct capture_options *options,
+					 const struct raw_sink *sink, struct method **out)
+{
+	TRY(check_request(options));
+	TRY(check_access(options));
+	struct timer_capture *timer = NEW(struct timer_capture);
+	timer->options = options;
+	timer->type = (struct raw_event_type){ "cpu-clock", RAW_UNIT_NS, choose_frequency(options) };
+	timer->period_ns = NS_PER_S / timer->type.frequency;
+	timer->random.state = clock_now_ns();
+	timer->method.source = (struct raw_source){
+		.method = "timer",
+		.events = &timer->type,
+		.event_count = 1,
+		.stacks = options->call_graph != CALL_GRAPH_NONE,
+		.waits = !options->no_waits,
+		.attached = capture_is_attached(options),
+		.sample_cost_ns = SAMPLE_COST_NS,
+	};
+	census_init(&timer->census, options, sink);
+	lookout_init(&timer->lookout, options, sink);
+	struct error *err = open_wakers(timer);
+	if (err)
+		timer_destroy(&timer->method);
+	else
+		*out = &timer->method;
+	return err;
+}
+
+static bool has_run_since(const struct raw_totals *before, const struct raw_totals *now)
+{
+	return now->switches != before->switches || now->running_ns != before->running_ns;
+}
+
+static void look_at_wait(struct timer_capture *timer, struct census_thread *thread)
+{
+	struct account *account = &thread->account;
+	struct raw_sighting sighting = { .cause.reason = REASON_OTHER };
+	enum look look = timer->options->no_waits ?
+				 LOOK_DENIED :
+				 lookout_look(&timer->lookout, account->pid, thread->tid,
+					      thread->process->arch, &sighting);
+	struct raw_totals after;
+	if (look == LOOK_RUNNING || look == LOOK_GONE ||
+	    !procfs_read_schedstat(account->pid, thread->tid, &after))
+		return;
+	/* If it has run meanwhile, the copy may be of another stack. The pc and the cause hold. */
+	bool moved = has_run_since(&account->read, &after);
+	if (moved)
+		sighting.stack = (struct raw_stack){ .user_chain = sighting.stack.user_chain,
+						     .user_depth = sighting.stack.user_depth };
+	thread->settled = account->read;
+	thread->quiet_since_ns = account->read_ns;
+	if (look == LOOK_BLOCKED)
+		thread->last_call = timer->lookout.call;
+	if (timer->options->no_waits)
+		return;
+	census_refresh_maps(&timer->census, thread);
+	account_new_wait(account, &sighting);
+}
+
+static void visit(struct timer_capture *timer, struct census_thread *thread, bool may_stop)
+{
+	struct account *account = &thread->account;
+	if (thread->gone || (thread->stopping && !sampler_holds(&timer->sampler, thread)))
+		return;
+	if (!procfs_read_schedstat(account->pid, thread->tid, &account->read)) {
+		census_end_thread(&timer->census, thread);
+		return;
+	}
+	account->read_ns = clock_now_ns();
+	bool has_run = has_run_since(&thread->settled, &account->read);
+	bool is_quiet = thread->quiet_since_ns && !has_run;
+	if (is_quiet && account->read_ns >= thread->quiet_since_ns + QUIET_AFTER_NS) {
+		account_still_blocked(account);
+		return;
+	}
+	struct procfs_stat stat;
+	if (!procfs_read_stat(account->pid, thread->tid, &stat))
+		return;
+	if (!is_quiet) {
+		thread->quiet_since_ns = 0;
+		census_update(&timer->census, thread, &stat);
+	}
+
+	if (procfs_stat_is_dead(&stat))
+		census_end_thread(&timer->census, thread);
+	else if (stat.state != 'R' && is_quiet)
+		account_still_blocked(account);
+	else if (stat.state != 'R')
+		look_at_wait(timer, thread);
+	/* One that has not run since it was last seen has nothing new to show. */
+	else if (has_run && may_stop && !stat.exiting && !thread->stopping)
+		sampler_begin(&timer->sampler, thread, stat.cpu);
+}
+
+static bool has_long_been_quiet(const struct census_thread *thread, uint64_t now_ns)
+{
+	return thread->quiet_since_ns && now_ns >= thread->quiet_since_ns + QUIET_AFTER_NS;
+}
+
+/* Threads that are found on the way are appended, and so are visited too. */
+static void visit_all(struct timer_capture *timer, bool is_tick)
+{
+	struct census *census = &timer->census;
+	uint64_t now_ns = clock_now_ns();
+	if (now_ns >= timer->search_ns || !is_tick) {
+		census_search(census);
+		timer->search_ns = now_ns + SEARCH_INTERVAL_NS;
+	}
+	size_t turns = census->threads.count / QUIET_PER_TICK + 1;
+	timer->quiet_turn++;
+	for (size_t i = 0; i < census->threads.count; i++) {
+		struct census_thread *thread = census->threads.items[i];
+		if (is_tick && has_long_been_quiet(thread, now_ns) && (i + timer->quiet_turn) % turns)
+			continue;
+		visit(timer, thread, is_tick);
+		if (timer->sampler.pending.count && i % QUIET_PER_TICK == 0)
+			sampler_continue(&timer->sampler);
+	}
+	census->since_ns = now_ns;
+	census_tidy(census);
+}
+
+static void set_next_tick(struct timer_capture *timer, uint64_t time_ns)
+{
+	timer->tick_ns = time_ns;
+	struct itimerspec when = { .it_value = timespec_from_ns(time_ns) };
+	timerfd_settime(timer->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
+}
+
+/* Ticks fall at random, so that they cannot keep step with the program. */
+static void tick(struct timer_capture *timer)
+{
+	uint64_t start_ns = clock_now_ns(), cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	visit_all(timer, true);
+	uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+	uint64_t gap_ns = timer->period_ns / 2 + random_below(&timer->random, timer->period_ns);
+	uint64_t rest_ns = timer->census.threads.count > QUIET_PER_TICK ? MIN(cost_ns * REST_FACTOR, MAX_REST_NS) : 0;
+	set_next_tick(timer, MAX(start_ns + gap_ns, clock_now_ns() + MAX(rest_ns, gap_ns / 4)));
+}
+
+static struct error *timer_start(struct method *method)
+{
+	struct timer_capture *timer = timer_of(method);
+	sigset_t sigchld = only_sigchld(), before;
+	pthread_sigmask(SIG_BLOCK, &sigchld, &before);
+	timer->blocks_sigchld = !sigismember(&before, SIGCHLD);
+	if (method->source.attached) {
+		census_attach(&timer->census);
+		tick(timer);
+	}
+	return NULL;
+}
+
+static struct error *timer_watch(struct method *method, pid_t child)
+{
+	struct timer_capture *timer = timer_of(method);
+	census_launch(&timer->census, (uint32_t)child);
+	set_next_tick(timer, clock_now_ns() + random_below(&timer->random, timer->period_ns));
+	return NULL;
+}
+
+static bool await_work(struct timer_capture *timer, uint64_t deadline_ns, int wake_fd)
+{
+	if (timer->sampler.pending.count)
+		deadline_ns = MIN(deadline_ns, clock_now_ns() + STOP_CHECK_NS);
+	bool woken = capture_poll(timer->epoll_fd, wake_fd, deadline_ns);
+	struct signalfd_siginfo info;
+	while (read(timer->signal_fd, &info, sizeof(info)) > 0)
+		continue;
+	sampler_continue(&timer->sampler);
+	return woken;
+}
+
+static struct error *timer_step(struct method *method, uint64_t deadline_ns, int wake_fd, bool *woken)
+{
+	struct timer_capture *timer = timer_of(method);
+	*woken = await_work(timer, deadline_ns, wake_fd);
+	if (clock_now_ns() >= timer->tick_ns)
+		tick(timer);
+	return NULL;
+}
+
+static bool timer_is_idle(const struct method *method)
+{
+	return !timer_of(method)->census.named_count;
+}
+
+static void timer_sync(struct method *method)
+{
+	struct timer_capture *timer = timer_of(method);
+	sampler_continue(&timer->sampler);
+	visit_all(timer, false);
+	vector_for_each (thread, &timer->census.threads)
+		if (!(*thread)->gone && !(*thread)->process->before_exec)
+			account_sync(&(*thread)->account);
+}
+
+/* A thread can be let go only once it has stopped. */
+static void timer_stop(struct method *method)
+{
+	struct timer_capture *timer = timer_of(method);
+	set_next_tick(timer, 0);
+	uint64_t deadline_ns = clock_now_ns() + LAST_STOPS_NS;
+	while (timer->sampler.pending.count && clock_now_ns() < deadline_ns)
+		await_work(timer, deadline_ns, -1);
+	sampler_deinit(&timer->sampler);
+}
+
+const struct method_ops timer_method = {
+	.id = CAPTURE_TIMER,
+	.create = timer_method_create,
+	.destroy = timer_destroy,
+	.start = timer_start,
+	.watch = timer_watch,
+	.step = timer_step,
+	.is_idle = timer_is_idle,
+	.sync = timer_sync,
+	.stop = timer_stop,
+};

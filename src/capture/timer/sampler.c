@@ -1,0 +1,127 @@
+#include "capture/timer/sampler.h"
+
+#include <sched.h>
+#include <sys/epoll.h>
+
+#include "base/clock.h"
+
+/* A thread on another CPU stops sooner than we would wake from a sleep. */
+#define SPIN_NS (80 * NS_PER_US)
+
+void sampler_deinit(struct sampler *sampler)
+{
+	vector_for_each (pending, &sampler->pending) {
+		if (pending->transfer || stop_check(&pending->stop) == STOP_STOPPED)
+			stop_release(&pending->stop);
+		transfer_destroy(pending->transfer);
+		pending->thread->stopping = false;
+	}
+	vector_deinit(&sampler->pending);
+}
+
+/* Whether the thread had been woken from this call, but had not yet run, when we stopped it. */
+static bool had_just_woken(const struct pending_stop *pending, const struct stopped_call *call)
+{
+	if (pending->thread->account.read.switches == pending->before.switches)
+		return false;
+	enum call_kind kind = system_call_kind(&call->call);
+	return kind == CALL_FUTEX || kind == CALL_POLL || kind == CALL_SELECT || kind == CALL_EPOLL ||
+	       kind == CALL_SLEEP || kind == CALL_CHILD || kind == CALL_SIGNAL;
+}
+
+/* Returns whether the stop is over. */
+static bool take_sample(struct sampler *sampler, struct pending_stop *pending)
+{
+	struct stop *stop = &pending->stop;
+	struct census_thread *thread = pending->thread;
+	struct account *account = &thread->account;
+	stop_registers(stop, &sampler->lookout->registers);
+	struct raw_stack stack = lookout_copy_stack(sampler->lookout, stop->tid);
+	bool is_same = stop->tid == thread->tid && !thread->gone &&
+		       procfs_read_schedstat(stop->pid, stop->tid, &account->read);
+	struct stopped_call call;
+	bool in_call = stop_find_call(stop, &call);
+	if (in_call)
+		pending->transfer = repair_call(stop, &call, &thread->last_call);
+	uint64_t now_ns = clock_now_ns();
+	bool released = !pending->transfer && stop_release(stop);
+	if (pending->transfer)
+		epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, transfer_fd(pending->transfer),
+			  &(struct epoll_event){ .events = EPOLLOUT });
+	if (!is_same)
+		return released;
+
+	/* The thread did not choose this wait. Until it stopped, the kernel's totals have it. */
+	uint64_t queued_ns = elapsed_ns(pending->before.runnable_ns, account->read.runnable_ns);
+	account->held_ns += elapsed_ns(MAX(pending->requested_ns + queued_ns, pending->going_ns), now_ns);
+	account->read_ns = now_ns;
+	account->stops++;
+	thread->settled = account->read;
+	census_refresh_maps(sampler->census, thread);
+	bool woken = in_call && had_just_woken(pending, &call);
+	account_stopped(account, woken ? NULL : &stack, pending->cpu, now_ns);
+	return released;
+}
+
+static bool continue_transfer(struct sampler *sampler, struct pending_stop *pending)
+{
+	if (!transfer_continue(pending->transfer, &pending->stop))
+		return false;
+	/* A socket's open file lives on in the target, so closing it would not take it off the set. */
+	epoll_ctl(sampler->epoll_fd, EPOLL_CTL_DEL, transfer_fd(pending->transfer), NULL);
+	transfer_destroy(TAKE(pending->transfer));
+	return stop_release(&pending->stop);
+}
+
+static bool advance(struct sampler *sampler, struct pending_stop *pending)
+{
+	if (pending->transfer)
+		return continue_transfer(sampler, pending);
+	uint64_t now_ns = clock_now_ns();
+	enum stop_state state = stop_check(&pending->stop);
+	if (state == STOP_PENDING)
+		pending->going_ns = now_ns;
+	return state == STOP_GONE || (state == STOP_STOPPED && take_sample(sampler, pending));
+}
+
+static bool has_helper(struct census_process *process)
+{
+	if (process->helper_pid && !procfs_process_of(process->helper_pid))
+		process->helper_pid = 0;
+	return process->helper_pid;
+}
+
+void sampler_begin(struct sampler *sampler, struct census_thread *thread, uint32_t cpu)
+{
+	struct pending_stop pending = { .thread = thread, .before = thread->account.read, .cpu = cpu };
+	if (has_helper(thread->process) || !stop_request(&pending.stop, thread->process->pid, thread->tid))
+		return;
+	pending.requested_ns = clock_now_ns();
+	uint64_t spin_ns = (int)cpu == sched_getcpu() ? 0 : SPIN_NS;
+	do {
+		if (advance(sampler, &pending))
+			return;
+	} while (!pending.transfer && clock_now_ns() < pending.requested_ns + spin_ns);
+	thread->stopping = true;
+	vector_push(&sampler->pending, pending);
+}
+
+void sampler_continue(struct sampler *sampler)
+{
+	size_t kept = 0;
+	vector_for_each (pending, &sampler->pending) {
+		if (advance(sampler, pending))
+			pending->thread->stopping = false;
+		else
+			sampler->pending.items[kept++] = *pending;
+	}
+	sampler->pending.count = kept;
+}
+
+bool sampler_holds(const struct sampler *sampler, const struct census_thread *thread)
+{
+	vector_for_each (pending, &sampler->pending)
+		if (pending->thread == thread)
+			return pending->transfer;
+	return false;
+}
