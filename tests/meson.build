@@ -26,6 +26,9 @@ unit_tests = {
     'open',
   ],
   'capture': [
+    'decode',
+    'procfs',
+    'target',
   ],
   'record': [
     'locks_and_path',
