@@ -171,7 +171,8 @@ bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *out)
 	if (!read_task_file(text, sizeof(text), pid, tid, "status"))
 		return false;
 	*out = (struct procfs_status){
-		.pending_signals = status_field(text, "\nSigPnd:", 16) | status_field(text, "\nShdPnd:", 16),
+		.pending_signals = status_field(text, "\nSigPnd:", 16) |
+				   status_field(text, "\nShdPnd:", 16),
 		.blocked_signals = status_field(text, "\nSigBlk:", 16),
 		.ignored_signals = status_field(text, "\nSigIgn:", 16),
 		.caught_signals = status_field(text, "\nSigCgt:", 16),

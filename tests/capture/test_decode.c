@@ -44,14 +44,15 @@ static void fixture_deinit(struct fixture *f)
 
 static void put(struct fixture *f, uint64_t value, unsigned int size)
 {
-	buffer_append_le(&f->record, f->big_endian ? __builtin_bswap64(value) >> (64 - 8 * size) : value, size);
+	buffer_append_le(&f->record,
+			 f->big_endian ? __builtin_bswap64(value) >> (64 - 8 * size) : value, size);
 }
 
-#define WORDS(f, ...)                                        \
-	do {                                                 \
-		const uint64_t words_[] = { __VA_ARGS__ };   \
+#define WORDS(f, ...)                                              \
+	do {                                                       \
+		const uint64_t words_[] = { __VA_ARGS__ };         \
 		for (size_t i_ = 0; i_ < ARRAY_SIZE(words_); i_++) \
-			put(f, words_[i_], 8);               \
+			put(f, words_[i_], 8);                     \
 	} while (0)
 
 static void pair(struct fixture *f, uint32_t first, uint32_t second)
@@ -89,22 +90,27 @@ static const struct raw_event *decode(struct fixture *f)
 static void write_full_sample(struct fixture *f)
 {
 	f->decoder.arch = ARCH_X86_64;
-	perf_decoder_add_layout(&f->decoder, (struct perf_layout){
-		.sample_type = PERF_SAMPLE_IDENTIFIER | BASIC | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
-			       PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |
-			       PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW |
-			       PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
-		.branch_sample_type = PERF_SAMPLE_BRANCH_HW_INDEX,
-		.user_register_mask = 0x1c2, /* bx, bp, sp, ip */
-		.event = 3 });
+	perf_decoder_add_layout(
+		&f->decoder,
+		(struct perf_layout){ .sample_type = PERF_SAMPLE_IDENTIFIER | BASIC |
+						     PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+						     PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
+						     PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ |
+						     PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW |
+						     PERF_SAMPLE_BRANCH_STACK |
+						     PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+				      .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
+				      .branch_sample_type = PERF_SAMPLE_BRANCH_HW_INDEX,
+				      .user_register_mask = 0x1c2, /* bx, bp, sp, ip */
+				      .event = 3 });
 	begin(f, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL);
 	WORDS(f, 77, 0xffff1);
 	pair(f, 10, 11);
 	WORDS(f, 5000, 0xadd, 77, 78);
 	pair(f, 2, 0);
 	WORDS(f, 999, 1, 2);
-	WORDS(f, 5, (uint64_t)PERF_CONTEXT_KERNEL, 0xffff1, 0xffff2, (uint64_t)PERF_CONTEXT_USER, 0x401);
+	WORDS(f, 5, (uint64_t)PERF_CONTEXT_KERNEL, 0xffff1, 0xffff2, (uint64_t)PERF_CONTEXT_USER,
+	      0x401);
 	pair(f, 4, 0);
 	WORDS(f, 1, 0, 1, 2, 3);
 	WORDS(f, PERF_SAMPLE_REGS_ABI_64, 0xb, 0xbb, 0x7000, 0x401);
@@ -145,7 +151,8 @@ TEST(a_group_read_gives_each_member_what_it_counted_since)
 		struct perf_layout layout = { .sample_type = PERF_SAMPLE_ID | PERF_SAMPLE_READ,
 					      .read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID,
 					      .event = i };
-		perf_decoder_add_id(&f.decoder, 50 + i, perf_decoder_add_layout(&f.decoder, layout));
+		perf_decoder_add_id(&f.decoder, 50 + i,
+				    perf_decoder_add_layout(&f.decoder, layout));
 	}
 	for (uint64_t round = 1; round <= 2; round++) {
 		begin(&f, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
@@ -159,7 +166,9 @@ TEST(a_group_read_gives_each_member_what_it_counted_since)
 TEST(side_band_records_take_their_time_from_the_trailer)
 {
 	AUTO(fixture_deinit) struct fixture f = { 0 };
-	perf_decoder_add_layout(&f.decoder, (struct perf_layout){ PERF_SAMPLE_TID | PERF_SAMPLE_TIME, .sample_id_all = true });
+	perf_decoder_add_layout(
+		&f.decoder,
+		(struct perf_layout){ PERF_SAMPLE_TID | PERF_SAMPLE_TIME, .sample_id_all = true });
 	begin(&f, PERF_RECORD_MMAP2, PERF_RECORD_MISC_MMAP_BUILD_ID);
 	pair(&f, 10, 11);
 	WORDS(&f, 0x1000, 0x2000, 0x3000, 0xbeef00000002, 0, 0, 5);
@@ -167,11 +176,13 @@ TEST(side_band_records_take_their_time_from_the_trailer)
 	pair(&f, 10, 11);
 	WORDS(&f, 42);
 	const struct raw_event *event = decode(&f);
-	assert_true(event->kind == RAW_MAP && event->time_ns == 42 && event->map.file_offset == 0x3000);
+	assert_true(event->kind == RAW_MAP && event->time_ns == 42 &&
+		    event->map.file_offset == 0x3000);
 	assert_string_equal(f.seen.text, "/bin/x");
 	assert_string_equal(build_id_format(&event->map.build_id).text, "efbe");
 
-	begin(&f, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
+	begin(&f, PERF_RECORD_SWITCH,
+	      PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
 	pair(&f, 10, 12);
 	WORDS(&f, 43);
 	event = decode(&f);
@@ -218,7 +229,8 @@ TEST(registers_get_their_dwarf_numbers)
 		assert_int_equal(got.pc, high | cases[i].pc);
 		assert_int_equal(got.values[info->stack_pointer], high | cases[i].stack_pointer);
 		assert_int_equal(got.values[info->frame_pointer], high | cases[i].frame_pointer);
-		assert_int_equal(got.values[info->syscall_argument], high | cases[i].first_argument);
+		assert_int_equal(got.values[info->syscall_argument],
+				 high | cases[i].first_argument);
 	}
 }
 
@@ -247,7 +259,10 @@ TEST(streams_merge_in_order_and_no_further_than_asked)
 	struct counter counters[8];
 	AUTO(vector_deinit) struct stream_list streams = { 0 };
 	for (uint64_t i = 0; i < ARRAY_SIZE(counters); i++) {
-		counters[i] = (struct counter){ { counter_peek, counter_pop }, i < 7 ? i * 3 % 7 : STREAM_EMPTY, 7, &delivered };
+		counters[i] = (struct counter){ { counter_peek, counter_pop },
+						i < 7 ? i * 3 % 7 : STREAM_EMPTY,
+						7,
+						&delivered };
 		vector_push(&streams, &counters[i].stream);
 	}
 	for (uint64_t until = 2; until < 100; until += 10) {

@@ -12,8 +12,10 @@
 TEST(a_name_may_look_like_the_fields_after_it)
 {
 	struct procfs_stat stat;
-	assert_true(procfs_parse_stat("7 (a) R 1 (\n) S 3 7 7 0 -1 2097216 0 0 0 0 1 2 0 0 -100 0 4 0 9 0 0 "
-				      "18446744073709551615 4096 12288 555 0 0 0 0 0 0 0 0 0 17 5 0 0", &stat));
+	assert_true(procfs_parse_stat(
+		"7 (a) R 1 (\n) S 3 7 7 0 -1 2097216 0 0 0 0 1 2 0 0 -100 0 4 0 9 0 0 "
+		"18446744073709551615 4096 12288 555 0 0 0 0 0 0 0 0 0 17 5 0 0",
+		&stat));
 	assert_string_equal(stat.comm, "a) R 1 (\n");
 	assert_true(stat.state == 'S' && stat.parent_pid == 3 && stat.kernel_thread);
 	assert_true(stat.thread_count == 4 && stat.code_size == 8192 && stat.stack_start == 555);
@@ -26,7 +28,8 @@ TEST(only_executable_mappings_are_taken)
 {
 	struct raw_map map;
 	assert_true(procfs_parse_map("1000-3000 r-xp 00002000 fe:01 77    /a b (deleted)", &map));
-	assert_true(map.start == 0x1000 && map.size == 0x2000 && map.file_offset == 0x2000 && map.inode == 77);
+	assert_true(map.start == 0x1000 && map.size == 0x2000 && map.file_offset == 0x2000 &&
+		    map.inode == 77);
 	assert_string_equal(map.path, "/a b (deleted)");
 	assert_true(procfs_parse_map("1000-3000 rwxp 00000000 00:00 0 ", &map));
 	assert_string_equal(map.path, "//anon");
@@ -87,7 +90,10 @@ static void *wait_in_scene(void *context)
 		poll(&(struct pollfd){ scene->pipe[0], POLLIN }, 1, -1);
 		return NULL;
 	default:
-		return read(scene->reason == REASON_PIPE ? scene->pipe[0] : scene->sockets[0], &byte, 1) ? scene : NULL;
+		return read(scene->reason == REASON_PIPE ? scene->pipe[0] : scene->sockets[0],
+			    &byte, 1) ?
+			       scene :
+			       NULL;
 	}
 }
 
@@ -128,7 +134,8 @@ static struct raw_cause await_cause(struct scene *scene)
 	for (int tries = 0; tries < 20000 && sighting.cause.reason != scene->reason; tries++) {
 		usleep(1000);
 		uint32_t tid = __atomic_load_n(&scene->tid, __ATOMIC_ACQUIRE);
-		if (tid && lookout_look(&lookout, (uint32_t)getpid(), tid, ARCH_HOST, &sighting) == LOOK_DENIED) {
+		if (tid && lookout_look(&lookout, (uint32_t)getpid(), tid, ARCH_HOST, &sighting) ==
+				   LOOK_DENIED) {
 			print_message("this user may not look at its own threads\n");
 			skip();
 		}

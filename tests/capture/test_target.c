@@ -30,8 +30,10 @@ TEST(the_status_is_a_shells)
 {
 	assert_int_equal(status_of(SHELL("exit 7"), NULL), 7);
 	assert_int_equal(status_of(SHELL("kill -KILL $$"), NULL), 128 + SIGKILL);
-	assert_int_equal(status_of((char *[]){ "/no/such/program", NULL }, "No such file"), TARGET_NOT_FOUND);
-	assert_int_equal(status_of((char *[]){ "/dev/null", NULL }, "Permission denied"), TARGET_NOT_RUNNABLE);
+	assert_int_equal(status_of((char *[]){ "/no/such/program", NULL }, "No such file"),
+			 TARGET_NOT_FOUND);
+	assert_int_equal(status_of((char *[]){ "/dev/null", NULL }, "Permission denied"),
+			 TARGET_NOT_RUNNABLE);
 }
 
 TEST(it_gets_what_we_were_given_and_not_what_we_changed)
@@ -46,7 +48,10 @@ TEST(it_gets_what_we_were_given_and_not_what_we_changed)
 	assert_ok(file_create_anonymous(&output));
 	struct target_options options = {
 		SHELL("kill -USR1 $$; echo $WORD $(ulimit -n); kill -USR2 $$"),
-		(char *[]){ "WORD=added", NULL }, &origin, .stdout_fd = output, .stagger_ns = 1000,
+		(char *[]){ "WORD=added", NULL },
+		&origin,
+		.stdout_fd = output,
+		.stagger_ns = 1000,
 	};
 	assert_int_equal(run(&options, NULL).signal, SIGUSR2);
 	char text[9];

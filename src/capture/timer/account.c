@@ -78,12 +78,15 @@ void account_stopped(struct account *account, const struct raw_stack *stack, uin
 		return;
 	if (totals.runnable_ns >= account->given_ns[STATE_RUNNABLE] + LEAST_RUNNABLE_NS) {
 		uint64_t runnable_ns = give(account, STATE_RUNNABLE, totals.runnable_ns);
-		deliver_wait(account, (struct raw_wait){ .runnable_ns = runnable_ns, .stack = *stack }, now_ns);
+		deliver_wait(account,
+			     (struct raw_wait){ .runnable_ns = runnable_ns, .stack = *stack },
+			     now_ns);
 	}
 	struct raw_event event = raw_event_at(RAW_SAMPLE, account->pid, account->tid, now_ns);
 	event.cpu = cpu;
-	event.sample = (struct raw_sample){ .period = give(account, STATE_RUNNING, totals.running_ns),
-					    .stack = *stack };
+	event.sample = (struct raw_sample){
+		.period = give(account, STATE_RUNNING, totals.running_ns), .stack = *stack
+	};
 	if (event.sample.period)
 		raw_deliver(account->sink, &event);
 }
@@ -96,11 +99,13 @@ void account_end_wait(struct account *account, uint64_t now_ns)
 void account_sync(struct account *account)
 {
 	if (account->in_wait && account->blocked_ns > account->given_ns[STATE_BLOCKED]) {
-		struct raw_wait piece = { .blocked_ns = give(account, STATE_BLOCKED, account->blocked_ns),
+		struct raw_wait piece = { .blocked_ns = give(account, STATE_BLOCKED,
+							     account->blocked_ns),
 					  .unfinished = true };
 		deliver_wait(account, piece, account->read_ns);
 	}
-	struct raw_event event = raw_event_at(RAW_TOTALS, account->pid, account->tid, account->read_ns);
+	struct raw_event event = raw_event_at(RAW_TOTALS, account->pid, account->tid,
+					      account->read_ns);
 	event.totals = totals_of(account);
 	raw_deliver(account->sink, &event);
 }

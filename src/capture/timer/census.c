@@ -10,7 +10,8 @@ void census_init(struct census *census, const struct capture_options *options,
 {
 	*census = (struct census){ .options = options,
 				   .sink = sink,
-				   .has_children_files = access("/proc/thread-self/children", R_OK) == 0 };
+				   .has_children_files = access("/proc/thread-self/children",
+								R_OK) == 0 };
 }
 
 static void free_thread(struct census *census, struct census_thread *thread)
@@ -26,7 +27,7 @@ static void free_thread(struct census *census, struct census_thread *thread)
 
 void census_deinit(struct census *census)
 {
-	vector_for_each (thread, &census->threads)
+	vector_for_each(thread, &census->threads)
 		free_thread(census, *thread);
 	vector_deinit(&census->threads);
 	index_map_deinit(&census->tids);
@@ -59,7 +60,8 @@ static struct census_thread *add_thread(struct census *census, struct census_pro
 	struct census_thread *thread = NEW(struct census_thread);
 	thread->process = process;
 	thread->tid = tid;
-	thread->account = (struct account){ census->sink, process->pid, tid, start_ns, .read_ns = start_ns };
+	thread->account = (struct account){ census->sink, process->pid, tid, start_ns,
+					    .read_ns = start_ns };
 	thread->last_call.number = SYSTEM_CALL_NONE;
 	process->thread_count++;
 	census->named_count += process->named;
@@ -79,7 +81,8 @@ static void start_from_now(struct census_thread *thread)
 static void attach_thread(struct census *census, uint32_t pid, uint32_t tid, bool alone)
 {
 	struct procfs_stat stat;
-	if (index_map_find(&census->tids, tid) || !procfs_read_stat(pid, tid, &stat) || stat.exiting)
+	if (index_map_find(&census->tids, tid) || !procfs_read_stat(pid, tid, &stat) ||
+	    stat.exiting)
 		return;
 	struct census_process *process = find_process(census, pid);
 	bool is_first = !process;
@@ -102,7 +105,7 @@ static void mark_strangers(struct census *census)
 	AUTO(vector_deinit) struct id_list pids = { 0 };
 	procfs_list_processes(&pids);
 	index_map_clear(&census->strangers);
-	vector_for_each (pid, &pids)
+	vector_for_each(pid, &pids)
 		index_map_insert(&census->strangers, *pid, NULL);
 	census->since_ns = clock_now_ns();
 }
@@ -110,19 +113,19 @@ static void mark_strangers(struct census *census)
 void census_attach(struct census *census)
 {
 	mark_strangers(census);
-	vector_for_each (pid, &census->options->pids) {
+	vector_for_each(pid, &census->options->pids) {
 		AUTO(vector_deinit) struct id_list tids = { 0 };
 		procfs_list_threads(*pid, &tids);
-		vector_for_each (tid, &tids)
+		vector_for_each(tid, &tids)
 			attach_thread(census, *pid, *tid, false);
 	}
-	vector_for_each (tid, &census->options->tids)
+	vector_for_each(tid, &census->options->tids)
 		attach_thread(census, procfs_process_of(*tid), *tid, true);
 }
 
 void census_launch(struct census *census, uint32_t pid)
 {
-	vector_for_each (thread, &census->threads)
+	vector_for_each(thread, &census->threads)
 		census_end_thread(census, *thread);
 	census_tidy(census);
 	mark_strangers(census);
@@ -154,7 +157,7 @@ static void find_threads(struct census *census, const struct census_thread *know
 	AUTO(vector_deinit) struct id_list tids = { 0 };
 	procfs_list_threads(process->pid, &tids);
 	/* The main thread is never new, though it may linger after its exit. */
-	vector_for_each (tid, &tids)
+	vector_for_each(tid, &tids)
 		if (*tid != process->pid && !index_map_find(&census->tids, *tid))
 			announce_birth(census, process, *tid, process, known->tid);
 }
@@ -162,7 +165,8 @@ static void find_threads(struct census *census, const struct census_thread *know
 static void add_child(struct census *census, uint32_t pid, const struct procfs_stat *stat,
 		      struct census_process *parent, uint32_t parent_tid)
 {
-	/* LeakSanitizer stops its process from a child like this one, and fails if we are attached. */
+	/* LeakSanitizer stops its process from a child like this one, and fails if we are attached.
+	 */
 	if (!stat->exit_signal && !stat->exiting)
 		parent->helper_pid = pid;
 	if (census->options->no_children || stat->exiting)
@@ -183,7 +187,7 @@ static void find_children(struct census *census, struct census_thread *thread)
 	AUTO(vector_deinit) struct id_list pids = { 0 };
 	procfs_list_children(thread->process->pid, thread->tid, &pids);
 	struct procfs_stat stat;
-	vector_for_each (pid, &pids)
+	vector_for_each(pid, &pids)
 		if (is_unknown(census, *pid) && procfs_read_stat(*pid, *pid, &stat))
 			add_child(census, *pid, &stat, thread->process, thread->tid);
 }
@@ -198,7 +202,7 @@ void census_search(struct census *census)
 		procfs_list_children(own_pid, own_pid, &pids);
 
 	struct procfs_stat stat;
-	vector_for_each (pid, &pids) {
+	vector_for_each(pid, &pids) {
 		if (!is_unknown(census, *pid) || !procfs_read_stat(*pid, *pid, &stat))
 			continue;
 		struct census_process *parent = find_process(census, stat.parent_pid);
@@ -225,7 +229,8 @@ static void notice_exec(struct census *census, struct census_thread *thread,
 			const struct procfs_stat *stat)
 {
 	struct census_process *process = thread->process;
-	bool differs = stat->stack_start != process->stack_start || stat->code_size != process->code_size;
+	bool differs = stat->stack_start != process->stack_start ||
+		       stat->code_size != process->code_size;
 	if (!process->before_exec && !(differs && stat->stack_start && stat->code_size))
 		return;
 	uint64_t now_ns = clock_now_ns();
@@ -270,8 +275,8 @@ static void deliver_if_new(void *context, const struct raw_map *map)
 	index_map_insert(&reading->seen, hash, NULL);
 	if (index_map_find(&process->maps, hash))
 		return;
-	struct raw_event event =
-		raw_event_at(RAW_MAP, process->pid, reading->thread->tid, process->maps_read_ns);
+	struct raw_event event = raw_event_at(RAW_MAP, process->pid, reading->thread->tid,
+					      process->maps_read_ns);
 	event.map = *map;
 	raw_deliver(reading->census->sink, &event);
 }
@@ -282,7 +287,8 @@ void census_refresh_maps(struct census *census, struct census_thread *thread)
 	struct procfs_status status;
 	uint64_t now_ns = clock_now_ns();
 	if (!procfs_read_status(process->pid, thread->tid, &status) ||
-	    (status.code_kib == process->code_kib && now_ns < process->maps_read_ns + MAPS_INTERVAL_NS))
+	    (status.code_kib == process->code_kib &&
+	     now_ns < process->maps_read_ns + MAPS_INTERVAL_NS))
 		return;
 	struct procfs_stat stat;
 	if (procfs_read_stat(process->pid, thread->tid, &stat))
@@ -314,7 +320,7 @@ void census_end_thread(struct census *census, struct census_thread *thread)
 void census_tidy(struct census *census)
 {
 	size_t kept = 0;
-	vector_for_each (thread, &census->threads) {
+	vector_for_each(thread, &census->threads) {
 		if ((*thread)->gone && !(*thread)->stopping)
 			free_thread(census, *thread);
 		else

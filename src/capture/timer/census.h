@@ -66,7 +66,8 @@ void census_search(struct census *census);
 /* Delivers the mappings that are new. To be called between taking a stack and delivering it. */
 void census_refresh_maps(struct census *census, struct census_thread *thread);
 
-/* Delivers its last totals and its exit. It stays in `threads`, as `gone`, until the next tidying. */
+/* Delivers its last totals and its exit. It stays in `threads`, as `gone`, until the next tidying.
+ */
 void census_end_thread(struct census *census, struct census_thread *thread);
 void census_tidy(struct census *census);
 

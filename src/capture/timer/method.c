@@ -55,19 +55,22 @@ static struct error *check_request(const struct capture_options *options)
 	if (capture_is_system_wide(options))
 		return error_advise(error_usage("the timer method cannot watch a whole system"),
 				    "name processes with -p, or use --capture perf");
-	vector_for_each (name, &options->events)
+	vector_for_each(name, &options->events)
 		if (!text_equal(*name, "cpu-clock") && !text_equal(*name, "task-clock"))
-			return error_advise(error_usage("the timer method cannot sample on %s", *name),
-					    "leave -e out, or use --capture perf");
+			return error_advise(
+				error_usage("the timer method cannot sample on %s", *name),
+				"leave -e out, or use --capture perf");
 	return NULL;
 }
 
 static struct error *refusal(uint32_t tid)
 {
-	struct error *err = tid ? error_create("neither perf events nor ptrace may be used on %" PRIu32, tid) :
-				  error_create("this user may not trace its own children");
+	struct error *err =
+		tid ? error_create("neither perf events nor ptrace may be used on %" PRIu32, tid) :
+		      error_create("this user may not trace its own children");
 	if (file_read_number(YAMA_SCOPE, 0) > 0)
-		return error_advise(err, "run hotwait with sudo, or: sudo sysctl kernel.yama.ptrace_scope=0");
+		return error_advise(
+			err, "run hotwait with sudo, or: sudo sysctl kernel.yama.ptrace_scope=0");
 	return error_advise(err, "run hotwait with sudo; in a container, add --cap-add SYS_PTRACE");
 }
 
@@ -85,16 +88,17 @@ static struct error *check_access(const struct capture_options *options)
 	ptrace(PTRACE_INTERRUPT, 0, NULL, NULL);
 	if (errno != ESRCH || file_read_number(YAMA_SCOPE, 0) > (geteuid() == 0 ? 2 : 1))
 		return refusal(0);
-	vector_for_each (pid, &options->pids)
+	vector_for_each(pid, &options->pids)
 		if (!may_trace(*pid))
 			return refusal(*pid);
-	vector_for_each (tid, &options->tids)
+	vector_for_each(tid, &options->tids)
 		if (!may_trace(*tid))
 			return refusal(*tid);
 	struct raw_totals own;
 	if (!procfs_read_schedstat((uint32_t)getpid(), (uint32_t)getpid(), &own))
-		return error_advise(error_from_errno(errno, "reading /proc/self/schedstat"),
-				    "the timer method needs /proc, and a kernel with CONFIG_SCHED_INFO");
+		return error_advise(
+			error_from_errno(errno, "reading /proc/self/schedstat"),
+			"the timer method needs /proc, and a kernel with CONFIG_SCHED_INFO");
 	return NULL;
 }
 
@@ -152,7 +156,8 @@ static struct error *timer_method_create(const struct capture_options *options,
 	TRY(check_access(options));
 	struct timer_capture *timer = NEW(struct timer_capture);
 	timer->options = options;
-	timer->type = (struct raw_event_type){ "cpu-clock", RAW_UNIT_NS, choose_frequency(options) };
+	timer->type = (struct raw_event_type){ "cpu-clock", RAW_UNIT_NS,
+					       choose_frequency(options) };
 	timer->period_ns = NS_PER_S / timer->type.frequency;
 	timer->random.state = clock_now_ns();
 	timer->method.source = (struct raw_source){
@@ -259,7 +264,8 @@ static void visit_all(struct timer_capture *timer, bool is_tick)
 	timer->quiet_turn++;
 	for (size_t i = 0; i < census->threads.count; i++) {
 		struct census_thread *thread = census->threads.items[i];
-		if (is_tick && has_long_been_quiet(thread, now_ns) && (i + timer->quiet_turn) % turns)
+		if (is_tick && has_long_been_quiet(thread, now_ns) &&
+		    (i + timer->quiet_turn) % turns)
 			continue;
 		visit(timer, thread, is_tick);
 		if (timer->sampler.pending.count && i % QUIET_PER_TICK == 0)
@@ -283,7 +289,9 @@ static void tick(struct timer_capture *timer)
 	visit_all(timer, true);
 	uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
 	uint64_t gap_ns = timer->period_ns / 2 + random_below(&timer->random, timer->period_ns);
-	uint64_t rest_ns = timer->census.threads.count > QUIET_PER_TICK ? MIN(cost_ns * REST_FACTOR, MAX_REST_NS) : 0;
+	uint64_t rest_ns = timer->census.threads.count > QUIET_PER_TICK ?
+				   MIN(cost_ns * REST_FACTOR, MAX_REST_NS) :
+				   0;
 	set_next_tick(timer, MAX(start_ns + gap_ns, clock_now_ns() + MAX(rest_ns, gap_ns / 4)));
 }
 
@@ -320,7 +328,8 @@ static bool await_work(struct timer_capture *timer, uint64_t deadline_ns, int wa
 	return woken;
 }
 
-static struct error *timer_step(struct method *method, uint64_t deadline_ns, int wake_fd, bool *woken)
+static struct error *timer_step(struct method *method, uint64_t deadline_ns, int wake_fd,
+				bool *woken)
 {
 	struct timer_capture *timer = timer_of(method);
 	*woken = await_work(timer, deadline_ns, wake_fd);
@@ -339,7 +348,7 @@ static void timer_sync(struct method *method)
 	struct timer_capture *timer = timer_of(method);
 	sampler_continue(&timer->sampler);
 	visit_all(timer, false);
-	vector_for_each (thread, &timer->census.threads)
+	vector_for_each(thread, &timer->census.threads)
 		if (!(*thread)->gone && !(*thread)->process->before_exec)
 			account_sync(&(*thread)->account);
 }

@@ -105,9 +105,10 @@ static void list_ranges(const struct stop *stop, const struct system_call *call,
 static struct range next_chunk(const struct range_list *ranges, uint64_t done)
 {
 	uint64_t limit = MIN(CHUNK_SIZE, MAX_RW_COUNT - MIN(done, MAX_RW_COUNT));
-	vector_for_each (range, ranges) {
+	vector_for_each(range, ranges) {
 		if (done < range->size)
-			return (struct range){ range->address + done, MIN(range->size - done, limit) };
+			return (struct range){ range->address + done,
+					       MIN(range->size - done, limit) };
 		done -= range->size;
 	}
 	return (struct range){ 0 };
@@ -119,9 +120,11 @@ static void fill_in(struct stop *stop, struct range buffer, uint64_t done, bool 
 	const struct range_list ranges = { &buffer, 1 };
 	AUTO(mem_free) uint8_t *bytes = mem_alloc(CHUNK_SIZE, 1);
 	for (struct range chunk; (chunk = next_chunk(&ranges, done)).size;) {
-		ssize_t size = random ? getrandom(bytes, (size_t)chunk.size, 0) : (ssize_t)chunk.size;
-		size_t moved =
-			size > 0 ? procfs_write_memory(stop->tid, chunk.address, (size_t)size, bytes) : 0;
+		ssize_t size = random ? getrandom(bytes, (size_t)chunk.size, 0) :
+					(ssize_t)chunk.size;
+		size_t moved = size > 0 ? procfs_write_memory(stop->tid, chunk.address,
+							      (size_t)size, bytes) :
+					  0;
 		if (!moved)
 			break;
 		done += moved;
@@ -233,11 +236,13 @@ bool transfer_continue(struct transfer *transfer, struct stop *stop)
 	AUTO(mem_free) uint8_t *bytes = mem_resize(NULL, CHUNK_SIZE, 1);
 	for (int turn = 0; turn < CHUNKS_PER_TURN; turn++) {
 		struct range chunk = next_chunk(&transfer->ranges, transfer->done);
-		size_t size = procfs_read_memory(stop->tid, chunk.address, (size_t)chunk.size, bytes);
+		size_t size = procfs_read_memory(stop->tid, chunk.address, (size_t)chunk.size,
+						 bytes);
 		if (!size)
 			return true;
 		ssize_t written = transfer->is_socket ?
-					  send(transfer->fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL) :
+					  send(transfer->fd, bytes, size,
+					       MSG_DONTWAIT | MSG_NOSIGNAL) :
 					  write_without_sigpipe(transfer->fd, bytes, size);
 		/* After an error the count so far stands, and the thread's next write meets it. */
 		if (written <= 0)
@@ -277,8 +282,8 @@ struct transfer *repair_call(struct stop *stop, const struct stopped_call *call,
 	switch (system_call_kind(&call->call)) {
 	case CALL_GETRANDOM:
 		if ((uint64_t)call->result < arguments[1])
-			fill_in(stop, (struct range){ arguments[0], arguments[1] }, (uint64_t)call->result,
-				true);
+			fill_in(stop, (struct range){ arguments[0], arguments[1] },
+				(uint64_t)call->result, true);
 		return NULL;
 	case CALL_READ:
 		repair_read(stop, call);

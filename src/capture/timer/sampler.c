@@ -10,7 +10,7 @@
 
 void sampler_deinit(struct sampler *sampler)
 {
-	vector_for_each (pending, &sampler->pending) {
+	vector_for_each(pending, &sampler->pending) {
 		if (pending->transfer || stop_check(&pending->stop) == STOP_STOPPED)
 			stop_release(&pending->stop);
 		transfer_destroy(pending->transfer);
@@ -25,8 +25,9 @@ static bool had_just_woken(const struct pending_stop *pending, const struct stop
 	if (pending->thread->account.read.switches == pending->before.switches)
 		return false;
 	enum call_kind kind = system_call_kind(&call->call);
-	return kind == CALL_FUTEX || kind == CALL_POLL || kind == CALL_SELECT || kind == CALL_EPOLL ||
-	       kind == CALL_SLEEP || kind == CALL_CHILD || kind == CALL_SIGNAL;
+	return kind == CALL_FUTEX || kind == CALL_POLL || kind == CALL_SELECT ||
+	       kind == CALL_EPOLL || kind == CALL_SLEEP || kind == CALL_CHILD ||
+	       kind == CALL_SIGNAL;
 }
 
 /* Returns whether the stop is over. */
@@ -53,7 +54,8 @@ static bool take_sample(struct sampler *sampler, struct pending_stop *pending)
 
 	/* The thread did not choose this wait. Until it stopped, the kernel's totals have it. */
 	uint64_t queued_ns = elapsed_ns(pending->before.runnable_ns, account->read.runnable_ns);
-	account->held_ns += elapsed_ns(MAX(pending->requested_ns + queued_ns, pending->going_ns), now_ns);
+	account->held_ns += elapsed_ns(MAX(pending->requested_ns + queued_ns, pending->going_ns),
+				       now_ns);
 	account->read_ns = now_ns;
 	account->stops++;
 	thread->settled = account->read;
@@ -67,7 +69,8 @@ static bool continue_transfer(struct sampler *sampler, struct pending_stop *pend
 {
 	if (!transfer_continue(pending->transfer, &pending->stop))
 		return false;
-	/* A socket's open file lives on in the target, so closing it would not take it off the set. */
+	/* A socket's open file lives on in the target, so closing it would not take it off the set.
+	 */
 	epoll_ctl(sampler->epoll_fd, EPOLL_CTL_DEL, transfer_fd(pending->transfer), NULL);
 	transfer_destroy(TAKE(pending->transfer));
 	return stop_release(&pending->stop);
@@ -93,8 +96,11 @@ static bool has_helper(struct census_process *process)
 
 void sampler_begin(struct sampler *sampler, struct census_thread *thread, uint32_t cpu)
 {
-	struct pending_stop pending = { .thread = thread, .before = thread->account.read, .cpu = cpu };
-	if (has_helper(thread->process) || !stop_request(&pending.stop, thread->process->pid, thread->tid))
+	struct pending_stop pending = { .thread = thread,
+					.before = thread->account.read,
+					.cpu = cpu };
+	if (has_helper(thread->process) ||
+	    !stop_request(&pending.stop, thread->process->pid, thread->tid))
 		return;
 	pending.requested_ns = clock_now_ns();
 	uint64_t spin_ns = (int)cpu == sched_getcpu() ? 0 : SPIN_NS;
@@ -109,7 +115,7 @@ void sampler_begin(struct sampler *sampler, struct census_thread *thread, uint32
 void sampler_continue(struct sampler *sampler)
 {
 	size_t kept = 0;
-	vector_for_each (pending, &sampler->pending) {
+	vector_for_each(pending, &sampler->pending) {
 		if (advance(sampler, pending))
 			pending->thread->stopping = false;
 		else
@@ -120,7 +126,7 @@ void sampler_continue(struct sampler *sampler)
 
 bool sampler_holds(const struct sampler *sampler, const struct census_thread *thread)
 {
-	vector_for_each (pending, &sampler->pending)
+	vector_for_each(pending, &sampler->pending)
 		if (pending->thread == thread)
 			return pending->transfer;
 	return false;

@@ -1,4 +1,5 @@
-/* Takes the timer method's samples: stops a thread, copies its stack, mends its call, lets it go. */
+/* Takes the timer method's samples: stops a thread, copies its stack, mends its call, lets it go.
+ */
 #ifndef CAPTURE_TIMER_SAMPLER_H
 #define CAPTURE_TIMER_SAMPLER_H
 

@@ -24,7 +24,12 @@ static const struct {
 	uint8_t general; /* how many DWARF registers there are */
 	uint8_t by_dwarf_number[16]; /* for x86: on ARM the two orders are the same */
 } layouts[ARCH_COUNT] = {
-	[ARCH_X86_64] = { 27, 16, 10, 15, 16, { 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0 } },
+	[ARCH_X86_64] = { 27,
+			  16,
+			  10,
+			  15,
+			  16,
+			  { 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0 } },
 	[ARCH_X86] = { 17, 12, 6, 11, 8, { 6, 1, 2, 0, 15, 5, 3, 4 } },
 	[ARCH_ARM64] = { 34, 32, 0, 8, 32 },
 	[ARCH_ARM] = { 18, 15, 0, 7, 15 },
@@ -104,7 +109,8 @@ enum stop_state stop_check(struct stop *stop)
 	siginfo_t info = { 0 };
 	if (waitid(P_PID, stop->tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) {
 		/* A thread that calls exec takes the id of its process, and is still ours. */
-		if (stop->tid == stop->pid || ptrace(PTRACE_INTERRUPT, (pid_t)stop->pid, NULL, NULL) != 0)
+		if (stop->tid == stop->pid ||
+		    ptrace(PTRACE_INTERRUPT, (pid_t)stop->pid, NULL, NULL) != 0)
 			return STOP_GONE;
 		stop->tid = stop->pid;
 		return STOP_PENDING;
@@ -135,7 +141,8 @@ void stop_registers(const struct stop *stop, struct registers *out)
 	const typeof(layouts[0]) *layout = &layouts[stop->arch];
 	*out = (struct registers){ stop->arch, .pc = get_word(stop, layout->pc) | is_thumb(stop) };
 	for (unsigned int i = 0; i < layout->general; i++)
-		registers_set(out, i, get_word(stop, is_x86(stop->arch) ? layout->by_dwarf_number[i] : i));
+		registers_set(out, i,
+			      get_word(stop, is_x86(stop->arch) ? layout->by_dwarf_number[i] : i));
 }
 
 static size_t svc_size(const struct stop *stop)
@@ -148,7 +155,9 @@ static bool follows_svc(const struct stop *stop)
 	uint32_t instruction = 0;
 	uint64_t pc = get_word(stop, layouts[stop->arch].pc);
 	procfs_read_memory(stop->tid, pc - svc_size(stop), svc_size(stop), &instruction);
-	return instruction == (stop->arch == ARCH_ARM64 ? ARM64_SVC : is_thumb(stop) ? THUMB_SVC : ARM_SVC);
+	return instruction == (stop->arch == ARCH_ARM64 ? ARM64_SVC :
+			       is_thumb(stop)		? THUMB_SVC :
+							  ARM_SVC);
 }
 
 bool stop_find_call(const struct stop *stop, struct stopped_call *out)
@@ -162,11 +171,12 @@ bool stop_find_call(const struct stop *stop, struct stopped_call *out)
 
 	/* On ARM they differ after a signal handler, whose return was the last call. */
 	struct procfs_syscall entry;
-	out->has_first_argument =
-		procfs_read_syscall(stop->pid, stop->tid, &entry) && entry.call.number == number;
+	out->has_first_argument = procfs_read_syscall(stop->pid, stop->tid, &entry) &&
+				  entry.call.number == number;
 	if (out->has_first_argument)
 		out->call = entry.call;
-	for (unsigned int i = 1; !out->has_first_argument && i < ARRAY_SIZE(out->call.arguments); i++)
+	for (unsigned int i = 1; !out->has_first_argument && i < ARRAY_SIZE(out->call.arguments);
+	     i++)
 		out->call.arguments[i] = get_word(stop, i);
 	out->call.arch = stop->arch;
 	out->call.number = number;

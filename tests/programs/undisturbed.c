@@ -1,0 +1,135 @@
+/*
+ * undisturbed WHAT [MILLISECONDS]: for that much CPU time, keeps doing something that a ptrace stop
+ * can disturb, and prints how many times it did it and how many of them went wrong.
+ */
+#define _GNU_SOURCE
+#include "common.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define BLOCK (1 << 20)
+#define MODULUS 251
+
+static unsigned char block[BLOCK];
+static int fd;
+static volatile sig_atomic_t received;
+
+static int wait_in_epoll(void)
+{
+	struct epoll_event event;
+	struct timespec brief = { 0, 20000 };
+	spin(20000);
+	/* Kernels before 5.11 can wait only whole milliseconds. */
+	if (syscall(SYS_epoll_pwait2, fd, &event, 1, &brief, NULL, 0) == 0)
+		return 1;
+	return errno == ENOSYS && epoll_wait(fd, &event, 1, 1) == 0;
+}
+
+static int outlive_child(void)
+{
+	if (fork() == 0)
+		_exit(0);
+	spin(100000);
+	int whole = wait_in_epoll();
+	return wait(NULL) > 0 && whole;
+}
+
+static int write_block(void)
+{
+	return write(fd, block, BLOCK) == BLOCK;
+}
+
+static int write_halves(void)
+{
+	struct iovec halves[] = { { block, BLOCK / 2 }, { block + BLOCK / 2, BLOCK / 2 } };
+	return writev(fd, halves, 2) == BLOCK;
+}
+
+static int get_random(void)
+{
+	static const unsigned char zeros[16];
+	memset(block + BLOCK - 16, 0, 16);
+	return getrandom(block, BLOCK, 0) == BLOCK && memcmp(block + BLOCK - 16, zeros, 16) != 0;
+}
+
+static int read_zeros(void)
+{
+	block[BLOCK - 1] = 1;
+	return read(fd, block, BLOCK) == BLOCK && !block[BLOCK - 1];
+}
+
+static void count_signal(int number)
+{
+	received++;
+}
+
+static int signal_self(void)
+{
+	int before = received;
+	return raise(SIGUSR1) == 0 && received == before + 1;
+}
+
+/* The reader fails unless the stream is `block`, over and over. */
+static void start_reader(int ends[2])
+{
+	for (int i = 0; i < BLOCK; i++)
+		block[i] = (unsigned char)(i % MODULUS);
+	fd = ends[1];
+	if (fork() != 0)
+		return;
+	close(fd);
+	static unsigned char got[65536];
+	size_t at = 0;
+	for (ssize_t size;
+	     (size = read(ends[0], got, BLOCK - at < 65536 ? BLOCK - at : 65536)) > 0;) {
+		if (memcmp(got, block + at, (size_t)size) != 0)
+			_exit(1);
+		at = (at + (size_t)size) % BLOCK;
+	}
+	_exit(at != 0);
+}
+
+static int (*prepare(const char *what))(void)
+{
+	int ends[2];
+	if (strcmp(what, "pipe") == 0 && pipe(ends) == 0) {
+		start_reader(ends);
+		close(ends[0]);
+		return write_block;
+	}
+	if (strcmp(what, "socket") == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0) {
+		start_reader(ends);
+		close(ends[0]);
+		return write_halves;
+	}
+	signal(SIGUSR1, count_signal);
+	fd = strcmp(what, "zero") == 0 ? open("/dev/zero", O_RDONLY) : epoll_create1(0);
+	return strcmp(what, "epoll") == 0     ? wait_in_epoll :
+	       strcmp(what, "sigchld") == 0   ? outlive_child :
+	       strcmp(what, "getrandom") == 0 ? get_random :
+	       strcmp(what, "zero") == 0      ? read_zeros :
+						signal_self;
+}
+
+int main(int argc, char **argv)
+{
+	signal(SIGPIPE, SIG_IGN);
+	int (*once)(void) = prepare(argc > 1 ? argv[1] : "signal");
+	long done = 0, wrong = 0;
+	for (clock_t end = arg(argc, argv, 2, 200) * (CLOCKS_PER_SEC / 1000); clock() < end; done++)
+		wrong += !once();
+	close(fd);
+	int status = 0;
+	wait(&status);
+	printf("%ld %ld\n", done, wrong + (status != 0));
+	return 0;
+}
