@@ -111,6 +111,10 @@ static bool lock_contention(const struct summary *summary, struct buffer *text)
 			      function_name(summary, worst->site.function));
 	if (worst->holder)
 		buffer_printf(text, " while %s held it", function_name(summary, worst->holder));
+	if (worst->holder && worst->holder_reason == REASON_SLEEP)
+		buffer_append_text(text, " and slept");
+	else if (worst->holder && worst->holder_reason > REASON_OTHER)
+		buffer_printf(text, " and waited too (%s)", wait_reason_name(worst->holder_reason));
 	buffer_append_text(text, ". See: hotwait locks");
 	return true;
 }

@@ -127,6 +127,25 @@ void stack_calls(const struct function_table *table, uint32_t stack, struct call
 	}
 }
 
+bool *stacks_under(const struct function_table *table, uint32_t function)
+{
+	const struct profile *profile = table->profile;
+	bool *under = mem_alloc(profile->stacks.count, sizeof(*under));
+	for (size_t i = 0; i < profile->stacks.count; i++) {
+		const struct profile_stack *stack = &profile->stacks.items[i];
+		if (stack->parent >= STACK_ROOTS)
+			under[i] = under[stack->parent];
+		else
+			under[i] = function == FUNCTION_TRUNCATED &&
+				   stack_end_is_truncated(stack->end);
+		size_t count;
+		const struct call *calls = frame_calls(table, stack->frame, &count);
+		while (count--)
+			under[i] |= calls[count].function == function;
+	}
+	return under;
+}
+
 uint32_t stack_user_part(const struct function_table *table, uint32_t stack)
 {
 	const struct profile_stack *stacks = table->profile->stacks.items;
@@ -136,7 +155,7 @@ uint32_t stack_user_part(const struct function_table *table, uint32_t stack)
 	return stack;
 }
 
-static bool is_runtime(const struct function *function)
+bool function_is_runtime(const struct function *function)
 {
 	static const char *const libraries[] = {
 		"libc.so", "libc-", "libpthread", "libstdc++", "libc++", "libgcc_s",
@@ -148,7 +167,8 @@ static bool is_runtime(const struct function *function)
 		"__",	 "_IO_",    "pthread_",	  "futex_",    "lll_",	      "runtime.",
 		"sync.", "syscall", "time.Sleep", "internal/", "parking_lot",
 	};
-	if (function->code == CODE_KERNEL || function->code == CODE_LABEL)
+	if (function->code == CODE_KERNEL || function->code == CODE_LABEL ||
+	    text_equal(function->name, "_start"))
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(libraries); i++)
 		if (text_starts_with(function->dso, libraries[i]))
@@ -168,7 +188,7 @@ struct call stack_site(const struct function_table *table, uint32_t stack)
 		const struct call *calls = frame_calls(table, stacks[at].frame, &count);
 		while (count--) {
 			const struct function *function = &table->items[calls[count].function];
-			if (!is_runtime(function) && !text_equal(function->name, "_start"))
+			if (!function_is_runtime(function))
 				return calls[count];
 		}
 	}

@@ -73,6 +73,12 @@ static inline const struct function *frame_function(const struct function_table 
  */
 void stack_calls(const struct function_table *table, uint32_t stack, struct call_list *out);
 
+/* For each stack of the profile, whether it holds the function. The caller frees them. */
+bool *stacks_under(const struct function_table *table, uint32_t function);
+
+/* Whether it is the kernel's, the C library's or a language runtime's rather than the program's. */
+bool function_is_runtime(const struct function *function);
+
 /* The stack without the kernel frames at its leaf; itself if that would leave none. */
 uint32_t stack_user_part(const struct function_table *table, uint32_t stack);
 

@@ -29,9 +29,12 @@ DEFINE_VECTOR(running_rows, struct running_row);
 struct blocked_row {
 	uint64_t ns;
 	enum wait_reason reason;
-	uint32_t lock;
+	uint32_t lock; /* the one with the heaviest waits, or 0 */
+	uint64_t heaviest_ns;
+	bool several_locks;
 	struct call site;
 	uint32_t holder; /* the function that held the lock most, or FUNCTION_UNKNOWN */
+	enum wait_reason holder_reason; /* what that was doing meanwhile */
 	uint32_t threads;
 };
 

@@ -1,4 +1,6 @@
 /* The summary's account of blocked time. */
+#include "analysis/ballot.h"
+#include "analysis/locks.h"
 #include "analysis/summary_parts.h"
 #include "base/clock.h"
 
@@ -92,8 +94,12 @@ static void add_group(struct summary *summary, struct gathering *gathering,
 		vector_push(rows, { .reason = group->reason, .lock = group->lock, .site = site });
 	}
 	struct blocked_row *row = &rows->items[*index];
-	if (!key.lock && row->lock != group->lock)
-		row->lock = 0;
+	const struct profile_lock *locks = summary->query->profile->locks.items;
+	row->several_locks |= locks[row->lock].address != locks[group->lock].address;
+	if (group->lock && group->weight >= row->heaviest_ns) {
+		row->lock = group->lock;
+		row->heaviest_ns = group->weight;
+	}
 	row->ns += group->weight;
 	rows->ns += group->weight;
 	row->threads += is_first(&gathering->counted[kind], *index, group->thread);
@@ -105,6 +111,41 @@ static int compare_rows(const void *left, const void *right)
 	const struct blocked_row *a = left, *b = right;
 	int order = COMPARE(b->ns, a->ns);
 	return order ? order : COMPARE(a->site.function, b->site.function);
+}
+
+/* Small helpers are inlined into the function that took the lock, so the outermost is the one. */
+static uint32_t holding_function(const struct function_table *functions, uint32_t stack)
+{
+	struct call site = stack_site(functions, stack);
+	size_t count;
+	const struct call *calls = frame_calls(functions, site.frame, &count);
+	for (size_t i = 0; i < count; i++)
+		if (!function_is_runtime(&functions->items[calls[i].function]))
+			return calls[i].function;
+	return FUNCTION_UNKNOWN;
+}
+
+static void name_holders(struct summary *summary)
+{
+	struct blocked_rows *rows = &summary->blocked[WAIT_MATTERS];
+	AUTO(lock_list_deinit) struct lock_list locks = { 0 };
+	for (size_t i = 0; i < MIN(rows->count, SUMMARY_ROWS); i++) {
+		struct blocked_row *row = &rows->items[i];
+		if (!row->lock || row->reason == REASON_CONDVAR || row->reason == REASON_JOIN)
+			continue;
+		if (!locks.count && error_discard(locks_find(summary->query, &locks)))
+			return;
+		const struct lock_contention *lock = lock_list_find(&locks, row->lock);
+		AUTO(ballot_deinit) struct ballot holders = { 0 };
+		for (size_t j = 0; lock && j < lock->holders.count; j++) {
+			const struct lock_stack *holder = &lock->holders.items[j];
+			uint32_t function = holding_function(&summary->query->functions,
+							     holder->stack);
+			if (function && ballot_vote(&holders, function, holder->ns))
+				row->holder_reason = holder->reason;
+		}
+		row->holder = (uint32_t)holders.winner;
+	}
 }
 
 void summary_add_blocked(struct summary *summary, const struct group_list *groups)
@@ -122,4 +163,5 @@ void summary_add_blocked(struct summary *summary, const struct group_list *group
 		index_map_deinit(&gathering.counted[kind]);
 		vector_sort(&summary->blocked[kind], compare_rows);
 	}
+	name_holders(summary);
 }

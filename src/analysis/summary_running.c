@@ -89,13 +89,7 @@ static uint32_t survey_group(struct survey *survey, const struct group *group)
 static uint64_t total_under(const struct survey *survey, const struct group_list *groups,
 			    uint32_t function)
 {
-	size_t stack_count = survey->functions->profile->stacks.count;
-	const struct function *wanted = &survey->functions->items[function];
-	AUTO(mem_free) bool *under = mem_alloc(stack_count, sizeof(*under));
-	for (size_t i = 0; i < stack_count; i++)
-		under[i] = (survey->stacks[i].parent >= STACK_ROOTS &&
-			    under[survey->stacks[i].parent]) ||
-			   frame_function(survey->functions, survey->stacks[i].frame) == wanted;
+	AUTO(mem_free) bool *under = stacks_under(survey->functions, function);
 	uint64_t total = 0;
 	for (size_t i = 0; i < groups->count; i++)
 		if (survey->candidate_of[i] && under[groups->items[i].stack])

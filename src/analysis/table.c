@@ -311,10 +311,11 @@ static int compare_by_total(const void *left, const void *right, void *table)
 	return order ? order : COMPARE(b->id, a->id);
 }
 
-void table_init(struct table *table, const struct query *query, const struct sort_keys *keys)
+static void make_rows(struct table *table)
 {
-	*table = (struct table){ .query = query, .keys = *keys, .index = NEW(struct table_index) };
-	query_gather(query, gather_flags(keys), &table->groups);
+	const struct query *query = table->query;
+	const struct sort_keys *keys = &table->keys;
+	table->index = NEW(struct table_index);
 	table->index->group_context = mem_alloc(table->groups.count, sizeof(uint32_t));
 	table->index->group_row = mem_alloc(table->groups.count, sizeof(uint32_t));
 
@@ -330,6 +331,25 @@ void table_init(struct table *table, const struct query *query, const struct sor
 
 	if (table->count)
 		qsort_r(table->items, table->count, sizeof(*table->items), compare_by_self, table);
+}
+
+void table_init(struct table *table, const struct query *query, const struct sort_keys *keys)
+{
+	*table = (struct table){ .query = query, .keys = *keys };
+	query_gather(query, gather_flags(keys), &table->groups);
+	make_rows(table);
+}
+
+void table_init_from(struct table *table, const struct query *query, const struct sort_keys *keys,
+		     const struct group_list *groups)
+{
+	*table = (struct table){ .query = query, .keys = *keys };
+	vector_for_each(group, groups) {
+		vector_push(&table->groups, *group);
+		table->groups.weight += group->weight;
+		table->groups.samples += group->samples;
+	}
+	make_rows(table);
 }
 
 void table_deinit(struct table *table)

@@ -68,6 +68,9 @@ struct table {
 };
 
 void table_init(struct table *table, const struct query *query, const struct sort_keys *keys);
+/* Of a copy of `groups`, which must have been gathered by what the keys need. */
+void table_init_from(struct table *table, const struct query *query, const struct sort_keys *keys,
+		     const struct group_list *groups);
 void table_deinit(struct table *table);
 
 void table_sort_by_total(struct table *table);

@@ -3,6 +3,7 @@
 #include "cli/reading.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
+#include "output/browser/browser.h"
 #include "output/report_json.h"
 #include "output/text/report.h"
 #include "output/text/summary.h"
@@ -88,15 +89,46 @@ static struct error *print_summary(const struct reading *reading, const struct t
 	return NULL;
 }
 
+/* Idle CPUs would dwarf everything else, so they are shown only when asked for. */
+static bool hides_idle(const struct reading *reading)
+{
+	const struct query_filter *filter = &reading->query->filter;
+	vector_for_each(thread, &reading->profile->threads)
+		if (thread->flags & THREAD_IDLE)
+			return !filter->comms.count && !filter->pids.count && !filter->tids.count;
+	return false;
+}
+
+static bool wants_browser(const struct arguments *arguments)
+{
+	const struct report_options *report = &arguments->report;
+	return !arguments->stdio && !arguments->json && !arguments->sort && !arguments->has_graph &&
+	       !report->totals && !report->sample_counts && report->least_percent == 0 &&
+	       screen_is_possible();
+}
+
+static struct error *browse(const struct arguments *arguments, const struct reading *reading,
+			    int *status)
+{
+	struct query_filter filter = reading->query->filter;
+	filter.no_idle = hides_idle(reading);
+	int signal;
+	TRY(browser_run(&(struct browser_options){ .profile = reading->profile,
+						   .filter = &filter,
+						   .symfs = arguments->reading.load.symfs,
+						   .colour = terminal_has_colour(stdout) },
+			&signal));
+	*status = signal ? 128 + signal : 0;
+	return NULL;
+}
+
 /* The table needs a query of its own where it spans events, or sets idle time apart. */
 static struct error *refine_query(const struct arguments *arguments, const struct sort_keys *keys,
 				  struct reading *reading)
 {
 	struct query_filter filter = reading->query->filter;
 	filter.all_events = sort_keys_have(keys, SORT_EVENT) && !filter.event;
-	if (!arguments->json && !filter.comms.count && !filter.pids.count && !filter.tids.count)
-		vector_for_each(thread, &reading->profile->threads)
-			filter.no_idle |= !!(thread->flags & THREAD_IDLE);
+	filter.no_idle = !arguments->json && hides_idle(reading);
 	if (!filter.all_events && !filter.no_idle)
 		return NULL;
 	query_destroy(TAKE(reading->query));
@@ -141,6 +173,8 @@ static struct error *run(void *context, char **operands, int *status)
 	struct text_style style = { terminal_has_colour(stdout), terminal_width(stdout) };
 	if (arguments->summary)
 		return print_summary(&reading, &style);
+	if (wants_browser(arguments))
+		return browse(arguments, &reading, status);
 	return print_table(arguments, &reading, &style);
 }
 

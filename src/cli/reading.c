@@ -6,7 +6,7 @@
 #include "cli/terminal.h"
 #include "cli/values.h"
 
-static struct error *parse_view(const char *text, void *field)
+struct error *parse_view(const char *text, void *field)
 {
 	int index;
 	TRY(parse_choice(text, view_names, &index));

@@ -13,6 +13,8 @@ struct reading_options {
 
 void reading_options_deinit(struct reading_options *options);
 
+option_parser parse_view; /* enum view */
+
 /* Both fill a struct reading_options. The second is the first without -i. */
 extern const struct cli_option reading_option_table[];
 #define READING_FILTER_TABLE (reading_option_table + 1)

@@ -4,6 +4,7 @@ sources += files(
   'destination.c',
   'doctor.c',
   'interrupts.c',
+  'live.c',
   'recording.c',
   'rerun.c',
   'trial.c',

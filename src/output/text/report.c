@@ -109,13 +109,15 @@ static void print_description(const struct report *report, const struct summary 
 			query->unit == UNIT_NS ? views[query->filter.view] : "events");
 	}
 	fputc('\n', stream);
-	if (query->filter.no_idle && summary->idle.samples && query->filter.view != VIEW_WAIT)
+	if (summary && query->filter.no_idle && summary->idle.samples &&
+	    query->filter.view != VIEW_WAIT)
 		fprintf(stream, "# Left out: %s samples of idle CPUs (--comm swapper shows them)\n",
 			format_count(summary->idle.samples).text);
 	if (report->options->graph.kind == GRAPH_FRACTAL)
 		fputs("# Shares in the call graphs are relative to the parent, not to the whole\n",
 		      stream);
-	findings_print(stream, &summary->findings, "# ", report->style);
+	if (summary)
+		findings_print(stream, &summary->findings, "# ", report->style);
 }
 
 static void print_titles(const struct report *report)

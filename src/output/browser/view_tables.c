@@ -1,0 +1,123 @@
+/* The flat views: functions and threads. */
+#include <inttypes.h>
+
+#include "analysis/table.h"
+#include "analysis/totals.h"
+#include "output/browser/view.h"
+
+static void fill_functions(struct browser *browser, struct listing *listing)
+{
+	static const struct sort_keys keys = { { { SORT_DSO }, { SORT_SYMBOL } }, 2 };
+	AUTO(table_deinit) struct table table;
+	table_init_from(&table, browser->query, &keys, &browser->groups);
+	if (browser->by_total)
+		table_sort_by_total(&table);
+	listing->first_title = browser->by_total ? "Total" : "Self";
+	listing->second_title = browser->by_total ? "Self" : "Total";
+	listing->name_title = "Function";
+	vector_for_each(row, &table) {
+		struct line line = browser_function_line(browser, 0, row->function);
+		line.has_figures = true;
+		line.first = browser->by_total ? row->total : row->self;
+		line.second = browser->by_total ? row->self : row->total;
+		if (row->inlined)
+			line.detail = "inlined";
+		listing_add(listing, line);
+	}
+}
+
+static bool take_function_key(struct browser *browser, const struct line *selected, int key)
+{
+	if (key == 's') {
+		browser->by_total = !browser->by_total;
+		browser_pane(browser)->selected_id = 0;
+		browser_refill(browser);
+	} else if (key == KEY_ENTER || key == KEY_RIGHT) {
+		browser->shown = browser->tab = key == KEY_ENTER ? SHOW_BOTTOM_UP : SHOW_TOP_DOWN;
+		browser_zoom(browser, selected->function);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+const struct browser_view functions_view = {
+	.title = "Functions",
+	.hints = "Enter callers  a annotate  s sort",
+	.fill = fill_functions,
+	.take_key = take_function_key,
+};
+
+static int compare_lines(const void *left, const void *right)
+{
+	const struct line *a = left, *b = right;
+	int order = COMPARE(cost_weight(b->first), cost_weight(a->first));
+	return order ? order : COMPARE(a->subject, b->subject);
+}
+
+static void add_thread(struct listing *listing, const struct profile *profile, uint32_t index,
+		       struct cost cost, const struct totals *totals)
+{
+	const struct profile_thread *thread = &profile->threads.items[index];
+	const uint64_t *ns = totals->of_thread[index].ns;
+	AUTO(vector_deinit) struct buffer detail = { 0 };
+	if (totals->has_waits && states_sum(ns))
+		for (int state = 0; state < STATE_COUNT; state++)
+			buffer_printf(&detail, "%s%s %3.0f%%", state ? " " : "",
+				      thread_state_name(state),
+				      100 * share_of(ns[state], states_sum(ns)));
+	AUTO(mem_free)
+	char *name = string_format("%-7" PRIu32 " %s", thread->tid,
+				   profile_string(profile, thread->name));
+	listing_add(listing, (struct line){ .id = line_id(0, "", index),
+					    .name = name,
+					    .detail = buffer_text(&detail),
+					    .first = cost,
+					    .function = NO_FUNCTION,
+					    .subject = thread->tid,
+					    .has_figures = true });
+}
+
+/* Lists them all even while one is chosen, so that another can be. */
+static void fill_threads(struct browser *browser, struct listing *listing)
+{
+	const struct profile *profile = browser->options->profile;
+	struct query_filter filter = browser->query->filter;
+	filter.tids = browser->filter.tids;
+	AUTO(query_release) struct query *query = NULL;
+	if (error_discard(query_create(profile, &filter, &query)))
+		return;
+	AUTO(vector_deinit) struct group_list groups;
+	query_gather(query, GATHER_THREAD, &groups);
+	AUTO(totals_deinit) struct totals totals;
+	totals_init(&totals, query, &groups);
+
+	AUTO(mem_free) struct cost *costs = mem_alloc(profile->threads.count, sizeof(*costs));
+	listing->whole = (struct cost){ 0 };
+	vector_for_each(group, &groups) {
+		cost_add(&costs[group->thread], group_cost(group));
+		cost_add(&listing->whole, group_cost(group));
+	}
+	listing->first_title = "Share";
+	listing->name_title = "TID     Thread";
+	for (uint32_t i = 0; i < profile->threads.count; i++)
+		if (totals.of_thread[i].seen)
+			add_thread(listing, profile, i, costs[i], &totals);
+	vector_sort(listing, compare_lines);
+}
+
+static bool take_thread_key(struct browser *browser, const struct line *selected, int key)
+{
+	if (key != KEY_ENTER)
+		return false;
+	browser->shown = browser->tab = SHOW_FUNCTIONS;
+	browser_choose_thread(browser, &selected->subject);
+	return true;
+}
+
+const struct browser_view threads_view = {
+	.title = "Threads",
+	.hints = "Enter shows only this thread",
+	.fill = fill_threads,
+	.take_key = take_thread_key,
+};

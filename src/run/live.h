@@ -1,0 +1,30 @@
+/* A recording that is read while another thread makes it. It leaves no file behind. */
+#ifndef RUN_LIVE_H
+#define RUN_LIVE_H
+
+#include "profile/profile.h"
+#include "run/recording.h"
+
+struct live_recording;
+
+/*
+ * Returns once the recording is under way. The command gets `stdio` as from rerun_begin(), or ours
+ * if that is NULL. The options' `interrupts`, `stop_fd` and `started` are not used: signals stay
+ * with the calling thread.
+ */
+struct error *live_recording_start(const struct recording_options *options, const int stdio[3],
+				   struct live_recording **out);
+/* Stops it first, if need be. */
+void live_recording_destroy(struct live_recording *live);
+DEFINE_RELEASE(live_recording)
+
+/* Borrowed. profile_refresh() brings it up to date. */
+struct profile *live_recording_profile(const struct live_recording *live);
+/* Readable once the recording has ended. Borrowed. */
+int live_recording_ended_fd(const struct live_recording *live);
+
+/* Ends the recording, and a command that it started. Returns the error that cut it short, if any.
+ */
+struct error *live_recording_stop(struct live_recording *live);
+
+#endif
