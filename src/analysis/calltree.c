@@ -131,11 +131,13 @@ void calltree_init(struct calltree *tree, const struct query *query, const struc
 {
 	*tree = (struct calltree){ .query = query };
 	vector_push(tree, { 0 });
+	tree->group_nodes = mem_alloc(count, sizeof(*tree->group_nodes));
 	struct builder builder = { .tree = tree };
 	for (size_t i = 0; i < count; i++) {
 		uint32_t top = by_comm ? thread_node(&builder, groups[i].comm) : 0;
 		uint32_t node = stack_node(&builder, top, groups[i].stack);
 		cost_add(&tree->items[node].self, group_cost(&groups[i]));
+		tree->group_nodes[i] = node;
 	}
 	index_map_deinit(&builder.children);
 	index_map_deinit(&builder.threads);
@@ -148,6 +150,7 @@ void calltree_init(struct calltree *tree, const struct query *query, const struc
 void calltree_deinit(struct calltree *tree)
 {
 	free(tree->items);
+	free(tree->group_nodes);
 	free(tree->first_alike);
 	*tree = (struct calltree){ 0 };
 }

@@ -50,6 +50,7 @@ struct calltree {
 	VECTOR_FIELDS(struct call_node);
 	const struct query *query;
 	uint32_t *first_alike; /* for each function */
+	uint32_t *group_nodes; /* for each group that it was made from, the node where it ends */
 };
 
 /* With `by_comm`, the root's children are thread names, for groups gathered with GATHER_COMM. */

@@ -82,6 +82,13 @@ bool function_is_runtime(const struct function *function);
 /* The stack without the kernel frames at its leaf; itself if that would leave none. */
 uint32_t stack_user_part(const struct function_table *table, uint32_t stack);
 
+/* The frame that bears a stack's self cost. Every wait ends in the scheduler, so not that. */
+static inline uint32_t stack_self_frame(const struct function_table *table, uint32_t stack,
+					bool waits)
+{
+	return table->profile->stacks.items[waits ? stack_user_part(table, stack) : stack].frame;
+}
+
 /*
  * Where the program's own code comes nearest to the leaf: the innermost call that is not in the
  * kernel, the C library or a language's runtime. Failing that, the innermost outside the kernel.

@@ -194,6 +194,17 @@ void query_destroy(struct query *query)
 	free(query);
 }
 
+struct error *query_widen(const struct query *query, struct query **out)
+{
+	const struct profile *profile = query->profile;
+	bool is_time = query->unit == UNIT_NS &&
+		       (!profile->events.count || query_event_unit(query, query->event) == UNIT_NS);
+	struct query_filter filter = query->filter;
+	if (is_time && (profile->recording.flags & RECORDING_WAITS))
+		filter.view = VIEW_WALL;
+	return query_create(profile, &filter, out);
+}
+
 const char *query_event_name(const struct query *query)
 {
 	return query->profile->events.count ? event_name(query->profile, query->event) : "";

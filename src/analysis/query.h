@@ -21,6 +21,7 @@ struct time_range {
 /* A zeroed one passes all the running time of the first event. An empty list passes everything. */
 struct query_filter {
 	enum view view;
+	bool view_chosen; /* by the user; else what shows running and waiting apart may show both */
 	const char *event; /* its name, or NULL */
 	bool all_events; /* weights may then be of several units */
 	bool no_idle; /* leave out the CPUs' idle tasks */
@@ -50,6 +51,9 @@ struct error *query_create(const struct profile *profile, const struct query_fil
 			   struct query **out);
 void query_destroy(struct query *query);
 DEFINE_RELEASE(query)
+
+/* The same query in the wall view, if it has both time and waits to add up; else as it is. */
+struct error *query_widen(const struct query *query, struct query **out);
 
 /* The name of the query's event, or "" if there is none. */
 const char *query_event_name(const struct query *query);

@@ -10,7 +10,9 @@ struct error *parse_view(const char *text, void *field)
 {
 	int index;
 	TRY(parse_choice(text, view_names, &index));
-	*(enum view *)field = index;
+	struct query_filter *filter = field;
+	filter->view = index;
+	filter->view_chosen = true;
 	return NULL;
 }
 
@@ -61,7 +63,7 @@ const struct cli_option reading_option_table[] = {
 	{ 'i', "input", "FILE", parse_text, FIELD(load.path),
 	  "A recording, an archive or a perf.data; - is standard input (default hotwait.data, else "
 	  "perf.data)" },
-	{ 0, "view", "cpu|wait|wall", parse_view, FIELD(filter.view),
+	{ 0, "view", "cpu|wait|wall", parse_view, FIELD(filter),
 	  "Time running (the default), time blocked or waiting for a CPU, or both" },
 	{ 'e', "event", "EVENT", parse_text, FIELD(filter.event),
 	  "The event to show, of those recorded (default: the first)" },
