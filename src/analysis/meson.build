@@ -1,6 +1,9 @@
 sources += files(
   'activity.c',
   'calltree.c',
+  'change.c',
+  'comparison.c',
+  'diff.c',
   'findings.c',
   'functions.c',
   'holders.c',
@@ -9,6 +12,7 @@ sources += files(
   'path_names.c',
   'query.c',
   'reason.c',
+  'run_costs.c',
   'summary.c',
   'summary_blocked.c',
   'summary_running.c',

@@ -1,5 +1,6 @@
 #include "cli/output_file.h"
 #include "cli/reading.h"
+#include "cli/terminal.h"
 #include "cli/values.h"
 #include "output/export/export.h"
 
@@ -41,7 +42,8 @@ static const struct export_format *format_from_name(const char *path)
 
 static struct error *export_run(void *data, char **operands, int *status)
 {
-	const struct export_arguments *arguments = data;
+	struct export_arguments *arguments = data;
+	arguments->options.notifier = &terminal_notifier;
 	TRY(refuse_operands(operands));
 	const struct export_format *format = arguments->format ?
 						     arguments->format :
@@ -76,6 +78,8 @@ static const struct cli_option options[] = {
 	  "Write here rather than to standard output; its suffix may name the format" },
 	{ 0, "weight", "WEIGHT", parse_weight, FIELD(options.weigh_samples),
 	  "time (or the period of an event that is no clock), or samples" },
+	{ 0, "no-source", NULL, parse_flag, FIELD(options.no_source),
+	  "Quote no source code in the html page" },
 	{ 0 },
 };
 

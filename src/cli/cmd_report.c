@@ -1,5 +1,6 @@
 #include <ctype.h>
 
+#include "cli/open_page.h"
 #include "cli/reading.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
@@ -13,7 +14,7 @@ struct arguments {
 	struct report_options report;
 	const char *sort;
 	bool has_graph;
-	bool stdio, json, summary;
+	bool stdio, json, summary, open;
 };
 
 static struct error *parse_graph_word(const char *word, struct graph_options *graph)
@@ -61,6 +62,8 @@ static const struct cli_option form_options[] = {
 	{ 0, "stdio", NULL, parse_flag, FIELD(stdio), "Print the table, even on a terminal" },
 	{ 0, "json", NULL, parse_flag, FIELD(json), "Print the table as JSON" },
 	{ 0, "summary", NULL, parse_flag, FIELD(summary), "Print the summary, as record does" },
+	{ 0, "open", NULL, parse_flag, FIELD(open),
+	  "Write the HTML page here, as RECORDING.html, and open it in a browser" },
 	{ 0 },
 };
 
@@ -171,6 +174,8 @@ static struct error *run(void *context, char **operands, int *status)
 	AUTO(reading_close) struct reading reading = { 0 };
 	TRY(reading_open(&arguments->reading, &reading));
 	struct text_style style = { terminal_has_colour(stdout), terminal_width(stdout) };
+	if (arguments->open)
+		return open_page(&reading);
 	if (arguments->summary)
 		return print_summary(&reading, &style);
 	if (wants_browser(arguments))

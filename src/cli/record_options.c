@@ -9,7 +9,7 @@
 #define STACK_SIZE_MIN 256
 #define STACK_SIZE_MAX (UINT64_C(8) << 20)
 
-static struct error *parse_method(const char *text, void *field)
+struct error *parse_capture_method(const char *text, void *field)
 {
 	static const char *const names[] = { "auto", "bpf", "perf", "timer", NULL };
 	int index;
@@ -68,7 +68,7 @@ const struct cli_option sampling_option_table[] = {
 	{ 'g', NULL, NULL, parse_ignored, 0, "Accepted, as for perf: stacks are on by default" },
 	{ 0, "call-graph", "MODE", parse_call_graph, FIELD(capture),
 	  "auto, dwarf[,BYTES] (unwind tables), fp (frame pointers alone) or none" },
-	{ 0, "capture", "METHOD", parse_method, FIELD(capture.method),
+	{ 0, "capture", "METHOD", parse_capture_method, FIELD(capture.method),
 	  "auto, bpf, perf or timer (default: the first that is allowed)" },
 	{ 0, "no-waits", NULL, parse_flag, FIELD(capture.no_waits), "Record running time only" },
 	{ 0, "no-lines", NULL, parse_flag, FIELD(no_lines),

@@ -5,6 +5,8 @@
 #include "cli/command.h"
 #include "run/recording.h"
 
+option_parser parse_capture_method; /* enum capture_method */
+
 /* Both fill a struct recording_options. */
 extern const struct cli_option watching_option_table[];
 extern const struct cli_option sampling_option_table[];

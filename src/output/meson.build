@@ -20,6 +20,9 @@ sources += files(
   'text/summary.c',
 )
 
+embed = find_program('embed.py')
+subdir('comparison')
 subdir('export')
+subdir('html')
 subdir('waits')
 subdir('annotation')

@@ -1,6 +1,11 @@
 sources += files(
   'annotation.c',
   'archiving.c',
+  'compare/compare.c',
+  'compare/explaining.c',
+  'compare/timed_run.c',
+  'compare/timing.c',
+  'compare/turns.c',
   'destination.c',
   'doctor.c',
   'interrupts.c',

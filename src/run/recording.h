@@ -38,8 +38,9 @@ void recording_session_destroy(struct recording_session *session);
 DEFINE_RELEASE(recording_session)
 
 /*
- * Records one run, and may be called again for more. `stdio` is as rerun_begin() gives it, or
- * NULL. Where the command could not be started, `result` has the exit status for that.
+ * Records one run, and may be called again for more, of whatever `command` then is. `stdio` is as
+ * rerun_begin() gives it, or NULL. Where the command could not be started, `result` has the exit
+ * status for that.
  */
 struct error *recording_session_run(struct recording_session *session, const int stdio[3],
 				    struct run_result *result);

@@ -1,0 +1,59 @@
+/* Two programs, or two recordings, side by side: what changed, and which functions explain it. */
+#ifndef ANALYSIS_COMPARISON_H
+#define ANALYSIS_COMPARISON_H
+
+#include "analysis/run_costs.h"
+
+enum measure_unit { MEASURE_NS, MEASURE_BYTES, MEASURE_COUNT };
+
+struct measure {
+	char *id; /* for scripts: "wall", "cpu", or an event's name */
+	char *label; /* for people */
+	enum measure_unit unit;
+	struct change change;
+	char *absence; /* why it was not measured, or NULL */
+};
+
+struct comparison_row {
+	const struct matched_function *function;
+	struct change change;
+};
+
+/* A zeroed one is empty. */
+struct comparison {
+	char *titles[SIDE_COUNT];
+	bool paired; /* the runs were made in turn */
+	size_t runs[SIDE_COUNT]; /* behind the measures; `costs` has those behind the rows */
+	VECTOR(struct measure) measures; /* the first gives the verdict */
+	struct run_costs costs;
+	VECTOR(struct comparison_row)
+		rows; /* those that changed first, then by falling difference */
+	struct text_list notes; /* what the figures cannot show */
+};
+
+void comparison_deinit(struct comparison *comparison);
+
+/* Copies the texts. The result is valid until the next one is added. */
+struct measure *comparison_add_measure(struct comparison *comparison, const char *id,
+				       const char *label, enum measure_unit unit,
+				       const struct series *series);
+/* Makes the rows from `costs`, and corrects the verdicts for the number of tests. Call it last. */
+void comparison_finish(struct comparison *comparison);
+
+static inline const struct change *comparison_outcome(const struct comparison *comparison)
+{
+	return &comparison->measures.items[0].change;
+}
+
+/* A view of one list for each side. */
+struct series series_of(const struct number_list lists[SIDE_COUNT], double grain);
+
+/*
+ * Compares two recordings. Unless the user chose a view, waits count where both have them. The
+ * verdict is on wall time, or on the selected weight where a filter or an attachment makes that
+ * the only thing that can have changed. `out` starts zeroed.
+ */
+struct error *comparison_of_recordings(const struct query *const queries[SIDE_COUNT],
+				       struct comparison *out);
+
+#endif

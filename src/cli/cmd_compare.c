@@ -1,0 +1,90 @@
+#include "cli/record_options.h"
+#include "cli/terminal.h"
+#include "cli/values.h"
+#include "cli/verdict.h"
+#include "run/compare/compare.h"
+
+struct arguments {
+	struct compare_options compare;
+	struct verdict_options verdict;
+};
+
+static struct error *run(void *context, char **operands, int *status)
+{
+	struct arguments *arguments = context;
+	struct compare_options *options = &arguments->compare;
+	if (!operands[0] || !operands[1] || operands[2])
+		return error_advise(error_usage("give two commands, each as one word"),
+				    "Quote them: hotwait compare './old input' './new input'");
+	if (options->runs && options->runs < RUNS_FOR_SPREAD)
+		return error_usage("--runs must be at least %d, to show how much runs vary",
+				   RUNS_FOR_SPREAD);
+	if (options->no_functions && arguments->verdict.svg)
+		return error_usage("--svg draws functions, so it does not go with --no-functions");
+	options->commands[SIDE_OLD] = operands[0];
+	options->commands[SIDE_NEW] = operands[1];
+	options->capture.notifier = &terminal_notifier;
+
+	AUTO(verdict_files_close) struct verdict_files files = { 0 };
+	TRY(verdict_files_open(&files, &arguments->verdict));
+	AUTO(comparison_deinit) struct comparison comparison = { 0 };
+	TRY(compare_run(options, &comparison));
+	return verdict_deliver(&comparison, &arguments->verdict, &files, status);
+}
+
+static void deinit(void *context)
+{
+	text_list_deinit(&((struct arguments *)context)->compare.events);
+}
+
+#define FIELD(name) offsetof(struct arguments, compare.name)
+
+static const struct cli_option run_options[] = {
+	{ 0, "duration", "SECONDS", parse_seconds, FIELD(duration_ns),
+	  "The most time to spend, once there are a few runs (default 30)" },
+	{ 0, "precision", "PERCENT", parse_percent, FIELD(precision_percent),
+	  "Stop when the change is known to within this (default 1)" },
+	{ 'r', "runs", "N", parse_positive, FIELD(runs),
+	  "Instead, time each command N times, and record it N times" },
+	{ 'e', "event", "EVENTS", parse_text_repeated, FIELD(events),
+	  "The events to count (default instructions,cycles)" },
+	{ 0, "by", "MEASURE", parse_text, FIELD(measure),
+	  "Give the verdict on wall (the default), cpu, peak-memory, page-faults, context-switches, or an event" },
+	{ 0, "no-functions", NULL, parse_flag, FIELD(no_functions),
+	  "Give the verdict only, and record nothing" },
+	{ 0, "any-status", NULL, parse_flag, FIELD(any_status),
+	  "Go on although the two commands exit differently" },
+	{ 'F', "freq", "HZ", parse_positive, FIELD(capture.frequency),
+	  "Samples for each second of the recorded runs (default 2999)" },
+	{ 0, "capture", "METHOD", parse_capture_method, FIELD(capture.method),
+	  "auto, bpf, perf or timer (default: the first that is allowed)" },
+	{ 0 },
+};
+
+static const struct cli_group groups[] = {
+	{ "The result", verdict_option_table, offsetof(struct arguments, verdict) },
+	{ "The runs", run_options },
+	{ 0 },
+};
+
+static const struct cli_example examples[] = {
+	{ "hotwait compare './old input' './new input'", "Did the change help, and where?" },
+	{ "hotwait compare --fail-above 3 --json -o result.json main/bench branch/bench",
+	  "Fail a CI job on a slowdown of more than 3%." },
+	{ 0 },
+};
+
+const struct cli_command compare_command = {
+	.name = "compare",
+	.synopsis = "[OPTIONS] 'OLD COMMAND' 'NEW COMMAND'",
+	.summary = "Run two commands in turn, and say which is faster and why",
+	.description =
+		"After a warm-up, both commands are run many times, so their side effects repeat. "
+		"The verdict is on wall time, from runs with no profiler attached. More runs are "
+		"then recorded, to find the functions that explain it.",
+	.groups = groups,
+	.examples = examples,
+	.arguments_size = sizeof(struct arguments),
+	.deinit = deinit,
+	.run = run,
+};

@@ -1,0 +1,68 @@
+#include "cli/reading.h"
+#include "cli/verdict.h"
+
+struct arguments {
+	struct reading_options reading;
+	struct verdict_options verdict;
+};
+
+static struct error *open_side(struct reading_options options, const char *path,
+			       struct reading *reading)
+{
+	options.load.path = path;
+	return reading_open(&options, reading);
+}
+
+static struct error *run(void *context, char **operands, int *status)
+{
+	static char *const latest[] = { "hotwait.data.old", "hotwait.data", NULL };
+	const struct arguments *arguments = context;
+	char *const *paths = operands[0] ? operands : latest;
+	if (!paths[1] || paths[2])
+		return error_usage("give two recordings, the old and the new");
+	AUTO(verdict_files_close) struct verdict_files files = { 0 };
+	TRY(verdict_files_open(&files, &arguments->verdict));
+
+	AUTO(reading_close) struct reading old = { 0 };
+	AUTO(reading_close) struct reading new = { 0 };
+	TRY(open_side(arguments->reading, paths[SIDE_OLD], &old));
+	TRY(open_side(arguments->reading, paths[SIDE_NEW], &new));
+	AUTO(comparison_deinit)
+	struct comparison comparison = { { string_copy(old.path), string_copy(new.path) } };
+	TRY(comparison_of_recordings((const struct query *[]){ old.query, new.query },
+				     &comparison));
+	return verdict_deliver(&comparison, &arguments->verdict, &files, status);
+}
+
+static void deinit(void *context)
+{
+	reading_options_deinit(&((struct arguments *)context)->reading);
+}
+
+static const struct cli_group groups[] = {
+	{ "The result", verdict_option_table, offsetof(struct arguments, verdict) },
+	{ "Reading", READING_FILTER_TABLE, offsetof(struct arguments, reading) },
+	{ 0 },
+};
+
+static const struct cli_example examples[] = {
+	{ "hotwait diff", "Compare the last two recordings." },
+	{ "hotwait diff old.data new.data --svg change.svg", "Draw what grew and what shrank." },
+	{ "hotwait diff old.data new.data --comm worker", "Compare the time of some threads." },
+	{ 0 },
+};
+
+const struct cli_command diff_command = {
+	.name = "diff",
+	.synopsis = "[OPTIONS] [OLD NEW]",
+	.summary = "Say what changed between two recordings",
+	.description =
+		"Functions are matched by name and compared in absolute time, running and waiting. "
+		"Two recordings cannot show how much runs vary, so only large changes are called; "
+		"`hotwait compare` finds small ones.",
+	.groups = groups,
+	.examples = examples,
+	.arguments_size = sizeof(struct arguments),
+	.deinit = deinit,
+	.run = run,
+};

@@ -1,0 +1,89 @@
+/*
+ * The differential flame graph. A frame is as wide as its old and new costs together, so that what
+ * went away is still there to see, and is coloured by how much its total changed.
+ */
+#include "output/export/flame.h"
+
+#include <math.h>
+
+#include "output/comparison/comparison.h"
+
+#define SAME 0xe9e7e2
+#define MORE 0xf2704f
+#define LESS 0x5f9fee
+/* The change, as a share of the larger cost, that takes the full colour. */
+#define FULL_CHANGE 0.5
+/* Sampling alone makes differences of up to about this many standard errors. */
+#define NOISE 2.5
+
+struct totals_of_run {
+	double value[SIDE_COUNT];
+	double variance; /* of their difference */
+};
+
+struct drawing {
+	const struct comparison *comparison;
+	struct totals_of_run *totals;
+};
+
+static uint32_t describe(const void *context, uint32_t node, struct buffer *figures)
+{
+	const struct drawing *drawing = context;
+	const struct totals_of_run *total = &drawing->totals[node];
+	enum measure_unit unit = comparison_row_unit(drawing->comparison);
+	double old = total->value[SIDE_OLD], new = total->value[SIDE_NEW];
+	buffer_printf(figures, "old %s, new %s: %s", format_measure(old, unit, false).text,
+		      format_measure(new, unit, false).text,
+		      format_measure(new - old, unit, true).text);
+	if (fabs(new - old) <= NOISE * sqrt(total->variance))
+		return SAME;
+	double strength = sqrt(fmin(fabs(new - old) / fmax(old, new) / FULL_CHANGE, 1));
+	return colour_blend(SAME, new > old ? MORE : LESS, strength);
+}
+
+static struct totals_of_run *sum_totals(const struct run_costs *costs)
+{
+	struct totals_of_run *totals = mem_alloc(costs->nodes.count, sizeof(*totals));
+	for (size_t i = costs->nodes.count; i-- > 0;) {
+		const struct matched_node *node = &costs->nodes.items[i];
+		for (unsigned int side = 0; side < SIDE_COUNT; side++) {
+			double runs = (double)MAX(costs->runs[side], 1);
+			totals[i].value[side] += node->self[side].sum / runs;
+			totals[i].variance += node->self[side].variance / (runs * runs);
+			if (i)
+				totals[node->parent].value[side] += totals[i].value[side];
+		}
+		if (i)
+			totals[node->parent].variance += totals[i].variance;
+	}
+	return totals;
+}
+
+void comparison_draw(FILE *stream, const struct comparison *comparison)
+{
+	static const struct flame_key legend[] = { { MORE, "costs more" },
+						   { LESS, "costs less" },
+						   { SAME, "within sampling error" },
+						   { 0 } };
+	const struct run_costs *costs = &comparison->costs;
+	AUTO(mem_free) struct totals_of_run *totals = sum_totals(costs);
+	AUTO(mem_free)
+	char *title = string_format("%s → %s", comparison->titles[SIDE_OLD],
+				    comparison->titles[SIDE_NEW]);
+	struct flame_graph graph = {
+		.title = title,
+		.subtitle =
+			"Width is the old and the new cost of one run, together. Colour is the change.",
+		.legend = legend,
+		.describe = describe,
+		.context = &(struct drawing){ comparison, totals },
+	};
+	for (size_t i = 0; i < costs->nodes.count; i++) {
+		const struct matched_node *node = &costs->nodes.items[i];
+		vector_push(&graph.nodes,
+			    { costs->functions.items[node->function].name, node->parent,
+			      totals[i].value[SIDE_OLD] + totals[i].value[SIDE_NEW] });
+	}
+	flame_graph_write(&graph, stream);
+	vector_deinit(&graph.nodes);
+}

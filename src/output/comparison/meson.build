@@ -1,0 +1,5 @@
+sources += files(
+  'flame.c',
+  'json.c',
+  'text.c',
+)

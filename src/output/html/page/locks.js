@@ -1,0 +1,59 @@
+// The locks that were waited for: where the waiters stood, and what the holders were doing.
+
+import { RUNNING } from "./data.js";
+import { byId, costOf, el, nameOf } from "./dom.js";
+import { formatDuration, formatPlace, plural } from "./format.js";
+
+const LOCKS_SHOWN = 20;
+const PLACES_SHOWN = 6;
+
+function place(profile, line, cost, whole, remark) {
+  const site = profile.lines[line];
+  return el("li", el("div",
+    costOf(profile, cost, whole),
+    line === null ? el("span.muted", "not sampled") : nameOf(profile.functions[site.func].name),
+    el("span.muted.clip", [site && formatPlace(profile, site), remark].filter(Boolean).join(", "))));
+}
+
+function waiterList(profile, selection, lock, whole) {
+  const { cells, lines } = profile;
+  const costs = selection.groupCells("line", lines.length,
+    (i) => cells.lock[i] === lock && cells.state[i] !== RUNNING);
+  return el("ul.weighted.waiters", costs.ranked().slice(0, PLACES_SHOWN).map((line) =>
+    place(profile, line, costs.at(line), whole)));
+}
+
+function holderList(profile, { holders, waitNs }) {
+  if (holders.length === 0) return el("p.muted", "The holder is not known.");
+  return el("ul.weighted.holders", holders.slice(0, PLACES_SHOWN).map(({ line, reason, ns }) =>
+    reason === 0
+      ? place(profile, line, { running: ns, waiting: 0 }, waitNs, line !== null && "running")
+      : place(profile, line, { running: 0, waiting: ns }, waitNs, `waiting: ${profile.reasons[reason]}`)));
+}
+
+function render(profile, { selection, range, thread }) {
+  const { cells, locks } = profile;
+  const costs = selection.groupCells("lock", locks.length,
+    (i) => cells.lock[i] > 0 && cells.state[i] !== RUNNING);
+  const scope = range === null && thread === null ? "" : ", over the whole page";
+  const items = costs.ranked().slice(0, LOCKS_SHOWN).map((index) => {
+    const lock = locks[index];
+    return el("div.lock",
+      el("div.title",
+        costOf(profile, costs.at(index), selection.viewTotals.wait),
+        nameOf(lock.name),
+        el("span.muted", `${profile.reasons[lock.kind]} · ${plural(lock.threads, "thread")} · ` +
+          `longest wait ${formatDuration(lock.longestNs)}${scope}`)),
+      el("div.sides",
+        el("div", el("h3", "Waiting in"), waiterList(profile, selection, index, costs.sum(index))),
+        el("div", el("h3", `Meanwhile held in${scope}`), holderList(profile, lock))));
+  });
+  const absence = profile.hasWaits ? "No thread waited for a lock here." : "Waits were not measured.";
+  byId("locks").replaceChildren(...items.length > 0 ? items : [el("p.empty", absence)]);
+}
+
+export function mountLocks(store) {
+  store.watch(["selection", "tab"], (state) => {
+    if (state.tab === "locks") render(store.profile, state);
+  });
+}

@@ -1,0 +1,29 @@
+#include "base/clock.h"
+#include "run/compare/turns.h"
+
+#define DEFAULT_DURATION_NS (30 * NS_PER_S)
+
+struct error *compare_run(const struct compare_options *options, struct comparison *out)
+{
+	AUTO(turns_deinit) struct turns turns = { 0 };
+	TRY(turns_init(&turns, options));
+	out->paired = true;
+	for (unsigned int side = 0; side < SIDE_COUNT; side++)
+		out->titles[side] = string_copy(options->commands[side]);
+
+	uint64_t start_ns = clock_now_ns();
+	uint64_t duration_ns = options->duration_ns ?: DEFAULT_DURATION_NS;
+	TRY(turns_time(&turns, start_ns + duration_ns / (options->no_functions ? 1 : 2), out));
+	if (!options->no_functions && !turns.ended) {
+		AUTO(error_release)
+		struct error *err = turns_record(&turns, start_ns + duration_ns, out);
+		if (err)
+			vector_push(&out->notes,
+				    string_format("Functions were not compared: %s. %s",
+						  err->message, err->remedy ?: ""));
+	}
+	if (turns.ended)
+		vector_push(&out->notes, string_copy("The runs ended early."));
+	comparison_finish(out);
+	return NULL;
+}

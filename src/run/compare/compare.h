@@ -1,0 +1,27 @@
+/*
+ * Runs two commands in turn, and compares them. The verdict comes from runs that nothing disturbs.
+ * Further runs are then recorded, to find the functions that explain it.
+ */
+#ifndef RUN_COMPARE_COMPARE_H
+#define RUN_COMPARE_COMPARE_H
+
+#include "analysis/comparison.h"
+#include "capture/capture.h"
+
+/* Zeroed options, but for the commands, are the defaults. */
+struct compare_options {
+	const char *commands[SIDE_COUNT]; /* each a line for the shell */
+	uint64_t runs; /* of each command in each of the two parts; 0 for as many as it takes */
+	uint64_t duration_ns; /* after which no more runs are begun, once there are a few */
+	double precision_percent; /* the interval is tight enough at this much either way */
+	struct text_list events; /* to count, each as given to -e */
+	const char *measure; /* the id of the one that gives the verdict; NULL for wall time */
+	bool no_functions;
+	bool any_status; /* go on although the two exit differently */
+	struct capture_options capture; /* its notifier serves throughout */
+};
+
+/* `out` starts zeroed. A signal ends the runs early, and is an error only if there are too few. */
+struct error *compare_run(const struct compare_options *options, struct comparison *out);
+
+#endif

@@ -1,0 +1,97 @@
+/* The second part: both commands in one recording, in memory, to compare their functions. */
+#include "base/clock.h"
+#include "base/file.h"
+#include "run/compare/turns.h"
+#include "run/recording.h"
+
+/* Thrice the usual: samples cost less than runs, and these runs decide no verdict on time. */
+#define FREQUENCY 2999
+#define PAIRS_LEAST 4
+#define PAIRS_MOST 200
+/* On each side, for a function with a third of the time to be known to within a few per cent. */
+#define CPU_WANTED_NS (3.0 * NS_PER_S)
+/* A program that runs for less of its time is explained by its waits, which need few runs. */
+#define MOSTLY_WAITING 0.1
+
+struct explaining {
+	struct turns *turns;
+	struct recording_options options;
+	struct recording_session *session;
+	struct buffer sides; /* of each run */
+	struct number_list wall_ns[SIDE_COUNT];
+	double all_wall_ns, all_cpu_ns;
+};
+
+static void explaining_deinit(struct explaining *explaining)
+{
+	recording_session_destroy(explaining->session);
+	vector_deinit(&explaining->sides);
+	vector_deinit(&explaining->wall_ns[SIDE_OLD]);
+	vector_deinit(&explaining->wall_ns[SIDE_NEW]);
+}
+
+static struct error *record_run(struct explaining *explaining)
+{
+	struct turns *turns = explaining->turns;
+	enum side side = turns_side(turns, explaining->sides.count);
+	explaining->options.command = turns->words[side].items;
+	int stdio[3];
+	rerun_begin(&turns->reruns[side], stdio);
+	struct run_result result;
+	TRY(recording_session_run(explaining->session, stdio, &result));
+	if (!turns_accept(turns, side, result.target.exit_status))
+		return NULL;
+
+	const struct target_result *run = &result.target;
+	double wall_ns = (double)elapsed_ns(run->started_ns, run->ended_ns);
+	vector_push(&explaining->sides, side);
+	vector_push(&explaining->wall_ns[side], wall_ns);
+	explaining->all_wall_ns += wall_ns;
+	explaining->all_cpu_ns +=
+		(double)(timeval_ns(run->usage.ru_utime) + timeval_ns(run->usage.ru_stime));
+	return NULL;
+}
+
+static bool has_enough(const struct explaining *explaining)
+{
+	struct series series = series_of(explaining->wall_ns, 0);
+	struct change wall = change_of_pairs(&series);
+	return turns_is_tight(explaining->turns, &wall) &&
+	       (explaining->all_cpu_ns >= SIDE_COUNT * CPU_WANTED_NS ||
+		explaining->all_cpu_ns < MOSTLY_WAITING * explaining->all_wall_ns);
+}
+
+static struct error *read_costs(int fd, const struct buffer *sides, struct run_costs *costs)
+{
+	AUTO(profile_release) struct profile *profile = NULL;
+	TRY(profile_open(fd, &profile));
+	struct query_filter filter = { .view = VIEW_WALL, .no_inline = true };
+	AUTO(query_release) struct query *query = NULL;
+	TRY(query_create(profile, &filter, &query));
+	run_costs_add(costs, query, sides->items, sides->count - sides->count % SIDE_COUNT);
+	return NULL;
+}
+
+struct error *turns_record(struct turns *turns, uint64_t deadline_ns, struct comparison *out)
+{
+	AUTO(fd_close) int fd = -1;
+	TRY(file_create_anonymous(&fd));
+	AUTO(explaining_deinit)
+	struct explaining explaining = {
+		.turns = turns,
+		.options = { .capture = turns->options->capture,
+			     .command = turns->words[SIDE_OLD].items,
+			     .no_lines = true,
+			     .interrupts = &turns->interrupts },
+	};
+	if (!explaining.options.capture.frequency)
+		explaining.options.capture.frequency = FREQUENCY;
+	TRY(recording_session_create(&explaining.options, fd, &explaining.session));
+
+	struct round round = { "Recording", PAIRS_LEAST, PAIRS_MOST, clock_now_ns(), deadline_ns };
+	for (size_t pair = 0; round_goes_on(turns, &round, pair, has_enough(&explaining)); pair++)
+		for (unsigned int run = 0; run < SIDE_COUNT && !turns->ended; run++)
+			TRY(record_run(&explaining));
+	TRY(recording_session_finish(explaining.session));
+	return read_costs(fd, &explaining.sides, &out->costs);
+}
