@@ -10,18 +10,6 @@
 /* A group's read starts with its size and its two times. */
 enum { GROUP_SIZE, GROUP_ENABLED, GROUP_RUNNING, GROUP_VALUES };
 
-static bool is_software(const struct event *event)
-{
-	return event->attr.type == PERF_TYPE_SOFTWARE || event_is_tracepoint(event) ||
-	       event->attr.type == PERF_TYPE_BREAKPOINT;
-}
-
-static bool is_context_switches(const struct event *event)
-{
-	return event->attr.type == PERF_TYPE_SOFTWARE &&
-	       event->attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES;
-}
-
 /* Joins the newest group that takes it, which the kernel decides. */
 static bool join_group(struct counter_set *set, size_t index, bool software_apart)
 {
@@ -30,7 +18,7 @@ static bool join_group(struct counter_set *set, size_t index, bool software_apar
 		struct counter_member *first = &set->members.items[leader];
 		const struct event *other = &set->events.items[leader];
 		if (!first->group_size || other->pmu_type != event->pmu_type ||
-		    (software_apart && is_software(other) != is_software(event)))
+		    (software_apart && event_is_software(other) != event_is_software(event)))
 			continue;
 		struct event_place place = { .pid = 0, .cpu = -1, .group_fd = first->fd };
 		struct counter_member *member = &set->members.items[index];
@@ -62,7 +50,7 @@ static struct error *open_member(struct counter_set *set, size_t index,
 	struct error *err = event_open(event, EVENT_THIS_THREAD, &member->fd);
 	if (!err)
 		member->group_size = 1;
-	if (!err || !is_context_switches(event) || err->errnum != EACCES)
+	if (!err || !event_is_context_switches(event) || err->errnum != EACCES)
 		return err;
 	error_destroy(err);
 	return NULL;
@@ -71,7 +59,7 @@ static struct error *open_member(struct counter_set *set, size_t index,
 static bool map_pages(struct counter_set *set)
 {
 	for (size_t i = 0; i < set->members.count; i++) {
-		if (is_software(&set->events.items[i]))
+		if (event_is_software(&set->events.items[i]))
 			return false;
 	}
 	vector_for_each(member, &set->members) {

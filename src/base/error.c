@@ -50,6 +50,14 @@ struct error *error_advise(struct error *err, const char *format, ...)
 	return err;
 }
 
+char *error_take_text(struct error *err)
+{
+	char *text = err->remedy ? string_format("%s; %s", err->message, err->remedy) :
+				   TAKE(err->message);
+	error_destroy(err);
+	return text;
+}
+
 void error_destroy(struct error *err)
 {
 	if (!err)

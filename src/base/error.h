@@ -28,6 +28,8 @@ RETURNS_ERROR PRINTF_LIKE(2, 3) struct error *error_wrap(struct error *err, cons
 /* Sets the remedy. Takes `err` and returns it. */
 RETURNS_ERROR PRINTF_LIKE(2, 3) struct error *error_advise(struct error *err, const char *format,
 							   ...);
+/* Its message and its remedy as one line, which the caller frees. Destroys `err`. */
+char *error_take_text(struct error *err);
 void error_destroy(struct error *err);
 DEFINE_RELEASE(error)
 

@@ -96,6 +96,13 @@ void folder_list(int at_fd, const char *path, struct text_list *names)
 	}
 }
 
+void fd_list_deinit(struct fd_list *list)
+{
+	vector_for_each(fd, list)
+		fd_close(fd);
+	vector_deinit(list);
+}
+
 struct error *file_create_anonymous(int *fd)
 {
 	int created = memfd_create("hotwait", MFD_CLOEXEC);

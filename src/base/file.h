@@ -30,6 +30,10 @@ long long file_read_number(const char *path, long long fallback);
 /* Appends, sorted, the names without a leading dot in a folder; none if it cannot be read. */
 void folder_list(int at_fd, const char *path, struct text_list *names);
 
+/* Descriptors that the list owns. */
+DEFINE_VECTOR(fd_list, int);
+void fd_list_deinit(struct fd_list *list);
+
 /* A file in memory that has no name. */
 struct error *file_create_anonymous(int *fd);
 

@@ -10,6 +10,7 @@
 #include "capture/method.h"
 #include "capture/priority.h"
 #include "capture/procfs.h"
+#include "capture/region/tagger.h"
 #include "capture/target.h"
 #include "config.h"
 #include "event/cpus.h"
@@ -28,6 +29,7 @@ static const struct method_ops *const methods[] = {
 struct capture {
 	const struct capture_options *options;
 	struct raw_sink sink;
+	struct region_tagger *regions;
 	const struct method_ops *ops;
 	struct method *method;
 	struct error *refusal; /* why the method before this one could not be used */
@@ -71,7 +73,8 @@ static struct error *choose_method(struct capture *capture)
 		const struct method_ops *ops = methods[i];
 		if (named ? ops->id != options->method : !may_fall_back_to(ops, options))
 			continue;
-		struct error *err = ops->create(options, &capture->sink, &capture->method);
+		struct error *err = ops->create(options, region_tagger_sink(capture->regions),
+						&capture->method);
 		if (!err) {
 			capture->ops = ops;
 			return NULL;
@@ -94,6 +97,7 @@ struct error *capture_create(const struct capture_options *options, const struct
 	AUTO(capture_release) struct capture *capture = NEW(struct capture);
 	capture->options = options;
 	capture->sink = *sink;
+	capture->regions = region_tagger_create(&capture->sink);
 	TRY(choose_method(capture));
 	*out = TAKE(capture);
 	return NULL;
@@ -105,6 +109,7 @@ void capture_destroy(struct capture *capture)
 		return;
 	if (capture->ops)
 		capture->ops->destroy(capture->method);
+	region_tagger_destroy(capture->regions);
 	priority_restore(&capture->priority);
 	error_destroy(capture->refusal);
 	free(capture);
@@ -118,6 +123,11 @@ const struct raw_source *capture_source(const struct capture *capture)
 uint64_t capture_stagger_ns(const struct capture *capture)
 {
 	return capture->method->stagger_ns;
+}
+
+char *const *capture_environment(const struct capture *capture)
+{
+	return region_tagger_environment(capture->regions);
 }
 
 struct error *capture_start(struct capture *capture)
@@ -147,8 +157,11 @@ struct error *capture_watch(struct capture *capture, pid_t child)
 struct error *capture_run(struct capture *capture, uint64_t deadline_ns, int wake_fd)
 {
 	for (bool woken = false; !woken && !capture_is_idle(capture);) {
-		uint64_t until_ns = capture->child ? MIN(deadline_ns, capture->reap_at_ns) :
-						     deadline_ns;
+		uint64_t until_ns = deadline_ns;
+		if (capture->child) {
+			uint64_t collect_at_ns = region_tagger_collect(capture->regions);
+			until_ns = MIN(until_ns, MIN(capture->reap_at_ns, collect_at_ns));
+		}
 		TRY(capture->ops->step(capture->method, until_ns, wake_fd, &woken));
 		uint64_t now_ns = clock_now_ns();
 		if (capture->child && now_ns >= capture->reap_at_ns) {

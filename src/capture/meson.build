@@ -21,6 +21,8 @@ sources += files(
   'timer/repair.c',
   'timer/sampler.c',
   'timer/stop.c',
+  'region/tagger.c',
+  'region/watch.c',
 )
 
 subdir('bpf')

@@ -16,6 +16,7 @@
 #include "base/text.h"
 
 #define STAGGER_LIMIT_NS (50 * NS_PER_MS)
+#define TERMINATE_GRACE_MS 2000
 #define EXIT_CHECK_NS NS_PER_MS
 
 /* What the child sends just before its exec, and again if that fails. */
@@ -34,6 +35,7 @@ struct target {
 	bool reaped;
 	bool has_watcher;
 	pthread_t watcher;
+	uint64_t exit_ns; /* as the watcher saw it */
 };
 
 void target_origin_save(struct target_origin *origin)
@@ -148,20 +150,21 @@ static bool is_exit(const siginfo_t *info)
 
 static void *watch_exit(void *context)
 {
-	const struct target *target = context;
+	struct target *target = context;
 	siginfo_t info = { 0 };
 	while (waitid(P_PID, (id_t)target->pid, &info, WEXITED | WNOWAIT) == 0 && !is_exit(&info)) {
 		struct timespec pause = timespec_from_ns(EXIT_CHECK_NS);
 		nanosleep(&pause, NULL);
 	}
+	target->exit_ns = clock_now_ns();
 	eventfd_write(target->exit_fd, 1);
 	return NULL;
 }
 
 /* Kernels before 5.3, and some seccomp filters, have no pidfd: a thread stands in for it. */
-static struct error *open_exit_fd(struct target *target)
+static struct error *open_exit_fd(struct target *target, bool by_thread)
 {
-	target->exit_fd = (int)syscall(SYS_pidfd_open, target->pid, 0);
+	target->exit_fd = by_thread ? -1 : (int)syscall(SYS_pidfd_open, target->pid, 0);
 	if (target->exit_fd >= 0)
 		return NULL;
 	target->exit_fd = eventfd(0, EFD_CLOEXEC);
@@ -192,7 +195,7 @@ static struct error *fork_child(struct target *target, const struct target_optio
 		child_main(options, origin, environment, theirs);
 	}
 	target->control_fd = TAKE_FD(ours);
-	return open_exit_fd(target);
+	return open_exit_fd(target, options->times_exit);
 }
 
 struct error *target_create(const struct target_options *options, struct target **out)
@@ -300,6 +303,13 @@ void target_signal(const struct target *target, int signal)
 		kill(target->pid, signal);
 }
 
+void target_terminate(const struct target *target)
+{
+	target_signal(target, SIGTERM);
+	if (poll(&(struct pollfd){ target->exit_fd, POLLIN }, 1, TERMINATE_GRACE_MS) <= 0)
+		target_signal(target, SIGKILL);
+}
+
 static void subtract_time(struct timeval *time, const struct timeval *before)
 {
 	if (timercmp(time, before, >))
@@ -314,7 +324,10 @@ struct error *target_wait(struct target *target, struct target_result *out)
 	int status = 0;
 	if (TEMP_FAILURE_RETRY(wait4(target->pid, &status, 0, &result.usage)) < 0)
 		return error_from_errno(errno, "waiting for %s", target->command);
-	result.ended_ns = clock_now_ns();
+	if (target->has_watcher)
+		pthread_join(target->watcher, NULL);
+	result.ended_ns = target->has_watcher ? target->exit_ns : clock_now_ns();
+	target->has_watcher = false;
 	target->reaped = true;
 	result.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	result.exit_status = result.signal ? 128 + result.signal : WEXITSTATUS(status);

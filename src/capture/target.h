@@ -36,6 +36,8 @@ struct target_options {
 	bool adopt_orphans;
 	/* From capture_stagger_ns(). The time that this takes is in none of the results. */
 	uint64_t stagger_ns;
+	bool times_exit; /* a thread notes the moment of its exit, however busy the caller is then
+			  */
 };
 
 struct target_result {
@@ -67,6 +69,8 @@ uint64_t target_started_ns(const struct target *target);
 int target_exit_fd(const struct target *target);
 bool target_has_exited(const struct target *target);
 void target_signal(const struct target *target, int signal);
+/* Asks it to end, and kills it if it has not after two seconds. */
+void target_terminate(const struct target *target);
 
 /* Blocks until it has exited, and reaps it. */
 struct error *target_wait(struct target *target, struct target_result *out);

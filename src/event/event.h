@@ -30,6 +30,7 @@ struct event {
 	uint64_t period,
 		frequency; /* its own, from /period=N/, /freq=N/ or OProfile's count; or 0 */
 	double scale; /* from counts to `unit` */
+	char *tracepoint; /* its "subsystem:name", whatever it is called; or NULL */
 	char *unit; /* such as "Joules", or NULL */
 	bool is_clock; /* cpu-clock or task-clock: it counts nanoseconds */
 	bool is_cycles;
@@ -59,6 +60,19 @@ bool event_is_hardware(const struct event *event);
 static inline bool event_is_tracepoint(const struct event *event)
 {
 	return event->attr.type == PERF_TYPE_TRACEPOINT;
+}
+
+/* Whether it counts without any of a PMU's counters. */
+static inline bool event_is_software(const struct event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE || event_is_tracepoint(event) ||
+	       event->attr.type == PERF_TYPE_BREAKPOINT;
+}
+
+static inline bool event_is_context_switches(const struct event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE &&
+	       event->attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES;
 }
 
 static inline bool event_counts_on(const struct event *event, uint32_t cpu)

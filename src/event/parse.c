@@ -6,6 +6,7 @@ static void truncate_list(struct event_list *list, size_t count)
 	while (list->count > count) {
 		struct event *event = &list->items[--list->count];
 		free(event->name);
+		free(event->tracepoint);
 		free(event->unit);
 		vector_deinit(&event->cpus);
 	}
@@ -135,7 +136,7 @@ static void classify(struct event *event)
 	/* The tracepoints of single system calls carry the user's registers, and so pass for user.
 	 */
 	if (event_is_tracepoint(event))
-		event->happens_in_kernel = !text_starts_with(event->name, "syscalls:");
+		event->happens_in_kernel = !text_starts_with(event->tracepoint, "syscalls:");
 	event->kernel_required |= event->happens_in_kernel;
 }
 

@@ -217,7 +217,9 @@ static struct error *add_tracepoints(struct resolver *resolver, const char *patt
 		uint64_t id;
 		TRY(tracepoint_read_id(tracefs, *name, &id));
 		resolver->list->id_count += name != names.items;
-		add_event(resolver, NULL, PERF_TYPE_TRACEPOINT, id)->name = TAKE(*name);
+		struct event *event = add_event(resolver, NULL, PERF_TYPE_TRACEPOINT, id);
+		event->name = string_copy(*name);
+		event->tracepoint = TAKE(*name);
 	}
 	return NULL;
 }
@@ -261,6 +263,8 @@ struct error *resolve_name(struct resolver *resolver, const char *name)
 static struct error *add_pmu_event(struct resolver *resolver, const struct pmu *pmu,
 				   const char *text)
 {
+	if (pmu->type == PERF_TYPE_TRACEPOINT)
+		return error_usage("tracepoints go by their names, as subsystem:name");
 	struct event *event = add_event(resolver, pmu, pmu->type, 0);
 	AUTO(text_list_deinit) struct text_list terms = { 0 };
 	text_list_split(&terms, text, ", ");

@@ -66,12 +66,16 @@ struct error *tracefs_open(int *fd)
 	return err;
 }
 
-/* "events/subsystem/name/file", which the caller frees. */
-static char *file_path(const char *name, const char *file)
+char *tracepoint_folder(const char *name)
 {
 	size_t length = strcspn(name, ":");
-	return string_format("events/%.*s/%s/%s", (int)length, name, name + length + !!name[length],
-			     file);
+	return string_format("events/%.*s/%s", (int)length, name, name + length + !!name[length]);
+}
+
+static char *file_path(const char *name, const char *file)
+{
+	AUTO(mem_free) char *folder = tracepoint_folder(name);
+	return string_format("%s/%s", folder, file);
 }
 
 /* The entries of a folder that match. Listing is slow here, so a plain name is taken on trust. */

@@ -13,6 +13,8 @@ struct error *tracefs_open(int *fd);
 
 /* Appends each "subsystem:name" that the shell pattern matches, in order. */
 void tracepoint_match(int tracefs, const char *pattern, struct text_list *names);
+/* The path of its folder within tracefs, which the caller frees. */
+char *tracepoint_folder(const char *name);
 /* For "subsystem:name", the `config` of its perf event. */
 struct error *tracepoint_read_id(int tracefs, const char *name, uint64_t *id);
 /* Appends one of the files in its folder to `text`. */

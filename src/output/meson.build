@@ -22,6 +22,7 @@ sources += files(
 
 embed = find_program('embed.py')
 subdir('comparison')
+subdir('counts')
 subdir('export')
 subdir('html')
 subdir('waits')

@@ -8,9 +8,13 @@ sources += files(
   'compare/turns.c',
   'destination.c',
   'doctor.c',
+  'event_search.c',
   'interrupts.c',
   'live.c',
   'recording.c',
   'rerun.c',
   'trial.c',
 )
+
+subdir('overhead')
+subdir('stat')

@@ -13,7 +13,6 @@
 /* With this many samples, every share is known to within three points. */
 #define AUTO_SAMPLES 1000
 #define AUTO_TIME_LIMIT_NS (28 * NS_PER_S)
-#define TERMINATE_GRACE_MS 2000
 
 struct recording_session {
 	const struct recording_options *options;
@@ -52,8 +51,7 @@ static void append_ids(struct buffer *text, const char *flag, const struct id_li
 		buffer_printf(text, "%s%" PRIu32, i ? "," : flag, ids->items[i]);
 }
 
-static uint32_t intern_subject(struct profile_writer *writer,
-			       const struct recording_options *options)
+char *recording_subject(const struct recording_options *options)
 {
 	const struct capture_options *capture = &options->capture;
 	AUTO(vector_deinit) struct buffer text = { 0 };
@@ -68,7 +66,7 @@ static uint32_t intern_subject(struct profile_writer *writer,
 		buffer_append_text(&text, " ");
 		text_append_shell_word(&text, *word);
 	}
-	return profile_intern_string(writer, buffer_text(&text) + 1);
+	return string_copy(buffer_text(&text) + 1);
 }
 
 static struct error *wake_on(struct recording_session *session, int fd)
@@ -99,8 +97,9 @@ struct error *recording_session_create(const struct recording_options *options, 
 
 	live_host_init(&session->host);
 	session->writer = profile_writer_create(fd);
-	profile_writer_recording(session->writer)->command = intern_subject(session->writer,
-									    options);
+	AUTO(mem_free) char *subject = recording_subject(options);
+	profile_writer_recording(session->writer)->command = profile_intern_string(session->writer,
+										   subject);
 	live_describe_machine(session->writer, clock_now_ns());
 	session->recorder = recorder_create(&(struct recorder_options){
 		.source = capture_source(session->capture),
@@ -201,19 +200,26 @@ static void begin_run(struct recording_session *session, pid_t pid, uint64_t tim
 	recorder_begin_run(session->recorder, (uint32_t)pid, time_ns);
 }
 
-static struct error *create_target(struct recording_session *session, const int stdio[3],
-				   struct target **out)
+struct target_options recording_target_options(const struct recording_options *options,
+					       const int stdio[3])
 {
-	const struct recording_options *options = session->options;
-	struct target_options target = {
+	return (struct target_options){
 		.argv = options->command,
 		.origin = options->interrupts ? &options->interrupts->origin : NULL,
 		.stdin_fd = stdio ? MAX(stdio[0], 0) : 0,
 		.stdout_fd = stdio ? MAX(stdio[1], 0) : 0,
 		.stderr_fd = stdio ? MAX(stdio[2], 0) : 0,
-		.adopt_orphans = true,
-		.stagger_ns = session->runs ? capture_stagger_ns(session->capture) : 0,
+		.times_exit = options->times_exit,
 	};
+}
+
+static struct error *create_target(struct recording_session *session, const int stdio[3],
+				   struct target **out)
+{
+	struct target_options target = recording_target_options(session->options, stdio);
+	target.environment = capture_environment(session->capture);
+	target.adopt_orphans = true;
+	target.stagger_ns = session->runs ? capture_stagger_ns(session->capture) : 0;
 	TRY(target_create(&target, out));
 	return wake_on(session, target_exit_fd(*out));
 }
@@ -239,13 +245,6 @@ static struct error *start(struct recording_session *session, struct target *tar
 	return err;
 }
 
-static void terminate(const struct target *target)
-{
-	target_signal(target, SIGTERM);
-	if (!wait_readable(target_exit_fd(target), TERMINATE_GRACE_MS))
-		target_signal(target, SIGKILL);
-}
-
 /* Our failure is no reason to disturb the target, which the user is still waiting for. */
 static void see_out(struct recording_session *session, const struct target *target)
 {
@@ -253,7 +252,7 @@ static void see_out(struct recording_session *session, const struct target *targ
 	while (!target_has_exited(target) && !(interrupts && interrupts_take(interrupts, target))) {
 		if (clock_now_ns() >= session->deadline_ns ||
 		    wait_readable(session->options->stop_fd, 0))
-			terminate(target);
+			target_terminate(target);
 		wait_readable(session->wake_fd, 100);
 	}
 }
@@ -271,7 +270,7 @@ static struct error *end_run(struct recording_session *session, struct target *t
 	session->stopped = result->cut_short;
 
 	if (target && ending == ENDING_TIME_UP)
-		terminate(target);
+		target_terminate(target);
 	if (target && ending != ENDING_INSISTED)
 		TRY(target_wait(target, &result->target));
 

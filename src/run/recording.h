@@ -15,6 +15,7 @@ struct recording_options {
 	uint64_t repeat; /* runs, for recording_run(); or REPEAT_AUTO */
 	const char *vmlinux;
 	bool no_lines;
+	bool times_exit; /* as in target_options */
 	uint64_t flush_interval_ns; /* 0: a second */
 
 	struct interrupts *interrupts; /* or NULL */
@@ -23,6 +24,13 @@ struct recording_options {
 	struct error *(*started)(void *context);
 	void *context;
 };
+
+/* What is watched, for a heading: the command quoted for a shell, or "pid 12". The caller frees it.
+ */
+char *recording_subject(const struct recording_options *options);
+/* How to start the command. `stdio` is as rerun_begin() gives it, or NULL. */
+struct target_options recording_target_options(const struct recording_options *options,
+					       const int stdio[3]);
 
 struct run_result {
 	struct target_result target; /* where a command ran and ended */

@@ -94,7 +94,8 @@ static uint64_t ring_peek(struct stream *stream)
 static void ring_pop(struct stream *stream)
 {
 	struct perf_ring *ring = CONTAINER_OF(stream, struct perf_ring, stream);
-	perf_decode(ring->decoder, ring->record, ring->cpu, ring->sink);
+	if (!ring->intercept || !ring->intercept(ring, ring->record))
+		perf_decode(ring->decoder, ring->record, ring->cpu, ring->sink);
 	ring->tail += ring->record.size;
 	if (ring->tail - ring->released >= ring->size / 32)
 		release_space(ring);

@@ -33,6 +33,8 @@ struct perf_ring {
 	uint32_t cpu;
 	struct perf_decoder *decoder;
 	const struct raw_sink *sink;
+	/* Sees each record first, and says whether it has dealt with it; or NULL. */
+	bool (*intercept)(struct perf_ring *ring, struct cursor record);
 	struct perf_event_mmap_page *page;
 	const uint8_t *data;
 	size_t size;

@@ -12,6 +12,8 @@
 #define SAMPLE_OVERHEAD_SIZE 512
 /* A guess at how often an event with a fixed period fires. */
 #define ASSUMED_RATE 4000
+/* Two years of nanoseconds. */
+#define IDLE_PERIOD (UINT64_C(1) << 56)
 
 static bool wants_cycles(const struct event_list *events)
 {
@@ -65,6 +67,8 @@ static void set_rate(struct event *event, const struct capture_options *options,
 	uint64_t frequency = own ? event->frequency : options->frequency;
 	if (!period && !frequency && event_is_tracepoint(event))
 		period = 1;
+	if (options->idle)
+		period = IDLE_PERIOD;
 	if (period) {
 		event->attr.sample_period = period;
 		return;
@@ -143,7 +147,8 @@ static struct error *describe(struct sampling *sampling, const struct event *eve
 		sampling->clock_period_ns = MAX(sampling->clock_period_ns, NS_PER_S / rate);
 
 	struct tracepoint_format **format = vector_push(&sampling->formats, NULL);
-	return event_is_tracepoint(event) ? tracepoint_format_load(event->name, format) : NULL;
+	return event_is_tracepoint(event) ? tracepoint_format_load(event->tracepoint, format) :
+					    NULL;
 }
 
 struct error *sampling_init(struct sampling *sampling, const struct capture_options *options,

@@ -1,0 +1,7 @@
+sources += files(
+  'effect.c',
+  'exercise.c',
+  'ftrace.c',
+  'overhead.c',
+  'trial.c',
+)

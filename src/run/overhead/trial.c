@@ -1,0 +1,66 @@
+#include "run/overhead/trial.h"
+
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "run/overhead/ftrace.h"
+
+static struct error *run_unrecorded(const struct recording_options *options, bool with_ftrace,
+				    const int stdio[3], struct run_result *result)
+{
+	struct target_options settings = recording_target_options(options, stdio);
+	AUTO(target_release) struct target *target = NULL;
+	TRY(target_create(&settings, &target));
+	AUTO(ftrace_instance_deinit) struct ftrace_instance instance = { 0 };
+	if (with_ftrace)
+		TRY(ftrace_instance_init(&instance, &options->capture, target_pid(target)));
+
+	AUTO(error_release) struct error *err = target_run(target);
+	struct pollfd fds[] = { { target_exit_fd(target), POLLIN },
+				{ options->interrupts->fd, POLLIN } };
+	while (!target_has_exited(target)) {
+		poll(fds, ARRAY_SIZE(fds), -1);
+		if ((result->cut_short = interrupts_take(options->interrupts, target)))
+			return TAKE(err);
+	}
+	TRY(target_wait(target, &result->target));
+	return TAKE(err);
+}
+
+static struct error *run_recorded(const struct recording_options *options, const int stdio[3],
+				  struct trial *trial)
+{
+	AUTO(fd_close) int fd = -1;
+	TRY(file_create_anonymous(&fd));
+	AUTO(recording_session_release) struct recording_session *session = NULL;
+	TRY(recording_session_create(options, fd, &session));
+	TRY(recording_session_run(session, stdio, &trial->run));
+	TRY(recording_session_finish(session));
+	return profile_open(fd, &trial->profile);
+}
+
+struct error *trial_run(const struct recording_options *options, enum variant variant,
+			const int stdio[3], struct trial *trial)
+{
+	struct recording_options varied = *options;
+	varied.times_exit = true;
+	varied.capture.idle = variant != VARIANT_RECORDING;
+	varied.capture.all_cpus = variant == VARIANT_PER_CPU;
+	if (variant == VARIANT_BARE || variant == VARIANT_FTRACE)
+		TRY(run_unrecorded(&varied, variant == VARIANT_FTRACE, stdio, &trial->run));
+	else
+		TRY(run_recorded(&varied, stdio, trial));
+
+	const struct target_result *ended = &trial->run.target;
+	trial->wall_ns = (double)elapsed_ns(ended->started_ns, ended->ended_ns);
+	trial->cpu_ns =
+		(double)(timeval_ns(ended->usage.ru_utime) + timeval_ns(ended->usage.ru_stime));
+	trial->switches = (double)(ended->usage.ru_nvcsw + ended->usage.ru_nivcsw);
+	return NULL;
+}
+
+void trial_deinit(struct trial *trial)
+{
+	profile_destroy(TAKE(trial->profile));
+}

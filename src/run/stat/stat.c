@@ -1,0 +1,292 @@
+#include "run/stat/stat.h"
+
+#include <poll.h>
+
+#include "base/clock.h"
+#include "capture/method.h"
+#include "run/rerun.h"
+#include "run/stat/offspring.h"
+#include "run/stat/regions.h"
+#include "run/stat/syscalls.h"
+#include "run/stat/tally.h"
+
+/* How often to look whether processes that are not our children have ended. */
+#define ATTACHED_CHECK_NS (50 * NS_PER_MS)
+
+/* What lasts over all runs. */
+struct study {
+	const struct stat_options *options;
+	struct stat_result *result;
+	struct plan plan;
+	struct rerun rerun;
+	struct region_watch regions;
+	uint64_t deadline_ns;
+	bool is_over;
+};
+
+struct run {
+	struct study *study;
+	struct target *target; /* or NULL */
+	struct scope scope;
+	struct counters counters;
+	struct offspring *offspring; /* or NULL */
+	struct syscalls *syscalls; /* or NULL */
+	uint64_t start_ns;
+	uint64_t interval_start_ns;
+	struct counter_reading *interval_start; /* or NULL for zeros */
+};
+
+static void run_deinit(struct run *run)
+{
+	syscalls_destroy(run->syscalls);
+	offspring_destroy(run->offspring);
+	counters_deinit(&run->counters);
+	scope_deinit(&run->scope);
+	target_destroy(run->target);
+	free(run->interval_start);
+}
+
+static struct error *run_open(struct run *run, unsigned int pass)
+{
+	struct study *study = run->study;
+	const struct stat_options *options = study->options;
+	struct stat_result *result = study->result;
+	if (options->watch.command[0]) {
+		int stdio[3];
+		rerun_begin(&study->rerun, stdio);
+		struct target_options target = recording_target_options(&options->watch, stdio);
+		target.environment = pass ? NULL : study->regions.environment;
+		TRY(target_create(&target, &run->target));
+	}
+	TRY(scope_init(&run->scope, &options->watch.capture,
+		       run->target ? target_pid(run->target) : 0));
+
+	bool by_offspring = run->scope.is_our_child && options->split == SPLIT_BY_THREAD;
+	run->counters = (struct counters){ .plan = &study->plan,
+					   .scope = &run->scope,
+					   .pass = pass,
+					   .prepare = by_offspring ? offspring_prepare : NULL };
+	TRY(counters_open(&run->counters, &result->counters));
+	if (by_offspring)
+		TRY(offspring_create(&run->counters, &run->offspring));
+	else if (options->split && !result->counters.rows.count)
+		tally_add_rows(&run->scope, &result->counters);
+	if (options->syscalls.count)
+		TRY(syscalls_create(options, &run->scope, &result->syscalls, &run->syscalls));
+	return NULL;
+}
+
+static void clear_counts(struct stat_table *table)
+{
+	size_t size = table->events.count * sizeof(*table->whole.counts);
+	memset(table->whole.counts, 0, size);
+	vector_for_each(row, &table->rows)
+		memset(row->counts, 0, size);
+}
+
+/* Intervals go with a single run, so the result's table is free until its end. */
+static void end_interval(struct run *run, uint64_t now_ns)
+{
+	const struct stat_options *options = run->study->options;
+	size_t count = run->scope.places.count * run->study->plan.events.id_count;
+	struct counter_reading *readings = counters_read(&run->counters);
+	AUTO(mem_free)
+	struct counter_reading *changes = TAKE(run->interval_start) ?:
+						  mem_alloc(count, sizeof(*changes));
+	for (size_t i = 0; i < count; i++)
+		changes[i] = reading_since(changes[i], readings[i]);
+
+	struct stat_result interval = *run->study->result;
+	interval.elapsed_ns = now_ns - run->start_ns;
+	moments_add(&interval.wall_ns, (double)(now_ns - run->interval_start_ns));
+	tally_readings(&run->counters, changes, &interval.counters);
+	stat_table_complete(&interval.counters, interval.wall_ns.mean);
+	options->report_interval(options->context, &interval);
+	clear_counts(&interval.counters);
+	run->interval_start = readings;
+	run->interval_start_ns = now_ns;
+}
+
+enum ending { ENDING_NATURAL, ENDING_TIME_UP, ENDING_INSISTED };
+
+static enum ending run_watch(struct run *run)
+{
+	const struct stat_options *options = run->study->options;
+	const struct capture_options *watched = &options->watch.capture;
+	struct feed *feeds[] = { run->offspring ? offspring_feed(run->offspring) : NULL,
+				 run->syscalls ? syscalls_feed(run->syscalls) : NULL };
+	struct pollfd fds[] = { { feeds[0] ? feeds[0]->fd : -1, POLLIN },
+				{ feeds[1] ? feeds[1]->fd : -1, POLLIN },
+				{ run->target ? target_exit_fd(run->target) : -1, POLLIN },
+				{ options->watch.interrupts->fd, POLLIN } };
+	uint64_t tick_ns = options->interval_ns ? run->start_ns + options->interval_ns : UINT64_MAX;
+	for (;;) {
+		uint64_t wait_ns =
+			MIN(elapsed_ns(clock_now_ns(), MIN(tick_ns, run->study->deadline_ns)),
+			    capture_is_attached(watched) ? ATTACHED_CHECK_NS : 60 * NS_PER_S);
+		struct timespec timeout = timespec_from_ns(wait_ns);
+		ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL);
+
+		bool insisted = interrupts_take(options->watch.interrupts, run->target);
+		if (run->target && target_has_exited(run->target))
+			return ENDING_NATURAL;
+		if (insisted)
+			return ENDING_INSISTED;
+		uint64_t now_ns = clock_now_ns();
+		if (now_ns >= run->study->deadline_ns || scope_has_ended(watched))
+			return ENDING_TIME_UP;
+		for (size_t i = 0; i < ARRAY_SIZE(feeds); i++) {
+			if (feeds[i])
+				feed_drain(feeds[i]);
+		}
+		if (now_ns >= tick_ns)
+			end_interval(run, now_ns);
+		while (tick_ns <= now_ns)
+			tick_ns += options->interval_ns;
+	}
+}
+
+static void run_tally(struct run *run, uint64_t end_ns, const struct rusage *usage)
+{
+	struct study *study = run->study;
+	struct stat_result *result = study->result;
+	if (study->options->interval_ns)
+		end_interval(run, end_ns);
+	moments_add(&result->wall_ns, (double)(end_ns - run->start_ns));
+
+	AUTO(mem_free) struct counter_reading *readings = counters_read(&run->counters);
+	tally_readings(&run->counters, readings, &result->counters);
+	if (run->offspring && !offspring_fill(run->offspring, readings, &result->counters))
+		notify_warn(
+			study->options->watch.capture.notifier,
+			"some threads ended too fast to be told apart; they are in the first row");
+	if (usage && run->scope.is_our_child) {
+		moments_add(&result->user_ns, (double)timeval_ns(usage->ru_utime));
+		moments_add(&result->system_ns, (double)timeval_ns(usage->ru_stime));
+		if (run->scope.inherit && !run->counters.pass)
+			tally_usage(&study->plan, usage, &result->counters);
+	}
+	result->repeats += !run->counters.pass;
+}
+
+static struct error *run_once(struct study *study, unsigned int pass)
+{
+	const struct recording_options *options = &study->options->watch;
+	AUTO(run_deinit) struct run run = { .study = study };
+	TRY(run_open(&run, pass));
+
+	if (run.syscalls)
+		syscalls_start(run.syscalls);
+	counters_start(&run.counters);
+	run.start_ns = clock_now_ns();
+	struct target_result ended = { 0 };
+	struct error *err = run.target ? target_run(run.target) : NULL;
+	if (err) {
+		error_discard(target_wait(run.target, &ended));
+		study->result->exit_status = ended.exit_status;
+		return err;
+	}
+	if (run.scope.is_our_child)
+		run.start_ns = target_started_ns(run.target);
+	run.interval_start_ns = run.start_ns;
+	if (options->duration_ns)
+		study->deadline_ns = MIN(study->deadline_ns, run.start_ns + options->duration_ns);
+
+	enum ending ending = run_watch(&run);
+	uint64_t end_ns = clock_now_ns();
+	counters_stop(&run.counters);
+	if (run.syscalls)
+		syscalls_finish(run.syscalls);
+	if (run.target && ending == ENDING_TIME_UP)
+		target_terminate(run.target);
+	bool is_reaped = run.target && ending != ENDING_INSISTED;
+	if (is_reaped)
+		TRY(target_wait(run.target, &ended));
+
+	study->is_over = ending != ENDING_NATURAL || options->interrupts->signal;
+	study->result->exit_status = ending == ENDING_NATURAL ? ended.exit_status :
+				     ending == ENDING_INSISTED && run.target ?
+								128 + options->interrupts->signal :
+								0;
+	bool is_first = !study->result->wall_ns.count;
+	if (!study->is_over && (err = rerun_end(&study->rerun, ended.exit_status))) {
+		notify_error(options->capture.notifier, err);
+		study->is_over = true;
+	}
+	/* A later run that was cut short or went differently would spoil the means. */
+	if (is_first || !study->is_over)
+		run_tally(&run, end_ns, is_reaped ? &ended.usage : NULL);
+	return NULL;
+}
+
+static struct error *check_options(const struct stat_options *options)
+{
+	const struct recording_options *watch = &options->watch;
+	bool attached = capture_is_attached(&watch->capture);
+	bool on_cpus = capture_is_system_wide(&watch->capture);
+	bool reruns = watch->repeat > 1 || options->exact;
+	if (!watch->command[0] && !attached && !on_cpus)
+		return error_advise(
+			error_usage("nothing to count"),
+			"Give a program to run, or -p PID, or -a for the whole system.");
+	if (reruns && !watch->command[0])
+		return error_usage("-r and --exact rerun a program, so they need one");
+	if (reruns &&
+	    (options->interval_ns || options->syscalls.count || options->split == SPLIT_BY_THREAD))
+		return error_usage(
+			"-I, --per-thread and --syscall describe one run, so they do not go "
+			"with -r or --exact");
+	if (options->split == SPLIT_BY_CPU && !on_cpus)
+		return error_usage("-A shows each CPU, so it needs -a or -C");
+	if (options->split == SPLIT_BY_THREAD && on_cpus)
+		return error_usage(
+			"--per-thread goes with a program, -p or -t, and not with whole CPUs");
+	if (options->split == SPLIT_BY_THREAD && options->interval_ns && !attached)
+		return error_usage(
+			"a program's threads report as they end, so -I with --per-thread "
+			"needs -p or -t");
+	return NULL;
+}
+
+static void study_deinit(struct study *study)
+{
+	region_watch_deinit(&study->regions);
+	rerun_deinit(&study->rerun);
+	plan_deinit(&study->plan);
+}
+
+static struct error *study_init(struct study *study)
+{
+	const struct recording_options *options = &study->options->watch;
+	struct stat_result *result = study->result;
+	TRY(plan_init(&study->plan, study->options));
+	TRY(rerun_init(&study->rerun, options->capture.notifier));
+	result->subject = recording_subject(options);
+	result->split = study->options->split;
+	result->passes = study->plan.passes;
+	for (size_t id = 0; id < study->plan.events.id_count; id++)
+		stat_table_add_event(&result->counters, event_list_named(&study->plan.events, id));
+	stat_table_clear(&result->counters);
+
+	/* Regions would read their counters with system calls of their own. */
+	if (options->command[0] && !study->options->syscalls.count)
+		error_discard(regions_watch(&study->plan, options->capture.events.count,
+					    &result->regions, &study->regions));
+	return NULL;
+}
+
+struct error *stat_run(const struct stat_options *options, struct stat_result *result)
+{
+	TRY(check_options(options));
+	AUTO(study_deinit) struct study study = { options, result, .deadline_ns = UINT64_MAX };
+	TRY(study_init(&study));
+
+	uint64_t repeats = MAX(options->watch.repeat, 1);
+	for (uint64_t run = 0; !study.is_over && run < repeats * study.plan.passes; run++) {
+		TRY(run_once(&study, (unsigned int)(run % study.plan.passes)));
+	}
+	stat_table_complete(&result->counters, result->wall_ns.mean);
+	regions_fill(&study.regions, result->repeats, options->watch.capture.notifier,
+		     &result->regions);
+	return NULL;
+}

@@ -1,0 +1,30 @@
+/* Counting events over a command, or over what already runs. */
+#ifndef RUN_STAT_STAT_H
+#define RUN_STAT_STAT_H
+
+#include "run/recording.h"
+#include "run/stat/result.h"
+
+/* Zeroed options are the defaults. */
+struct stat_options {
+	/* The command, whom to watch, the events, `repeat` and `duration_ns`. Needs `interrupts`.
+	 */
+	struct recording_options watch;
+	unsigned int detail; /* how many more sets of cache events to add, up to 3 */
+	bool exact;
+	enum stat_split split;
+	struct text_list syscalls; /* names, numbers or shell patterns */
+
+	uint64_t interval_ns;
+	/* Gets the counts of each interval as it ends. */
+	void (*report_interval)(void *context, const struct stat_result *interval);
+	void *context;
+};
+
+/*
+ * Fills a zeroed result, which has to be deinitialized whatever happens. Where the command could
+ * not be started, it has the exit status for that.
+ */
+struct error *stat_run(const struct stat_options *options, struct stat_result *result);
+
+#endif
