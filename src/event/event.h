@@ -34,6 +34,7 @@ struct event {
 	char *unit; /* such as "Joules", or NULL */
 	bool is_clock; /* cpu-clock or task-clock: it counts nanoseconds */
 	bool is_cycles;
+	bool is_grouped; /* it was named between braces */
 	bool is_uncore; /* it counts for a part of the machine, on `cpus`, and never for a task */
 	bool happens_in_kernel; /* user-only, it would always count 0 */
 	bool kernel_required; /* asked for with :k, or meaningless without: it never falls back */

@@ -178,6 +178,7 @@ static void join_group(struct event_list *list, size_t first)
 		split |= list->items[i].pmu_type != 0;
 	for (size_t i = first; i < list->count; i++) {
 		struct event *event = &list->items[i];
+		event->is_grouped = true;
 		event->leader = first;
 		while (split && list->items[event->leader].pmu_type != event->pmu_type)
 			event->leader++;

@@ -88,14 +88,19 @@ void vendor_event_visit(vendor_visitor *visit, void *context)
 {
 	if (!is_ready())
 		return;
+	bool has_core = false;
 	/* The library that was loaded may know more processors than its header did. */
 	for (int id = 0; id < 2 * PFM_PMU_MAX; id++) {
 		pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
 		if (pfm.get_pmu_info(id, &pmu) != PFM_SUCCESS || !pmu.is_present ||
 		    pmu.type == PFM_PMU_TYPE_OS_GENERIC)
 			continue;
+		/* A name alone means the first processor that has it. The default one is a mere
+		 * subset. */
+		bool is_first_core = pmu.type == PFM_PMU_TYPE_CORE && !pmu.is_dfl && !has_core;
+		has_core |= is_first_core;
 		AUTO(mem_free)
-		char *prefix = pmu.is_dfl ? string_copy("") : string_format("%s::", pmu.name);
+		char *prefix = is_first_core ? string_copy("") : string_format("%s::", pmu.name);
 		for (int index = pmu.first_event; index >= 0; index = pfm.get_event_next(index))
 			visit_event(index, prefix, visit, context);
 	}

@@ -141,6 +141,19 @@ bool counters_have(const struct counters *counters, size_t place, size_t id)
 	return false;
 }
 
+void counters_add_part(const struct event *event, struct counter_reading part,
+		       struct counter_reading *sum)
+{
+	/* These never wait for a counter: they stand still only while the task is on another CPU.
+	 */
+	if (event_is_software(event) && !event->is_grouped)
+		part.enabled_ns = part.running_ns;
+	if (event->is_uncore)
+		reading_add(sum, part);
+	else
+		reading_add_part(sum, part);
+}
+
 struct counter_reading *counters_read(const struct counters *counters)
 {
 	const struct event_list *events = &counters->plan->events;
@@ -148,18 +161,14 @@ struct counter_reading *counters_read(const struct counters *counters)
 		mem_alloc(counters->scope->places.count * events->id_count, sizeof(*readings));
 	for (size_t i = 0; i < slot_count(counters); i++) {
 		const struct event *event = &events->items[i % events->count];
-		struct counter_reading *sum =
-			&readings[i / events->count * events->id_count + event->id];
+		size_t place = counters->scope->is_spread ? 0 : i / events->count;
 		struct counter_reading reading;
 		if (counters->fds[i] < 0)
 			continue;
 		/* A pinned event that lost its counter reads as an empty file. */
 		if (read(counters->fds[i], &reading, sizeof(reading)) != sizeof(reading))
 			reading = (struct counter_reading){ .enabled_ns = 1 };
-		if (event->is_uncore)
-			reading_add(sum, reading);
-		else
-			reading_add_part(sum, reading);
+		counters_add_part(event, reading, &readings[place * events->id_count + event->id]);
 	}
 	return readings;
 }

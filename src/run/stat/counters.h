@@ -29,7 +29,12 @@ void counters_stop(const struct counters *counters);
 /* Whether the event of this id is open at this place. */
 bool counters_have(const struct counters *counters, size_t place, size_t id);
 
-/* One for each place and id, by place. The caller frees them. */
+/* Adds one event's reading to those of the other events and CPUs that make up one count. */
+void counters_add_part(const struct event *event, struct counter_reading part,
+		       struct counter_reading *sum);
+
+/* One for each place and id, by place; a spread scope's are all in the first. The caller frees
+ * them. */
 struct counter_reading *counters_read(const struct counters *counters);
 
 #endif

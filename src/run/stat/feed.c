@@ -1,6 +1,7 @@
 #include "run/stat/feed.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/epoll.h>
 
 #include "base/clock.h"
@@ -52,27 +53,16 @@ static bool intercept(struct perf_ring *ring, struct cursor record)
 	return true;
 }
 
-struct error *feed_add_ring(struct feed *feed, struct event_place place, bool inherit, size_t size,
-			    int *fd)
+struct error *feed_map(struct feed *feed, int fd, uint32_t cpu, size_t size)
 {
-	bool per_cpu = place.cpu >= 0;
-	struct event dummy = { .attr = { .type = PERF_TYPE_SOFTWARE,
-					 .config = PERF_COUNT_SW_DUMMY,
-					 .exclude_kernel = 1,
-					 .inherit = inherit,
-					 .task = per_cpu,
-					 .comm = per_cpu,
-					 .comm_exec = per_cpu,
-					 .watermark = 1 } };
-	feed_prepare(&dummy.attr);
 	AUTO(mem_free) struct feed_ring *owner = NEW(struct feed_ring);
 	owner->feed = feed;
-	for (;; size /= 2) {
-		int opened;
-		dummy.attr.wakeup_watermark = (uint32_t)(size / 8);
-		TRY(event_attempt(&dummy, place, &opened));
-		struct error *err = perf_ring_init(&owner->ring, opened, (uint32_t)place.cpu, size,
-						   &feed->decoder, &feed->sink);
+	for (size = MAX(size, (size_t)getpagesize());; size /= 2) {
+		int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+		if (copy < 0)
+			return error_from_errno(errno, "mapping a ring buffer");
+		struct error *err = perf_ring_init(&owner->ring, copy, cpu, size, &feed->decoder,
+						   &feed->sink);
 		if (!err)
 			break;
 		if (size <= (size_t)getpagesize())
@@ -81,12 +71,32 @@ struct error *feed_add_ring(struct feed *feed, struct event_place place, bool in
 	}
 
 	owner->ring.intercept = intercept;
-	*fd = owner->ring.fd;
+	int ring_fd = owner->ring.fd;
 	vector_push(&feed->rings, &TAKE(owner)->ring.stream);
 	/* By edge, since the ring of a task that has ended stays readable. */
 	struct epoll_event wake = { .events = EPOLLIN | EPOLLET };
-	if (epoll_ctl(feed->fd, EPOLL_CTL_ADD, *fd, &wake))
+	if (epoll_ctl(feed->fd, EPOLL_CTL_ADD, ring_fd, &wake))
 		return error_from_errno(errno, "watching a ring buffer");
+	return NULL;
+}
+
+struct error *feed_add_task_ring(struct feed *feed, struct event_place place, bool inherit,
+				 size_t size, int *fd)
+{
+	struct event dummy = { .attr = { .type = PERF_TYPE_SOFTWARE,
+					 .config = PERF_COUNT_SW_DUMMY,
+					 .exclude_kernel = 1,
+					 .inherit = inherit,
+					 .task = 1,
+					 .comm = 1,
+					 .comm_exec = 1,
+					 .watermark = 1,
+					 .wakeup_watermark = (uint32_t)(size / 16) } };
+	feed_prepare(&dummy.attr);
+	AUTO(fd_close) int opened = -1;
+	TRY(event_attempt(&dummy, place, &opened));
+	TRY(feed_map(feed, opened, (uint32_t)place.cpu, size));
+	*fd = CONTAINER_OF(*vector_last(&feed->rings), struct perf_ring, stream)->fd;
 	return NULL;
 }
 

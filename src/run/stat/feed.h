@@ -24,12 +24,14 @@ void feed_deinit(struct feed *feed);
 /* What every event that writes to a feed needs. Its samples start with the thread and the time. */
 void feed_prepare(struct perf_event_attr *attr);
 
+/* Maps a ring of up to `size` bytes on an event of one CPU, which stays the caller's. */
+struct error *feed_map(struct feed *feed, int fd, uint32_t cpu, size_t size);
 /*
- * Makes a ring of up to `size` bytes at `place`, and gives its descriptor, borrowed, for
- * PERF_EVENT_IOC_SET_OUTPUT. A ring on one CPU also tells of forks, names and exits.
+ * Makes a ring that tells of the forks, names and exits at `place`, which is on one CPU. Gives its
+ * descriptor, borrowed, for PERF_EVENT_IOC_SET_OUTPUT.
  */
-struct error *feed_add_ring(struct feed *feed, struct event_place place, bool inherit, size_t size,
-			    int *fd);
+struct error *feed_add_task_ring(struct feed *feed, struct event_place place, bool inherit,
+				 size_t size, int *fd);
 
 void feed_drain(struct feed *feed);
 

@@ -1,9 +1,9 @@
 #include "run/stat/offspring.h"
 
-#include <errno.h>
 #include <sys/ioctl.h>
 
-#define RING_SIZE (256 << 10)
+#define REPORT_RING_SIZE (64 << 10)
+#define TASK_RING_SIZE (128 << 10)
 
 struct descendant {
 	uint32_t tid;
@@ -16,7 +16,7 @@ struct offspring {
 	struct feed feed;
 	VECTOR(struct descendant) threads; /* in order of birth */
 	struct index_map by_tid; /* the latest to have had it */
-	struct index_map id_by_kernel_id;
+	struct index_map index_by_kernel_id;
 	bool lost;
 };
 
@@ -24,6 +24,8 @@ void offspring_prepare(struct perf_event_attr *attr)
 {
 	attr->inherit_stat = 1;
 	attr->read_format |= PERF_FORMAT_ID;
+	attr->watermark = 1;
+	attr->wakeup_watermark = REPORT_RING_SIZE / 32;
 	feed_prepare(attr);
 }
 
@@ -61,47 +63,38 @@ static void take_report(void *context, uint32_t cpu, struct cursor body)
 	reading.value = cursor_u64(&body);
 	reading.enabled_ns = cursor_u64(&body);
 	reading.running_ns = cursor_u64(&body);
-	const uint32_t *id = index_map_find(&offspring->id_by_kernel_id, cursor_u64(&body));
-	if (body.failed || !id)
+	const uint32_t *index = index_map_find(&offspring->index_by_kernel_id, cursor_u64(&body));
+	if (body.failed || !index)
 		return;
 
 	struct descendant *thread = thread_of(offspring, tid);
 	if (!thread->readings)
 		thread->readings = mem_alloc(offspring->counters->plan->events.id_count,
 					     sizeof(*thread->readings));
-	reading_add_part(&thread->readings[*id], reading);
+	const struct event *event = &offspring->counters->plan->events.items[*index];
+	counters_add_part(event, reading, &thread->readings[event->id]);
 }
 
 /*
  * A report is written on whichever CPU its thread ends on, and a ring takes one writer at a time.
  * The kernel holds a lock for each event meanwhile, so each event gets a ring of its own.
  */
-static struct error *connect_rings(struct offspring *offspring)
+static struct error *connect_rings(struct offspring *offspring, size_t place_index)
 {
 	const struct counters *counters = offspring->counters;
-	struct event_place place = counters->scope->places.items[0];
-	for (size_t i = 0; i < counters->plan->events.count; i++) {
-		int fd = counters->fds[i], ring_fd;
+	const struct event_list *events = &counters->plan->events;
+	struct event_place place = counters->scope->places.items[place_index];
+	for (size_t i = 0; i < events->count; i++) {
+		int fd = counters->fds[place_index * events->count + i];
 		uint64_t kernel_id;
-		if (fd < 0)
+		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, &kernel_id))
 			continue;
-		TRY(feed_add_ring(&offspring->feed, place, false, RING_SIZE / 2, &ring_fd));
-		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) ||
-		    ioctl(fd, PERF_EVENT_IOC_ID, &kernel_id))
-			return error_from_errno(errno, "connecting a ring buffer");
-		*index_map_insert(&offspring->id_by_kernel_id, kernel_id,
-				  NULL) = (uint32_t)counters->plan->events.items[i].id;
+		TRY(feed_map(&offspring->feed, fd, (uint32_t)place.cpu, REPORT_RING_SIZE));
+		*index_map_insert(&offspring->index_by_kernel_id, kernel_id, NULL) = (uint32_t)i;
 	}
-
-	AUTO(vector_deinit) struct cpu_list cpus = { 0 };
-	cpu_list_online(&cpus);
-	vector_for_each(cpu, &cpus) {
-		int ring_fd;
-		place.cpu = (int)*cpu;
-		TRY(feed_add_ring(&offspring->feed, place, counters->scope->inherit, RING_SIZE,
-				  &ring_fd));
-	}
-	return NULL;
+	int ring_fd;
+	return feed_add_task_ring(&offspring->feed, place, counters->scope->inherit, TASK_RING_SIZE,
+				  &ring_fd);
 }
 
 struct error *offspring_create(const struct counters *counters, struct offspring **out)
@@ -110,7 +103,9 @@ struct error *offspring_create(const struct counters *counters, struct offspring
 	offspring->counters = counters;
 	offspring->feed = (struct feed){ .take = take_report, .sink = { follow_task, offspring } };
 	add_thread(offspring, (uint32_t)counters->scope->places.items[0].pid);
-	struct error *err = feed_init(&offspring->feed) ?: connect_rings(offspring);
+	struct error *err = feed_init(&offspring->feed);
+	for (size_t place = 0; !err && place < counters->scope->places.count; place++)
+		err = connect_rings(offspring, place);
 	if (err) {
 		offspring_destroy(offspring);
 		return error_wrap(err, "cannot count each thread");
@@ -128,7 +123,7 @@ void offspring_destroy(struct offspring *offspring)
 		free(thread->readings);
 	vector_deinit(&offspring->threads);
 	index_map_deinit(&offspring->by_tid);
-	index_map_deinit(&offspring->id_by_kernel_id);
+	index_map_deinit(&offspring->index_by_kernel_id);
 	free(offspring);
 }
 

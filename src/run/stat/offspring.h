@@ -13,7 +13,7 @@ struct offspring;
 /* For `prepare` in struct counters. */
 void offspring_prepare(struct perf_event_attr *attr);
 
-/* The counters are open on our child, and outlive it. */
+/* The counters are open on our child, spread over the CPUs, and outlive it. */
 struct error *offspring_create(const struct counters *counters, struct offspring **out);
 void offspring_destroy(struct offspring *offspring);
 

@@ -24,7 +24,7 @@ static struct error *parse_chosen(const struct stat_options *options, const char
 {
 	vector_for_each(text, &options->watch.capture.events)
 		TRY(event_list_parse(events, *text));
-	if (!events->count)
+	if (!options->watch.capture.events.count)
 		TRY(event_list_parse(events, defaults));
 	for (size_t i = 0; i < MIN(options->detail, ARRAY_SIZE(details)); i++)
 		TRY(event_list_parse(events, details[i]));

@@ -87,6 +87,17 @@ void scope_deinit(struct scope *scope)
 		fd_close(&scope->cgroup_fd);
 }
 
+void scope_spread(struct scope *scope)
+{
+	AUTO(vector_deinit) struct cpu_list cpus = { 0 };
+	cpu_list_online(&cpus);
+	pid_t child = scope->places.items[0].pid;
+	scope->places.count = 0;
+	vector_for_each(cpu, &cpus)
+		vector_push(&scope->places, (struct event_place){ child, (int)*cpu, -1 });
+	scope->is_spread = true;
+}
+
 bool scope_has_ended(const struct capture_options *options)
 {
 	struct procfs_stat stat;

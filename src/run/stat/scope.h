@@ -8,6 +8,7 @@
 struct scope {
 	VECTOR(struct event_place) places; /* each is a task on any CPU, or any task on one CPU */
 	bool is_our_child; /* which has yet to exec */
+	bool is_spread; /* the places are our child on each CPU in turn */
 	bool is_cpus;
 	bool inherit;
 	int cgroup_fd; /* or 0 */
@@ -19,6 +20,9 @@ struct scope {
  */
 struct error *scope_init(struct scope *scope, const struct capture_options *options, pid_t child);
 void scope_deinit(struct scope *scope);
+
+/* Gives our child a place on each CPU, since only such inherited events can have a ring. */
+void scope_spread(struct scope *scope);
 
 /* Whether all the processes and threads that the options name have exited. */
 bool scope_has_ended(const struct capture_options *options);

@@ -62,6 +62,8 @@ static struct error *run_open(struct run *run, unsigned int pass)
 		       run->target ? target_pid(run->target) : 0));
 
 	bool by_offspring = run->scope.is_our_child && options->split == SPLIT_BY_THREAD;
+	if (by_offspring)
+		scope_spread(&run->scope);
 	run->counters = (struct counters){ .plan = &study->plan,
 					   .scope = &run->scope,
 					   .pass = pass,

@@ -111,7 +111,7 @@ static struct error *open_cpu(struct syscall_probe *probe, int cpu, size_t ring_
 	struct event_place whole = { .pid = -1, .cpu = cpu, .group_fd = -1 };
 	int ring_fd = -1;
 	if (probe->through_cpus) {
-		TRY(feed_add_ring(&probe->feed, whole, false, ring_size, &ring_fd));
+		TRY(feed_add_task_ring(&probe->feed, whole, false, ring_size, &ring_fd));
 		return open_group(probe, whole, ring_fd);
 	}
 	vector_for_each(listed, &scope->places) {
@@ -121,8 +121,8 @@ static struct error *open_cpu(struct syscall_probe *probe, int cpu, size_t ring_
 		place.cpu = cpu;
 		struct error *err = NULL;
 		if (ring_fd < 0)
-			err = feed_add_ring(&probe->feed, place, scope->inherit, ring_size,
-					    &ring_fd);
+			err = feed_add_task_ring(&probe->feed, place, scope->inherit, ring_size,
+						 &ring_fd);
 		err = err ?: open_group(probe, place, ring_fd);
 		if (err && err->errnum != ESRCH)
 			return err;

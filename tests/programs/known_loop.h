@@ -1,0 +1,14 @@
+/* A loop of exactly two instructions a turn. */
+#ifndef KNOWN_LOOP_H
+#define KNOWN_LOOP_H
+
+static inline __attribute__((always_inline)) void known_loop(long turns)
+{
+#if defined(__x86_64__) || defined(__i386__)
+	__asm__ volatile("1: dec %0; jnz 1b" : "+r"(turns) : : "cc", "memory");
+#else
+	__asm__ volatile("1: subs %0, %0, #1; bne 1b" : "+r"(turns) : : "cc", "memory");
+#endif
+}
+
+#endif
