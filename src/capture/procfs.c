@@ -176,6 +176,7 @@ bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *out)
 		.blocked_signals = status_field(text, "\nSigBlk:", 16),
 		.ignored_signals = status_field(text, "\nSigIgn:", 16),
 		.caught_signals = status_field(text, "\nSigCgt:", 16),
+		.sleeps = status_field(text, "\nvoluntary_ctxt_switches:", 10),
 		.code_kib = status_field(text, "\nVmExe:", 10) + status_field(text, "\nVmLib:", 10),
 	};
 	return true;

@@ -46,6 +46,7 @@ struct procfs_status {
 	/* Bit 0 is signal 1. */
 	uint64_t pending_signals, blocked_signals, ignored_signals, caught_signals;
 	uint64_t code_kib; /* executable memory that is not writable */
+	uint64_t sleeps; /* voluntary context switches */
 };
 
 bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *out);

@@ -64,6 +64,7 @@ struct raw_wait {
 	bool woken_by_interrupt;
 	bool unfinished; /* it goes on, and the next RAW_WAIT of the thread holds only the rest */
 	bool estimated; /* the times come from polling */
+	bool too_short; /* it ended while its stack was being read: only the pc holds */
 };
 
 struct raw_switch {

@@ -5,6 +5,7 @@
 #include "record/stack.h"
 
 #define LABEL_UNSAMPLED "[unsampled]"
+#define LABEL_SHORT_WAITS "[short waits]"
 
 /* Running time of a thread that is gone, for which there are no samples. */
 struct shortfall {

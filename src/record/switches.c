@@ -9,8 +9,6 @@
 #include "base/clock.h"
 #include "record/waiting.h"
 
-#define LABEL_SHORT_WAITS "[short waits]"
-
 /* Class 0 is up to 2^13 ns, and each next one ends at twice the length. */
 #define CLASS_COUNT 14
 #define FIRST_CLASS_BITS 13

@@ -73,7 +73,9 @@ static void describe(struct recorder *recorder, struct thread *thread, const str
 {
 	const struct sample *before = &thread->unfinished;
 	bool continues = before->flags & SAMPLE_UNFINISHED;
-	sample->stack = stacks_intern(&recorder->stacks, thread, &wait->stack);
+	sample->stack = wait->too_short ? stacks_intern_label(&recorder->stacks, thread,
+							      LABEL_SHORT_WAITS, &wait->stack) :
+					  stacks_intern(&recorder->stacks, thread, &wait->stack);
 	bool has_stack = sample->stack >= STACK_ROOTS;
 	if (!has_stack && continues)
 		sample->stack = before->stack;

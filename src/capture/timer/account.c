@@ -53,7 +53,7 @@ void account_still_blocked(struct account *account)
 	account->blocked_ns = totals_of(account).blocked_ns;
 }
 
-void account_new_wait(struct account *account, const struct raw_sighting *sighting)
+void account_new_wait(struct account *account, const struct raw_sighting *sighting, bool too_short)
 {
 	/* Nothing says how the time between two looks fell to the wait before and to this one. */
 	uint64_t blocked_ns = totals_of(account).blocked_ns;
@@ -63,10 +63,20 @@ void account_new_wait(struct account *account, const struct raw_sighting *sighti
 	struct raw_wait first = { .blocked_ns = give(account, STATE_BLOCKED, blocked_ns),
 				  .cause = sighting->cause,
 				  .stack = sighting->stack,
+				  .too_short = too_short,
 				  .unfinished = true };
 	deliver_wait(account, first, account->read_ns);
 	account->in_wait = true;
 	account->blocked_ns = blocked_ns;
+}
+
+void account_hold(struct account *account, uint64_t held_ns, bool only_sleep)
+{
+	uint64_t unexplained_ns = elapsed_ns(account->blocked_ns, totals_of(account).blocked_ns);
+	account->held_ns += only_sleep && !account->in_wait ? unexplained_ns :
+							      MIN(held_ns, unexplained_ns);
+	account->stops++;
+	account->blocked_ns = totals_of(account).blocked_ns;
 }
 
 void account_stopped(struct account *account, const struct raw_stack *stack, uint32_t cpu,

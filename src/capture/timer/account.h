@@ -18,7 +18,7 @@ struct account {
 	uint64_t stops;
 	uint64_t given_ns[STATE_COUNT]; /* to stacks, so far */
 	bool in_wait; /* a first piece of a wait has been delivered, and its last has not */
-	uint64_t blocked_ns; /* in all, when it was last seen in that wait */
+	uint64_t blocked_ns; /* in all, when it was last seen blocked or stopped */
 };
 
 /* Each of these takes the time from the last reading. */
@@ -26,7 +26,12 @@ struct account {
 /* It is still in the wait that it was last seen in. */
 void account_still_blocked(struct account *account);
 /* It is in another wait. */
-void account_new_wait(struct account *account, const struct raw_sighting *sighting);
+void account_new_wait(struct account *account, const struct raw_sighting *sighting, bool too_short);
+/*
+ * We kept it stopped for about `held_ns`. If that was its only sleep since it was last seen, the
+ * totals tell exactly.
+ */
+void account_hold(struct account *account, uint64_t held_ns, bool only_sleep);
 /* It was stopped. `stack` is where it was running, or NULL if it had only just woken. */
 void account_stopped(struct account *account, const struct raw_stack *stack, uint32_t cpu,
 		     uint64_t now_ns);

@@ -110,6 +110,18 @@ static void mark_strangers(struct census *census)
 	census->since_ns = clock_now_ns();
 }
 
+void census_forget_dead_strangers(struct census *census)
+{
+	AUTO(vector_deinit) struct id_list pids = { 0 };
+	procfs_list_processes(&pids);
+	struct index_map alive = { 0 };
+	vector_for_each(pid, &pids)
+		if (index_map_find(&census->strangers, *pid))
+			index_map_insert(&alive, *pid, NULL);
+	index_map_deinit(&census->strangers);
+	census->strangers = alive;
+}
+
 void census_attach(struct census *census)
 {
 	mark_strangers(census);
@@ -281,19 +293,18 @@ static void deliver_if_new(void *context, const struct raw_map *map)
 	raw_deliver(reading->census->sink, &event);
 }
 
-void census_refresh_maps(struct census *census, struct census_thread *thread)
+void census_refresh_maps(struct census *census, struct census_thread *thread,
+			 const struct procfs_status *status)
 {
 	struct census_process *process = thread->process;
-	struct procfs_status status;
 	uint64_t now_ns = clock_now_ns();
-	if (!procfs_read_status(process->pid, thread->tid, &status) ||
-	    (status.code_kib == process->code_kib &&
-	     now_ns < process->maps_read_ns + MAPS_INTERVAL_NS))
+	if (status->code_kib == process->code_kib &&
+	    now_ns < process->maps_read_ns + MAPS_INTERVAL_NS)
 		return;
 	struct procfs_stat stat;
 	if (procfs_read_stat(process->pid, thread->tid, &stat))
 		notice_exec(census, thread, &stat);
-	process->code_kib = status.code_kib;
+	process->code_kib = status->code_kib;
 	process->maps_read_ns = now_ns;
 	struct maps_reading reading = { census, thread };
 	procfs_read_maps(thread->tid, deliver_if_new, &reading);

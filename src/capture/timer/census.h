@@ -29,6 +29,7 @@ struct census_thread {
 	struct account account;
 	struct system_call last_call; /* that it was seen blocked in */
 	struct raw_totals settled; /* its schedstat when it was last seen blocked, or stopped */
+	uint64_t sleeps; /* and how often it had given up the CPU by then */
 	uint64_t quiet_since_ns; /* blocked in one wait since then, or 0 */
 	bool stopping;
 	bool gone;
@@ -63,8 +64,11 @@ void census_update(struct census *census, struct census_thread *thread,
 		   const struct procfs_stat *stat);
 /* Looks for the children that census_update() cannot find. */
 void census_search(struct census *census);
+/* Their ids will be used again. */
+void census_forget_dead_strangers(struct census *census);
 /* Delivers the mappings that are new. To be called between taking a stack and delivering it. */
-void census_refresh_maps(struct census *census, struct census_thread *thread);
+void census_refresh_maps(struct census *census, struct census_thread *thread,
+			 const struct procfs_status *status);
 
 /* Delivers its last totals and its exit. It stays in `threads`, as `gone`, until the next tidying.
  */

@@ -196,19 +196,18 @@ static void look_at_wait(struct timer_capture *timer, struct census_thread *thre
 	if (look == LOOK_RUNNING || look == LOOK_GONE ||
 	    !procfs_read_schedstat(account->pid, thread->tid, &after))
 		return;
-	/* If it has run meanwhile, the copy may be of another stack. The pc and the cause hold. */
-	bool moved = has_run_since(&account->read, &after);
-	if (moved)
-		sighting.stack = (struct raw_stack){ .user_chain = sighting.stack.user_chain,
-						     .user_depth = sighting.stack.user_depth };
 	thread->settled = account->read;
 	thread->quiet_since_ns = account->read_ns;
 	if (look == LOOK_BLOCKED)
 		thread->last_call = timer->lookout.call;
 	if (timer->options->no_waits)
 		return;
-	census_refresh_maps(&timer->census, thread);
-	account_new_wait(account, &sighting);
+	struct procfs_status status;
+	if (procfs_read_status(account->pid, thread->tid, &status)) {
+		census_refresh_maps(&timer->census, thread, &status);
+		thread->sleeps = status.sleeps;
+	}
+	account_new_wait(account, &sighting, has_run_since(&account->read, &after));
 }
 
 static void visit(struct timer_capture *timer, struct census_thread *thread, bool may_stop)
@@ -347,6 +346,7 @@ static void timer_sync(struct method *method)
 {
 	struct timer_capture *timer = timer_of(method);
 	sampler_continue(&timer->sampler);
+	census_forget_dead_strangers(&timer->census);
 	visit_all(timer, false);
 	vector_for_each(thread, &timer->census.threads)
 		if (!(*thread)->gone && !(*thread)->process->before_exec)

@@ -52,14 +52,16 @@ static bool take_sample(struct sampler *sampler, struct pending_stop *pending)
 	if (!is_same)
 		return released;
 
-	/* The thread did not choose this wait. Until it stopped, the kernel's totals have it. */
-	uint64_t queued_ns = elapsed_ns(pending->before.runnable_ns, account->read.runnable_ns);
-	account->held_ns += elapsed_ns(MAX(pending->requested_ns + queued_ns, pending->going_ns),
-				       now_ns);
 	account->read_ns = now_ns;
-	account->stops++;
+	struct procfs_status status = { 0 };
+	if (procfs_read_status(stop->pid, stop->tid, &status))
+		census_refresh_maps(sampler->census, thread, &status);
+	/* Until it stopped, the kernel's totals have its time. */
+	uint64_t queued_ns = elapsed_ns(pending->before.runnable_ns, account->read.runnable_ns);
+	uint64_t stopped_ns = MAX(pending->requested_ns + queued_ns, pending->going_ns);
+	account_hold(account, elapsed_ns(stopped_ns, now_ns), status.sleeps == thread->sleeps + 1);
 	thread->settled = account->read;
-	census_refresh_maps(sampler->census, thread);
+	thread->sleeps = status.sleeps;
 	bool woken = in_call && had_just_woken(pending, &call);
 	account_stopped(account, woken ? NULL : &stack, pending->cpu, now_ns);
 	return released;
