@@ -1,5 +1,5 @@
 /*
- * undisturbed WHAT [MILLISECONDS]: for that much CPU time, keeps doing something that a ptrace stop
+ * undisturbed WHAT [MILLISECONDS]: for that long, keeps doing something that a ptrace stop
  * can disturb, and prints how many times it did it and how many of them went wrong.
  */
 #define _GNU_SOURCE
@@ -122,10 +122,13 @@ static int (*prepare(const char *what))(void)
 
 int main(int argc, char **argv)
 {
+	if (argc > 1 && strcmp(argv[1], "may-borrow") == 0)
+		return syscall(SYS_pidfd_getfd, syscall(SYS_pidfd_open, getpid(), 0), 0, 0) < 0;
 	signal(SIGPIPE, SIG_IGN);
 	int (*once)(void) = prepare(argc > 1 ? argv[1] : "signal");
 	long done = 0, wrong = 0;
-	for (clock_t end = arg(argc, argv, 2, 200) * (CLOCKS_PER_SEC / 1000); clock() < end; done++)
+	for (double end = now() + (double)arg(argc, argv, 2, 200) / 1000; now() < end || done < 20;
+	     done++)
 		wrong += !once();
 	close(fd);
 	int status = 0;

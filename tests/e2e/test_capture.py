@@ -1,0 +1,173 @@
+"""Whom the perf and timer methods watch, and how the perf method bears its limits."""
+
+import math
+import os
+import resource
+import signal
+import subprocess
+import time
+
+from support import IS_ROOT, Case, program
+
+
+def limit(which, amount):
+    return lambda: resource.setrlimit(which, (amount, amount))
+
+
+def cpu_seconds(pid):
+    with open(f"/proc/{pid}/schedstat") as schedstat:
+        return int(schedstat.read().split()[0]) / 1e9
+
+
+def let_run(pid, seconds):
+    """Waits until a thread has had that much more CPU time, however busy the machine is."""
+    end = cpu_seconds(pid) + seconds
+    while cpu_seconds(pid) < end:
+        time.sleep(0.005)
+
+
+class Watching:
+    def attach(self, *words, busy_tid):
+        """Records from outside until the thread has run for a while."""
+        recorder = self.start(*self.record_words("-q", *words, "--", "sh", "-c", "echo; read x"),
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        recorder.stdout.readline()
+        let_run(busy_tid, 0.08)
+        recorder.communicate("\n")
+        self.assertEqual(recorder.returncode, 0)
+        return self.folded()
+
+    def start_pair(self):
+        pair = self.start(program("family.c"), "pair", stdout=subprocess.PIPE)
+        return map(int, pair.stdout.readline().split())
+
+    def test_threads_children_orphans_and_execs_are_followed(self):
+        self.record("-q", program("family.c"), "all", 60)
+        stacks = self.folded()
+        for place in "in_main", "in_thread", "in_child", "in_orphan", "after_exec":
+            self.assertGreater(stacks.under(place), 0, place)
+            self.assertEqual(stacks.under(place, "[truncated]"), 0, place)
+
+    def test_children_can_be_left_out(self):
+        self.record("-q", "-i", program("family.c"), "all", 30)
+        stacks = self.folded()
+        self.assertGreater(stacks.under("in_thread"), 0)
+        for place in "in_child", "in_orphan", "after_exec":
+            self.assertEqual(stacks.under(place), 0, place)
+
+    def test_an_exec_from_another_thread(self):
+        self.record("-q", program("family.c"), "takeover", 60)
+        self.assertGreater(self.folded().under("main", "after_exec"), 0)
+
+    def test_the_target_gets_our_limits_and_signal_mask(self):
+        def prepare():
+            resource.setrlimit(resource.RLIMIT_NOFILE, (200, 400))
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
+        words = "grep", "-hE", "^Sig(Blk|Ign)|^Max (open|locked)", "/proc/self/status", \
+            "/proc/self/limits"
+        self.assertEqual(self.record("-q", "--", *words, preexec_fn=prepare).stdout,
+                         self.run_command(*words, preexec_fn=prepare).stdout)
+
+    def test_attaching_to_one_thread_leaves_the_other_out(self):
+        _, tid = self.start_pair()
+        stacks = self.attach("-t", tid, busy_tid=tid)
+        self.assertGreater(stacks.under("in_thread"), 0)
+        self.assertEqual(stacks.under("in_main"), 0)
+
+    def test_attaching_ends_with_the_process(self):
+        target = self.start("cat", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        print(file=target.stdin, flush=True)
+        target.stdout.readline()
+        words = self.record_words("-q", "-p", target.pid, "--", "sh", "-c", "echo; exec sleep 300")
+        recorder = self.start(*words, stdout=subprocess.PIPE)
+        recorder.stdout.readline()
+        target.stdin.close()
+        self.assertEqual(recorder.wait(60), 0)
+
+    def test_a_missing_process_is_named(self):
+        done = self.record("-p", 2**22 + 1, status=125)
+        self.assertIn("no process 4194305", done.stderr)
+
+
+class Timer(Watching, Case):
+    method = "timer"
+
+
+class Perf(Watching, Case):
+    method = "perf"
+
+    def test_threads_born_during_an_attach_are_sampled_once(self):
+        target = self.start(program("family.c"), "churn", 2, stdout=subprocess.PIPE)
+        target.stdout.readline()
+        self.record("-q", "-e", "cpu-clock", "-F", 4999, "--call-graph", "fp", "-p", target.pid,
+                    "--duration", 0.4)
+        running_us = self.json("report")["recording"]["running_ns"] / 1000
+        self.assertGreater(self.folded().under("in_thread"), running_us / 4)
+        self.assertLess(self.folded().under("in_thread"), running_us * 1.25)
+        waits = self.folded("--view", "wait")
+        self.assertGreater(waits.under("sleep_for_ever"), 90 * 400_000)
+
+    def test_events_keep_their_own_periods(self):
+        touch = "b = bytearray(4096 * 1024)"
+        self.record("-q", "-e", "{page-faults/period=1/,minor-faults/period=8/}",
+                    "--call-graph", "none", "/usr/bin/python3", "-S", "-c", touch)
+        report = self.json("report")
+        if report["recording"]["lost"]:
+            self.skipTest("the machine is too busy to keep every sample")
+        every, eighth = (event["samples"] for event in report["events"])
+        self.assertGreater(every, 200)
+        self.assertAlmostEqual(eighth, every / 8, delta=every / 32 + os.cpu_count())
+
+    def test_a_tracepoint_is_filtered_and_decoded(self):
+        words = "-q", "-e", "syscalls:sys_enter_write", "--filter", "count == 3"
+        script = "printf abc; printf abcd; printf def"
+        done = self.record(*words, "sh", "-c", script, status=None)
+        if done.returncode and (not IS_ROOT or "tracepoint" in done.stderr
+                                or "tracefs" in done.stderr):
+            self.skipTest(done.stderr)
+        self.assertEqual(self.json("report")["events"][0]["samples"], 2)
+        self.assertIn("count=3", self.hotwait("script").stdout)
+
+    def test_repeats_sample_every_part_of_a_short_program(self):
+        runs = 200
+        self.record("-q", "-e", "cpu-clock", "-F", 999, "--repeat", runs, program("family.c"),
+                    "phases")
+        stacks = self.folded("--weight", "samples")
+        counts = [stacks.under(f"phase{i}") for i in range(6)]
+        for count in counts:
+            self.assertAlmostEqual(count, sum(counts) / 6, msg=counts,
+                                   delta=5 * math.sqrt(runs / 4))
+        self.assertGreater(sum(counts), runs)
+
+    def test_an_overflow_is_counted(self):
+        words = self.record_words("-q", "-F", 4999, program("family.c"), "pair")
+        one_cpu = {min(os.sched_getaffinity(0))}
+        recorder = self.start(*words, stdout=subprocess.PIPE,
+                              preexec_fn=lambda: os.sched_setaffinity(0, one_cpu))
+        pid, tid = map(int, recorder.stdout.readline().split())
+        recorder.send_signal(signal.SIGSTOP)
+        let_run(tid, 0.1)
+        os.kill(pid, signal.SIGKILL)
+        recorder.send_signal(signal.SIGCONT)
+        self.assertEqual(recorder.wait(60), 128 + signal.SIGKILL)
+        self.assertIn("lost-samples", self.finding_ids())
+
+
+class PerfUnprivileged(Case):
+    method = "perf"
+    unprivileged = True
+
+    def test_rings_shrink_to_the_memory_that_may_be_locked(self):
+        done = self.record("-q", program("family.c"), "execed", 50, status=None,
+                           preexec_fn=limit(resource.RLIMIT_MEMLOCK, 64 * 1024))
+        if done.returncode:
+            self.assertIn("ulimit -l", done.stderr)
+            self.skipTest("this user's other recordings hold all of its locked memory")
+        self.assertGreater(self.folded().under("main", "after_exec"), 0)
+
+    def test_too_few_descriptors_is_explained(self):
+        target = self.start(program("family.c"), "churn", 2, stdout=subprocess.PIPE)
+        target.stdout.readline()
+        done = self.record("-p", target.pid, "--duration", 0.1, status=125,
+                           preexec_fn=limit(resource.RLIMIT_NOFILE, 64))
+        self.assertIn("ulimit -n", done.stderr)
