@@ -6,6 +6,7 @@
 #include "unwind/trace.h"
 
 #define MAX_ENTRY_SIZE 256
+#define MAX_STARTER_SIZE 4096
 /* In clone(), the new thread's first function begins this near to the system call. */
 #define CLONE_TAIL_SIZE 32
 
@@ -27,6 +28,7 @@ void unwind_table_destroy(struct unwind_table *table)
 	fde_section_deinit(&table->debug_frame);
 	rule_map_deinit(&table->rules);
 	index_map_deinit(&table->frame_sizes);
+	index_map_deinit(&table->chain_roots);
 	vector_deinit(&table->rows);
 	free(table);
 }
@@ -234,7 +236,43 @@ uint32_t table_frame_size(struct unwind_table *table, uint64_t start)
 	return *size;
 }
 
+/* x86 code that ends its thread: mov $SYS_exit, and soon after, a system call. */
+static bool exits_thread(enum arch arch, const struct unwind_bytes *code, struct extent extent)
+{
+	uint32_t number = arch == ARCH_X86_64 ? 60 : 1;
+	for (uint64_t address = extent.start; address < extent.end; address++) {
+		struct cursor c = cursor_at(code, address);
+		uint8_t opcode = cursor_u8(&c);
+		if (c.failed)
+			return false;
+		if (opcode >> 3 != 0xb8 >> 3 || cursor_u32(&c) != number)
+			continue;
+		for (uint64_t end = address + 7; end <= MIN(address + 32, extent.end); end++)
+			if (code_follows_system_call(arch, code, end))
+				return true;
+	}
+	return false;
+}
+
+/*
+ * On x86, glibc keeps no frame pointer in the functions that call main() and a thread's function,
+ * so chains stop there. They are the ones that go on to end the thread.
+ */
+static bool ends_chains(struct unwind_table *table, uint64_t address)
+{
+	enum arch arch = table->sections.arch;
+	struct fde fde;
+	return (arch == ARCH_X86_64 || arch == ARCH_X86) && find_fde(table, address, &fde) &&
+	       fde.extent.end - fde.extent.start <= MAX_STARTER_SIZE &&
+	       exits_thread(arch, code_segment(&table->sections, address), fde.extent);
+}
+
 bool unwind_table_is_root(struct unwind_table *table, uint64_t return_address)
 {
-	return table_rule(table, return_address, true)->kind == RULE_ROOT;
+	bool added;
+	uint32_t *is_root = index_map_insert(&table->chain_roots, return_address, &added);
+	if (added)
+		*is_root = table_rule(table, return_address, true)->kind == RULE_ROOT ||
+			   ends_chains(table, return_address - 1);
+	return *is_root;
 }

@@ -12,6 +12,7 @@ struct unwind_table {
 	struct rule_map rules;
 	VECTOR(struct row) rows;
 	struct index_map frame_sizes; /* by function */
+	struct index_map chain_roots; /* the answers of unwind_table_is_root() */
 	struct unwind_sections sections;
 	struct fde_section eh_frame, debug_frame;
 	struct go_table go;

@@ -105,7 +105,7 @@ struct unwind_frame {
 enum stack_end unwind_walk(const struct unwind_space *space, const struct unwind_thread *thread,
 			   struct unwind_frame *frames, size_t capacity, size_t *count);
 
-/* Whether a link-time return address lies in a function that threads start in. */
+/* Whether a frame-pointer chain that ends at this link-time return address is whole. */
 bool unwind_table_is_root(struct unwind_table *table, uint64_t return_address);
 
 #endif
