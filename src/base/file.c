@@ -45,6 +45,18 @@ struct error *fd_read_all(int fd, size_t limit, struct buffer *out)
 	return error_create("larger than the limit of %zu bytes", limit);
 }
 
+struct error *fd_copy(int from, int to)
+{
+	char block[65536];
+	for (ssize_t size; (size = read(from, block, sizeof(block))) != 0;) {
+		if (size > 0)
+			TRY(fd_write_all(to, block, (size_t)size));
+		else if (errno != EINTR)
+			return error_from_errno(errno, "read");
+	}
+	return NULL;
+}
+
 struct error *file_read_all(const char *path, size_t limit, struct buffer *out)
 {
 	AUTO(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);

@@ -9,12 +9,14 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* These three leave naming the file to the caller. */
+/* These four leave naming the file to the caller. */
 struct error *fd_write_all(int fd, const void *bytes, size_t size);
 /* Fails where the file ends early. */
 struct error *fd_read_at(int fd, uint64_t offset, size_t size, void *bytes);
 /* Appends what is left of `fd` to `out`. Fails past `limit` bytes. */
 struct error *fd_read_all(int fd, size_t limit, struct buffer *out);
+/* Writes what is left of `from` to `to`. */
+struct error *fd_copy(int from, int to);
 
 struct error *file_read_all(const char *path, size_t limit, struct buffer *out);
 

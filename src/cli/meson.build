@@ -8,6 +8,7 @@ cli_sources += files(
   'cmd_doctor.c',
   'cmd_export.c',
   'cmd_list.c',
+  'cmd_import.c',
   'cmd_locks.c',
   'cmd_manual.c',
   'cmd_overhead.c',

@@ -6,7 +6,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/perfdata/perfdata.h"
 #include "load/archive.h"
+#include "load/import.h"
 #include "load/tar.h"
 
 #define DEFAULT_PATH "hotwait.data"
@@ -25,13 +27,7 @@ static struct error *spool(int source, int *out)
 {
 	AUTO(fd_close) int copy = -1;
 	TRY(file_create_anonymous(&copy));
-	char block[65536];
-	for (ssize_t size; (size = read(source, block, sizeof(block))) != 0;) {
-		if (size > 0)
-			TRY(fd_write_all(copy, block, (size_t)size));
-		else if (errno != EINTR)
-			return error_from_errno(errno, "read");
-	}
+	TRY(fd_copy(source, copy));
 	*out = TAKE_FD(copy);
 	return NULL;
 }
@@ -45,7 +41,20 @@ static struct error *check_owner(const struct stat *status)
 			    "Add -f to read it anyway.");
 }
 
-static struct error *open_input(const struct load_options *options, const char *path, int *out)
+/* `perf record --threads` makes a folder. Replaces it, in `fd`, with the file that heads it. */
+static struct error *enter_folder(int *fd, struct stat *status, int *folder_fd)
+{
+	*folder_fd = TAKE_FD(*fd);
+	*fd = openat(*folder_fd, PERFDATA_FOLDER_FILE, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (*fd < 0 && errno != ENOENT)
+		return error_from_errno(errno, PERFDATA_FOLDER_FILE);
+	if (*fd < 0 || fstat(*fd, status) != 0 || !S_ISREG(status->st_mode))
+		return error_create("it is a folder, not a recording");
+	return NULL;
+}
+
+static struct error *open_input(const struct load_options *options, const char *path, int *out,
+				int *folder_fd)
 {
 	if (text_equal(path, "-")) {
 		if (isatty(STDIN_FILENO))
@@ -64,7 +73,7 @@ static struct error *open_input(const struct load_options *options, const char *
 		return err;
 	}
 	if (S_ISDIR(status.st_mode))
-		return error_create("it is a folder, not a recording");
+		TRY(enter_folder(&fd, &status, folder_fd));
 	if (S_ISFIFO(status.st_mode))
 		return spool(fd, out);
 	if (!S_ISREG(status.st_mode))
@@ -75,36 +84,54 @@ static struct error *open_input(const struct load_options *options, const char *
 	return NULL;
 }
 
-static struct error *load_file(const struct load_options *options, const char *path,
-			       struct profile **out)
+static const char *input_name(const struct load_options *options)
+{
+	const char *path = load_path(options);
+	return text_equal(path, "-") ? "standard input" : path;
+}
+
+static struct error *open_recording(const struct load_options *options, int *out)
 {
 	AUTO(fd_close) int fd = -1;
-	TRY(open_input(options, path, &fd));
-	char magic[PROFILE_MAGIC_SIZE];
+	AUTO(fd_close) int folder_fd = -1;
+	TRY(open_input(options, load_path(options), &fd, &folder_fd));
+	char magic[MAX(PROFILE_MAGIC_SIZE, PERFDATA_MAGIC_SIZE)];
 	ssize_t size = pread(fd, magic, sizeof(magic), 0);
 	if (size < 0)
 		return error_from_errno(errno, "read");
 	if (size == 0)
 		return error_create("it is empty");
-	if (size >= TAR_MAGIC_SIZE && tar_has_magic(magic)) {
-		AUTO(fd_close) int recording_fd = -1;
-		TRY(archive_read(fd, options->files, options->notifier, &recording_fd));
-		return profile_open(recording_fd, out);
+	if (size >= TAR_MAGIC_SIZE && tar_has_magic(magic))
+		return archive_read(fd, options->files, options->notifier, out);
+	if (size >= PERFDATA_MAGIC_SIZE && perfdata_has_magic(magic)) {
+		AUTO(fd_close) int imported_fd = -1;
+		TRY(file_create_anonymous(&imported_fd));
+		TRY(import_perf_data(options, input_name(options), fd, folder_fd, imported_fd));
+		*out = TAKE_FD(imported_fd);
+		return NULL;
 	}
 	if (size < PROFILE_MAGIC_SIZE || !profile_has_magic(magic))
-		return error_create("it is not a hotwait recording");
-	return profile_open(fd, out);
+		return error_create(
+			"it is not a hotwait recording, an archive or a perf.data file");
+	*out = TAKE_FD(fd);
+	return NULL;
+}
+
+struct error *load_recording(const struct load_options *options, int *fd)
+{
+	struct error *err = open_recording(options, fd);
+	return err ? error_wrap(err, "cannot read %s", input_name(options)) : NULL;
 }
 
 struct error *profile_load(const struct load_options *options, struct profile **out)
 {
-	const char *path = load_path(options);
-	const char *name = text_equal(path, "-") ? "standard input" : path;
-	struct error *err = load_file(options, path, out);
+	AUTO(fd_close) int fd = -1;
+	TRY(load_recording(options, &fd));
+	struct error *err = profile_open(fd, out);
 	if (err)
-		return error_wrap(err, "cannot read %s", name);
+		return error_wrap(err, "cannot read %s", input_name(options));
 	if ((*out)->damage)
 		notify_warn(options->notifier, "%s is incomplete (%s); showing what comes before",
-			    name, (*out)->damage);
+			    input_name(options), (*out)->damage);
 	return NULL;
 }

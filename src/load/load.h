@@ -10,12 +10,16 @@ struct load_options {
 	const char *path; /* "-" for standard input; NULL for hotwait.data, else perf.data */
 	const char *symfs; /* a folder under which to look for binaries, or NULL */
 	bool force; /* read a file that another user owns */
+	bool no_lines; /* in a perf.data, name functions only: no lines, no inlined calls */
 	struct private_folder *files; /* zeroed, to receive the files of an archive; or NULL */
 	const struct notifier *notifier; /* or NULL */
 };
 
 /* The file that profile_load() reads. */
 const char *load_path(const struct load_options *options);
+
+/* Gives the recording as a file of our own format: an anonymous one, if it had to be made. */
+struct error *load_recording(const struct load_options *options, int *fd);
 
 /* A file that is cut off or damaged part of the way opens with a warning, and `damage` set. */
 struct error *profile_load(const struct load_options *options, struct profile **out);

@@ -1,5 +1,7 @@
 sources += files(
   'archive.c',
+  'import.c',
+  'import_host.c',
   'load.c',
   'tar_reader.c',
   'tar_writer.c',

@@ -79,9 +79,9 @@ static struct cursor file_slice(const struct binary *binary, uint64_t offset, ui
 	return cursor_slice(&file, size);
 }
 
-static void find_build_id(struct binary *binary, struct cursor notes, unsigned int alignment)
+struct build_id binary_build_id_in_notes(struct cursor notes, unsigned int alignment)
 {
-	while (cursor_left(&notes) && !binary->build_id.size) {
+	while (cursor_left(&notes)) {
 		uint32_t name_size = cursor_u32(&notes), size = cursor_u32(&notes);
 		uint32_t type = cursor_u32(&notes);
 		const uint8_t *name = cursor_take(&notes, name_size);
@@ -89,9 +89,16 @@ static void find_build_id(struct binary *binary, struct cursor notes, unsigned i
 		const uint8_t *contents = cursor_take(&notes, size);
 		if (name && contents && type == NT_GNU_BUILD_ID && name_size == 4 &&
 		    memcmp(name, "GNU", 4) == 0)
-			binary->build_id = build_id_from(contents, size);
+			return build_id_from(contents, size);
 		cursor_take(&notes, -notes.pos % alignment);
 	}
+	return (struct build_id){ 0 };
+}
+
+static void find_build_id(struct binary *binary, struct cursor notes, unsigned int alignment)
+{
+	if (!binary->build_id.size)
+		binary->build_id = binary_build_id_in_notes(notes, alignment);
 }
 
 static void add_segment(struct binary *binary, const struct program_header *header)

@@ -71,6 +71,9 @@ bool binary_bytes_at(const struct binary *binary, uint64_t address, struct binar
  */
 bool binary_section(const struct binary *binary, const char *name, struct binary_bytes *out);
 
+/* The build id among ELF notes, wherever they come from; an empty one if there is none. */
+struct build_id binary_build_id_in_notes(struct cursor notes, unsigned int alignment);
+
 /* A cursor in the binary's byte order. */
 static inline struct cursor binary_cursor(const struct binary *binary, struct binary_bytes bytes)
 {

@@ -178,6 +178,18 @@ bool kallsyms_resolve_data(const struct kallsyms *kallsyms, uint64_t address,
 	return resolve(kallsyms, address, false, out);
 }
 
+void kallsyms_move_kernel(struct kallsyms *kallsyms, uint64_t distance)
+{
+	struct ranges moved = { 0 };
+	vector_for_each(range, &kallsyms->ranges)
+		if (!kallsyms->entries.items[range->value].module)
+			ranges_add(&moved, range->start + distance, range->end + distance,
+				   range->value);
+	ranges_sort(&moved);
+	vector_deinit(&kallsyms->ranges);
+	kallsyms->ranges = moved;
+}
+
 bool kallsyms_find(const struct kallsyms *kallsyms, const char *name, uint64_t *address)
 {
 	vector_for_each(range, &kallsyms->ranges) {

@@ -16,6 +16,9 @@ struct kallsyms *kallsyms_parse(const char *text, size_t size, const char *name,
 void kallsyms_destroy(struct kallsyms *kallsyms);
 DEFINE_RELEASE(kallsyms)
 
+/* For another boot of the same kernel: moves its symbols, and forgets those of modules. */
+void kallsyms_move_kernel(struct kallsyms *kallsyms, uint64_t distance);
+
 /* Whether it gave no addresses, as the kernel does for those who may not know them. */
 bool kallsyms_hidden(const struct kallsyms *kallsyms);
 

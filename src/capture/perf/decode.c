@@ -7,6 +7,7 @@
 
 /* Newer than the headers that we may be built with. */
 #define BRANCH_COUNTERS (UINT64_C(1) << 19)
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
 #define HEADER_SIZE sizeof(struct perf_event_header)
 #define BRANCH_ENTRY_SIZE 24
@@ -159,12 +160,28 @@ static struct cursor take_counts(struct cursor *c, uint64_t format)
 	return format & PERF_FORMAT_ID ? members : cursor_over(NULL, 0);
 }
 
-static void skip_branches(struct cursor *c, uint64_t branch_sample_type)
+/* The processor's own record of open calls (--call-graph lbr) continues the user chain. */
+static void read_branches(struct decoding *d, uint64_t ip, bool in_user)
 {
-	uint64_t count = cursor_u64(c);
-	optional_word(c, branch_sample_type, PERF_SAMPLE_BRANCH_HW_INDEX);
-	cursor_take_array(c, count,
-			  BRANCH_ENTRY_SIZE + fields_size(branch_sample_type, BRANCH_COUNTERS));
+	struct cursor *c = &d->body;
+	struct raw_stack *stack = &d->event.sample.stack;
+	uint64_t type = d->layout->branch_sample_type, count = cursor_u64(c);
+	optional_word(c, type, PERF_SAMPLE_BRANCH_HW_INDEX);
+	struct cursor calls = *c;
+	cursor_take_array(c, count, BRANCH_ENTRY_SIZE + fields_size(type, BRANCH_COUNTERS));
+	if (c->failed || !count || !(type & PERF_SAMPLE_BRANCH_CALL_STACK) || stack->user_depth > 1)
+		return;
+	for (uint64_t i = 0; i < count; i++) {
+		uint64_t from = cursor_u64(&calls), to = cursor_u64(&calls);
+		cursor_u64(&calls);
+		if (!stack->user_depth) {
+			vector_push(&d->decoder->chain, in_user ? ip : to);
+			stack->user_depth++;
+		}
+		vector_push(&d->decoder->chain,
+			    from + 1); /* as a return address, it is in the call */
+		stack->user_depth++;
+	}
 }
 
 /* Leaves the kernel's addresses in `decoder->chain`, followed by the user's. */
@@ -179,6 +196,8 @@ static void read_chain(struct decoding *d, bool in_user)
 		uint64_t address = cursor_u64(&entries);
 		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
 			context = address;
+		} else if (context == CONTEXT_USER_DEFERRED) {
+			d->decoder->cookie = address;
 		} else if (context == (uint64_t)PERF_CONTEXT_USER) {
 			vector_push(&d->decoder->chain, address);
 			stack->user_depth++;
@@ -205,8 +224,13 @@ static void finish_chains(struct decoding *d, uint64_t ip, bool in_user)
 		vector_push(chain, has_ip && in_user ? ip : stack->registers->pc);
 		stack->user_depth = 1;
 	}
-	stack->kernel_chain = stack->kernel_depth ? chain->items : NULL;
+	/* A precise event's address is older than the interrupt, at which the chain begins. */
+	if (has_ip)
+		chain->items[in_user ? stack->kernel_depth : 0] = ip;
 	stack->user_chain = stack->user_depth ? chain->items + stack->kernel_depth : NULL;
+	if (has_ip && in_user)
+		stack->kernel_depth = 0;
+	stack->kernel_chain = stack->kernel_depth ? chain->items : NULL;
 }
 
 static void read_fields(struct decoding *d)
@@ -268,13 +292,13 @@ static enum perf_decoded decode_sample(struct decoding *d)
 	sample->period = has & PERF_SAMPLE_PERIOD ? cursor_u64(c) : layout->period;
 	struct cursor members = has & PERF_SAMPLE_READ ? take_counts(c, layout->read_format) :
 							 cursor_over(NULL, 0);
-	d->decoder->chain.count = 0;
+	d->decoder->chain.count = d->decoder->cookie = 0;
 	if (has & PERF_SAMPLE_CALLCHAIN)
 		read_chain(d, in_user);
 	if (has & PERF_SAMPLE_RAW)
 		read_fields(d);
 	if (has & PERF_SAMPLE_BRANCH_STACK)
-		skip_branches(c, layout->branch_sample_type);
+		read_branches(d, ip, in_user);
 	struct registers registers;
 	if (has & PERF_SAMPLE_REGS_USER) {
 		uint64_t abi = cursor_u64(c);

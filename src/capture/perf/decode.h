@@ -32,6 +32,7 @@ struct perf_decoder {
 	VECTOR(struct perf_layout) layouts;
 	uint64_t throttles, damaged, lost; /* records, so far */
 	uint64_t sample_id; /* of the event whose sample is being delivered */
+	uint64_t cookie; /* of that sample's user chain, if a later record brings it; else 0 */
 
 	struct index_map layout_by_id;
 	struct perf_counts counts; /* by id: the last value that PERF_SAMPLE_READ gave */

@@ -1,0 +1,93 @@
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "cli/values.h"
+#include "load/load.h"
+#include "run/destination.h"
+
+struct import_arguments {
+	struct load_options load;
+	const char *output;
+	bool quiet;
+};
+
+static bool is_same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+static struct error *save(int fd, struct destination *destination)
+{
+	lseek(fd, 0, SEEK_SET);
+	struct error *err = fd_copy(fd, destination->fd);
+	if (err)
+		return error_wrap(err, "cannot write %s", destination->path);
+	return destination_complete(destination);
+}
+
+static struct error *import_run(void *data, char **operands, int *status)
+{
+	struct import_arguments *arguments = data;
+	struct load_options *load = &arguments->load;
+	if (!load->path && *operands)
+		load->path = *operands++;
+	TRY(refuse_operands(operands));
+	load->path = load->path ?: "perf.data";
+	load->notifier = &terminal_notifier;
+	const char *output = arguments->output ?: "hotwait.data";
+	if (is_same_file(load->path, output))
+		return error_usage("%s is both the input and the output", output);
+
+	AUTO(destination_deinit) struct destination destination = { 0 };
+	TRY(destination_init(&destination, output));
+	AUTO(fd_close) int fd = -1;
+	TRY(load_recording(load, &fd));
+	TRY(save(fd, &destination));
+	if (!arguments->quiet) {
+		fputs("Saved ", stderr);
+		text_print(stderr, output);
+		fprintf(stderr, " (%s).\n", format_size(lseek(fd, 0, SEEK_END)).text);
+	}
+	return NULL;
+}
+
+#define FIELD(name) offsetof(struct import_arguments, name)
+
+static const struct cli_option options[] = {
+	{ 'i', "input", "FILE", parse_text, FIELD(load.path),
+	  "The file or folder to read, if not given alone; - is standard input (default perf.data)" },
+	{ 'o', "output", "FILE", parse_text, FIELD(output),
+	  "Where to save the recording (default hotwait.data)" },
+	{ 0, "symfs", "DIR", parse_text, FIELD(load.symfs), "Look for binaries under this folder" },
+	{ 'f', "force", NULL, parse_flag, FIELD(load.force), "Read a file that another user owns" },
+	{ 'q', "quiet", NULL, parse_flag, FIELD(quiet), "Print only warnings and errors" },
+	{ 0 },
+};
+
+static const struct cli_group groups[] = {
+	{ "Importing", options, 0 },
+	{ 0 },
+};
+
+static const struct cli_example examples[] = {
+	{ "hotwait import perf.data -o app.data", "Unwind and name once, then read it anywhere" },
+	{ "perf record -g -o - ./app | hotwait import - -o app.data", "Straight from perf" },
+	{ "hotwait import board.perf --symfs rootfs -o board.data",
+	  "A recording from another machine, with a copy of its files" },
+	{ 0 },
+};
+
+const struct cli_command import_command = {
+	.name = "import",
+	.synopsis = "[FILE] [-o FILE] [OPTIONS]",
+	.summary = "Turn a perf.data file into a recording that stands alone",
+	.groups = groups,
+	.examples = examples,
+	.arguments_size = sizeof(struct import_arguments),
+	.run = import_run,
+};
