@@ -11,6 +11,12 @@
 /* For a cycle counter that opens and stays at 0, as on some boards and emulators. */
 #define EVENT_DEAD_PMU "the PMU opens but does not count"
 
+/* An event that opens wherever any does, and never fires. */
+#define EVENT_DUMMY_ATTR                                                                 \
+	{                                                                                \
+		.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = 1 \
+	}
+
 /* One thing to open. */
 struct event {
 	char *name; /* as typed; for a wildcard, the name that it matched */

@@ -17,10 +17,8 @@
 /* 0 if a software event opens on this thread, else the errno. */
 static int try_software(bool kernel)
 {
-	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
-					.config = PERF_COUNT_SW_DUMMY,
-					.disabled = 1,
-					.exclude_kernel = !kernel };
+	struct perf_event_attr attr = EVENT_DUMMY_ATTR;
+	attr.exclude_kernel = !kernel;
 	AUTO(fd_close) int fd = event_open_attr(&attr, EVENT_THIS_THREAD);
 	return fd < 0 ? errno : 0;
 }

@@ -80,9 +80,7 @@ static struct error *try_tracepoints(const struct event_access *access)
 {
 	if (access->kernel)
 		return NULL;
-	struct event stand_in = { .attr = { .type = PERF_TYPE_SOFTWARE,
-					    .config = PERF_COUNT_SW_DUMMY },
-				  .kernel_required = true };
+	struct event stand_in = { .attr = EVENT_DUMMY_ATTR, .kernel_required = true };
 	return try_event(&stand_in, &(struct found_event){ 0 });
 }
 

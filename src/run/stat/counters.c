@@ -146,9 +146,10 @@ void counters_add_part(const struct event *event, struct counter_reading part,
 {
 	/* These never wait for a counter: they stand still only while the task is on another CPU.
 	 */
-	if (event_is_software(event) && !event->is_grouped)
+	bool always_runs = event_is_software(event) && !event->is_grouped;
+	if (always_runs)
 		part.enabled_ns = part.running_ns;
-	if (event->is_uncore)
+	if (always_runs || event->is_uncore)
 		reading_add(sum, part);
 	else
 		reading_add_part(sum, part);
@@ -162,13 +163,14 @@ struct counter_reading *counters_read(const struct counters *counters)
 	for (size_t i = 0; i < slot_count(counters); i++) {
 		const struct event *event = &events->items[i % events->count];
 		size_t place = counters->scope->is_spread ? 0 : i / events->count;
-		struct counter_reading reading;
+		struct counter_reading *sum = &readings[place * events->id_count + event->id];
+		struct counter_reading got[2]; /* `prepare` may have asked for more after it */
 		if (counters->fds[i] < 0)
 			continue;
-		/* A pinned event that lost its counter reads as an empty file. */
-		if (read(counters->fds[i], &reading, sizeof(reading)) != sizeof(reading))
-			reading = (struct counter_reading){ .enabled_ns = 1 };
-		counters_add_part(event, reading, &readings[place * events->id_count + event->id]);
+		if (read(counters->fds[i], got, sizeof(got)) >= (ssize_t)sizeof(*got))
+			counters_add_part(event, *got, sum);
+		else /* a pinned event that has lost its counter */
+			sum->enabled_ns++;
 	}
 	return readings;
 }

@@ -17,6 +17,7 @@ struct offspring {
 	VECTOR(struct descendant) threads; /* in order of birth */
 	struct index_map by_tid; /* the latest to have had it */
 	struct index_map index_by_kernel_id;
+	int anchor_fd;
 	bool lost;
 };
 
@@ -97,13 +98,25 @@ static struct error *connect_rings(struct offspring *offspring, size_t place_ind
 				  &ring_fd);
 }
 
+/*
+ * Tasks with the same events trade them at a context switch, and whoever ends up with the originals
+ * reports nothing. One event that is not inherited keeps those with the main thread.
+ */
+static struct error *drop_anchor(struct offspring *offspring)
+{
+	struct event_place place = offspring->counters->scope->places.items[0];
+	offspring->anchor_fd = -1;
+	return event_attempt(&(struct event){ .attr = EVENT_DUMMY_ATTR }, place,
+			     &offspring->anchor_fd);
+}
+
 struct error *offspring_create(const struct counters *counters, struct offspring **out)
 {
 	struct offspring *offspring = NEW(struct offspring);
 	offspring->counters = counters;
 	offspring->feed = (struct feed){ .take = take_report, .sink = { follow_task, offspring } };
 	add_thread(offspring, (uint32_t)counters->scope->places.items[0].pid);
-	struct error *err = feed_init(&offspring->feed);
+	struct error *err = drop_anchor(offspring) ?: feed_init(&offspring->feed);
 	for (size_t place = 0; !err && place < counters->scope->places.count; place++)
 		err = connect_rings(offspring, place);
 	if (err) {
@@ -119,6 +132,7 @@ void offspring_destroy(struct offspring *offspring)
 	if (!offspring)
 		return;
 	feed_deinit(&offspring->feed);
+	fd_close(&offspring->anchor_fd);
 	vector_for_each(thread, &offspring->threads)
 		free(thread->readings);
 	vector_deinit(&offspring->threads);
@@ -132,6 +146,13 @@ struct feed *offspring_feed(struct offspring *offspring)
 	return &offspring->feed;
 }
 
+static void take_away(struct counter_reading *whole, struct counter_reading part)
+{
+	whole->value -= MIN(whole->value, part.value);
+	whole->enabled_ns -= MIN(whole->enabled_ns, part.enabled_ns);
+	whole->running_ns -= MIN(whole->running_ns, part.running_ns);
+}
+
 bool offspring_fill(struct offspring *offspring, const struct counter_reading *totals,
 		    struct stat_table *table)
 {
@@ -143,8 +164,7 @@ bool offspring_fill(struct offspring *offspring, const struct counter_reading *t
 	vector_for_each(thread, &offspring->threads) {
 		for (size_t id = 0;
 		     thread != main_thread && thread->readings && id < events->id_count; id++)
-			main_thread->readings[id] = reading_since(thread->readings[id],
-								  main_thread->readings[id]);
+			take_away(&main_thread->readings[id], thread->readings[id]);
 	}
 
 	vector_for_each(thread, &offspring->threads) {

@@ -10,9 +10,7 @@
 /* Once, so that a refusal is one error and not a reason beside every event. */
 static struct error *check_access(struct event_place place)
 {
-	struct event dummy = {
-		.attr = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = 1 }
-	};
+	struct event dummy = { .attr = EVENT_DUMMY_ATTR };
 	AUTO(fd_close) int fd = -1;
 	return event_attempt(&dummy, place, &fd);
 }
