@@ -36,7 +36,6 @@ dependencies = [
   dependency('liblzma', static: static),
   dependency('libxxhash', static: static),
   dependency('libzstd', static: static),
-  dependency('ncursesw', static: static),
   dependency('zlib', static: static),
 ]
 
