@@ -106,6 +106,14 @@ static bool overrides(enum kernel_cause inner, enum kernel_cause outer)
 	return inner > outer && (outer < CAUSE_CALL || inner >= CAUSE_SCHEDULING);
 }
 
+static uint32_t calling_function(const struct function_table *functions, uint32_t stack)
+{
+	uint32_t frame = functions->profile->stacks.items[stack_user_part(functions, stack)].frame;
+	const struct function *caller = frame_function(functions, frame);
+	return caller->code == CODE_KERNEL ? FUNCTION_UNKNOWN :
+					     (uint32_t)(caller - functions->items);
+}
+
 struct activity *activities_create(const struct function_table *functions)
 {
 	AUTO(mem_free) struct meaning *meanings = mem_alloc(functions->count, sizeof(*meanings));
@@ -128,6 +136,8 @@ struct activity *activities_create(const struct function_table *functions)
 		if (overrides(meanings[id].cause, activity.cause)) {
 			activity.cause = meanings[id].cause;
 			activity.call = activity.cause == CAUSE_CALL ? id : 0;
+			if (activity.cause == CAUSE_SOME_CALL)
+				activity.call = calling_function(functions, (uint32_t)i);
 		}
 		activities[i] = activity;
 	}
@@ -149,8 +159,12 @@ char *activity_cause_text(const struct function_table *functions, struct activit
 		[CAUSE_SCHEDULING] = "scheduling",
 		[CAUSE_INTERRUPT] = "interrupts",
 	};
+	if (activity.cause == CAUSE_SOME_CALL && activity.call)
+		return string_format("system call in %s", functions->items[activity.call].name);
 	if (activity.cause != CAUSE_CALL)
 		return string_copy(texts[activity.cause]);
 	const char *name = system_call_name(functions->items[activity.call].name);
+	if (text_equal(name, "mmap_pgoff"))
+		name = "mmap";
 	return string_format("system call %.*s", (int)strcspn(name, "."), name);
 }

@@ -29,7 +29,7 @@ enum kernel_cause {
 };
 
 struct activity {
-	uint32_t call; /* for CAUSE_CALL: the function that names it */
+	uint32_t call; /* the function that names a system call, else the one that made it */
 	uint8_t phase; /* enum phase */
 	uint8_t cause; /* enum kernel_cause */
 };

@@ -51,8 +51,11 @@ static bool is_waiting_mostly(const struct summary *summary)
 	const struct totals *totals = &summary->totals;
 	uint64_t blocked_ns = summary->blocked[WAIT_MATTERS].ns;
 	return totals->has_running && blocked_ns >= NOTABLE_NS &&
-	       blocked_ns > totals->ns[STATE_RUNNING] + totals->ns[STATE_RUNNABLE] &&
+	       blocked_ns > totals->ns[STATE_RUNNING] &&
 	       totals->ns[STATE_RUNNING] < totals->wall_ns / 2 &&
+	       share_of(totals->ns[STATE_RUNNING] + totals->ns[STATE_RUNNABLE], totals->wall_ns) <
+		       0.9 &&
+	       blocked_ns > totals->wall_ns / 4 &&
 	       !(recording_of(summary)->flags & RECORDING_SYSTEM_WIDE);
 }
 
@@ -76,10 +79,10 @@ static bool too_few_samples(const struct summary *summary, struct buffer *text)
 		buffer_append_text(text, "Record at a higher rate (-F).");
 	else
 		buffer_printf(text,
-			      "This reruns the program until there are enough (its side effects "
+			      "To rerun the program until there are enough (its side effects "
 			      "repeat): hotwait --repeat auto %s",
 			      profile_string(summary->query->profile, recording->command));
-	return !is_waiting_mostly(summary);
+	return true;
 }
 
 static bool lock_contention(const struct summary *summary, struct buffer *text)
@@ -105,7 +108,8 @@ static bool lock_contention(const struct summary *summary, struct buffer *text)
 	buffer_printf(text, "%s thread%s waited %s for ", format_count(worst->threads).text,
 		      worst->threads == 1 ? "" : "s", format_duration(worst->ns).text);
 	if (name)
-		buffer_append_text(text, profile_string(profile, name));
+		buffer_printf(text, "the %s %s", wait_reason_name(worst->reason),
+			      profile_string(profile, name));
 	else
 		buffer_printf(text, "a %s in %s", wait_reason_name(worst->reason),
 			      function_name(summary, worst->site.function));

@@ -49,11 +49,13 @@ static uint32_t intern_function(struct function_table *table, struct index_map *
 		.object = object_index,
 		.code = classify(profile, object),
 		.named = name,
+		.called = !name,
 	};
+	const char *text = profile_string(profile, name);
+	function.stripped = text_starts_with(text, function.dso) &&
+			    text_starts_with(text + strlen(function.dso), "+0x");
 	if (name || function.dso[0] == '[')
-		return *id = add_function(table,
-					  name ? profile_string(profile, name) : function.dso,
-					  function);
+		return *id = add_function(table, name ? text : function.dso, function);
 	AUTO(mem_free) char *bracketed = string_format("[%s]", function.dso);
 	return *id = add_function(table, bracketed, function);
 }
@@ -75,6 +77,7 @@ static void add_frame(struct function_table *table, struct index_map *known, uin
 		const struct profile_function *source = &profile->functions.items[at->function];
 		uint32_t id = intern_function(table, known, frame->object, source->name);
 		struct function *function = &table->items[id];
+		function->called |= i == 0;
 		if (!function->source ||
 		    (source->size && !profile->functions.items[function->source].size))
 			function->source = at->function;
@@ -87,8 +90,10 @@ void function_table_init(struct function_table *table, const struct profile *pro
 	*table = (struct function_table){ .profile = profile };
 	AUTO(index_map_deinit) struct index_map known = { 0 };
 	intern_function(table, &known, 0, 0);
-	add_function(table, "[truncated]",
-		     (struct function){ .dso = UNKNOWN_NAME, .code = CODE_LABEL, .named = true });
+	add_function(
+		table, "[truncated]",
+		(struct function){
+			.dso = UNKNOWN_NAME, .code = CODE_LABEL, .named = true, .called = true });
 
 	table->first_call = mem_alloc(profile->frames.count + 1, sizeof(*table->first_call));
 	for (uint32_t frame = 0; frame < profile->frames.count; frame++) {

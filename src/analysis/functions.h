@@ -26,6 +26,8 @@ struct function {
 	uint32_t name_id; /* the same for functions of the same name, in whichever object */
 	uint8_t code; /* enum code_class */
 	bool named;
+	bool stripped; /* its name is only its place, such as "gzip+0x4290" */
+	bool called; /* somewhere it holds code; else it was only ever inlined */
 };
 
 /* One level of a displayed stack. */

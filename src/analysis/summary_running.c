@@ -42,7 +42,7 @@ static void survey_names(struct survey *survey, const struct group *group,
 		summary->hidden_kernel_ns += group->weight;
 	else if (group->filler)
 		summary->unsampled_ns += group->weight;
-	if (leaf->named)
+	if (leaf->named && !leaf->stripped)
 		return;
 	enum object_kind kind = survey->functions->profile->objects.items[leaf->object].kind;
 	if (kind == OBJECT_JIT)
@@ -118,7 +118,8 @@ static struct running_row make_row(const struct survey *survey, const struct gro
 			    group->weight);
 	}
 	const struct function *caller = &survey->functions->items[callers.winner];
-	if (callers.most > callers.all / 2 && caller->named && caller->code != CODE_KERNEL &&
+	if (callers.most > callers.all / 2 && caller->named && !function_is_runtime(caller) &&
+	    candidate->activity.cause != CAUSE_INTERRUPT &&
 	    (in_kernel || caller->object != survey->functions->items[candidate->function].object))
 		row.caller = (uint32_t)callers.winner;
 	if (in_kernel)

@@ -216,12 +216,11 @@ static struct row *visit(struct builder *builder, uint32_t group, uint32_t place
 	uint32_t *id = index_map_insert(&builder->rows, key_pair(context, place), &added);
 	if (added) {
 		*id = (uint32_t)table->count;
-		vector_push(table, { context, call->function, call->file, call->line, *id, true });
+		vector_push(table, { context, call->function, call->file, call->line, *id });
 		vector_push(&table->index->row_place, place);
 		vector_push(&builder->visitor, 0);
 	}
 	struct row *row = &table->items[*id];
-	row->inlined &= call->inlined;
 	if (builder->visitor.items[*id] != group + 1)
 		cost_add(&row->total, group_cost(&table->groups.items[group]));
 	builder->visitor.items[*id] = group + 1;

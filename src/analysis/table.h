@@ -53,7 +53,6 @@ struct row {
 	uint32_t function; /* one of those merged in it */
 	uint32_t file, line; /* with the srcline key */
 	uint32_t id; /* its place before any sorting */
-	bool inlined; /* it was never seen but as an inlined call */
 	struct cost self;
 	struct cost total; /* recursion counted once */
 };

@@ -1,7 +1,7 @@
 #include <ctype.h>
 
 #include "cli/open_page.h"
-#include "cli/reading.h"
+#include "cli/source_options.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
 #include "output/browser/browser.h"
@@ -12,6 +12,7 @@
 struct arguments {
 	struct reading_options reading;
 	struct report_options report;
+	struct file_search search;
 	const char *sort;
 	bool has_graph;
 	bool stdio, json, summary, open;
@@ -105,22 +106,27 @@ static bool hides_idle(const struct reading *reading)
 static bool wants_browser(const struct arguments *arguments)
 {
 	const struct report_options *report = &arguments->report;
-	return !arguments->stdio && !arguments->json && !arguments->sort && !arguments->has_graph &&
-	       !report->totals && !report->sample_counts && report->least_percent == 0 &&
-	       screen_is_possible();
+	return !arguments->stdio && !arguments->json && !arguments->summary && !arguments->open &&
+	       !arguments->sort && !arguments->has_graph && !report->totals &&
+	       !report->sample_counts && report->least_percent == 0 && screen_is_possible();
 }
 
-static struct error *browse(const struct arguments *arguments, const struct reading *reading,
-			    int *status)
+static struct error *browse(const struct arguments *arguments, int *status)
 {
-	struct query_filter filter = reading->query->filter;
-	filter.no_idle = hides_idle(reading);
+	struct browser_options options = { .annotate.search = arguments->search,
+					   .colour = terminal_has_colour(stdout) };
+	AUTO(private_folder_deinit) struct private_folder files = { 0 };
+	AUTO(reading_close) struct reading reading = { 0 };
+	TRY(reading_open_with_files(&arguments->reading, &reading, &files,
+				    &options.annotate.search));
+	struct query_filter filter = reading.query->filter;
+	filter.no_idle = hides_idle(&reading);
+	query_destroy(TAKE(reading.query));
+	options.profile = reading.profile;
+	options.filter = &filter;
+
 	int signal;
-	TRY(browser_run(&(struct browser_options){ .profile = reading->profile,
-						   .filter = &filter,
-						   .symfs = arguments->reading.load.symfs,
-						   .colour = terminal_has_colour(stdout) },
-			&signal));
+	TRY(browser_run(&options, &signal));
 	*status = signal ? 128 + signal : 0;
 	return NULL;
 }
@@ -171,6 +177,8 @@ static struct error *run(void *context, char **operands, int *status)
 	TRY(refuse_operands(operands));
 	if (arguments->json && arguments->summary)
 		return error_usage("give either --json or --summary");
+	if (wants_browser(arguments))
+		return browse(arguments, status);
 	AUTO(reading_close) struct reading reading = { 0 };
 	TRY(reading_open(&arguments->reading, &reading));
 	struct text_style style = { terminal_has_colour(stdout), terminal_width(stdout) };
@@ -178,14 +186,14 @@ static struct error *run(void *context, char **operands, int *status)
 		return open_page(&reading);
 	if (arguments->summary)
 		return print_summary(&reading, &style);
-	if (wants_browser(arguments))
-		return browse(arguments, &reading, status);
 	return print_table(arguments, &reading, &style);
 }
 
 static void deinit(void *context)
 {
-	reading_options_deinit(&((struct arguments *)context)->reading);
+	struct arguments *arguments = context;
+	reading_options_deinit(&arguments->reading);
+	file_search_deinit(&arguments->search);
 }
 
 const struct cli_command report_command = {
@@ -200,6 +208,7 @@ const struct cli_command report_command = {
 			{ "Form", form_options },
 			{ "The table", table_options },
 			READING_GROUP(struct arguments, reading),
+			SOURCE_GROUP(struct arguments, search),
 			{ 0 },
 		},
 	.examples =

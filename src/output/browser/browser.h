@@ -3,12 +3,13 @@
 #define OUTPUT_BROWSER_BROWSER_H
 
 #include "analysis/query.h"
+#include "annotate/annotate.h"
 #include "output/browser/screen.h"
 
 struct browser_options {
 	struct profile *profile;
 	const struct query_filter *filter;
-	const char *symfs; /* where annotation looks for binaries, or NULL */
+	struct annotate_options annotate;
 	bool colour;
 	/* For a recording that grows: how often to look, and what is readable once it has ended. */
 	uint64_t refresh_ns;

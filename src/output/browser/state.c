@@ -148,10 +148,11 @@ void browser_trunk(struct browser *browser, struct branch *out)
 struct line browser_function_line(const struct browser *browser, uint64_t parent, uint32_t function)
 {
 	const struct function *shown = &browser->query->functions.items[function];
+	const char *place = shown->called ? shown->dso : "inlined";
 	return (struct line){
 		.id = line_id(parent, shown->name, shown->object),
 		.name = shown->name,
-		.detail = shown->code == CODE_LABEL ? "" : shown->dso,
+		.detail = shown->code == CODE_LABEL ? "" : place,
 		.function = function,
 		.look = shown->code == CODE_LABEL ? LOOK_DIM : LOOK_PLAIN,
 	};

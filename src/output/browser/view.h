@@ -79,7 +79,7 @@ struct browser {
 	bool one_thread;
 	struct function_name zoom; /* only the stacks that pass through it */
 	struct function_name annotated;
-	bool by_total;
+	bool by_total, instructions;
 	VECTOR(uint64_t) flame_zoom; /* the ids of the boxes that fill the width, outermost first */
 	bool live, paused, whole_time;
 

@@ -42,7 +42,7 @@ static void fill_help(struct browser *browser, struct listing *listing)
 		"                 on a box of the flame graph: widen it to the screen\n"
 		"                 on a thread: show only that thread\n"
 		"z                zoom: keep only the stacks through this function\n"
-		"a                annotate this function's source and instructions\n"
+		"a                annotate this function; again: source or instructions\n"
 		"s                sort the functions by self or by total\n"
 		"/, n, N          search; the next match; the one before\n"
 		"Esc, Backspace   undo the search, then the zoom, then the thread\n"

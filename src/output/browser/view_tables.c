@@ -20,8 +20,6 @@ static void fill_functions(struct browser *browser, struct listing *listing)
 		line.has_figures = true;
 		line.first = browser->by_total ? row->total : row->self;
 		line.second = browser->by_total ? row->self : row->total;
-		if (row->inlined)
-			line.detail = "inlined";
 		listing_add(listing, line);
 	}
 }

@@ -30,8 +30,9 @@ static void print_function(const struct drawing *drawing, const char *lead, uint
 {
 	FILE *stream = drawing->printer->stream;
 	fputs(lead, stream);
-	text_print(stream, drawing->tree->query->functions.items[function].name);
-	fputc('\n', stream);
+	const struct function *shown = &drawing->tree->query->functions.items[function];
+	text_print(stream, shown->name);
+	fputs(shown->called ? "\n" : " (inlined)\n", stream);
 }
 
 static void print_chain(struct drawing *drawing, uint64_t weight)

@@ -152,7 +152,7 @@ static void print_keys(const struct report *report, const struct row *row)
 		if (is_symbol)
 			buffer_append_text(&cell, function->code == CODE_KERNEL ? "[k] " : "[.] ");
 		buffer_append_text(&cell, table_text(table, row, key));
-		if (is_symbol && row->inlined)
+		if (is_symbol && !function->called)
 			buffer_append_text(&cell, " (inlined)");
 		size_t width = text_width(buffer_text(&cell));
 		bool last = key + 1 == table->keys.count;

@@ -8,7 +8,7 @@
 /* A row needs this share, and this many samples, to be worth its line. */
 #define LEAST_SHARE 0.01
 #define LEAST_SAMPLES 3
-#define CAUSE_ROWS 4
+#define CAUSE_ROWS 5
 #define BLOCKED_ROWS 5
 #define SHORT_RUN_NS (100 * NS_PER_MS)
 
@@ -73,7 +73,7 @@ static void print_heading(const struct page *page)
 	if (runs > 1)
 		buffer_printf(&rest, "%s runs of ", format_count(runs).text);
 	buffer_append_text(&rest, format_duration(totals->wall_ns / runs).text);
-	uint32_t threads = (totals->threads + runs / 2) / runs;
+	uint32_t threads = MAX((totals->threads + runs / 2) / runs, MIN(totals->threads, 1));
 	uint32_t processes = (totals->processes + runs / 2) / runs;
 	if (processes > 1)
 		buffer_printf(&rest, ", %s processes", format_count(processes).text);
@@ -162,7 +162,7 @@ static char *running_detail(const struct page *page, const struct running_row *r
 		buffer_printf(&detail, "hottest %s", function->name);
 	else if (row->hottest.line && !row->caller && function->code == CODE_USER)
 		append_line_number(&detail, page, row->hottest);
-	else if (function->named)
+	else if (function->named && !function->stripped)
 		buffer_append_text(&detail, function->dso);
 	else
 		buffer_append_text(&detail, "no symbols");
@@ -174,11 +174,13 @@ static char *running_detail(const struct page *page, const struct running_row *r
 	return buffer_take_text(&detail);
 }
 
-static void print_running(struct page *page)
+/* `spared` rows are left out of each section, to keep to one screen. */
+static void print_running(struct page *page, size_t spared)
 {
 	const struct summary *summary = page->summary;
 	vector_for_each(row, &summary->functions) {
-		if (!deserves_line(summary, row->self))
+		if (!deserves_line(summary, row->self) ||
+		    page->lines.count + spared >= SUMMARY_ROWS)
 			continue;
 		AUTO(mem_free)
 		char *total = string_format(" %6s ", running_share(page, row->total).text);
@@ -197,7 +199,7 @@ static void print_running(struct page *page)
 	}
 
 	vector_for_each(row, &summary->causes)
-		if (deserves_line(summary, row->self) && page->lines.count < CAUSE_ROWS)
+		if (deserves_line(summary, row->self) && page->lines.count + spared < CAUSE_ROWS)
 			vector_push(&page->lines,
 				    { running_figures(page, row->self, ""), string_copy(row->cause),
 				      running_detail(page, row) });
@@ -207,7 +209,8 @@ static void print_running(struct page *page)
 	end_section(page, "IN THE KERNEL", INK_HOT, kernel);
 }
 
-static void print_phases(struct page *page)
+/* Returns whether there was anything to say. */
+static bool print_phases(struct page *page)
 {
 	static const char *const names[PHASE_COUNT][2] = {
 		{ "loading", "exec, the dynamic loader, constructors" },
@@ -223,7 +226,7 @@ static void print_phases(struct page *page)
 				 summary->running.weight);
 	bool is_short = recording->wall_ns / runs < SHORT_RUN_NS;
 	if (!(recording->flags & RECORDING_STACKS) || around < (is_short ? LEAST_SHARE : 0.2))
-		return;
+		return false;
 	for (int phase = 0; phase < PHASE_COUNT; phase++) {
 		struct tally tally = phases[phase];
 		if (!tally.weight)
@@ -241,6 +244,7 @@ static void print_phases(struct page *page)
 			      buffer_take_text(&detail) });
 	}
 	end_section(page, "START TO EXIT", INK_HOT, "");
+	return true;
 }
 
 static char *blocked_name(const struct page *page, const struct blocked_row *row)
@@ -265,6 +269,19 @@ static char *blocked_detail(const struct page *page, const struct blocked_row *r
 	if (row->holder)
 		buffer_printf(&detail, ", held by %s", page->functions[row->holder].name);
 	return buffer_take_text(&detail);
+}
+
+/* Blocked time that was counted, but of which no wait was seen. */
+static void add_unexplained(struct page *page)
+{
+	const struct totals *totals = &page->summary->totals;
+	uint64_t ns = totals->ns[STATE_BLOCKED];
+	for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
+		ns -= MIN(ns, page->summary->blocked[kind].ns);
+	if (ns >= NS_PER_MS && share_of(ns, totals->ns[STATE_BLOCKED]) >= 0.25 &&
+	    share_of(ns, states_sum(totals->ns)) >= 0.1)
+		vector_push(&page->lines, { string_format("%9s%9s", format_duration(ns).text, ""),
+					    string_copy("(not sampled)"), string_copy("") });
 }
 
 static void print_blocked(struct page *page)
@@ -295,6 +312,7 @@ static void print_blocked(struct page *page)
 			    { string_format("%9s%9s", format_duration(rows->ns).text, ""), name,
 			      blocked_detail(page, top) });
 	}
+	add_unexplained(page);
 	end_section(page, "BLOCKED", INK_WAIT, "");
 }
 
@@ -346,10 +364,8 @@ void summary_print(FILE *stream, const struct summary *summary, const char *save
 	};
 	print_heading(&page);
 	print_thread_time(&page);
-	if (summary_has_shares(summary)) {
-		print_phases(&page);
-		print_running(&page);
-	}
+	if (summary_has_shares(summary))
+		print_running(&page, print_phases(&page) ? 2 : 0);
 	print_blocked(&page);
 	fputc('\n', stream);
 	findings_print(stream, &summary->findings, "", style);
