@@ -38,17 +38,23 @@ unit_tests = {
   'load': [
   ],
   'analysis': [
+    'findings',
+    'query',
+    'table',
   ],
   'annotate': [
   ],
   'run': [
   ],
   'output': [
+    'text',
   ],
   'daemon': [
   ],
 }
 helpers = {
+  'analysis': files('analysis/sketch.c'),
+  'output': files('analysis/sketch.c'),
   'symbol': files('symbol/fixture.c'),
   'record': files('record/stream.c'),
 }

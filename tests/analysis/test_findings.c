@@ -1,0 +1,141 @@
+#include "analysis/summary.h"
+#include "sketch.h"
+
+/* That exactly these findings are made, and that their texts hold `words`. */
+static void check(struct sketch *sketch, const char *ids, const char *words)
+{
+	AUTO(summary_release) struct summary *summary = NULL;
+	assert_ok(summary_create(sketch_profile(sketch), &(struct query_filter){ 0 }, &summary));
+	AUTO(vector_deinit) struct buffer found = { 0 };
+	AUTO(vector_deinit) struct buffer texts = { 0 };
+	vector_for_each(finding, &summary->findings) {
+		buffer_printf(&found, "%s%s", found.count ? " " : "", finding->id);
+		buffer_append_text(&texts, finding->text);
+	}
+	assert_string_equal(buffer_text(&found), ids);
+	if (!strstr(buffer_text(&texts), words))
+		fail_msg("'%s' is not in: %s", words, buffer_text(&texts));
+}
+
+/* A recording with nothing wrong, for a test to spoil. */
+#define HEALTHY(name) \
+	SKETCH(name); \
+	sketch_run(&(name), "main", 200)
+
+TEST(a_healthy_recording_has_none)
+{
+	HEALTHY(sketch);
+	check(&sketch, "", "");
+}
+
+TEST(too_few_samples)
+{
+	SKETCH(sketch);
+	sketch_run(&sketch, "main", 18);
+	check(&sketch, "too-few-samples", "18 samples show nothing");
+	check(&sketch, "too-few-samples", "side effects repeat): hotwait --repeat auto ./app");
+}
+
+TEST(what_is_attached_to_cannot_be_repeated)
+{
+	SKETCH(sketch);
+	sketch.recording->flags |= RECORDING_ATTACHED;
+	check(&sketch, "too-few-samples", "Record for longer");
+}
+
+TEST(startup_dominates)
+{
+	HEALTHY(sketch);
+	sketch_run(&sketch, "ld-linux.so.2!_start;ld-linux.so.2!_dl_start", 200);
+	sketch_run(&sketch, "k!__x64_sys_execve;k!exc_page_fault", 200);
+	sketch_run(&sketch, "libc.so.6!exit;k!do_exit", 200);
+	check(&sketch, "startup-dominates", "75%");
+}
+
+TEST(truncation_names_its_cause_and_cure)
+{
+	SKETCH(sketch);
+	sketch.recording->arch = ARCH_ARM;
+	sketch_run(&sketch, "main", 150);
+	sketch.end = STACK_NO_TABLE;
+	sketch_run(&sketch, "libold.so!decode;main", 50);
+	check(&sketch, "truncated-stacks",
+	      "25% of the stacks end early, most in libold.so because the code has no unwind "
+	      "table. Rebuild it with -funwind-tables");
+}
+
+TEST(code_without_names)
+{
+	HEALTHY(sketch);
+	sketch_run(&sketch, "main;libx.so!?", 100);
+	sketch_run(&sketch, "main;jit!?", 100);
+	check(&sketch, "missing-symbols jit-unnamed", "25% of the profile has no function names");
+}
+
+TEST(time_that_was_not_seen)
+{
+	HEALTHY(sketch);
+	sketch.recording->flags |= RECORDING_KERNEL_HIDDEN;
+	sketch_fill(&sketch, "[kernel]", 100);
+	sketch_fill(&sketch, "[unsampled]", 100);
+	check(&sketch, "unsampled-time kernel-hidden", "100 ms (25%) ran in the kernel");
+}
+
+TEST(what_the_recorder_reports)
+{
+	HEALTHY(sketch);
+	sketch.recording->flags &= ~RECORDING_FINISHED;
+	sketch.recording->lost_samples = 1200;
+	sketch.recording->target_cost_ns = 50 * MS;
+	sketch.recording->capture = profile_intern_string(sketch.writer, "timer");
+	profile_add_note(sketch.writer, "timer-fallback", "In its own words.");
+	profile_add_note(sketch.writer, "wait-stacks-denied", "And more.");
+	check(&sketch,
+	      "incomplete-file lost-samples high-overhead timer-fallback wait-stacks-denied",
+	      "In its own words.And more.");
+}
+
+TEST(starved_is_not_waiting)
+{
+	HEALTHY(sketch);
+	sketch_wait(&sketch, "main", 600, REASON_CPU);
+	check(&sketch, "cpu-starved", "600 ms for a CPU, 75%");
+}
+
+TEST(mostly_waiting)
+{
+	HEALTHY(sketch);
+	sketch_wait(&sketch, "main;fetch;libc.so.6!poll", 800, REASON_POLL);
+	check(&sketch, "mostly-waiting", "(poll, in fetch)");
+}
+
+TEST(idle_threads_and_a_waiting_parent_are_no_finding)
+{
+	HEALTHY(sketch);
+	sketch_thread(&sketch, "shell", 101, 0);
+	sketch_wait(&sketch, "main", 200, REASON_CHILD);
+	for (uint32_t tid = 102; tid < 110; tid++) {
+		sketch_thread(&sketch, "pool", tid, 0);
+		sketch_wait(&sketch, "worker;sem_wait", 200, REASON_FUTEX);
+	}
+	check(&sketch, "", "");
+}
+
+TEST(idleness_is_the_answer_when_nothing_else_happened)
+{
+	SKETCH(sketch);
+	sketch_wait(&sketch, "main;pthread_join", 900, REASON_FUTEX);
+	sketch_thread(&sketch, "client", 101, 0);
+	sketch_wait(&sketch, "await_reply", 900, REASON_POLL);
+	check(&sketch, "too-few-samples mostly-waiting", "(poll, in await_reply)");
+}
+
+RUN_TESTS(cmocka_unit_test(a_healthy_recording_has_none), cmocka_unit_test(too_few_samples),
+	  cmocka_unit_test(what_is_attached_to_cannot_be_repeated),
+	  cmocka_unit_test(startup_dominates),
+	  cmocka_unit_test(truncation_names_its_cause_and_cure),
+	  cmocka_unit_test(code_without_names), cmocka_unit_test(time_that_was_not_seen),
+	  cmocka_unit_test(what_the_recorder_reports), cmocka_unit_test(starved_is_not_waiting),
+	  cmocka_unit_test(mostly_waiting),
+	  cmocka_unit_test(idle_threads_and_a_waiting_parent_are_no_finding),
+	  cmocka_unit_test(idleness_is_the_answer_when_nothing_else_happened))
