@@ -193,3 +193,19 @@ bool code_recognize(enum arch arch, const struct unwind_bytes *code, uint64_t ad
 	}
 	return false;
 }
+
+bool code_looks_like_thumb(const struct unwind_bytes *code, uint64_t address)
+{
+	enum { REACH = 32, UNCONDITIONAL = 0xe };
+	if (address & 2 || code_follows_system_call(ARCH_ARM, code, address | 1))
+		return true;
+	/* Most ARM instructions are unconditional; few words of Thumb code seem to be. */
+	int balance = 0;
+	for (uint64_t at = address - MIN(address, REACH); at < address + REACH; at += 4) {
+		struct cursor c = cursor_at(code, at);
+		uint32_t word = cursor_u32(&c);
+		if (!c.failed && word)
+			balance += word >> 28 == UNCONDITIONAL ? -1 : 1;
+	}
+	return balance > 0;
+}

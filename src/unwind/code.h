@@ -25,6 +25,9 @@ bool code_follows_system_call(enum arch arch, const struct unwind_bytes *code, u
 bool code_recognize(enum arch arch, const struct unwind_bytes *code, uint64_t address,
 		    bool is_return, struct rule *out);
 
+/* For the even address of an instruction on ARM. It may be wrong where the two sets meet. */
+bool code_looks_like_thumb(const struct unwind_bytes *code, uint64_t address);
+
 /* Where a Thumb `bl`, `blx` or `b.w` that ends at `next` goes. */
 uint64_t code_thumb_branch_target(uint64_t next, uint16_t first, uint16_t second);
 

@@ -256,16 +256,26 @@ enum stack_end walk_run(struct walk *walk)
 	}
 }
 
-/* /proc gives the pc of a thread in a system call without saying whether the code is Thumb. */
-static void detect_thumb(struct walk *walk)
+/*
+ * Neither perf events nor /proc say whether the innermost frame runs Thumb code. Goes by the look
+ * of the code, and tries the other instruction set where that leads nowhere.
+ */
+static enum stack_end run_in_either_state(struct walk *walk)
 {
-	uint64_t pc = walk->registers.pc | 1;
+	uint64_t pc = walk->registers.pc;
 	struct unwind_code code = walk_find_code(walk, &pc);
+	if (code.kind != UNWIND_CODE_FILE)
+		return walk_run(walk);
 	uint64_t address = pc - code.bias;
-	if (code.kind == UNWIND_CODE_FILE &&
-	    code_follows_system_call(ARCH_ARM, code_segment(&code.table->sections, address),
-				     address))
-		walk->registers.pc = pc;
+	walk->registers.pc |= code_looks_like_thumb(code_segment(&code.table->sections, address),
+						    address);
+
+	struct walk other = *walk;
+	other.registers.pc ^= 1;
+	enum stack_end end = walk_run(walk);
+	if (end == STACK_WHOLE || walk->count > 1 || pc & 2)
+		return end;
+	return walk_adopt_if_whole(walk, &other) ? STACK_WHOLE : end;
 }
 
 enum stack_end unwind_walk(const struct unwind_space *space, const struct unwind_thread *thread,
@@ -295,10 +305,8 @@ enum stack_end unwind_walk(const struct unwind_space *space, const struct unwind
 	}
 	walk.stack = (struct unwind_bytes){ thread->stack, thread->stack ? thread->stack_size : 0,
 					    walk_stack_pointer(&walk) };
-	if (registers->arch == ARCH_ARM && !registers_has(registers, info->link_register))
-		detect_thumb(&walk);
-
-	enum stack_end end = walk_run(&walk);
+	bool state_unknown = registers->arch == ARCH_ARM && !(registers->pc & 1);
+	enum stack_end end = state_unknown ? run_in_either_state(&walk) : walk_run(&walk);
 	*count = walk.count;
 	return end;
 }
