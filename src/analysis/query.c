@@ -346,27 +346,53 @@ static struct group group_of(const struct profile *profile, const struct sample 
 	};
 }
 
+/* Most stacks have one group, which an array finds faster than the map that has the others. */
+struct group_index {
+	uint32_t *first; /* for each stack, one more than the index of its first group */
+	struct group_map others;
+};
+
+static bool groups_are_alike(const struct group *a, const struct group *b)
+{
+	return a->comm == b->comm && a->thread == b->thread && a->cpu == b->cpu &&
+	       a->region == b->region && a->fields == b->fields && a->lock == b->lock &&
+	       a->event == b->event && a->state == b->state && a->reason == b->reason &&
+	       a->idle == b->idle && a->filler == b->filler;
+}
+
+static struct group *find_group(struct group_index *index, struct group_list *groups,
+				struct group blank)
+{
+	uint32_t *slot = &index->first[blank.stack];
+	if (*slot && !groups_are_alike(&groups->items[*slot - 1], &blank)) {
+		struct group_key key;
+		memcpy(&key, &blank, sizeof(key));
+		slot = group_map_insert(&index->others, key, NULL);
+	}
+	if (!*slot) {
+		vector_push(groups, blank);
+		*slot = (uint32_t)groups->count;
+	}
+	return &groups->items[*slot - 1];
+}
+
 void query_gather(const struct query *query, unsigned int flags, struct group_list *out)
 {
 	*out = (struct group_list){ 0 };
-	AUTO(group_map_deinit) struct group_map known = { 0 };
+	struct group_index index = { mem_alloc(query->profile->stacks.count, sizeof(uint32_t)) };
 	AUTO(query_reader_deinit) struct query_reader reader;
 	query_reader_init(&reader, query);
 	reader.any_code = flags & GATHER_ANY_CODE;
 
 	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
-		struct group blank = group_of(query->profile, sample, flags);
-		struct group_key key;
-		memcpy(&key, &blank, sizeof(key));
-		bool added;
-		uint32_t *index = group_map_insert(&known, key, &added);
-		if (added) {
-			*index = (uint32_t)out->count;
-			vector_push(out, blank);
-		}
-		out->items[*index].weight += sample->weight;
-		out->items[*index].samples += !blank.filler;
+		struct group *group = find_group(&index, out,
+						 group_of(query->profile, sample, flags));
+		bool counts = !(sample->flags & SAMPLE_FILLER);
+		group->weight += sample->weight;
+		group->samples += counts;
 		out->weight += sample->weight;
-		out->samples += !blank.filler;
+		out->samples += counts;
 	}
+	free(index.first);
+	group_map_deinit(&index.others);
 }
