@@ -101,8 +101,12 @@ const struct mapping *space_find(const struct space *space, uint64_t address)
 
 const struct mapping *space_find_data(const struct space *space, uint64_t address)
 {
-	/* A binary's variables follow its code. */
-	size_t index = first_above(space, address);
+	/*
+	 * A binary's variables follow its code. Where the code comes first in the file, as on ARM,
+	 * loaders map the whole image as code and then put the data over it, of which nothing
+	 * tells.
+	 */
+	size_t index = first_above(space, address) + !!space_find(space, address);
 	const struct mapping *mapping = index ? &space->mappings.items[index - 1] : NULL;
 	if (!mapping || !mapping->object->binary)
 		return NULL;
