@@ -89,6 +89,11 @@ static struct error *explain(const struct event *event, struct event_place place
 	struct event_access access = event_access_probe();
 	if (event_is_hardware(event) && !access.has_pmu)
 		return error_create("%s", event_no_pmu_reason(&access));
+	/* The kernel adds its perf controller to version 2 cgroups only along with another. */
+	if (errnum == ENOENT && place.cgroup)
+		return error_advise(
+			error_create("the cgroup has no perf_event controller"),
+			"enable any controller first: echo +pids > /sys/fs/cgroup/cgroup.subtree_control");
 	TRY(event_access_refusal());
 
 	switch (errnum) {
