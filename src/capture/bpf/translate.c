@@ -86,11 +86,6 @@ static struct raw_stack convert_stack(const struct translator *translator,
 		.kernel_depth = record->stack.kernel_size / sizeof(uint64_t),
 	};
 	const uint64_t *saved = record_registers(record);
-	if (translator->settings->stack_mode == STACK_MODE_NONE && stack.kernel_depth &&
-	    (record->head.kind == RECORD_SAMPLE || !saved)) {
-		stack.kernel_depth = 1;
-		return stack;
-	}
 	if (!saved)
 		return stack;
 
@@ -106,7 +101,9 @@ static struct raw_stack convert_stack(const struct translator *translator,
 		stack.bytes = user;
 		stack.size = stack.size_wanted = record->stack.user_size;
 	}
-	if (translator->settings->stack_mode == STACK_MODE_NONE)
+	/* Where only the leaf is kept, that of a wait would always be the scheduler. */
+	if (translator->settings->stack_mode == STACK_MODE_NONE &&
+	    record->head.kind != RECORD_SAMPLE)
 		stack.kernel_depth = 0;
 	return stack;
 }
