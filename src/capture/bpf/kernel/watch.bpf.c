@@ -229,7 +229,12 @@ static __always_inline int record_kept_wait(void *ctx, enum vantage vantage)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_account *account = account_find(task);
-	if (!account || !account->keep_wait)
+	if (!account)
+		return 0;
+	/* The kernel may skip a program. Unmended, the whole wait would then count as running. */
+	if (account->off_cpu)
+		switch_in(account, bpf_ktime_get_ns());
+	if (!account->keep_wait)
 		return 0;
 	account->keep_wait = false;
 	if (settings.scope == SCOPE_CGROUP && !task_is_in_cgroup(task))
