@@ -114,6 +114,10 @@ class Case(unittest.TestCase):
         self.dir.chmod(0o777)
         self.addCleanup(shutil.rmtree, self.dir, ignore_errors=True)
 
+    def program(self, source, *flags):
+        """The same as program(), for tests that guests share."""
+        return program(source, *flags)
+
     def run_command(self, *words, status=0, **options):
         """Runs a command to its end, and checks its exit status unless that is None."""
         options = {"cwd": self.dir, "capture_output": True, "text": True, "timeout": 120,
