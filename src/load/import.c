@@ -18,6 +18,7 @@ struct import {
 static void describe_machine(struct profile_writer *writer, const struct perfdata_machine *machine)
 {
 	struct recording *recording = profile_writer_recording(writer);
+	recording->flags |= RECORDING_IMPORTED;
 	recording->command = profile_intern_string(writer, machine->command);
 	recording->hostname = profile_intern_string(writer, machine->hostname);
 	recording->kernel_release = profile_intern_string(writer, machine->kernel_release);
