@@ -182,6 +182,7 @@ static uint32_t place_value(const struct table *table, enum sort_kind kind, cons
 struct builder {
 	struct table *table;
 	bool by_line;
+	struct id_list latest_row; /* of each place, plus one: it spares most look-ups in `rows` */
 	struct index_map rows; /* by context and place */
 	uint32_t
 		*places; /* one more than the place of each call, or function if lines are no key */
@@ -206,12 +207,16 @@ static uint32_t cached_place(struct builder *builder, const struct call *call)
 	return *slot - 1;
 }
 
-/* Counts a group in the total of a place's row, once. */
-static struct row *visit(struct builder *builder, uint32_t group, uint32_t place,
-			 const struct call *call)
+static uint32_t row_at(struct builder *builder, uint32_t context, uint32_t place,
+		       const struct call *call)
 {
 	struct table *table = builder->table;
-	uint32_t context = table->index->group_context[group];
+	if (place >= builder->latest_row.count)
+		vector_resize(&builder->latest_row, (size_t)place + 1);
+	uint32_t *latest = &builder->latest_row.items[place];
+	if (*latest && table->items[*latest - 1].context == context)
+		return *latest - 1;
+
 	bool added;
 	uint32_t *id = index_map_insert(&builder->rows, key_pair(context, place), &added);
 	if (added) {
@@ -220,10 +225,20 @@ static struct row *visit(struct builder *builder, uint32_t group, uint32_t place
 		vector_push(&table->index->row_place, place);
 		vector_push(&builder->visitor, 0);
 	}
-	struct row *row = &table->items[*id];
-	if (builder->visitor.items[*id] != group + 1)
+	*latest = *id + 1;
+	return *id;
+}
+
+/* Counts a group in the total of a place's row, once. */
+static struct row *visit(struct builder *builder, uint32_t group, uint32_t place,
+			 const struct call *call)
+{
+	struct table *table = builder->table;
+	uint32_t id = row_at(builder, table->index->group_context[group], place, call);
+	struct row *row = &table->items[id];
+	if (builder->visitor.items[id] != group + 1)
 		cost_add(&row->total, group_cost(&table->groups.items[group]));
-	builder->visitor.items[*id] = group + 1;
+	builder->visitor.items[id] = group + 1;
 	return row;
 }
 
@@ -327,6 +342,7 @@ static void make_rows(struct table *table)
 	index_map_deinit(&builder.rows);
 	free(builder.places);
 	vector_deinit(&builder.visitor);
+	vector_deinit(&builder.latest_row);
 
 	if (table->count)
 		qsort_r(table->items, table->count, sizeof(*table->items), compare_by_self, table);

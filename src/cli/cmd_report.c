@@ -1,5 +1,6 @@
 #include <ctype.h>
 
+#include "base/thread.h"
 #include "cli/open_page.h"
 #include "cli/source_options.h"
 #include "cli/terminal.h"
@@ -144,18 +145,38 @@ static struct error *refine_query(const struct arguments *arguments, const struc
 	return query_create(reading->profile, &filter, &reading->query);
 }
 
+static void *make_table(void *context)
+{
+	struct table *table = context;
+	struct sort_keys keys = table->keys;
+	table_init(table, table->query, &keys);
+	return NULL;
+}
+
+/* Each is a pass over all the samples, so they are made side by side. */
+static struct error *make_table_and_summary(struct table *table, struct summary **summary)
+{
+	const struct query *query = table->query;
+	pthread_t thread;
+	bool started = thread_start(&thread, make_table, table);
+	struct error *err = summary_create(
+		query->profile, &(struct query_filter){ .event = query->filter.event }, summary);
+	if (started)
+		pthread_join(thread, NULL);
+	else
+		make_table(table);
+	return err;
+}
+
 static struct error *print_table(struct arguments *arguments, struct reading *reading,
 				 const struct text_style *style)
 {
 	struct sort_keys keys;
 	TRY(sort_keys_parse(arguments->sort ?: SORT_DEFAULT, reading->profile, &keys));
 	TRY(refine_query(arguments, &keys, reading));
-	struct query_filter whole = { .event = reading->query->filter.event };
+	AUTO(table_deinit) struct table table = { .query = reading->query, .keys = keys };
 	AUTO(summary_release) struct summary *summary = NULL;
-	TRY(summary_create(reading->profile, &whole, &summary));
-
-	AUTO(table_deinit) struct table table;
-	table_init(&table, reading->query, &keys);
+	TRY(make_table_and_summary(&table, &summary));
 	if (arguments->report.totals == TOTALS_FIRST)
 		table_sort_by_total(&table);
 	if (arguments->json) {

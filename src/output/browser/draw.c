@@ -112,8 +112,8 @@ static void draw_line(struct browser *browser, int row, const struct line *line,
 		buffer_printf(&text, "%*s%s", MAX(line->depth - shift, 0), "", marks[line->fold]);
 	buffer_append_text(&text, line->name);
 	int room = screen->width - column;
-	int detail_width = *line->detail ? MIN((int)text_width(line->detail) + 1, room / 2) : 0;
-	detail_width = MAX(MIN(detail_width, room - (int)text_width(buffer_text(&text)) - 2), 0);
+	int spare = MAX(room - (int)text_width(buffer_text(&text)) - 2, 0);
+	int detail_width = MIN((int)text_width(line->detail) + 1, spare);
 	look = browser_matches(browser, line->name) ? LOOK_MATCH : line->look;
 	column = screen_put(screen, row, column, room - detail_width,
 			    selected ? LOOK_SELECTED : look, buffer_text(&text));

@@ -9,7 +9,10 @@ static void add_stack(struct browser *browser, struct listing *listing, uint64_t
 	struct call site = stack_site(functions, stack->stack);
 	struct line line = browser_function_line(browser, line_id(parent, role, stack->stack),
 						 site.function);
-	AUTO(mem_free) char *name = string_format("%s %s", role, line.name);
+	AUTO(mem_free)
+	char *name = site.inlined ? string_format("%s %s, in %s", role, line.name,
+						  frame_function(functions, site.frame)->name) :
+				    string_format("%s %s", role, line.name);
 	line.name = name;
 	line.detail = stack->reason ? wait_reason_name(stack->reason) : "";
 	line.depth = 2;

@@ -196,6 +196,23 @@ static void print_row(const struct report *report, const struct row *row, size_t
 	print_keys(report, row);
 }
 
+/* Prints the rows whose shares are of this whole, and returns how many there were. */
+static size_t print_rows(const struct report *report, struct graph_printer *graphs,
+			 const struct cost *whole)
+{
+	const struct table *table = report->table;
+	size_t rank = 0;
+	vector_for_each(row, table) {
+		if (whole_of(report, table_context(table, row)) != whole ||
+		    !is_shown(report, row) || ferror(report->stream))
+			continue;
+		print_row(report, row, rank++);
+		if (table->query->profile->recording.flags & RECORDING_STACKS)
+			graph_print(graphs, row, *whole);
+	}
+	return rank;
+}
+
 void report_print(FILE *stream, const struct table *table, const struct summary *summary,
 		  const struct report_options *options, const struct text_style *style)
 {
@@ -217,14 +234,9 @@ void report_print(FILE *stream, const struct table *table, const struct summary 
 	AUTO(graph_printer_deinit)
 	struct graph_printer graphs = { stream, table, options->graph,
 					options->totals == TOTALS_FIRST };
-	size_t rank = 0;
-	vector_for_each(row, table) {
-		if (!is_shown(&report, row) || ferror(stream))
-			continue;
-		print_row(&report, row, rank++);
-		if (has_stacks)
-			graph_print(&graphs, row, *whole_of(&report, table_context(table, row)));
-	}
-	if (!rank)
+	size_t shown = 0;
+	for (size_t i = 0; i <= profile->events.count; i++)
+		shown += print_rows(&report, &graphs, &wholes[i]);
+	if (!shown)
 		fputs("# No samples match.\n", stream);
 }

@@ -111,7 +111,8 @@ struct short_text format_margin(double share, uint64_t samples)
 static size_t unbroken_length(const char *word, const char *text)
 {
 	bool after_colon = word - text >= 2 && word[-2] == ':';
-	if (after_colon && (text_starts_with(word, "hotwait ") || text_starts_with(word, "sudo ")))
+	bool is_command = text_starts_with(word, "hotwait ") || text_starts_with(word, "sudo ");
+	if ((after_colon && is_command) || text_starts_with(word, "See: hotwait "))
 		return strlen(word);
 	return strcspn(word, " ");
 }

@@ -253,7 +253,8 @@ static char *blocked_name(const struct page *page, const struct blocked_row *row
 	const char *reason = wait_reason_name(row->reason);
 	if (lock->name)
 		return string_format("%s %s", reason, profile_string(page->profile, lock->name));
-	if (row->lock && !row->several_locks && row->reason != REASON_JOIN)
+	if (row->lock && !row->several_locks && row->reason != REASON_JOIN &&
+	    row->reason != REASON_CONDVAR)
 		return string_format("%s %#" PRIx64, reason, lock->address);
 	return string_copy(reason);
 }
