@@ -6,10 +6,33 @@
 /* Less runnable time than this waits for more, rather than make a sample of its own. */
 #define LEAST_RUNNABLE_NS (2 * NS_PER_MS)
 
+static struct raw_totals counted_by_kernel(const struct account *account)
+{
+	struct raw_totals totals = procfs_totals_since(&account->base, &account->read);
+	totals.running_ns += account->earlier.running_ns;
+	totals.runnable_ns += account->earlier.runnable_ns;
+	totals.switches += account->earlier.switches;
+	return totals;
+}
+
+bool account_read(struct account *account)
+{
+	struct raw_totals now;
+	if (!procfs_read_schedstat(account->pid, account->tid, &now))
+		return false;
+	/* A thread that calls exec takes the main thread's id, and brings its own totals. */
+	if (now.running_ns < account->read.running_ns) {
+		account->earlier = counted_by_kernel(account);
+		account->base = now;
+	}
+	account->read = now;
+	return true;
+}
+
 /* The blocked time is right only while the thread is off the CPU and its run queue. */
 static struct raw_totals totals_of(const struct account *account)
 {
-	struct raw_totals totals = procfs_totals_since(&account->base, &account->read);
+	struct raw_totals totals = counted_by_kernel(account);
 	totals.runnable_ns += account->held_ns;
 	totals.switches -= MIN(totals.switches, account->stops);
 	totals.blocked_ns = elapsed_ns(account->start_ns + totals.running_ns + totals.runnable_ns,

@@ -14,12 +14,16 @@ struct account {
 	struct raw_totals base; /* schedstat at `start_ns` */
 	struct raw_totals read; /* schedstat as it was last read, at `read_ns` */
 	uint64_t read_ns;
+	struct raw_totals earlier; /* of the threads that had its id before an exec */
 	uint64_t held_ns; /* in our stops, which counts as runnable */
 	uint64_t stops;
 	uint64_t given_ns[STATE_COUNT]; /* to stacks, so far */
 	bool in_wait; /* a first piece of a wait has been delivered, and its last has not */
 	uint64_t blocked_ns; /* in all, when it was last seen blocked or stopped */
 };
+
+/* Reads schedstat again. False if the thread is gone. */
+bool account_read(struct account *account);
 
 /* Each of these takes the time from the last reading. */
 

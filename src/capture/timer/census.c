@@ -328,6 +328,18 @@ void census_end_thread(struct census *census, struct census_thread *thread)
 	raw_deliver(census->sink, &event);
 }
 
+void census_lose_thread(struct census *census, struct census_thread *thread)
+{
+	struct census_process *process = thread->process;
+	struct procfs_stat stat;
+	census_end_thread(census, thread);
+	if (process->alone || index_map_find(&census->tids, process->pid) ||
+	    !procfs_read_stat(process->pid, process->pid, &stat) || stat.exiting ||
+	    procfs_stat_is_dead(&stat))
+		return;
+	start_from_now(add_thread(census, process, process->pid, 0));
+}
+
 void census_tidy(struct census *census)
 {
 	size_t kept = 0;

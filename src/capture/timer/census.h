@@ -73,6 +73,8 @@ void census_refresh_maps(struct census *census, struct census_thread *thread,
 /* Delivers its last totals and its exit. It stays in `threads`, as `gone`, until the next tidying.
  */
 void census_end_thread(struct census *census, struct census_thread *thread);
+/* The same for one that has vanished, and may live on under its process's id after an exec. */
+void census_lose_thread(struct census *census, struct census_thread *thread);
 void census_tidy(struct census *census);
 
 #endif

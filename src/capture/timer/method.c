@@ -215,8 +215,8 @@ static void visit(struct timer_capture *timer, struct census_thread *thread, boo
 	struct account *account = &thread->account;
 	if (thread->gone || (thread->stopping && !sampler_holds(&timer->sampler, thread)))
 		return;
-	if (!procfs_read_schedstat(account->pid, thread->tid, &account->read)) {
-		census_end_thread(&timer->census, thread);
+	if (!account_read(account)) {
+		census_lose_thread(&timer->census, thread);
 		return;
 	}
 	account->read_ns = clock_now_ns();
@@ -235,7 +235,7 @@ static void visit(struct timer_capture *timer, struct census_thread *thread, boo
 	}
 
 	if (procfs_stat_is_dead(&stat))
-		census_end_thread(&timer->census, thread);
+		census_lose_thread(&timer->census, thread);
 	else if (stat.state != 'R' && is_quiet)
 		account_still_blocked(account);
 	else if (stat.state != 'R')

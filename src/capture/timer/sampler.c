@@ -39,7 +39,7 @@ static bool take_sample(struct sampler *sampler, struct pending_stop *pending)
 	stop_registers(stop, &sampler->lookout->registers);
 	struct raw_stack stack = lookout_copy_stack(sampler->lookout, stop->tid);
 	bool is_same = stop->tid == thread->tid && !thread->gone &&
-		       procfs_read_schedstat(stop->pid, stop->tid, &account->read);
+		       account_read(account);
 	struct stopped_call call;
 	bool in_call = stop_find_call(stop, &call);
 	if (in_call)
