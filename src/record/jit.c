@@ -72,14 +72,21 @@ static struct jit_process *jit_of(struct jits *jits, struct process *process)
 	return numbered(jits, process->jit.own);
 }
 
-void jits_add_map(struct jits *jits, struct process *process, const struct raw_map *map,
-		  const struct object *object)
+void jits_add_mapping(struct jits *jits, struct process *process, struct mapping *mapping,
+		      const char *path)
 {
-	bool is_dump = jit_file_is_dump(map->path);
-	struct jit_process *jit = is_dump || object->kind == OBJECT_JIT ? jit_of(jits, process) :
-									  NULL;
-	if (is_dump && jit_file_use_dump(&jit->file, map->path))
-		index_map_clear(&jit->stored);
+	if (jit_file_is_dump(path) && jit_file_use_dump(&jit_of(jits, process)->file, path))
+		index_map_clear(&jit_of(jits, process)->stored);
+	if (mapping->object->kind != OBJECT_JIT)
+		return;
+	/* Now, while the process is still there to be looked at. */
+	jit_of(jits, process);
+	const struct host *host = jits->options->host;
+	uint8_t bytes[UNWIND_TRAMPOLINE_SIZE];
+	mapping->holds_trampolines = host->read_memory &&
+				     host->read_memory(host->context, process->pid, mapping->start,
+						       sizeof(bytes), bytes) == sizeof(bytes) &&
+				     unwind_code_is_trampolines(bytes);
 }
 
 void jits_fork(const struct jits *jits, const struct process *parent, struct process *child)

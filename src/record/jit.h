@@ -21,8 +21,8 @@ struct jits {
 void jits_deinit(struct jits *jits);
 
 /* Looks at each new mapping for generated code, or for the marker of a jitdump file. */
-void jits_add_map(struct jits *jits, struct process *process, const struct raw_map *map,
-		  const struct object *object);
+void jits_add_mapping(struct jits *jits, struct process *process, struct mapping *mapping,
+		      const char *path);
 
 void jits_fork(const struct jits *jits, const struct process *parent, struct process *child);
 

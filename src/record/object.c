@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "symbol/go_lines.h"
 #include "symbol/symbolizer.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
@@ -223,8 +224,9 @@ static void gather_sections(struct object *object, struct unwind_sections *secti
 		.arm_extab = section_of(binary, ".ARM.extab"),
 		.gopclntab = section_of(binary, ".gopclntab"),
 	};
-	if (!sections->gopclntab.size)
-		sections->gopclntab = section_of(binary, ".data.rel.ro.gopclntab");
+	struct binary_bytes go;
+	if (go_lines_locate(binary, &go, &sections->go_text_address))
+		sections->gopclntab = (struct unwind_bytes){ go.data, go.size, go.address };
 	sections->debug_frame = section_of(binary, ".debug_frame");
 	if (!sections->debug_frame.size && !sections->gopclntab.size &&
 	    (binary->arch == ARCH_ARM || !sections->eh_frame.size))

@@ -202,8 +202,9 @@ static void handle_map(struct recorder *recorder, struct process *process,
 		       const struct raw_map *map)
 {
 	struct object *object = objects_find(&recorder->objects, process->pid, map);
-	space_add(&process->space, map, object);
-	jits_add_map(&recorder->stacks.jits, process, map, object);
+	struct mapping *mapping = space_add(&process->space, map, object);
+	if (mapping)
+		jits_add_mapping(&recorder->stacks.jits, process, mapping, map->path);
 }
 
 static void handle_totals(struct recorder *recorder, struct thread *thread,

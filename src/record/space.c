@@ -49,7 +49,7 @@ static uint64_t bias_of(const struct binary *binary, const struct raw_map *map)
 	return map->start - map->file_offset - (best ? best->address - best->file_offset : 0);
 }
 
-void space_add(struct space *space, const struct raw_map *map, struct object *object)
+struct mapping *space_add(struct space *space, const struct raw_map *map, struct object *object)
 {
 	struct mapping added = {
 		.start = map->start,
@@ -58,7 +58,7 @@ void space_add(struct space *space, const struct raw_map *map, struct object *ob
 		.object = object,
 	};
 	if (added.start == added.end)
-		return;
+		return NULL;
 	if (object->binary) {
 		struct raw_map placed = *map;
 		placed.file_offset = added.file_offset;
@@ -89,6 +89,7 @@ void space_add(struct space *space, const struct raw_map *map, struct object *ob
 	memcpy(mappings + first, pieces, count * sizeof(*mappings));
 	space->mappings.count = old_count - (last - first) + count;
 	space->version++;
+	return &mappings[first + (pieces[0].start < added.start)];
 }
 
 const struct mapping *space_find(const struct space *space, uint64_t address)

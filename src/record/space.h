@@ -9,6 +9,7 @@ struct mapping {
 	uint64_t file_offset;
 	uint64_t bias; /* run-time minus link-time address, where the object has a binary */
 	struct object *object;
+	bool holds_trampolines;
 };
 
 struct space {
@@ -20,8 +21,8 @@ void space_deinit(struct space *space);
 void space_clear(struct space *space);
 void space_copy(struct space *space, const struct space *from);
 
-/* Replaces whatever it overlaps. */
-void space_add(struct space *space, const struct raw_map *map, struct object *object);
+/* Replaces whatever it overlaps. Returns the new mapping, or NULL if it is empty. */
+struct mapping *space_add(struct space *space, const struct raw_map *map, struct object *object);
 
 /* Both are NULL if there is none, and valid until the space changes. */
 const struct mapping *space_find(const struct space *space, uint64_t address);

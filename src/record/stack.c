@@ -9,6 +9,7 @@
 struct walk {
 	const struct host *host;
 	const struct process *process;
+	const struct raw_stack *raw;
 };
 
 void stacks_deinit(struct stacks *stacks)
@@ -40,13 +41,26 @@ static void find_code(void *context, uint64_t pc, struct unwind_code *out)
 	else if (mapping->object->kind == OBJECT_FILE)
 		out->kind = UNWIND_CODE_UNREADABLE;
 	else
-		out->kind = UNWIND_CODE_ANONYMOUS;
+		out->kind = mapping->holds_trampolines ? UNWIND_CODE_TRAMPOLINES :
+							 UNWIND_CODE_ANONYMOUS;
 }
 
 static size_t read_memory(void *context, uint64_t address, size_t size, void *out)
 {
 	const struct walk *walk = context;
-	return walk->host->read_memory(walk->host->context, walk->process->pid, address, size, out);
+	size_t got = walk->host->read_memory(walk->host->context, walk->process->pid, address, size,
+					     out);
+
+	/* What was copied with the sample is truer than what is there now. */
+	const struct raw_stack *raw = walk->raw;
+	uint64_t start = MAX(address, raw->other_address);
+	uint64_t end = MIN(address + size, raw->other_address + raw->other_size);
+	if (start >= end)
+		return got;
+	memset((uint8_t *)out + got, 0, size - got);
+	memcpy((uint8_t *)out + (start - address), raw->other_bytes + (start - raw->other_address),
+	       (size_t)(end - start));
+	return MAX(got, (size_t)(end - address));
 }
 
 /* Once is enough: the pages stay mapped, and the copies that follow are whole. */
@@ -65,7 +79,7 @@ static enum stack_end unwind_copy(struct stacks *stacks, struct thread *thread,
 				  const struct raw_stack *raw)
 {
 	const struct host *host = stacks->options->host;
-	struct walk walk = { host, thread->process };
+	struct walk walk = { host, thread->process, raw };
 	struct unwind_space space = { find_code, host->read_memory ? read_memory : NULL, &walk };
 	struct unwind_thread state = { raw->registers, raw->bytes, raw->size };
 

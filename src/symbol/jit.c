@@ -86,7 +86,8 @@ void jit_table_destroy(struct jit_table *table)
 static void warn_once(struct jit_table *table, uint64_t offset, const char *problem)
 {
 	if (!table->warned)
-		notify_warn(table->notifier, "%s: byte %" PRIu64 ": %s", table->name, offset, problem);
+		notify_warn(table->notifier, "%s: byte %" PRIu64 ": %s", table->name, offset,
+			    problem);
 	table->warned = true;
 }
 
@@ -125,8 +126,10 @@ static size_t parse_map(struct jit_table *table, const struct buffer *bytes, boo
 	for (struct span rest = { text, text + size }, line; span_take_line(&rest, &line);) {
 		uint64_t offset = table->consumed + (uint64_t)(line.start - text);
 		struct jit_code code = { .loaded_ns = estimated_time(
-						 table, table->consumed + (uint64_t)(rest.start - text)) };
-		bool valid = span_take_hex(&line, &code.address) && span_take_hex(&line, &code.size);
+						 table,
+						 table->consumed + (uint64_t)(rest.start - text)) };
+		bool valid = span_take_hex(&line, &code.address) &&
+			     span_take_hex(&line, &code.size);
 		AUTO(mem_free) char *name = string_copy_n(line.start, span_length(line));
 		code.function = jit_name_parse(&table->strings, name);
 		bool cut = rest.start[-1] != '\n';
@@ -246,7 +249,8 @@ static size_t parse_dump(struct jit_table *table, const struct buffer *bytes)
 static void parse_new_bytes(struct jit_table *table, bool final)
 {
 	AUTO(vector_deinit) struct buffer bytes = { 0 };
-	for (uint64_t wanted = BLOCK_SIZE; table->consumed < table->seen_size && !table->abandoned;) {
+	for (uint64_t wanted = BLOCK_SIZE;
+	     table->consumed < table->seen_size && !table->abandoned;) {
 		uint64_t left = table->seen_size - table->consumed;
 		vector_resize(&bytes, (size_t)MIN(wanted, left));
 		if (error_discard(fd_read_at(table->fd, table->consumed, bytes.count, bytes.items)))
@@ -339,7 +343,8 @@ struct source_level jit_table_describe(const struct jit_table *table, const stru
 	const struct jit_line *best = NULL;
 	for (uint32_t i = 0; i < code->line_count; i++) {
 		const struct jit_line *line = &table->lines.items[code->first_line + i];
-		if (line->offset <= address - code->address && (!best || line->offset >= best->offset))
+		if (line->offset <= address - code->address &&
+		    (!best || line->offset >= best->offset))
 			best = line;
 	}
 	struct source_level level = code->function;

@@ -19,7 +19,7 @@ sources += files(
   'dwarf_split.c',
   'dwarf_unit.c',
   'elf_image.c',
-  'go_table.c',
+  'go_lines.c',
   'inflate.c',
   'jit.c',
   'jit_name.c',

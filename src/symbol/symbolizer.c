@@ -3,7 +3,7 @@
 #include "symbol/debug_file.h"
 #include "symbol/demangle.h"
 #include "symbol/dwarf_index.h"
-#include "symbol/go_table.h"
+#include "symbol/go_lines.h"
 #include "symbol/plt.h"
 #include "symbol/symbol_table.h"
 
@@ -18,7 +18,7 @@ struct symbolizer {
 
 	struct binary *debug; /* the separate debug file */
 	struct binary *mini; /* from .gnu_debugdata */
-	struct go_table *go;
+	struct go_lines *go;
 	struct symbol_table code, data;
 	struct plt plt;
 	struct dwarf_index *dwarf;
@@ -46,7 +46,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	plt_deinit(&symbolizer->plt);
 	symbol_table_deinit(&symbolizer->code);
 	symbol_table_deinit(&symbolizer->data);
-	go_table_destroy(symbolizer->go);
+	go_lines_destroy(symbolizer->go);
 	binary_destroy(symbolizer->mini);
 	binary_destroy(symbolizer->debug);
 	string_table_deinit(&symbolizer->strings);
@@ -79,7 +79,7 @@ static void find_files(struct symbolizer *symbolizer)
 		notify_warn(symbolizer->search.notifier, "%s", binary->damage);
 	if (!has_dwarf(binary))
 		symbolizer->debug = debug_file_find(binary, &symbolizer->search);
-	symbolizer->go = go_table_create(binary);
+	symbolizer->go = go_lines_create(binary);
 }
 
 /* A library that is overwritten in place shows us the new file's tables. */
@@ -212,7 +212,7 @@ bool symbolizer_resolve(struct symbolizer *symbolizer, uint64_t address, enum re
 		return false;
 	find_files(symbolizer);
 
-	if (!symbolizer->go || !go_table_resolve(symbolizer->go, address, levels, out)) {
+	if (!symbolizer->go || !go_lines_resolve(symbolizer->go, address, levels, out)) {
 		const struct range *range = plt_holds(symbolizer->binary, address) ?
 						    resolve_stub(symbolizer, address) :
 						    resolve_function(symbolizer, address, detail);

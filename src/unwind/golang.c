@@ -25,6 +25,7 @@ void go_table_init(struct go_table *table, const struct unwind_sections *section
 	table->field_size = magic == MAGIC_1_16 ? word_size : 4;
 	if (magic != MAGIC_1_16)
 		table->text_address = cursor_word(&c, word_size);
+	table->text_address = sections->go_text_address ?: table->text_address;
 	table->names_offset = cursor_word(&c, word_size);
 	cursor_take(&c, 2 * word_size); /* compilation units and files */
 	table->values_offset = cursor_word(&c, word_size);

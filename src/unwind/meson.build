@@ -4,6 +4,7 @@ sources += files(
   'exidx.c',
   'expression.c',
   'fde.c',
+  'generated.c',
   'golang.c',
   'machine.c',
   'machine_arm.c',

@@ -32,6 +32,7 @@ struct unwind_sections {
 	struct unwind_bytes debug_frame; /* decompressed */
 	struct unwind_bytes arm_exidx, arm_extab;
 	struct unwind_bytes gopclntab; /* .gopclntab, or .data.rel.ro.gopclntab */
+	uint64_t go_text_address; /* optional: since Go 1.26 the table no longer holds it */
 	struct unwind_bytes code[UNWIND_MAX_SEGMENTS]; /* the executable segments */
 	uint64_t entry; /* e_entry */
 };
@@ -55,8 +56,16 @@ enum unwind_code_kind {
 	UNWIND_CODE_UNMAPPED,
 	UNWIND_CODE_FILE, /* a binary, or the vdso: it has a table */
 	UNWIND_CODE_ANONYMOUS, /* JIT code, or pages of the kernel's such as [sigpage] */
+	UNWIND_CODE_TRAMPOLINES, /* see unwind_code_is_trampolines() */
 	UNWIND_CODE_UNREADABLE, /* a file that could not be opened */
 };
+
+/*
+ * Whether anonymous code that starts with these bytes is CPython's copies of one trampoline, which
+ * on x86-64 keeps no frame pointer.
+ */
+#define UNWIND_TRAMPOLINE_SIZE 16
+bool unwind_code_is_trampolines(const uint8_t bytes[UNWIND_TRAMPOLINE_SIZE]);
 
 /* What is mapped at a run-time address. */
 struct unwind_code {

@@ -102,7 +102,7 @@ static enum stack_end step_without_file(struct walk *walk)
 		if (code_recognize(ARCH_ARM, &code, pc, true, &rule) && rule.kind == RULE_SIGNAL)
 			return step_out_of_handler(walk, &rule);
 	}
-	return step_by_frame_pointer(walk);
+	return step_in_generated_code(walk);
 }
 
 static enum stack_end step_by_checked_row(struct walk *walk, const struct row *row)
@@ -144,6 +144,7 @@ static __attribute__((noinline)) enum stack_end step_slowly(struct walk *walk)
 	case UNWIND_CODE_UNREADABLE:
 		return STACK_NO_BINARY;
 	case UNWIND_CODE_ANONYMOUS:
+	case UNWIND_CODE_TRAMPOLINES:
 		return step_without_file(walk);
 	case UNWIND_CODE_FILE:
 		break;

@@ -17,6 +17,7 @@ enum saved_register {
 	SAVED_COUNT,
 	SAVED_PUBLIC_COUNT = SAVED_COUNT, /* those that a perf event's context begins with */
 	SAVED_GOROUTINE = SAVED_R14,
+	SAVED_FRAME_POINTER = SAVED_BP,
 };
 /* clang-format on */
 #else
@@ -25,6 +26,7 @@ enum saved_register {
 enum saved_register {
 	SAVED_COMPAT_SP = 13,
 	SAVED_GOROUTINE = 28,
+	SAVED_FRAME_POINTER,
 	SAVED_SP = 31,
 	SAVED_PC,
 	SAVED_PSTATE,
@@ -194,12 +196,14 @@ struct wait_body {
 };
 
 #define CHAIN_BYTES 1024
+#define GOROUTINE_BYTES (4 * CHAIN_BYTES)
 
 /*
  * It is followed by the saved registers, then `user_room` bytes for the user's stack, then
  * CHAIN_BYTES for the kernel's.
  */
 struct stack_head {
+	uint64_t goroutine_address; /* if not 0, GOROUTINE_BYTES from there come last */
 	uint32_t user_room, user_size;
 	uint32_t kernel_size;
 	bool has_user; /* false for a kernel thread, and late in an exit */

@@ -12,6 +12,8 @@
 /* A stack whose top is unknown, and any stack while the ring is nearly full. */
 #define SHORT_STACK_BYTES (32 * 1024)
 #define MIN_PAGE_BYTES 4096
+#define MAX_SYSTEM_FRAMES 16
+#define MAX_GOROUTINE_STACK (1 << 20)
 
 /* Where the program runs, which decides the helpers that it may use. */
 enum vantage {
@@ -33,6 +35,11 @@ struct mapping {
 	uint64_t start, end;
 };
 
+static __always_inline bool mapping_holds(struct mapping mapping, uint64_t address)
+{
+	return mapping.start <= address && address < mapping.end;
+}
+
 static long note_mapping(struct task_struct *task, struct vm_area_struct *area, struct mapping *out)
 {
 	*out = (struct mapping){ area->vm_start, area->vm_end };
@@ -46,7 +53,55 @@ static __always_inline uint64_t goroutine_stack_top(const uint64_t *saved, uint6
 	if (bpf_probe_read_user(&stack, sizeof(stack), (void *)saved[SAVED_GOROUTINE]))
 		return 0;
 	uint64_t size = stack.end - stack.start;
-	return stack.start <= sp && sp < stack.end && !(size & (size - 1)) ? stack.end : 0;
+	return mapping_holds(stack, sp) && !(size & (size - 1)) ? stack.end : 0;
+}
+
+static __always_inline uint64_t piece_below(uint64_t address)
+{
+	return (address / PIECE_BYTES - 1) * PIECE_BYTES;
+}
+
+/*
+ * Go's runtime does much of its work on the thread's system stack, and the goroutine that it left
+ * may have run on by the time that we unwind. Returns where to copy from that one's stack, or 0.
+ */
+static __always_inline uint64_t goroutine_left_at(const uint64_t *saved, uint64_t sp)
+{
+	struct {
+		struct mapping stack;
+		uint64_t unused[4];
+		uint64_t thread; /* which begins with a pointer to its system goroutine */
+	} goroutine;
+	uint64_t address = saved[SAVED_GOROUTINE], system = 0, frame = saved[SAVED_FRAME_POINTER];
+	/* In other programs the register holds anything, and a read that faults is slow. */
+	if (address < 1 << 20 || address >> 48 || address % 8 ||
+	    bpf_probe_read_user(&goroutine, sizeof(goroutine), (void *)address))
+		return 0;
+	/* In C code that Go called, both registers may still be the goroutine's. */
+	if (!mapping_holds(goroutine.stack, sp))
+		return goroutine.stack.end - goroutine.stack.start <= MAX_GOROUTINE_STACK &&
+				       mapping_holds(goroutine.stack, frame) ?
+			       piece_below(frame) :
+			       0;
+	if (bpf_probe_read_user(&system, sizeof(system), (void *)goroutine.thread) ||
+	    system != address)
+		return 0;
+	for (int i = 0; i < MAX_SYSTEM_FRAMES && frame; i++) {
+		if (!mapping_holds(goroutine.stack, frame))
+			return piece_below(frame);
+		bpf_probe_read_user(&frame, sizeof(frame), (void *)frame);
+	}
+	return 0;
+}
+
+static __always_inline void goroutine_copy(struct bpf_dynptr *record, uint32_t offset,
+					   uint64_t address)
+{
+	for (uint32_t done = 0; done < GOROUTINE_BYTES; done += PIECE_BYTES) {
+		void *piece = bpf_dynptr_data(record, offset + done, PIECE_BYTES);
+		if (piece)
+			bpf_probe_read_user(piece, PIECE_BYTES, (void *)(address + done));
+	}
 }
 
 /* Where the live bytes end, for whichever stack the thread is on. */
@@ -185,9 +240,13 @@ static __always_inline uint32_t stack_record_write(void *ctx, struct task_struct
 	uint64_t sp = saved_stack_pointer(task_saved_registers(task));
 	stack->user_room = stack_user_room(task, account, stack, sp, vantage);
 	uint32_t chain_offset = USER_STACK_OFFSET + stack->user_room;
+	if (vantage == FROM_SAMPLE && stack->user_room && !stack->user_is_chain)
+		stack->goroutine_address = goroutine_left_at(task_saved_registers(task), sp);
+	uint32_t size = chain_offset + CHAIN_BYTES +
+			(stack->goroutine_address ? GOROUTINE_BYTES : 0);
 
 	struct bpf_dynptr record;
-	if (bpf_ringbuf_reserve_dynptr(&ring, chain_offset + CHAIN_BYTES, 0, &record)) {
+	if (bpf_ringbuf_reserve_dynptr(&ring, size, 0, &record)) {
 		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
 		ring_count_loss(fixed->head.kind);
 		return 0;
@@ -198,6 +257,8 @@ static __always_inline uint32_t stack_record_write(void *ctx, struct task_struct
 	stack->user_size = stack_copy_user(ctx, &record, task, stack, sp, vantage);
 	if (vantage != FROM_SAMPLE || fixed->sample.in_kernel)
 		stack->kernel_size = stack_copy_kernel(ctx, &record, task, chain_offset, vantage);
+	if (vantage == FROM_SAMPLE && stack->goroutine_address)
+		goroutine_copy(&record, chain_offset + CHAIN_BYTES, stack->goroutine_address);
 	bpf_dynptr_write(&record, 0, fixed, sizeof(*fixed), 0);
 
 	if (vantage == FROM_SWEEP && READ_ONCE(account->since_ns) != fixed->wait.times.began_ns) {
@@ -205,7 +266,7 @@ static __always_inline uint32_t stack_record_write(void *ctx, struct task_struct
 		return 0;
 	}
 	bpf_ringbuf_submit_dynptr(&record, ring_wakeup_flag());
-	return chain_offset + CHAIN_BYTES;
+	return size;
 }
 
 #endif

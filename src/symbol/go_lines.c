@@ -1,5 +1,5 @@
 /* The layouts are those of pcHeader, moduledata, _func and inlinedCall in Go's runtime package. */
-#include "symbol/go_table.h"
+#include "symbol/go_lines.h"
 
 #include "symbol/elf_image.h"
 
@@ -14,8 +14,9 @@
 #define MODULE_TEXT 22
 #define MODULE_FUNCTION_DATA 38
 
-struct go_table {
+struct go_lines {
 	const struct binary *binary;
+	struct binary_bytes bytes;
 	bool since_1_20;
 	uint8_t quantum; /* instructions are a multiple of this long */
 	uint64_t function_count;
@@ -24,7 +25,7 @@ struct go_table {
 	struct cursor names, units, files, values, functions;
 };
 
-struct go_function {
+struct go_record {
 	uint64_t address, size;
 	uint32_t name, file_values, line_values, unit, declared_line;
 	uint32_t inline_values, inline_tree; /* 0 values: nothing is inlined */
@@ -48,18 +49,19 @@ static const char *string_at(struct cursor c, uint64_t offset)
 	return cursor_string(&c);
 }
 
-static uint64_t word_at(const struct go_table *table, struct cursor c, uint64_t index)
+static uint64_t word_at(const struct go_lines *table, struct cursor c, uint64_t index)
 {
 	c = advanced(c, index, table->binary->word_size);
 	return cursor_word(&c, table->binary->word_size);
 }
 
-static bool read_header(struct go_table *table, struct binary_bytes bytes)
+static bool read_header(struct go_lines *table, struct binary_bytes bytes)
 {
 	struct cursor start = binary_cursor(table->binary, bytes), c = start;
 	uint32_t magic = cursor_u32(&c);
 	if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || cursor_u16(&c))
 		return false;
+	table->bytes = bytes;
 	table->since_1_20 = magic == MAGIC_1_20;
 	table->quantum = cursor_u8(&c);
 	if (cursor_u8(&c) != table->binary->word_size)
@@ -75,8 +77,8 @@ static bool read_header(struct go_table *table, struct binary_bytes bytes)
 	       !advanced(table->functions, table->function_count, 8).failed;
 }
 
-/* Returns its address, or 0. The C linker may have merged it into another section. */
-static uint64_t find_header(struct go_table *table)
+/* The C linker may have merged it into another section. */
+static bool find_header(struct go_lines *table)
 {
 	static const char *const homes[] = { ".gopclntab", ".data.rel.ro.gopclntab",
 					     ".data.rel.ro" };
@@ -85,15 +87,17 @@ static uint64_t find_header(struct go_table *table)
 		binary_section(table->binary, homes[i], &bytes);
 		for (size_t at = 0; at < bytes.size; at += 4)
 			if (read_header(table,
-					(struct binary_bytes){ bytes.data + at, bytes.size - at }))
-				return bytes.address + at;
+					(struct binary_bytes){ bytes.data + at, bytes.size - at,
+							       bytes.address + at }))
+				return true;
 	}
-	return 0;
+	return false;
 }
 
 /* moduledata has no section of its own. It starts by pointing at the header and the names. */
-static void find_module(struct go_table *table, uint64_t header_address)
+static void find_module(struct go_lines *table)
 {
+	uint64_t header_address = table->bytes.address;
 	const struct binary *binary = table->binary;
 	vector_for_each(segment, &binary->segments) {
 		struct binary_bytes bytes = { segment->data, (size_t)segment->file_size };
@@ -111,23 +115,32 @@ static void find_module(struct go_table *table, uint64_t header_address)
 	}
 }
 
-struct go_table *go_table_create(const struct binary *binary)
+struct go_lines *go_lines_create(const struct binary *binary)
 {
-	struct go_table table = { .binary = binary };
-	if (!elf_section_named(binary, ".go.buildinfo"))
+	struct go_lines table = { .binary = binary };
+	if (!elf_section_named(binary, ".go.buildinfo") || !find_header(&table))
 		return NULL;
-	uint64_t header_address = find_header(&table);
-	if (header_address)
-		find_module(&table, header_address);
-	return header_address && table.text_address ? mem_copy(&table, sizeof(table)) : NULL;
+	find_module(&table);
+	return table.text_address ? mem_copy(&table, sizeof(table)) : NULL;
 }
 
-void go_table_destroy(struct go_table *table)
+bool go_lines_locate(const struct binary *binary, struct binary_bytes *bytes,
+		     uint64_t *text_address)
+{
+	AUTO(mem_free) struct go_lines *table = go_lines_create(binary);
+	if (!table)
+		return false;
+	*bytes = table->bytes;
+	*text_address = table->text_address;
+	return true;
+}
+
+void go_lines_destroy(struct go_lines *table)
 {
 	free(table);
 }
 
-static bool find_function(const struct go_table *table, uint64_t address, struct go_function *out)
+static bool find_function(const struct go_lines *table, uint64_t address, struct go_record *out)
 {
 	/* Pairs of a function's start and its record's place, and then the end of the last. */
 	uint64_t offset = address - table->text_address, low = 0, high = table->function_count;
@@ -139,8 +152,8 @@ static bool find_function(const struct go_table *table, uint64_t address, struct
 		*(entry_at(table->functions, 2 * middle) <= offset ? &low : &high) = middle;
 	}
 	uint32_t start = entry_at(table->functions, 2 * low);
-	*out = (struct go_function){ .address = table->text_address + start,
-				     .size = entry_at(table->functions, 2 * high) - start };
+	*out = (struct go_record){ .address = table->text_address + start,
+				   .size = entry_at(table->functions, 2 * high) - start };
 
 	struct cursor c = advanced(table->functions, entry_at(table->functions, 2 * low + 1), 1);
 	cursor_u32(&c); /* its start again */
@@ -162,7 +175,7 @@ static bool find_function(const struct go_table *table, uint64_t address, struct
 }
 
 /* Decodes a table of (zigzag value change, distance) pairs up to `offset`. -1 means none. */
-static int32_t value_at(const struct go_table *table, uint32_t values, uint64_t offset)
+static int32_t value_at(const struct go_lines *table, uint32_t values, uint64_t offset)
 {
 	struct cursor c = advanced(table->values, values, 1);
 	uint32_t value = UINT32_MAX;
@@ -178,9 +191,8 @@ static int32_t value_at(const struct go_table *table, uint32_t values, uint64_t 
 	return -1;
 }
 
-static struct source_level level_at(const struct go_table *table,
-				    const struct go_function *function, uint64_t offset,
-				    uint32_t name)
+static struct source_level level_at(const struct go_lines *table, const struct go_record *function,
+				    uint64_t offset, uint32_t name)
 {
 	struct source_level level = source_level_named(string_at(table->names, name));
 	int32_t file = value_at(table, function->file_values, offset);
@@ -194,7 +206,7 @@ static struct source_level level_at(const struct go_table *table,
 }
 
 /* Adds the call that is inlined at `*offset`, if any, and moves to where its caller makes it. */
-static bool add_inlined_call(const struct go_table *table, const struct go_function *function,
+static bool add_inlined_call(const struct go_lines *table, const struct go_record *function,
 			     uint64_t *offset, struct source_levels *levels)
 {
 	struct binary_bytes tree;
@@ -216,10 +228,10 @@ static bool add_inlined_call(const struct go_table *table, const struct go_funct
 	return true;
 }
 
-bool go_table_resolve(const struct go_table *table, uint64_t address, struct source_levels *levels,
+bool go_lines_resolve(const struct go_lines *table, uint64_t address, struct source_levels *levels,
 		      struct resolved_code *out)
 {
-	struct go_function function;
+	struct go_record function;
 	if (!find_function(table, address, &function))
 		return false;
 	/* C code may lie between Go functions, where the line table of the one before has ended. */

@@ -1,0 +1,99 @@
+/*
+ * Generated code is unwound by its frame pointer. That is not yet its own in a prologue, and no
+ * longer in an epilogue, where following it would skip the caller. The instructions tell which.
+ */
+#include "unwind/walk.h"
+
+#define LOOK_AHEAD 24
+
+struct pattern {
+	const char *bytes; /* '?' matches any */
+	uint8_t size;
+	uint8_t pushed; /* how far the stack pointer is below the return address */
+};
+
+#define PATTERN(bytes, pushed)                   \
+	{                                        \
+		bytes, sizeof(bytes) - 1, pushed \
+	}
+
+static const struct pattern x86_64_patterns[] = {
+	PATTERN("\x55\x48\x89\xe5", 0), /* push %rbp; mov %rsp, %rbp */
+	PATTERN("\x48\x89\xe5", 8),
+	PATTERN("\x55\x48\x8b\xec", 0), /* the same, as the JVM encodes it */
+	PATTERN("\x48\x8b\xec", 8),
+	PATTERN("\x89\x84\x24????\x55", 0), /* the JVM tests the stack's limit first */
+	PATTERN("\x49\x3b\xa7????\x0f\x87????\xc3", 0), /* and polls for a safepoint last */
+	PATTERN("\x0f\x87????\xc3", 0),
+	PATTERN("\xc3", 0), /* ret */
+	PATTERN("\xc2?\x00", 0),
+	/* CPython's trampoline. */
+	PATTERN("\xf3\x0f\x1e\xfa\x48\x83\xec\x08\xff\xd1", 0),
+	PATTERN("\x48\x83\xec\x08\xff\xd1", 0), /* sub $8, %rsp; call *%rcx */
+	PATTERN("\xff\xd1\x48\x83\xc4\x08\xc3", 8),
+	PATTERN("\x48\x83\xc4\x08\xc3", 8), /* add $8, %rsp; ret */
+	{ 0 },
+};
+
+static const struct pattern arm64_patterns[] = {
+	PATTERN("\xfd\x7b\xbf\xa9", 0), /* stp x29, x30, [sp, #-16]! */
+	PATTERN("\xc0\x03\x5f\xd6", 0), /* ret */
+	{ 0 },
+};
+
+static bool pattern_matches(const struct pattern *pattern, const uint8_t *bytes, size_t size)
+{
+	for (size_t i = 0; i < pattern->size; i++)
+		if (i >= size ||
+		    (pattern->bytes[i] != '?' && (uint8_t)pattern->bytes[i] != bytes[i]))
+			return false;
+	return true;
+}
+
+bool unwind_code_is_trampolines(const uint8_t bytes[UNWIND_TRAMPOLINE_SIZE])
+{
+	static const char trampoline[] = "\x48\x83\xec\x08\xff\xd1\x48\x83\xc4\x08\xc3";
+	return memmem(bytes, UNWIND_TRAMPOLINE_SIZE, trampoline, sizeof(trampoline) - 1);
+}
+
+/* The instructions at the pc, if they are known to run without a frame of their own. */
+static const struct pattern *frameless_pattern(const struct walk *walk)
+{
+	const struct unwind_space *space = walk->space;
+	enum arch arch = walk->registers.arch;
+	if (!space->read_memory || (arch != ARCH_X86_64 && arch != ARCH_ARM64))
+		return NULL;
+	uint8_t bytes[LOOK_AHEAD];
+	size_t size = space->read_memory(space->context, walk->registers.pc, sizeof(bytes), bytes);
+	for (const struct pattern *pattern = arch == ARCH_ARM64 ? arm64_patterns : x86_64_patterns;
+	     pattern->size; pattern++)
+		if (pattern_matches(pattern, bytes, size))
+			return pattern;
+	return NULL;
+}
+
+static bool step_without_frame(struct walk *walk, int32_t pushed)
+{
+	bool pushes_return = walk->info->link_register == REGISTER_NONE;
+	struct row row = row_from_stack_pointer(walk->registers.arch,
+						pushes_return ? pushed + 8 : 0);
+	if (pushes_return)
+		row.registers[row.return_register] = (struct place){ PLACE_AT_CFA, 0, -8 };
+	struct walk caller = *walk;
+	if (step_by_row(&caller, &row) || !walk_is_plausible(&caller))
+		return false;
+	*walk = caller;
+	return true;
+}
+
+enum stack_end step_in_generated_code(struct walk *walk)
+{
+	const struct pattern *pattern = walk->is_return ? NULL : frameless_pattern(walk);
+	if (pattern && step_without_frame(walk, pattern->pushed))
+		return STEP_TAKEN;
+	if (walk->code.kind != UNWIND_CODE_TRAMPOLINES)
+		return step_by_frame_pointer(walk);
+	if (walk->is_return && step_without_frame(walk, 8))
+		return STEP_TAKEN;
+	return walk->is_return ? STACK_OUT_OF_BYTES : STACK_NO_TABLE;
+}
