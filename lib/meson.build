@@ -68,3 +68,5 @@ import('pkgconfig').generate(
   libraries: ['-L${libdir}', '-lhotwait'],
   libraries_private: ['-pthread', '-ldl'],
 )
+
+subdir('opagent')
