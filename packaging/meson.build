@@ -24,3 +24,22 @@ if meson.can_run_host_binaries()
 endif
 
 install_subdir('../docs', strip_directory: true, install_dir: datadir / 'doc/hotwait')
+
+configure_file(
+  input: 'hotwait.service.in',
+  output: 'hotwait.service',
+  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+  install_dir: 'lib/systemd/system',
+)
+
+# In a folder of their own, so that they shadow nothing unless a user puts it on the PATH.
+foreach name : [
+  'opannotate', 'oparchive', 'opcontrol', 'ocount', 'operf', 'opgprof', 'ophelp', 'opimport',
+  'opreport',
+]
+  install_symlink(
+    name,
+    pointing_to: '../../..' / get_option('bindir') / 'hotwait',
+    install_dir: 'libexec/hotwait/oprofile',
+  )
+endforeach

@@ -6,6 +6,7 @@ sources += files(
   'diff.c',
   'findings.c',
   'functions.c',
+  'census.c',
   'holders.c',
   'locks.c',
   'path.c',

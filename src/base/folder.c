@@ -47,6 +47,18 @@ struct error *folder_create_file(int folder_fd, const char *path, mode_t mode, i
 	return NULL;
 }
 
+struct error *folder_create_all(const char *path, mode_t mode)
+{
+	for (size_t end = 0; path[end];) {
+		end += strspn(path + end, "/");
+		end += strcspn(path + end, "/");
+		AUTO(mem_free) char *start = string_copy_n(path, end);
+		if (access(start, F_OK) && mkdir(start, mode) && errno != EEXIST)
+			return error_from_errno(errno, "creating %s", start);
+	}
+	return NULL;
+}
+
 struct error *private_folder_init(struct private_folder *folder)
 {
 	const char *parent = getenv("TMPDIR");

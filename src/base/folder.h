@@ -15,6 +15,9 @@ char *path_confine(const char *path);
  */
 struct error *folder_create_file(int folder_fd, const char *path, mode_t mode, int *fd);
 
+/* Creates a folder, and those above it, where they are missing. */
+struct error *folder_create_all(const char *path, mode_t mode);
+
 /* A new folder under $TMPDIR that only we can enter. A zeroed one is none. */
 struct private_folder {
 	char *path;

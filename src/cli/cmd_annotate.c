@@ -9,8 +9,18 @@ struct arguments {
 	struct annotate_options annotate;
 	struct annotation_style style;
 	const char *output_dir;
+	double least_percent;
 	bool json;
 };
+
+DEFINE_VECTOR(annotations, struct annotation);
+
+static void annotations_deinit(struct annotations *annotations)
+{
+	vector_for_each(annotation, annotations)
+		annotation_deinit(annotation);
+	vector_deinit(annotations);
+}
 
 #define FIELD(name) offsetof(struct arguments, name)
 
@@ -19,6 +29,8 @@ static const struct cli_option options[] = {
 	{ 'a', "assembly", NULL, parse_flag, FIELD(style.assembly), "Show the instructions alone" },
 	{ 0, "all", NULL, parse_flag, FIELD(style.all),
 	  "Leave out no instructions for having no cost" },
+	{ 0, "percent-limit", "PERCENT", parse_percent, FIELD(least_percent),
+	  "Without SYMBOL, show every function that has this share or more" },
 	{ 0, "json", NULL, parse_flag, FIELD(json), "Print JSON" },
 	{ 0, "stdio", NULL, parse_ignored, 0, "Accepted, as for report: text is the default" },
 	{ 0, "output-dir", "DIR", parse_text, FIELD(output_dir),
@@ -32,19 +44,25 @@ static const struct cli_option options[] = {
 
 /* An archive's files are gone again before anything is printed, so a closed pipe leaves none. */
 static struct error *annotate(struct arguments *arguments, const char *name,
-			      struct reading *reading, struct annotation *annotation)
+			      struct reading *reading, struct annotations *annotations)
 {
 	AUTO(private_folder_deinit) struct private_folder files = { 0 };
 	TRY(reading_open_with_files(&arguments->reading, reading, &files,
 				    &arguments->annotate.search));
-	arguments->style.unit = reading->query->unit;
+	const struct query *query = reading->query;
+	arguments->style.unit = query->unit;
 	if (arguments->output_dir && !name) {
-		annotate_sources(reading->query, &arguments->annotate, annotation);
+		annotate_sources(query, &arguments->annotate, vector_push(annotations, { 0 }));
 		return NULL;
 	}
-	uint32_t function;
-	TRY(annotation_choose(reading->query, name, &function));
-	annotate_function(reading->query, function, &arguments->annotate, annotation);
+	AUTO(vector_deinit) struct id_list functions = { 0 };
+	if (!name && arguments->least_percent > 0 && !arguments->json)
+		annotation_choose_all(query, arguments->least_percent, &functions);
+	if (!functions.count)
+		TRY(annotation_choose(query, name, vector_push(&functions, 0)));
+	vector_for_each(function, &functions)
+		annotate_function(query, *function, &arguments->annotate,
+				  vector_push(annotations, { 0 }));
 	return NULL;
 }
 
@@ -72,19 +90,24 @@ static struct error *run(void *context, char **operands, int *status)
 	TRY(refuse_operands(operands + (operands[0] != NULL)));
 
 	AUTO(reading_close) struct reading reading = { 0 };
-	AUTO(annotation_deinit) struct annotation annotation = { 0 };
-	TRY(annotate(arguments, name, &reading, &annotation));
+	AUTO(annotations_deinit) struct annotations annotations = { 0 };
+	TRY(annotate(arguments, name, &reading, &annotations));
+	struct annotation *first = annotations.items;
 	if (arguments->output_dir)
-		return write_tree(arguments, &annotation);
-	if (annotation.no_instructions && (arguments->style.assembly || !annotation.files.count))
-		return TAKE(annotation.no_instructions);
-	if (!arguments->json) {
-		annotation_print(stdout, &annotation, &arguments->style);
-		return NULL;
+		return write_tree(arguments, first);
+	if (annotations.count == 1 && first->no_instructions &&
+	    (arguments->style.assembly || !first->files.count))
+		return TAKE(first->no_instructions);
+	if (arguments->json) {
+		if (first->no_instructions)
+			notify_warn(&terminal_notifier, "%s", first->no_instructions->message);
+		return annotation_print_json(stdout, first);
 	}
-	if (annotation.no_instructions)
-		notify_warn(&terminal_notifier, "%s", annotation.no_instructions->message);
-	return annotation_print_json(stdout, &annotation);
+	vector_for_each(annotation, &annotations) {
+		fputs(annotation == first ? "" : "\n", stdout);
+		annotation_print(stdout, annotation, &arguments->style);
+	}
+	return NULL;
 }
 
 static void deinit(void *context)

@@ -1,6 +1,8 @@
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/help.h"
+#include "cli/oprofile/oprofile.h"
 #include "config.h"
 
 #define COMMAND(name) extern const struct cli_command name##_command;
@@ -24,6 +26,9 @@ static const struct cli_command *find_command(const char *name)
 
 int main(int argc, char **argv)
 {
+	const struct oprofile_command *alias = argc ? oprofile_find(path_base_name(argv[0])) : NULL;
+	if (alias)
+		return oprofile_main(alias, argc, argv);
 	if (argc < 2) {
 		help_print_overview(stderr);
 		return EXIT_USAGE;

@@ -40,6 +40,32 @@ static struct error *parse_time_range(const char *text, void *field)
 	return NULL;
 }
 
+/* A moment in local time, or an age. */
+static struct error *parse_moment(const char *text, void *field)
+{
+	static const char *const formats[] = { "%F %T", "%FT%T", "%F %R", "%FT%R", "%T", "%R" };
+	uint64_t now_ns = clock_read_ns(CLOCK_REALTIME), age_ns;
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		struct tm moment;
+		localtime_r(&(time_t){ (time_t)(now_ns / NS_PER_S) }, &moment);
+		moment.tm_sec = 0;
+		moment.tm_isdst = -1;
+		const char *end = strptime(text, formats[i], &moment);
+		time_t seconds = end && !*end ? mktime(&moment) : -1;
+		if (seconds > 0) {
+			*(uint64_t *)field = (uint64_t)seconds * NS_PER_S;
+			return NULL;
+		}
+	}
+	if (error_discard(parse_seconds(text, &age_ns)))
+		return error_usage(
+			"'%s' is neither an age, such as 10m, nor a time, such as 14:30 or "
+			"'2025-01-31 14:30'",
+			text);
+	*(uint64_t *)field = MAX(elapsed_ns(age_ns, now_ns), 1);
+	return NULL;
+}
+
 /* A list parted by commas, except those within the brackets of a C++ or Rust name. */
 static struct error *parse_symbols(const char *text, void *field)
 {
@@ -79,6 +105,11 @@ const struct cli_option reading_option_table[] = {
 	  "Only time within these regions (hotwait_region_begin)" },
 	{ 0, "time", "FROM,TO", parse_time_range, FIELD(filter.time),
 	  "Only this stretch, in seconds from the start" },
+	{ 0, "since", "WHEN", parse_moment, FIELD(load.since_ns),
+	  "Only from this local time (14:30, '2025-01-31 14:30') or age (10m) on" },
+	{ 0, "until", "WHEN", parse_moment, FIELD(load.until_ns), "Only up to this time or age" },
+	{ 0, "dir", "DIR", parse_text, FIELD(load.path),
+	  "Read a daemon's folder as one recording" },
 	{ 0, "symfs", "DIR", parse_text, FIELD(load.symfs), "Look for binaries under this folder" },
 	{ 0, "no-inline", NULL, parse_flag, FIELD(filter.no_inline),
 	  "Do not show inlined calls as frames" },
@@ -91,13 +122,34 @@ void reading_options_deinit(struct reading_options *options)
 	query_filter_deinit(&options->filter);
 }
 
+static struct error *apply_calendar(const struct load_options *load,
+				    const struct recording *recording, struct time_range *range)
+{
+	if (!load->since_ns && !load->until_ns)
+		return NULL;
+	if (!recording->epoch_start_ns)
+		return error_advise(
+			error_create("%s does not say when it was made", load_path(load)),
+			"Use --time, which counts from its start.");
+	range->from_ns = MAX(range->from_ns, elapsed_ns(recording->epoch_start_ns, load->since_ns));
+	if (load->until_ns)
+		range->to_ns = MIN(range->to_ns ?: UINT64_MAX,
+				   elapsed_ns(recording->epoch_start_ns, load->until_ns));
+	if (range->from_ns > recording->end_ns ||
+	    (load->until_ns && range->to_ns <= range->from_ns))
+		return error_create("%s holds nothing from that time", load_path(load));
+	return NULL;
+}
+
 struct error *reading_open(const struct reading_options *options, struct reading *reading)
 {
 	struct load_options load = options->load;
 	load.notifier = &terminal_notifier;
 	AUTO(profile_release) struct profile *profile = NULL;
 	TRY(profile_load(&load, &profile));
-	TRY(query_create(profile, &options->filter, &reading->query));
+	struct query_filter filter = options->filter;
+	TRY(apply_calendar(&load, &profile->recording, &filter.time));
+	TRY(query_create(profile, &filter, &reading->query));
 	if (options->filter.view != VIEW_CPU && !(profile->recording.flags & RECORDING_WAITS))
 		notify_warn(load.notifier, "waits were not measured in this recording; make one "
 					   "with `hotwait record`, without --no-waits");

@@ -9,6 +9,7 @@
 #include "capture/perfdata/perfdata.h"
 #include "load/archive.h"
 #include "load/import.h"
+#include "load/series.h"
 #include "load/tar.h"
 
 #define DEFAULT_PATH "hotwait.data"
@@ -32,10 +33,9 @@ static struct error *spool(int source, int *out)
 	return NULL;
 }
 
-/* A profile names files for us to open and parse, so a stranger's is read only on request. */
-static struct error *check_owner(const struct stat *status)
+struct error *load_check_owner(const struct load_options *options, const struct stat *status)
 {
-	if (status->st_uid == 0 || status->st_uid == geteuid())
+	if (options->force || status->st_uid == 0 || status->st_uid == geteuid())
 		return NULL;
 	return error_advise(error_create("it is owned by another user (uid %u)", status->st_uid),
 			    "Add -f to read it anyway.");
@@ -72,14 +72,15 @@ static struct error *open_input(const struct load_options *options, const char *
 						 "with -i FILE.");
 		return err;
 	}
+	if (S_ISDIR(status.st_mode) && faccessat(fd, PERFDATA_FOLDER_FILE, F_OK, 0))
+		return series_read(fd, options, out);
 	if (S_ISDIR(status.st_mode))
 		TRY(enter_folder(&fd, &status, folder_fd));
 	if (S_ISFIFO(status.st_mode))
 		return spool(fd, out);
 	if (!S_ISREG(status.st_mode))
 		return error_create("it is a device, not a recording");
-	if (!options->force)
-		TRY(check_owner(&status));
+	TRY(load_check_owner(options, &status));
 	*out = TAKE_FD(fd);
 	return NULL;
 }

@@ -2,6 +2,8 @@
 #ifndef LOAD_LOAD_H
 #define LOAD_LOAD_H
 
+#include <sys/stat.h>
+
 #include "base/folder.h"
 #include "base/notify.h"
 #include "profile/profile.h"
@@ -9,6 +11,8 @@
 struct load_options {
 	const char *path; /* "-" for standard input; NULL for hotwait.data, else perf.data */
 	const char *symfs; /* a folder under which to look for binaries, or NULL */
+	uint64_t since_ns,
+		until_ns; /* since 1970, or 0: in a folder, what lies outside is skipped */
 	bool force; /* read a file that another user owns */
 	bool no_lines; /* in a perf.data, name functions only: no lines, no inlined calls */
 	struct private_folder *files; /* zeroed, to receive the files of an archive; or NULL */
@@ -17,6 +21,9 @@ struct load_options {
 
 /* The file that profile_load() reads. */
 const char *load_path(const struct load_options *options);
+
+/* A profile names files for us to open and parse, so a stranger's is read only on request. */
+struct error *load_check_owner(const struct load_options *options, const struct stat *status);
 
 /* Gives the recording as a file of our own format: an anonymous one, if it had to be made. */
 struct error *load_recording(const struct load_options *options, int *fd);

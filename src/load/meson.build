@@ -3,6 +3,7 @@ sources += files(
   'import.c',
   'import_host.c',
   'load.c',
+  'series.c',
   'tar_reader.c',
   'tar_writer.c',
 )

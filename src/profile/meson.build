@@ -1,5 +1,6 @@
 sources += files(
   'chunk.c',
+  'merge.c',
   'profile.c',
   'samples.c',
   'schema.c',

@@ -31,6 +31,13 @@ uint32_t profile_intern_string(struct profile_writer *writer, const char *text);
 /* Valid for as long as the writer. */
 const char *profile_writer_string(const struct profile_writer *writer, uint32_t id);
 
+/* Changes a string id of one writer into that of another. */
+static inline void profile_carry_string(struct profile_writer *to,
+					const struct profile_writer *from, uint32_t *id)
+{
+	*id = profile_intern_string(to, profile_writer_string(from, *id));
+}
+
 uint32_t profile_intern_function(struct profile_writer *writer,
 				 const struct profile_function *function);
 /* `added` may be NULL. */

@@ -248,6 +248,18 @@ void jits_flush(struct jits *jits)
 			name_waiting(*jit, jits->event_ns, false);
 }
 
+void jits_rotate(struct jits *jits)
+{
+	vector_for_each(jit, &jits->processes) {
+		if (!*jit)
+			continue;
+		(*jit)->object = 0;
+		index_map_clear(&(*jit)->stored);
+		site_map_clear(&(*jit)->sites);
+		waiting_map_clear(&(*jit)->waiting);
+	}
+}
+
 void jits_end_process(struct jits *jits, struct process *process)
 {
 	struct jit_process *jit = numbered(jits, process->jit.own);

@@ -31,6 +31,8 @@ uint32_t jits_intern_frame(struct jits *jits, struct process *process, uint64_t 
 
 /* Names the waiting frames whose code has appeared. */
 void jits_flush(struct jits *jits);
+/* After a last flush, a new file begins. */
+void jits_rotate(struct jits *jits);
 /* The process has exited, or is about to drop its mappings for an exec. */
 void jits_end_process(struct jits *jits, struct process *process);
 

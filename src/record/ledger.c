@@ -84,7 +84,8 @@ void ledger_flush(struct recorder *recorder, struct thread *thread)
 {
 	bool quiet = !unwritten_ns(thread, STATE_RUNNING) &&
 		     thread->counted_to_ns < thread->written_to_ns + QUIET_INTERVAL_NS;
-	if (quiet && thread_map_count(&recorder->tasks.threads) > MANY_THREADS)
+	if (quiet && !recorder->closing &&
+	    thread_map_count(&recorder->tasks.threads) > MANY_THREADS)
 		return;
 	write_interval(recorder, thread);
 	/* By chance alone the samples of a live thread lag at times, and then catch up. */

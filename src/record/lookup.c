@@ -49,6 +49,12 @@ static struct symbolizer *symbolizer_of(struct lookup *lookup, const struct obje
 	return *slot;
 }
 
+void lookup_forget(struct lookup *lookup, const struct object *object)
+{
+	symbolizer_destroy(*symbolizer_map_insert(&lookup->symbolizers, (uintptr_t)object, NULL));
+	symbolizer_map_remove(&lookup->symbolizers, (uintptr_t)object);
+}
+
 static struct error *load_vmlinux(struct lookup *lookup, const char *path)
 {
 	AUTO(fd_close) int fd = -1;

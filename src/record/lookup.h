@@ -24,6 +24,8 @@ struct lookup {
 /* Every string that a lookup gives is valid until this. */
 void lookup_deinit(struct lookup *lookup);
 
+void lookup_forget(struct lookup *lookup, const struct object *object);
+
 /* `out->levels` is valid until the next call. */
 bool lookup_code(struct lookup *lookup, const struct object *object, uint64_t address,
 		 struct resolved_code *out);

@@ -10,6 +10,7 @@ sources += files(
   'namer.c',
   'object.c',
   'recorder.c',
+  'rotation.c',
   'running.c',
   'space.c',
   'stack.c',

@@ -272,3 +272,11 @@ void namer_collect(struct namer *namer, bool all)
 			worker_collect(namer, &namer->workers[i], false);
 	}
 }
+
+void namer_forget(struct namer *namer, const struct object *object)
+{
+	struct worker *worker = &namer->workers[WORKER_USER];
+	pthread_mutex_lock(&worker->mutex);
+	lookup_forget(&worker->lookup, object);
+	pthread_mutex_unlock(&worker->mutex);
+}

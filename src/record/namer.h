@@ -22,5 +22,7 @@ void namer_ask_lock(struct namer *namer, uint32_t index, const struct profile_lo
 void namer_submit(struct namer *namer);
 /* Writes the answers that are ready; with `all`, waits for the rest. */
 void namer_collect(struct namer *namer, bool all);
+/* Drops what is known of an object. Only when all is collected, and the threads are idle. */
+void namer_forget(struct namer *namer, const struct object *object);
 
 #endif

@@ -21,7 +21,7 @@ static struct object *object_create(struct objects *objects, enum object_kind ki
 	object->root_fd = -1;
 	object->row.path = profile_intern_string(writer, path);
 	object->row.name = profile_intern_string(writer, name);
-	object->path = profile_writer_string(writer, object->row.path);
+	object->path = string_copy(path);
 	vector_push(&objects->all, object);
 	return object;
 }
@@ -32,6 +32,7 @@ static void object_destroy(struct object *object)
 	symbolizer_destroy(object->debug_frame_source);
 	binary_destroy(object->binary);
 	fd_close(&object->root_fd);
+	free(object->path);
 	free(object);
 }
 
@@ -163,15 +164,51 @@ struct object *objects_find(struct objects *objects, uint32_t pid, const struct 
 	if (kind_of(pid, map->path) == OBJECT_KERNEL)
 		return objects->kernel;
 	AUTO(mem_free) char *identity = identity_of(pid, map);
-	uint32_t *slot = index_map_insert(&objects->by_identity,
-					  string_intern(&objects->identities, identity), NULL);
+	uint32_t id = string_intern(&objects->identities, identity);
+	uint32_t *slot = index_map_insert(&objects->by_identity, id, NULL);
 	struct object *known = *slot ? objects->all.items[*slot] : NULL;
 	if (known && is_settled(known))
 		return known;
 	struct object *object = object_for(objects, pid, map, known);
+	if (known)
+		known->identity = 0;
+	object->identity = id;
 	if (object != known)
 		*slot = (uint32_t)objects->all.count - 1;
 	return object;
+}
+
+bool objects_needs(const struct objects *objects, const struct object *object)
+{
+	return object->mapped || object->index || object == objects->unknown ||
+	       object == objects->kernel;
+}
+
+void objects_rotate(struct objects *objects, const struct profile_writer *old_writer)
+{
+	AUTO(string_table_deinit) struct string_table old_identities = objects->identities;
+	objects->identities = (struct string_table){ 0 };
+	index_map_clear(&objects->by_identity);
+	uint32_t kept = 0;
+	vector_for_each(slot, &objects->all) {
+		struct object *object = *slot;
+		if (!objects_needs(objects, object)) {
+			object_destroy(object);
+			continue;
+		}
+		struct profile_object *row = &object->row;
+		uint32_t *const strings[] = { &row->path, &row->name, &row->build_id,
+					      &row->debug_path };
+		for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
+			profile_carry_string(objects->options->writer, old_writer, strings[i]);
+		object->index = 0;
+		object->mapped = false;
+		object->identity = string_intern(&objects->identities,
+						 string_text(&old_identities, object->identity));
+		*index_map_insert(&objects->by_identity, object->identity, NULL) = kept;
+		objects->all.items[kept++] = object;
+	}
+	objects->all.count = kept;
 }
 
 /* The vdso is in no file, so the recording carries it. */

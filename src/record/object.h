@@ -10,7 +10,7 @@
 struct object {
 	/* Fixed once it is made, so the naming threads read them too. */
 	enum object_kind kind;
-	const char *path;
+	char *path;
 	struct binary *binary; /* NULL if it has none, or it could not be opened */
 	int root_fd; /* its process's root, or -1 where that is ours */
 
@@ -20,6 +20,8 @@ struct object {
 	struct unwind_table *unwind_table;
 	struct symbolizer *debug_frame_source;
 	unsigned int failed_opens;
+	uint32_t identity; /* in `identities`, while it is what that stands for */
+	bool mapped; /* the caller sets it for objects_rotate() */
 };
 
 struct objects {
@@ -35,6 +37,10 @@ void objects_deinit(struct objects *objects);
 
 /* What `map` shows, in the process `pid` or in the kernel. */
 struct object *objects_find(struct objects *objects, uint32_t pid, const struct raw_map *map);
+
+/* A new file begins. An object stays if it is mapped, or if the file before had a frame in it. */
+bool objects_needs(const struct objects *objects, const struct object *object);
+void objects_rotate(struct objects *objects, const struct profile_writer *old_writer);
 
 /* Its index in the profile, to which this adds it if need be. */
 uint32_t object_index(struct objects *objects, struct object *object);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "config.h"
 #include "record/ledger.h"
+#include "record/rotation.h"
 #include "record/running.h"
 #include "record/switches.h"
 #include "record/waiting.h"
@@ -104,20 +105,11 @@ static void retire(struct recorder *recorder, struct thread *thread)
 	tasks_remove(&recorder->tasks, thread);
 }
 
-static int compare_indexes(const void *a, const void *b)
-{
-	return COMPARE((*(struct thread *const *)a)->index, (*(struct thread *const *)b)->index);
-}
-
 /* Retires the threads that exited by `exited_by_ns`, or with `all` every one; flushes the rest. */
 static void settle_threads(struct recorder *recorder, uint64_t exited_by_ns, bool all)
 {
-	/* In the order of their birth, which also compresses best. */
-	AUTO(vector_deinit) VECTOR(struct thread *) threads = { 0 };
-	map_for_each(thread_map, entry, &recorder->tasks.threads)
-		vector_push(&threads, entry->value);
-	vector_sort(&threads, compare_indexes);
-
+	AUTO(vector_deinit) struct thread_list threads = { 0 };
+	tasks_list(&recorder->tasks, &threads);
 	vector_for_each(slot, &threads) {
 		struct thread *thread = *slot;
 		bool exited = thread_has_exited(thread);
@@ -271,11 +263,13 @@ static void handle_thread_event(struct recorder *recorder, struct thread *thread
 
 static void handle_note(struct recorder *recorder, const struct raw_note *note)
 {
-	bool added;
-	index_map_insert(&recorder->notes,
-			 profile_intern_string(recorder->options.writer, note->id), &added);
-	if (added)
-		profile_add_note(recorder->options.writer, note->id, note->text);
+	struct profile_writer *writer = recorder->options.writer;
+	uint32_t *text = index_map_insert(&recorder->notes, profile_intern_string(writer, note->id),
+					  NULL);
+	if (*text)
+		return;
+	*text = profile_intern_string(writer, note->text);
+	profile_add_note(writer, note->id, note->text);
 }
 
 /* Whether an event of this kind says nothing worth keeping about a thread that is not known. */
@@ -334,6 +328,17 @@ struct error *recorder_flush(struct recorder *recorder, uint64_t time_ns)
 {
 	settle_threads(recorder, elapsed_ns(EXIT_GRACE_NS, advance(recorder, time_ns)), false);
 	return write_out(recorder, false);
+}
+
+struct error *recorder_rotate(struct recorder *recorder, uint64_t time_ns,
+			      struct profile_writer *writer)
+{
+	recorder->closing = true;
+	settle_threads(recorder, elapsed_ns(EXIT_GRACE_NS, advance(recorder, time_ns)), false);
+	recorder->closing = false;
+	struct error *err = write_out(recorder, true);
+	rotation_move_to(recorder, writer);
+	return err;
 }
 
 struct error *recorder_finish(struct recorder *recorder)

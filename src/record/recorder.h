@@ -46,6 +46,13 @@ void recorder_handle(struct recorder *recorder, const struct raw_event *event);
 /* Makes the file whole up to `time_ns`, before which no more events will come. */
 struct error *recorder_flush(struct recorder *recorder, uint64_t time_ns);
 
+/*
+ * Completes the file at `time_ns`, and goes on without a gap in `writer`, which is new. Memory that
+ * only the old file needed is freed. It moves on even if the old file could not be written.
+ */
+struct error *recorder_rotate(struct recorder *recorder, uint64_t time_ns,
+			      struct profile_writer *writer);
+
 /* Ends the run, if one is open, at the last event; waits for the names; writes the rest. */
 struct error *recorder_finish(struct recorder *recorder);
 

@@ -7,7 +7,7 @@
 /* A gap between samples that is longer than this allows may hold time off the CPU. */
 #define RATE_DROP_BELIEVED 0.9
 
-void running_init(struct recorder *recorder)
+void running_add_events(struct recorder *recorder)
 {
 	const struct raw_source *source = recorder->options.source;
 	struct profile_writer *writer = recorder->options.writer;
@@ -21,7 +21,12 @@ void running_init(struct recorder *recorder)
 					.period = type->period,
 				});
 	}
+}
 
+void running_init(struct recorder *recorder)
+{
+	running_add_events(recorder);
+	const struct raw_source *source = recorder->options.source;
 	const struct raw_event_type *first = source->event_count ? source->events : NULL;
 	recorder->cycles_per_ns = first && first->cycles_per_ns > 0 ? first->cycles_per_ns : 1;
 	if (!first || first->unit == RAW_UNIT_COUNT)

@@ -4,8 +4,9 @@
 
 #include "record/state.h"
 
-/* Adds the source's events to the profile. */
 void running_init(struct recorder *recorder);
+/* Adds the source's events to the profile, as running_init() does. */
+void running_add_events(struct recorder *recorder);
 void running_add(struct recorder *recorder, struct thread *thread, const struct raw_event *event,
 		 uint64_t time_ns);
 

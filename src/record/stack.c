@@ -197,44 +197,64 @@ static uint32_t intern_kernel_frame(struct stacks *stacks, uint64_t pc, bool is_
 	return intern_frame(stacks, object, pc, pc, is_return);
 }
 
+static uint32_t intern_level(struct stacks *stacks, struct thread *thread, uint32_t parent,
+			     struct stack_level level)
+{
+	uint32_t frame = level.in_kernel ?
+				 intern_kernel_frame(stacks, level.pc, level.is_return) :
+				 intern_user_frame(stacks, thread, level.pc, level.is_return);
+	return profile_intern_stack(stacks->options->writer, parent, frame);
+}
+
+/* The stack that is `parent` and one level more, at `depth`. The thread's last stack may know. */
+static uint32_t extend(struct stacks *stacks, struct thread *thread, size_t depth, uint32_t parent,
+		       struct stack_level level)
+{
+	const struct stack_level *last = depth < thread->levels.count ?
+						 &thread->levels.items[depth] :
+						 NULL;
+	if (last && last->pc == level.pc && last->is_return == level.is_return)
+		return last->stack;
+	level.stack = intern_level(stacks, thread, parent, level);
+	thread->levels.count = depth;
+	return vector_push(&thread->levels, level)->stack;
+}
+
 uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struct raw_stack *raw)
 {
 	uint32_t stack = walk_user(stacks, thread, raw);
 	thread->process->jit.stack_count++;
-	size_t user_depth = stacks->frames.count;
-	size_t kernel_depth = MIN(raw->kernel_depth,
-				  stacks->options->source->stacks ? KERNEL_DEPTH_MAX : 1);
-
 	uint32_t version = thread->process->space.version + stacks->kernel.version;
+	if (!stacks->frames.count && !raw->kernel_depth)
+		return stack;
 	if (thread->levels_root != stack || thread->levels_version != version)
 		thread->levels.count = 0;
 	thread->levels_root = stack;
 	thread->levels_version = version;
 
-	for (size_t depth = 0; depth < user_depth + kernel_depth; depth++) {
-		struct stack_level level;
-		if (depth < user_depth) {
-			const struct unwind_frame *frame =
-				&stacks->frames.items[user_depth - 1 - depth];
-			level = (struct stack_level){ frame->pc, 0, frame->is_return };
-		} else {
-			size_t index = user_depth + kernel_depth - 1 - depth;
-			level = (struct stack_level){ raw->kernel_chain[index], 0, index > 0 };
-		}
-
-		if (depth < thread->levels.count && thread->levels.items[depth].pc == level.pc &&
-		    thread->levels.items[depth].is_return == level.is_return) {
-			stack = thread->levels.items[depth].stack;
-			continue;
-		}
-		uint32_t frame = depth < user_depth ?
-					 intern_user_frame(stacks, thread, level.pc,
-							   level.is_return) :
-					 intern_kernel_frame(stacks, level.pc, level.is_return);
-		level.stack = stack = profile_intern_stack(stacks->options->writer, stack, frame);
-		thread->levels.count = depth;
-		vector_push(&thread->levels, level);
+	size_t depth = 0;
+	for (size_t i = stacks->frames.count; i-- > 0;) {
+		const struct unwind_frame *frame = &stacks->frames.items[i];
+		stack = extend(stacks, thread, depth++, stack,
+			       (struct stack_level){ frame->pc, .is_return = frame->is_return });
 	}
+	size_t kernel_depth_max = stacks->options->source->stacks ? KERNEL_DEPTH_MAX : 1;
+	for (size_t i = MIN(raw->kernel_depth, kernel_depth_max); i-- > 0;)
+		stack = extend(stacks, thread, depth++, stack,
+			       (struct stack_level){ raw->kernel_chain[i], .is_return = i > 0,
+						     .in_kernel = true });
+	return stack;
+}
+
+uint32_t stacks_rotate(struct stacks *stacks, struct thread *thread, uint32_t old_stack)
+{
+	size_t depth = thread->levels.count;
+	while (depth && thread->levels.items[depth - 1].stack != old_stack)
+		depth--;
+	uint32_t stack = depth ? thread->levels_root : STACK_NOT_WALKED;
+	thread->levels.count = depth;
+	vector_for_each(level, &thread->levels)
+		stack = level->stack = intern_level(stacks, thread, stack, *level);
 	return stack;
 }
 

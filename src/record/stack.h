@@ -23,6 +23,9 @@ void stacks_add_kernel_map(struct stacks *stacks, const struct raw_map *map);
 /* STACK_NOT_WALKED, the empty stack, if `raw` holds nothing. */
 uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struct raw_stack *raw);
 
+/* A stack of the file before, in the new one; the empty stack unless it was the thread's last. */
+uint32_t stacks_rotate(struct stacks *stacks, struct thread *thread, uint32_t old_stack);
+
 /* A label in brackets, such as "[unsampled]"; under it the user pc of `raw`, unless that is NULL.
  */
 uint32_t stacks_intern_label(struct stacks *stacks, struct thread *thread, const char *label,

@@ -23,9 +23,10 @@ struct recorder {
 
 	/* In the profile's time, as is every time below recorder.c. */
 	bool started, in_run;
+	bool closing; /* this flush is the file's last, so nothing may be held back */
 	uint64_t run_start_ns, earlier_runs_ns;
 	uint64_t latest_ns, submitted_ns;
-	struct index_map notes; /* by id */
+	struct index_map notes; /* from the string of an id to that of its text */
 
 	/* For running.c. */
 	uint64_t sample_count;

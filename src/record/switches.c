@@ -21,15 +21,8 @@
 /* A wait that goes on is written in pieces no shorter than this. */
 #define PIECE_MIN_NS (200 * NS_PER_MS)
 
-/* Where a thread was seen waiting. */
-struct site {
-	uint32_t stack; /* 0: nowhere yet */
-	uint32_t lock, holder;
-	uint8_t reason;
-};
-
 struct wait_class {
-	struct site site; /* the latest */
+	struct wait_site site; /* the latest */
 	uint64_t unsighted_ns; /* which awaits the next sighting */
 	uint64_t last_start_ns, last_duration_ns;
 	uint64_t unwritten_ns; /* that, and the weight of its samples in `held` */
@@ -42,8 +35,6 @@ struct wait_class {
 struct switch_state {
 	enum thread_state state; /* blocked includes being runnable again, which no record marks */
 	uint64_t since_ns; /* the start of the wait, or of its unwritten piece */
-	uint64_t earlier_ns;
-	struct site site; /* of this wait */
 	uint32_t cpu;
 
 	uint64_t preempted_ns, unwritten_preempted_ns;
@@ -112,17 +103,14 @@ void switches_forget(struct thread *thread)
 }
 
 /* Makes the class's last wait a sample at `site`, for all of the class's unsighted time. */
-static struct sample *hold(struct thread *thread, struct wait_class *class, struct site site)
+static struct sample *hold(struct thread *thread, struct wait_class *class, struct wait_site site)
 {
 	struct sample sample = thread_sample(thread, STATE_BLOCKED, class->last_start_ns);
 	sample.duration_ns = class->last_duration_ns;
 	sample.weight = class->unsighted_ns;
 	sample.flags = sample.weight > sample.duration_ns ? SAMPLE_ESTIMATED : 0;
 	sample.cpu = thread->switches->cpu;
-	sample.stack = site.stack;
-	sample.reason = site.reason;
-	sample.lock = site.lock;
-	sample.holder = site.holder;
+	waiting_place(&sample, site);
 	class->unsighted_ns = 0;
 	return vector_push(&thread->switches->held, sample);
 }
@@ -141,11 +129,11 @@ static void end_blocked(struct thread *thread, uint64_t time_ns, bool unfinished
 		class->fresh_ns += duration_ns;
 		class->fresh_count++;
 	}
-	if (!s->site.stack)
+	if (!thread->site.stack)
 		return;
-	class->site = s->site;
-	struct sample *sample = hold(thread, class, s->site);
-	sample->earlier_ns = s->earlier_ns;
+	class->site = thread->site;
+	struct sample *sample = hold(thread, class, thread->site);
+	sample->earlier_ns = thread->earlier_ns;
 	sample->flags |= unfinished ? SAMPLE_UNFINISHED : 0;
 }
 
@@ -161,7 +149,7 @@ static void write_preempted(struct recorder *recorder, struct thread *thread, ui
 	sample.duration_ns = duration_ns;
 	sample.weight = s->unwritten_preempted_ns;
 	sample.cpu = s->cpu;
-	sample.stack = s->state == STATE_RUNNABLE ? s->site.stack : 0;
+	sample.stack = s->state == STATE_RUNNABLE ? thread->site.stack : 0;
 	if (!sample.stack) {
 		sample.flags = SAMPLE_ESTIMATED;
 		sample.stack = thread->last_stack ?:
@@ -183,11 +171,11 @@ static void end_wait(struct recorder *recorder, struct thread *thread, uint64_t 
 	} else if (s->state == STATE_RUNNABLE) {
 		s->preempted_ns += duration_ns;
 		s->unwritten_preempted_ns += duration_ns;
-		if (s->unwritten_preempted_ns >= threshold(recorder) || s->site.stack)
+		if (s->unwritten_preempted_ns >= threshold(recorder) || thread->site.stack)
 			write_preempted(recorder, thread, time_ns, duration_ns);
 	}
 	s->since_ns = MAX(s->since_ns, time_ns);
-	s->earlier_ns = unfinished ? s->earlier_ns + duration_ns : 0;
+	thread->earlier_ns = unfinished ? thread->earlier_ns + duration_ns : 0;
 }
 
 void switches_add(struct recorder *recorder, struct thread *thread, const struct raw_event *event,
@@ -200,22 +188,20 @@ void switches_add(struct recorder *recorder, struct thread *thread, const struct
 	s->cpu = event->cpu;
 	end_wait(recorder, thread, time_ns, false);
 
-	s->site = (struct site){ .reason = REASON_OTHER };
+	thread->site = (struct wait_site){ .reason = REASON_OTHER };
 	s->state = STATE_RUNNING;
 	if (!raw->out)
 		return;
 	s->state = raw->preempted ? STATE_RUNNABLE : STATE_BLOCKED;
 	thread->counted.switches++;
 	if (raw->stack)
-		s->site.stack = stacks_intern(&recorder->stacks, thread, raw->stack);
+		thread->site.stack = stacks_intern(&recorder->stacks, thread, raw->stack);
 }
 
-static struct site site_of(struct recorder *recorder, struct thread *thread,
-			   const struct raw_sighting *sighting, bool stack_is_good)
+static struct wait_site site_of(struct recorder *recorder, struct thread *thread,
+				const struct raw_sighting *sighting, bool stack_is_good)
 {
-	struct sample cause = { 0 };
-	waiting_set_cause(recorder, thread, &sighting->cause, &cause);
-	struct site site = { 0, cause.lock, cause.holder, cause.reason };
+	struct wait_site site = waiting_site(recorder, thread, &sighting->cause);
 	if (stack_is_good)
 		site.stack = stacks_intern(&recorder->stacks, thread, &sighting->stack);
 	if (site.stack < STACK_ROOTS)
@@ -230,8 +216,8 @@ void switches_add_sighting(struct recorder *recorder, struct thread *thread,
 {
 	switches_begin(thread, STATE_BLOCKED, began_ns);
 	struct switch_state *s = thread->switches;
-	if (s->state == STATE_BLOCKED && s->since_ns - s->earlier_ns <= began_ns) {
-		s->site = site_of(recorder, thread, sighting, true);
+	if (s->state == STATE_BLOCKED && s->since_ns <= began_ns + thread->earlier_ns) {
+		thread->site = site_of(recorder, thread, sighting, true);
 		return;
 	}
 	/* It ran meanwhile. The pc and the system call were read at one instant, so they hold. */
@@ -316,7 +302,7 @@ void switches_add_runnable_total(struct recorder *recorder, struct thread *threa
 }
 
 /* Where to put a class's unsighted time when it cannot wait for the next sighting. */
-static struct site best_site(struct recorder *recorder, struct thread *thread, int index)
+static struct wait_site best_site(struct recorder *recorder, struct thread *thread, int index)
 {
 	const struct wait_class *classes = thread->switches->classes;
 	for (int distance = 0; distance <= CLASS_REACH; distance++) {
@@ -327,8 +313,8 @@ static struct site best_site(struct recorder *recorder, struct thread *thread, i
 	}
 	bool is_short = classes[index].last_duration_ns < 10 * NS_PER_MS;
 	const char *label = is_short ? LABEL_SHORT_WAITS : LABEL_UNSAMPLED;
-	return (struct site){ stacks_intern_label(&recorder->stacks, thread, label, NULL),
-			      .reason = REASON_OTHER };
+	return (struct wait_site){ stacks_intern_label(&recorder->stacks, thread, label, NULL),
+				   .reason = REASON_OTHER };
 }
 
 static void write_unsighted(struct recorder *recorder, struct thread *thread, uint64_t least_ns)
@@ -348,9 +334,9 @@ void switches_flush(struct recorder *recorder, struct thread *thread, uint64_t t
 		return;
 	count_up_to(thread, time_ns);
 	adapt_threshold(recorder);
-	uint64_t least_ns = MAX(threshold(recorder), PIECE_MIN_NS);
+	uint64_t least_ns = recorder->closing ? 1 : MAX(threshold(recorder), PIECE_MIN_NS);
 	if (elapsed_ns(s->since_ns, time_ns) >= least_ns &&
-	    (s->site.stack || s->state != STATE_BLOCKED))
+	    (thread->site.stack || s->state != STATE_BLOCKED || recorder->closing))
 		end_wait(recorder, thread, time_ns, true);
 	write_unsighted(recorder, thread, least_ns);
 }
@@ -369,4 +355,14 @@ void switches_end(struct recorder *recorder, struct thread *thread, uint64_t tim
 		write_preempted(recorder, thread, time_ns, MIN(s->unwritten_preempted_ns, time_ns));
 	write_unsighted(recorder, thread, 1);
 	switches_forget(thread);
+}
+
+void switches_rotate(struct thread *thread)
+{
+	struct switch_state *s = thread->switches;
+	if (!s)
+		return;
+	s->since_ns = 0;
+	for (int i = 0; i < CLASS_COUNT; i++)
+		s->classes[i].site = (struct wait_site){ 0 };
 }

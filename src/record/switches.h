@@ -23,6 +23,8 @@ void switches_add_runnable_total(struct recorder *recorder, struct thread *threa
 void switches_flush(struct recorder *recorder, struct thread *thread, uint64_t time_ns);
 /* The same for the last time: it writes all that is left. */
 void switches_end(struct recorder *recorder, struct thread *thread, uint64_t time_ns);
+/* After a last flush, a new file begins. */
+void switches_rotate(struct thread *thread);
 void switches_forget(struct thread *thread);
 
 #endif

@@ -90,6 +90,27 @@ static uint32_t first_flags(const struct tasks *tasks, uint32_t tid, const struc
 	return parent ? parent->row.flags & THREAD_KERNEL : THREAD_PREEXISTING;
 }
 
+void thread_enter(struct tasks *tasks, struct thread *thread)
+{
+	struct process *process = thread->process;
+	thread->row.process = process->main_thread;
+	thread->index = profile_add_thread(tasks->options->writer, &thread->row);
+	if (!process->main_thread)
+		process->main_thread = thread->row.process = thread->index;
+}
+
+static int compare_indexes(const void *a, const void *b)
+{
+	return COMPARE((*(struct thread *const *)a)->index, (*(struct thread *const *)b)->index);
+}
+
+void tasks_list(const struct tasks *tasks, struct thread_list *out)
+{
+	map_for_each(thread_map, entry, &tasks->threads)
+		vector_push(out, entry->value);
+	vector_sort(out, compare_indexes);
+}
+
 struct thread *tasks_add(struct tasks *tasks, uint32_t pid, uint32_t tid,
 			 const struct thread *parent, uint64_t time_ns)
 {
@@ -100,7 +121,6 @@ struct thread *tasks_add(struct tasks *tasks, uint32_t pid, uint32_t tid,
 	thread->row = (struct profile_thread){
 		.pid = pid,
 		.tid = tid,
-		.process = process->main_thread,
 		.parent = parent ? parent->index : 0,
 		.name = parent ? parent->row.name : 0,
 		.command = process->command,
@@ -115,9 +135,7 @@ struct thread *tasks_add(struct tasks *tasks, uint32_t pid, uint32_t tid,
 		learn_namespace_ids(tasks->options->host, thread);
 	thread->counted_to_ns = thread->written_to_ns = time_ns;
 
-	thread->index = profile_add_thread(writer, &thread->row);
-	if (!process->main_thread)
-		process->main_thread = thread->row.process = thread->index;
+	thread_enter(tasks, thread);
 	if (parent)
 		profile_add_rename(writer, &(struct profile_rename){ time_ns, thread->index,
 								     thread->row.name,

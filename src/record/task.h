@@ -27,7 +27,14 @@ struct process {
 struct stack_level {
 	uint64_t pc;
 	uint32_t stack;
-	bool is_return;
+	bool is_return, in_kernel;
+};
+
+/* Where a thread waits, and what for. */
+struct wait_site {
+	uint32_t stack; /* 0: not known yet */
+	uint32_t lock, holder;
+	uint8_t reason;
 };
 
 /* How a thread has spent its time. */
@@ -58,8 +65,9 @@ struct thread {
 	uint64_t last_sample_ns, last_sample_switches;
 	uint32_t last_stack;
 
-	/* For waiting.c: the last piece of a wait that goes on. */
-	struct sample unfinished;
+	/* The wait that is going on, and how much of it has been written in pieces. */
+	struct wait_site site;
+	uint64_t earlier_ns;
 
 	struct switch_state *switches; /* for switches.c, which frees it */
 };
@@ -76,6 +84,10 @@ struct tasks {
 };
 
 void tasks_deinit(struct tasks *tasks);
+
+DEFINE_VECTOR(thread_list, struct thread *);
+/* Appends them all in the order of their birth, which also compresses best. */
+void tasks_list(const struct tasks *tasks, struct thread_list *out);
 
 /* NULL if there is none. */
 struct thread *tasks_find(const struct tasks *tasks, uint32_t tid);
@@ -95,6 +107,8 @@ void thread_set_command(struct tasks *tasks, struct thread *thread,
 			const struct raw_command *command, uint64_t time_ns);
 /* Its process starts afresh. */
 void thread_exec(struct thread *thread);
+/* Adds it to the profile, as the first of its process if that has no thread there yet. */
+void thread_enter(struct tasks *tasks, struct thread *thread);
 /* Writes its row, if that has changed. */
 void thread_store(struct tasks *tasks, struct thread *thread);
 

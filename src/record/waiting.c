@@ -39,21 +39,20 @@ uint32_t waiting_intern_lock(struct recorder *recorder, struct thread *thread, u
 	return *index;
 }
 
-void waiting_set_cause(struct recorder *recorder, struct thread *thread,
-		       const struct raw_cause *cause, struct sample *sample)
+struct wait_site waiting_site(struct recorder *recorder, struct thread *thread,
+			      const struct raw_cause *cause)
 {
-	sample->reason = cause->reason == REASON_NONE ? REASON_OTHER : cause->reason;
+	struct wait_site site = { .reason = cause->reason ?: REASON_OTHER };
 	/* A thread that is joined is a futex too, but no lock. */
 	if (!cause->lock_address || cause->reason == REASON_JOIN)
-		return;
-	sample->lock = waiting_intern_lock(recorder, thread, cause->lock_address,
-					   cause->reason == REASON_KERNEL_LOCK);
-	if (!cause->holder_tid)
-		return;
+		return site;
+	site.lock = waiting_intern_lock(recorder, thread, cause->lock_address,
+					cause->reason == REASON_KERNEL_LOCK);
 	const struct thread *holder = tasks_find_in_namespace(&recorder->tasks, thread->process,
 							      cause->holder_tid);
-	if (holder && holder != thread)
-		sample->holder = holder->index;
+	if (cause->holder_tid && holder && holder != thread)
+		site.holder = holder->index;
+	return site;
 }
 
 /* Adds the part of a wait that ends at `end_ns`, less any that precedes the recording. */
@@ -68,30 +67,19 @@ static void add_part(struct recorder *recorder, struct sample sample, uint64_t e
 }
 
 /* Where the wait is, and what for: from the event, or else from the piece before. */
-static void describe(struct recorder *recorder, struct thread *thread, const struct raw_wait *wait,
-		     struct sample *sample)
+static void locate(struct recorder *recorder, struct thread *thread, const struct raw_wait *wait)
 {
-	const struct sample *before = &thread->unfinished;
-	bool continues = before->flags & SAMPLE_UNFINISHED;
-	sample->stack = wait->too_short ? stacks_intern_label(&recorder->stacks, thread,
-							      LABEL_SHORT_WAITS, &wait->stack) :
-					  stacks_intern(&recorder->stacks, thread, &wait->stack);
-	bool has_stack = sample->stack >= STACK_ROOTS;
-	if (!has_stack && continues)
-		sample->stack = before->stack;
-	else if (!has_stack)
-		sample->stack = stacks_intern_label(&recorder->stacks, thread, LABEL_UNSAMPLED,
-						    NULL);
-
-	if (continues && !has_stack && wait->cause.reason <= REASON_OTHER) {
-		sample->reason = before->reason;
-		sample->lock = before->lock;
-		sample->holder = before->holder;
-	} else if (wait->blocked_ns) {
-		waiting_set_cause(recorder, thread, &wait->cause, sample);
-	}
-	if (continues)
-		sample->earlier_ns = before->earlier_ns + before->duration_ns;
+	uint32_t stack = wait->too_short ? stacks_intern_label(&recorder->stacks, thread,
+							       LABEL_SHORT_WAITS, &wait->stack) :
+					   stacks_intern(&recorder->stacks, thread, &wait->stack);
+	bool repeats = stack < STACK_ROOTS && thread->earlier_ns;
+	if (repeats)
+		stack = thread->site.stack;
+	if (stack < STACK_ROOTS)
+		stack = stacks_intern_label(&recorder->stacks, thread, LABEL_UNSAMPLED, NULL);
+	if (wait->blocked_ns && (!repeats || wait->cause.reason > REASON_OTHER))
+		thread->site = waiting_site(recorder, thread, &wait->cause);
+	thread->site.stack = stack;
 }
 
 void waiting_add(struct recorder *recorder, struct thread *thread, const struct raw_event *event,
@@ -102,7 +90,9 @@ void waiting_add(struct recorder *recorder, struct thread *thread, const struct 
 					     tasks_find(&recorder->tasks, wait->waker_tid) :
 					     NULL;
 	struct sample blocked = thread_sample(thread, STATE_BLOCKED, 0);
-	describe(recorder, thread, wait, &blocked);
+	locate(recorder, thread, wait);
+	waiting_place(&blocked, thread->site);
+	blocked.earlier_ns = thread->earlier_ns;
 	blocked.cpu = event->cpu;
 	blocked.waker = waker ? waker->index : 0;
 	blocked.flags = (wait->unfinished ? SAMPLE_UNFINISHED : 0) |
@@ -110,8 +100,9 @@ void waiting_add(struct recorder *recorder, struct thread *thread, const struct 
 			(wait->woken_by_interrupt ? SAMPLE_WOKEN_BY_INTERRUPT : 0);
 	add_part(recorder, blocked, elapsed_ns(wait->runnable_ns, end_ns), wait->blocked_ns,
 		 wait->blocked_weight_ns);
-	thread->unfinished = blocked;
-	thread->unfinished.duration_ns = wait->blocked_ns;
+	thread->earlier_ns += wait->blocked_ns + wait->runnable_ns;
+	if (!wait->unfinished)
+		thread->earlier_ns = 0;
 
 	struct sample runnable = thread_sample(thread, STATE_RUNNABLE, 0);
 	runnable.stack = blocked.stack;

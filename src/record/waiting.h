@@ -8,9 +8,17 @@
 uint32_t waiting_intern_lock(struct recorder *recorder, struct thread *thread, uint64_t address,
 			     bool in_kernel);
 
-/* Sets the reason, lock and holder of a blocked sample. */
-void waiting_set_cause(struct recorder *recorder, struct thread *thread,
-		       const struct raw_cause *cause, struct sample *sample);
+/* A site without its stack. */
+struct wait_site waiting_site(struct recorder *recorder, struct thread *thread,
+			      const struct raw_cause *cause);
+
+static inline void waiting_place(struct sample *sample, struct wait_site site)
+{
+	sample->stack = site.stack;
+	sample->reason = site.reason;
+	sample->lock = site.lock;
+	sample->holder = site.holder;
+}
 
 /* Adds a wait that the source has put together, and that ends at `end_ns`. */
 void waiting_add(struct recorder *recorder, struct thread *thread, const struct raw_event *event,

@@ -63,19 +63,48 @@ static struct error *no_such_function(const struct query *query, const char *nam
 			 error_advise(err, "hotwait report --stdio lists the functions.");
 }
 
+/* Each function's own weight, with or without what it has as an inlined call. Caller frees. */
+static uint64_t *weigh_functions(const struct query *query, bool inlined_too)
+{
+	AUTO(vector_deinit) struct frame_costs costs = { 0 };
+	gather_costs(query, FUNCTION_UNKNOWN, &costs);
+	uint64_t *weights = mem_alloc(query->functions.count, sizeof(*weights));
+	vector_for_each(cost, &costs) {
+		size_t count;
+		const struct call *calls = frame_calls(&query->functions, cost->frame, &count);
+		for (size_t i = 0; i < (inlined_too ? count : 1); i++)
+			weights[calls[i].function] += cost->cost.weight;
+	}
+	return weights;
+}
+
+static int compare_weights(const void *left, const void *right, void *context)
+{
+	const uint64_t *weights = context;
+	const uint32_t *a = left, *b = right;
+	return COMPARE(weights[*b], weights[*a]) ?: COMPARE(*a, *b);
+}
+
+void annotation_choose_all(const struct query *query, double least_percent, struct id_list *out)
+{
+	AUTO(mem_free) uint64_t *weights = weigh_functions(query, false);
+	uint64_t total = 0;
+	for (size_t i = 0; i < query->functions.count; i++)
+		total += weights[i];
+	for (uint32_t i = 0; i < query->functions.count; i++) {
+		const struct function *function = &query->functions.items[i];
+		if (weights[i] && (double)weights[i] * 100 >= least_percent * (double)total &&
+		    function->named && function->code < CODE_KERNEL)
+			vector_push(out, i);
+	}
+	if (out->count)
+		qsort_r(out->items, out->count, sizeof(*out->items), compare_weights, weights);
+}
+
 struct error *annotation_choose(const struct query *query, const char *name, uint32_t *out)
 {
 	const struct function_table *functions = &query->functions;
-	AUTO(vector_deinit) struct frame_costs costs = { 0 };
-	gather_costs(query, FUNCTION_UNKNOWN, &costs);
-	AUTO(mem_free) uint64_t *weights = mem_alloc(functions->count, sizeof(*weights));
-	vector_for_each(cost, &costs) {
-		size_t count;
-		const struct call *calls = frame_calls(functions, cost->frame, &count);
-		for (size_t i = 0; i < (name ? count : 1); i++)
-			weights[calls[i].function] += cost->cost.weight;
-	}
-
+	AUTO(mem_free) uint64_t *weights = weigh_functions(query, name != NULL);
 	uint32_t best = FUNCTION_UNKNOWN;
 	for (uint32_t i = 0; i < functions->count; i++) {
 		const struct function *function = &functions->items[i];

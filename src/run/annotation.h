@@ -11,6 +11,9 @@
  */
 struct error *annotation_choose(const struct query *query, const char *name, uint32_t *out);
 
+/* Appends the functions with code to show that have this share or more, the costliest first. */
+void annotation_choose_all(const struct query *query, double least_percent, struct id_list *out);
+
 /*
  * `function` is one of the query's. Running time counts where it is the function's own or inlined
  * into it; waiting counts at the call that led to it.

@@ -149,6 +149,13 @@ static struct error *flush(struct recording_session *session)
 	return err ? error_wrap(err, "saving the recording") : NULL;
 }
 
+/* Or until something wakes it, or the next flush is done. */
+static struct error *record_until(struct recording_session *session, uint64_t until_ns)
+{
+	TRY(capture_run(session->capture, MIN(session->flush_ns, until_ns), session->wake_fd));
+	return clock_now_ns() >= session->flush_ns ? flush(session) : NULL;
+}
+
 static bool wait_readable(int fd, int timeout_ms)
 {
 	return fd > 0 && poll(&(struct pollfd){ fd, POLLIN }, 1, timeout_ms) > 0;
@@ -182,12 +189,8 @@ static struct error *watch(struct recording_session *session, const struct targe
 		if (options->started)
 			TRY(options->started(options->context));
 	}
-	while ((*ending = ending_now(session, target)) == ENDING_NONE) {
-		TRY(capture_run(session->capture, MIN(session->flush_ns, session->deadline_ns),
-				session->wake_fd));
-		if (clock_now_ns() >= session->flush_ns)
-			TRY(flush(session));
-	}
+	while ((*ending = ending_now(session, target)) == ENDING_NONE)
+		TRY(record_until(session, session->deadline_ns));
 	return NULL;
 }
 
@@ -303,6 +306,32 @@ struct error *recording_session_run(struct recording_session *session, const int
 	if (target)
 		see_out(session, target);
 	return err;
+}
+
+struct error *recording_session_watch(struct recording_session *session, uint64_t until_ns,
+				      bool *gone)
+{
+	if (!session->runs) {
+		TRY(start(session, NULL, NULL));
+		session->runs++;
+		plan_flush(session);
+	}
+	while (!(*gone = capture_is_idle(session->capture)) && clock_now_ns() < until_ns &&
+	       !wait_readable(session->wake_fd, 0))
+		TRY(record_until(session, until_ns));
+	return NULL;
+}
+
+struct error *recording_session_rotate(struct recording_session *session, int fd)
+{
+	uint64_t now_ns = clock_now_ns();
+	capture_sync(session->capture);
+	note_own_cost(session);
+	session->cpu_start_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+	AUTO(profile_writer_release) struct profile_writer *old_writer = session->writer;
+	session->writer = profile_writer_create(fd);
+	struct error *err = recorder_rotate(session->recorder, now_ns, session->writer);
+	return err ? error_wrap(err, "saving the recording") : NULL;
 }
 
 struct error *recording_session_finish(struct recording_session *session)

@@ -52,6 +52,15 @@ DEFINE_RELEASE(recording_session)
  */
 struct error *recording_session_run(struct recording_session *session, const int stdio[3],
 				    struct run_result *result);
+/*
+ * Instead of runs, for watching others without end: records until `until_ns`, or until `stop_fd`
+ * or `interrupts` is readable, and may be called again. `gone` says that there is nobody left.
+ */
+struct error *recording_session_watch(struct recording_session *session, uint64_t until_ns,
+				      bool *gone);
+/* Between those calls: completes the file, and goes on without a gap in `fd`, even on failure. */
+struct error *recording_session_rotate(struct recording_session *session, int fd);
+
 /* Stops the capture, and completes the file. */
 struct error *recording_session_finish(struct recording_session *session);
 

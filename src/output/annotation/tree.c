@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/folder.h"
 #include "output/annotation/annotation.h"
@@ -27,8 +26,7 @@ static struct error *write_file(int folder_fd, const struct annotation *annotati
 struct error *annotation_write_tree(const char *folder, const struct annotation *annotation,
 				    enum weight_unit unit, size_t *count)
 {
-	if (mkdir(folder, 0777) && errno != EEXIST)
-		return error_from_errno(errno, "creating %s", folder);
+	TRY(folder_create_all(folder, 0777));
 	AUTO(fd_close) int folder_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (folder_fd < 0)
 		return error_from_errno(errno, "opening %s", folder);
