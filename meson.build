@@ -57,8 +57,9 @@ endforeach
 
 configure_file(output: 'config.h', configuration: config)
 
+# Linked whole, so that two functions of one name are an error rather than a lottery.
 core = declare_dependency(
-  link_with: static_library(
+  link_whole: static_library(
     'core',
     base_sources + sources,
     include_directories: includes,

@@ -6,7 +6,7 @@ sources += files(
   'diff.c',
   'findings.c',
   'functions.c',
-  'census.c',
+  'counts.c',
   'holders.c',
   'locks.c',
   'path.c',

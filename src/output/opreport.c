@@ -13,7 +13,7 @@ struct printer {
 	FILE *stream;
 	const struct query *query;
 	const struct opreport_options *options;
-	struct census census;
+	struct counts counts;
 };
 
 static double percent(uint64_t part, uint64_t whole)
@@ -23,7 +23,7 @@ static double percent(uint64_t part, uint64_t whole)
 
 static bool is_whole_kernel(const struct printer *printer, const struct function *function)
 {
-	return printer->options->census.whole_kernel && function->code == CODE_KERNEL;
+	return printer->options->counts.whole_kernel && function->code == CODE_KERNEL;
 }
 
 static const char *image_name(const struct printer *printer, const struct function *function)
@@ -74,9 +74,9 @@ static void print_symbol(const struct printer *printer, const char *indent, uint
 }
 
 /* Its callers above, the least first; itself; then its own time among its callees. */
-static void print_entry(const struct printer *printer, const struct census_row *row)
+static void print_entry(const struct printer *printer, const struct counts_row *row)
 {
-	const struct census_arcs *arcs = &printer->census.arcs;
+	const struct counts_arcs *arcs = &printer->counts.arcs;
 	uint64_t from_callers = 0, in_callees = row->samples;
 	vector_for_each(arc, arcs) {
 		from_callers += arc->callee == row->function ? arc->samples : 0;
@@ -86,11 +86,11 @@ static void print_entry(const struct printer *printer, const struct census_row *
 		if (arcs->items[i].callee == row->function)
 			print_symbol(printer, "  ", arcs->items[i].caller, arcs->items[i].samples,
 				     from_callers, "");
-	print_symbol(printer, "", row->function, row->samples, printer->census.samples, "");
+	print_symbol(printer, "", row->function, row->samples, printer->counts.samples, "");
 
 	bool self_shown = false;
 	for (size_t i = 0; i <= arcs->count; i++) {
-		const struct census_arc *arc = i < arcs->count ? &arcs->items[i] : NULL;
+		const struct counts_arc *arc = i < arcs->count ? &arcs->items[i] : NULL;
 		if (!self_shown && (!arc || arc->samples <= row->samples)) {
 			print_symbol(printer, "  ", row->function, row->samples, in_callees,
 				     " [self]");
@@ -135,16 +135,16 @@ static void print_header(const struct printer *printer, bool by_image)
 void opreport_print(FILE *stream, const struct query *query, const struct opreport_options *options)
 {
 	struct printer printer = { stream, query, options };
-	census_init(&printer.census, query, &options->census);
-	const struct census *census = &printer.census;
+	counts_init(&printer.counts, query, &options->counts);
+	const struct counts *counts = &printer.counts;
 	bool by_image = !options->symbols && !options->callgraph && !options->debug_info;
 	if (!options->no_header)
 		print_header(&printer, by_image);
 	if (options->callgraph)
 		fputs(RULE, stream);
 
-	vector_for_each(row, by_image ? &census->images : &census->functions) {
-		double share = percent(row->samples, census->samples);
+	vector_for_each(row, by_image ? &counts->images : &counts->functions) {
+		double share = percent(row->samples, counts->samples);
 		if (share < options->threshold_percent)
 			break;
 		if (by_image) {
@@ -155,9 +155,9 @@ void opreport_print(FILE *stream, const struct query *query, const struct oprepo
 		} else if (options->callgraph) {
 			print_entry(&printer, row);
 		} else if (row->samples) {
-			print_symbol(&printer, "", row->function, row->samples, census->samples,
+			print_symbol(&printer, "", row->function, row->samples, counts->samples,
 				     "");
 		}
 	}
-	census_deinit(&printer.census);
+	counts_deinit(&printer.counts);
 }

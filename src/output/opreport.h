@@ -2,11 +2,11 @@
 #ifndef OUTPUT_OPREPORT_H
 #define OUTPUT_OPREPORT_H
 
-#include "analysis/census.h"
+#include "analysis/counts.h"
 
 /* With neither `symbols` nor `callgraph`, by image. */
 struct opreport_options {
-	struct census_options census;
+	struct counts_options counts;
 	bool symbols, callgraph;
 	bool long_filenames, no_header, debug_info;
 	double threshold_percent;

@@ -72,7 +72,6 @@ class Rotation:
     def test_a_wait_that_spans_files_keeps_its_stack_and_its_length(self):
         target = self.start(program("sleeper.c"), "1000000", stdout=subprocess.DEVNULL)
         blocked = self.start("sleep", "600")
-        wait_until(lambda: "sleep" in open(f"/proc/{blocked.pid}/comm").read(), "its exec")
         self.start_daemon("--interval", "0.1", "-p", blocked.pid, target=target)
         wait_until(lambda: self.status()["files"] > 8, "rotation")
         self.daemon("shutdown")

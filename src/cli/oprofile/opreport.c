@@ -21,7 +21,7 @@ static const struct cli_option options[] = {
 	{ 0, "long-filenames", NULL, parse_flag, FIELD(report.long_filenames) },
 	{ 0, "no-header", NULL, parse_flag, FIELD(report.no_header) },
 	{ 0, "threshold", "PERCENT", parse_percent, FIELD(report.threshold_percent) },
-	{ 0, "image", "NAME", parse_text_repeated, FIELD(report.census.images) },
+	{ 0, "image", "NAME", parse_text_repeated, FIELD(report.counts.images) },
 	{ 0, "session-dir", "DIR", parse_text, FIELD(session) },
 	{ 'o', NULL, "FILE", parse_text, FIELD(output) },
 	{ 0 },
@@ -33,7 +33,7 @@ static struct error *run(void *context, char **operands, int *status)
 	AUTO(text_list_deinit) struct text_list settings = { 0 };
 	settings_read(arguments->session, &settings);
 	vector_for_each(setting, &settings) {
-		arguments->report.census.whole_kernel |= text_starts_with(*setting, "no-vmlinux");
+		arguments->report.counts.whole_kernel |= text_starts_with(*setting, "no-vmlinux");
 		if (text_starts_with(*setting, "vmlinux="))
 			arguments->report.vmlinux = *setting + strlen("vmlinux=");
 	}
@@ -50,7 +50,7 @@ static void deinit(void *context)
 {
 	struct arguments *arguments = context;
 	reading_options_deinit(&arguments->reading);
-	text_list_deinit(&arguments->report.census.images);
+	text_list_deinit(&arguments->report.counts.images);
 }
 
 const struct cli_command opreport_command = {

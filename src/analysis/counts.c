@@ -1,11 +1,11 @@
-#include "analysis/census.h"
+#include "analysis/counts.h"
 
 #include "base/file.h"
 
 struct counter {
 	const struct query *query;
-	const struct census_options *options;
-	struct census *census;
+	const struct counts_options *options;
+	struct counts *counts;
 	uint32_t kernel; /* the function that stands for all of it, once one is seen */
 	struct index_map images, functions, arcs; /* each to an index + 1 */
 	struct index_map arcs_in_stack;
@@ -30,7 +30,7 @@ static uint32_t function_at(struct counter *counter, uint32_t stack)
 	return counter->kernel = counter->kernel ?: index;
 }
 
-static void add_row(struct census_rows *rows, struct index_map *indexes, uint32_t key,
+static void add_row(struct counts_rows *rows, struct index_map *indexes, uint32_t key,
 		    uint32_t function, uint64_t samples)
 {
 	uint32_t *index = index_map_insert(indexes, key, NULL);
@@ -50,11 +50,11 @@ static void add_arc(struct counter *counter, uint32_t caller, uint32_t callee, u
 		return;
 	uint32_t *index = index_map_insert(&counter->arcs, key_pair(caller, callee), NULL);
 	if (!*index) {
-		vector_push(&counter->census->arcs, { caller, callee });
-		*index = (uint32_t)counter->census->arcs.count;
+		vector_push(&counter->counts->arcs, { caller, callee });
+		*index = (uint32_t)counter->counts->arcs.count;
 	}
-	counter->census->arcs.items[*index - 1].samples += samples;
-	add_row(&counter->census->functions, &counter->functions, caller, caller, 0);
+	counter->counts->arcs.items[*index - 1].samples += samples;
+	add_row(&counter->counts->functions, &counter->functions, caller, caller, 0);
 }
 
 static bool is_wanted(const struct counter *counter, const struct group *group, const char *dso)
@@ -71,15 +71,15 @@ static bool is_wanted(const struct counter *counter, const struct group *group, 
 
 static void add_group(struct counter *counter, const struct group *group)
 {
-	struct census *census = counter->census;
+	struct counts *counts = counter->counts;
 	uint32_t callee = function_at(counter, group->stack);
 	const struct function *leaf = &counter->query->functions.items[callee];
 	if (!group->samples || !is_wanted(counter, group, leaf->dso))
 		return;
-	census->samples += group->samples;
-	add_row(&census->images, &counter->images,
+	counts->samples += group->samples;
+	add_row(&counts->images, &counter->images,
 		counter->query->profile->objects.items[leaf->object].path, callee, group->samples);
-	add_row(&census->functions, &counter->functions, callee, callee, group->samples);
+	add_row(&counts->functions, &counter->functions, callee, callee, group->samples);
 
 	const struct profile_stack *stacks = counter->query->profile->stacks.items;
 	index_map_clear(&counter->arcs_in_stack);
@@ -92,34 +92,34 @@ static void add_group(struct counter *counter, const struct group *group)
 
 static int compare_rows(const void *left, const void *right)
 {
-	const struct census_row *a = left, *b = right;
+	const struct counts_row *a = left, *b = right;
 	return COMPARE(b->samples, a->samples) ?: COMPARE(a->function, b->function);
 }
 
 static int compare_arcs(const void *left, const void *right)
 {
-	const struct census_arc *a = left, *b = right;
+	const struct counts_arc *a = left, *b = right;
 	return COMPARE(b->samples, a->samples) ?:
 		       COMPARE(key_pair(a->caller, a->callee), key_pair(b->caller, b->callee));
 }
 
-void census_init(struct census *census, const struct query *query,
-		 const struct census_options *options)
+void counts_init(struct counts *counts, const struct query *query,
+		 const struct counts_options *options)
 {
-	*census = (struct census){ 0 };
-	AUTO(counter_deinit) struct counter counter = { query, options, census };
+	*counts = (struct counts){ 0 };
+	AUTO(counter_deinit) struct counter counter = { query, options, counts };
 	AUTO(vector_deinit) struct group_list groups;
 	query_gather(query, GATHER_COMM, &groups);
 	vector_for_each(group, &groups)
 		add_group(&counter, group);
-	vector_sort(&census->images, compare_rows);
-	vector_sort(&census->functions, compare_rows);
-	vector_sort(&census->arcs, compare_arcs);
+	vector_sort(&counts->images, compare_rows);
+	vector_sort(&counts->functions, compare_rows);
+	vector_sort(&counts->arcs, compare_arcs);
 }
 
-void census_deinit(struct census *census)
+void counts_deinit(struct counts *counts)
 {
-	vector_deinit(&census->images);
-	vector_deinit(&census->functions);
-	vector_deinit(&census->arcs);
+	vector_deinit(&counts->images);
+	vector_deinit(&counts->functions);
+	vector_deinit(&counts->arcs);
 }
