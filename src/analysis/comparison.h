@@ -27,7 +27,7 @@ struct comparison {
 	VECTOR(struct measure) measures; /* the first gives the verdict */
 	struct run_costs costs;
 	VECTOR(struct comparison_row)
-		rows; /* those that changed first, then by falling difference */
+	rows; /* those that changed first, then by falling difference */
 	struct text_list notes; /* what the figures cannot show */
 };
 

@@ -2,7 +2,7 @@
 "use strict";
 
 const search = document.getElementById("search");
-const frames = Array.from(document.getElementById("frames").children, (element) => ({
+const boxes = Array.from(document.getElementById("frames").children, (element) => ({
   element,
   name: element.lastChild.textContent.toLowerCase(),
   left: parseFloat(element.getAttribute("x")),
@@ -10,7 +10,7 @@ const frames = Array.from(document.getElementById("frames").children, (element) 
 }));
 
 function zoomTo(chosen) {
-  for (const { element, left, width } of frames) {
+  for (const { element, left, width } of boxes) {
     const from = Math.max(left, chosen.left);
     const size = Math.min(left + width, chosen.left + chosen.width) - from;
     element.setAttribute("x", `${(100 * (from - chosen.left)) / chosen.width}%`);
@@ -20,11 +20,11 @@ function zoomTo(chosen) {
 
 function highlight(text) {
   const matches = (frame) => frame.name.includes(text.toLowerCase());
-  for (const frame of frames) frame.element.classList.toggle("faded", !matches(frame));
+  for (const frame of boxes) frame.element.classList.toggle("faded", !matches(frame));
 
   let share = 0;
   let covered = 0;
-  for (const { left, width } of frames.filter(matches).sort((a, b) => a.left - b.left)) {
+  for (const { left, width } of boxes.filter(matches).sort((a, b) => a.left - b.left)) {
     share += Math.max(0, left + width - Math.max(left, covered));
     covered = Math.max(covered, left + width);
   }
@@ -35,14 +35,14 @@ function ask() {
   highlight(prompt("Search for functions that contain") ?? "");
 }
 
-for (const frame of frames) frame.element.addEventListener("click", () => zoomTo(frame));
+for (const frame of boxes) frame.element.addEventListener("click", () => zoomTo(frame));
 search.addEventListener("click", ask);
 document.addEventListener("keydown", (event) => {
   if (event.key === "/") {
     event.preventDefault();
     ask();
   } else if (event.key === "Escape") {
-    zoomTo(frames[0]);
+    zoomTo(boxes[0]);
     highlight("");
   }
 });

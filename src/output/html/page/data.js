@@ -60,6 +60,19 @@ function readTree(read, count) {
   return { count, func, parent, depth, end };
 }
 
+/** Marks the kernel's frames that lie under a program's, unlike those of a kernel thread. */
+function markKernelEntries({ tree: { count, func, parent }, functions }) {
+  const kinds = Uint8Array.from(functions, ({ kind }) => kind);
+  const kernel = KINDS.indexOf("kernel");
+  const entered = new Uint8Array(count);
+  for (let node = 1; node < count; node++) {
+    const above = parent[node];
+    if (kinds[func[node]] !== kernel || above === 0) continue;
+    entered[node] = entered[above] || kinds[func[above]] < kernel;
+  }
+  return entered;
+}
+
 function readCells(read, count) {
   const cells = { count };
   for (const name of CELL_COLUMNS) cells[name] = read(Uint32Array, count);
@@ -74,6 +87,7 @@ export async function loadProfile() {
   ]);
   const read = columnReader(new Uint8Array(numbers));
   profile.tree = readTree(read, profile.nodeCount);
+  profile.tree.enteredKernel = markKernelEntries(profile);
   profile.cells = readCells(read, profile.cellCount);
   return profile;
 }

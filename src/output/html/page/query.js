@@ -89,6 +89,12 @@ export class Selection {
     return this.view !== (this.profile.cells.state[cell] === RUNNING ? "wait" : "cpu");
   }
 
+  /** Adds a node's total to a function's. As in the report, a wait ends at the kernel's door. */
+  #charge(costs, func, node) {
+    costs.running[func] += this.total.running[node];
+    if (!this.profile.tree.enteredKernel[node]) costs.waiting[func] += this.total.waiting[node];
+  }
+
   /** Self and total costs by function. A recursive function counts once in its own total. */
   functions() {
     const { tree, functions } = this.profile;
@@ -99,7 +105,7 @@ export class Selection {
       const func = tree.func[node];
       if (node < coveredUntil[func]) continue;
       coveredUntil[func] = tree.end[node];
-      total.add(func, this.total, node);
+      this.#charge(total, func, node);
     }
     return { self, total };
   }
@@ -115,7 +121,7 @@ export class Selection {
     const count = ({ costs, coveredUntil }, other, node) => {
       if (node < coveredUntil[other]) return;
       coveredUntil[other] = tree.end[node];
-      costs.add(other, this.total, node);
+      this.#charge(costs, other, node);
     };
     for (let node = 1; node < tree.count; node++) {
       const parent = tree.parent[node];
@@ -126,16 +132,19 @@ export class Selection {
     return { callers: callers.costs, callees: callees.costs };
   }
 
-  /** The weight of the stacks that hold any of the marked functions. */
-  weightUnder(marks) {
+  /** How many of the marked functions appear, and the weight of the stacks that hold any. */
+  matches(marks) {
     const { tree } = this.profile;
+    const found = new Set();
     let weight = 0;
-    for (let node = 1; node < tree.count; ) {
-      const marked = marks[tree.func[node]];
-      if (marked) weight += this.total.sum(node);
-      node = marked ? tree.end[node] : node + 1;
+    for (let node = 1, coveredUntil = 0; node < tree.count; node++) {
+      if (!marks[tree.func[node]] || this.total.sum(node) === 0) continue;
+      found.add(tree.func[node]);
+      if (node < coveredUntil) continue;
+      coveredUntil = tree.end[node];
+      weight += this.total.sum(node);
     }
-    return weight;
+    return { count: found.size, weight };
   }
 
   /** Costs by one column of the cells, in any view, over the cells that `accepts` takes. */

@@ -44,9 +44,8 @@ function mountChips(store) {
 
 function describeMatches(profile, { marks, selection }) {
   if (marks === null) return "";
-  const weight = selection.weightUnder(marks);
+  const { count, weight } = selection.matches(marks);
   if (weight === 0) return "no match";
-  const count = selection.functions().total.ranked().filter((func) => marks[func]).length;
   return `${plural(count, "function")}, ${formatWeight(profile, weight)} ` +
     `(${formatShare(weight, selection.whole)})`;
 }
