@@ -33,6 +33,8 @@ test:
 
 test-extra: all
 	@$(NEED) test extra
+	@scripts/node-tools.sh
+	@ninja -C $(BUILD) tests/invent
 	@$(RUN_TESTS) --build $(BUILD) extra
 
 test-sanitize:
@@ -47,6 +49,7 @@ test-guests: all
 
 lint:
 	@$(NEED) build lint
+	@scripts/node-tools.sh
 	@scripts/lint.sh
 
 format:

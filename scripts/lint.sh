@@ -4,7 +4,7 @@
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 
-checks=(layout layers flake8 mypy shellcheck gcc clang tidy)
+checks=(layout layers flake8 mypy shellcheck eslint gcc clang tidy)
 
 # Prints the project's files that match these patterns.
 files() {
@@ -40,12 +40,17 @@ check_flake8() {
 }
 
 check_mypy() {
-	files '*.py' | grep -E '^(scripts|bench)/|^tests/(run|guests/(images|machine|qemu))\.py$' |
+	files '*.py' | grep -E '^(scripts|bench|src)/|^tests/(run|guests/(images|machine|qemu))\.py$' |
 		MYPYPATH=tests/guests:bench xargs mypy --strict --explicit-package-bases --cache-dir build-lint-mypy --no-error-summary
 }
 
 check_shellcheck() {
 	files '*.sh' | xargs shellcheck -x .ci/run
+}
+
+check_eslint() {
+	files '*.js' | PATH=$PWD/tests/extra/node_modules/.bin:$PATH \
+		xargs eslint --config tests/extra/eslint.config.js --max-warnings 0
 }
 
 # Some of gcc's warnings come from its optimizer; clang's do not.

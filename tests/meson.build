@@ -1,3 +1,6 @@
+# Writes recordings for the end-to-end tests.
+invent = executable('invent', 'output/invent.c', dependencies: core, build_by_default: false)
+
 cmocka = dependency('cmocka', required: get_option('tests'))
 if not cmocka.found()
   alias_target('unit-tests', hotwait)
@@ -41,6 +44,7 @@ unit_tests = {
     'findings',
     'query',
     'table',
+    'change',
   ],
   'annotate': [
   ],
@@ -59,7 +63,7 @@ helpers = {
   'record': files('record/stream.c'),
 }
 
-programs = []
+programs = [invent]
 foreach layer, names : unit_tests
   foreach name : names
     programs += executable(
