@@ -11,6 +11,7 @@
 #include "cli/values.h"
 #include "output/browser/browser.h"
 #include "output/text/report.h"
+#include "run/destination.h"
 #include "run/live.h"
 
 #define PRINTED_ROWS 20
@@ -19,6 +20,7 @@ struct arguments {
 	struct recording_options recording;
 	struct query_filter filter;
 	uint64_t delay_ns;
+	const char *output;
 	bool stdio;
 };
 
@@ -29,6 +31,7 @@ static const struct cli_option options[] = {
 	{ 'd', "delay", "SECONDS", parse_seconds, FIELD(delay_ns), "Between updates (default 1)" },
 	{ 0, "stdio", NULL, parse_flag, FIELD(stdio),
 	  "Print a table at each update, even on a terminal" },
+	{ 'o', "output", "FILE", parse_text, FIELD(output), "Also save the recording here" },
 	{ 'q', "quiet", NULL, parse_ignored, 0, "Ignored" },
 	{ 'f', "force", NULL, parse_ignored, 0, "Ignored, as by perf" },
 	{ 0 },
@@ -75,13 +78,48 @@ static void held_output_deinit(struct held_output *held)
 	fd_close(&held->null_fd);
 }
 
+/* The recording, and the file behind it: the user's, or one without a name. */
+struct watch {
+	struct destination destination;
+	int anonymous_fd;
+	struct live_recording *live;
+};
+
+static struct error *watch_start(struct watch *watch, const struct arguments *arguments,
+				 const int stdio[3])
+{
+	if (!arguments->output) {
+		TRY(file_create_anonymous(&watch->anonymous_fd));
+		return live_recording_start(&arguments->recording, watch->anonymous_fd, stdio,
+					    &watch->live);
+	}
+	TRY(destination_init(&watch->destination, arguments->output));
+	TRY(live_recording_start(&arguments->recording, watch->destination.fd, stdio,
+				 &watch->live));
+	return destination_publish(&watch->destination);
+}
+
+static struct error *watch_finish(struct watch *watch)
+{
+	TRY(live_recording_stop(watch->live));
+	return watch->anonymous_fd < 0 ? destination_complete(&watch->destination) : NULL;
+}
+
+static void watch_deinit(struct watch *watch)
+{
+	live_recording_destroy(watch->live);
+	destination_deinit(&watch->destination);
+	fd_close(&watch->anonymous_fd);
+}
+
 static struct error *browse(struct arguments *arguments, int *status)
 {
 	AUTO(held_output_deinit) struct held_output held = { -1, -1 };
 	TRY(held_output_init(&held));
 	arguments->recording.capture.notifier = &held.notifier;
-	AUTO(live_recording_release) struct live_recording *live = NULL;
-	TRY(live_recording_start(&arguments->recording, held.stdio, &live));
+	AUTO(watch_deinit) struct watch watch = { .anonymous_fd = -1 };
+	TRY(watch_start(&watch, arguments, held.stdio));
+	const struct live_recording *live = watch.live;
 
 	int signal;
 	TRY(browser_run(&(struct browser_options){ .profile = live_recording_profile(live),
@@ -91,7 +129,7 @@ static struct error *browse(struct arguments *arguments, int *status)
 						   .ended_fd = live_recording_ended_fd(live) },
 			&signal));
 	*status = signal ? 128 + signal : 0;
-	return live_recording_stop(live);
+	return watch_finish(&watch);
 }
 
 /* Prints what was recorded since the last call. */
@@ -119,8 +157,9 @@ static struct error *print_update(struct profile *profile, struct query_filter *
 
 static struct error *print_updates(struct arguments *arguments)
 {
-	AUTO(live_recording_release) struct live_recording *live = NULL;
-	TRY(live_recording_start(&arguments->recording, NULL, &live));
+	AUTO(watch_deinit) struct watch watch = { .anonymous_fd = -1 };
+	TRY(watch_start(&watch, arguments, NULL));
+	const struct live_recording *live = watch.live;
 	AUTO(interrupts_deinit) struct interrupts interrupts = { 0 };
 	TRY(interrupts_init(&interrupts));
 
@@ -130,7 +169,7 @@ static struct error *print_updates(struct arguments *arguments)
 	while (ppoll(watched, ARRAY_SIZE(watched), &delay, NULL) <= 0)
 		TRY(print_update(live_recording_profile(live), &arguments->filter));
 	interrupts_take(&interrupts, NULL);
-	TRY(live_recording_stop(live));
+	TRY(watch_finish(&watch));
 	return print_update(live_recording_profile(live), &arguments->filter);
 }
 
@@ -142,6 +181,8 @@ static struct error *run(void *context, char **operands, int *status)
 	    !capture->cgroup)
 		capture->all_cpus = true;
 	TRY(record_options_complete(&arguments->recording, operands));
+	if (arguments->output && text_equal(arguments->output, "-"))
+		return error_usage("-o -: standard output belongs to the display; name a file");
 	arguments->delay_ns = arguments->delay_ns ?: NS_PER_S;
 	arguments->recording.flush_interval_ns = MIN(arguments->delay_ns, NS_PER_S) / 2;
 	arguments->filter.no_idle = true;
@@ -161,7 +202,7 @@ const struct cli_command top_command = {
 	.summary = "Watch where the time goes, live",
 	.description =
 		"The browser of hotwait report, on the last ten seconds; ? lists the keys. With "
-		"nothing named, it watches the whole system. No file is written.\n\n"
+		"nothing named, it watches the whole system. No file is written without -o.\n\n"
 		"A program that top starts ends when top does, and its output is shown then.",
 	.groups =
 		(const struct cli_group[]){

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "base/file.h"
 #include "base/thread.h"
 
 struct live_recording {
@@ -65,17 +64,16 @@ static struct error *start_thread(struct live_recording *live)
 	return live->running ? NULL : error_create("cannot start the recording thread");
 }
 
-struct error *live_recording_start(const struct recording_options *options, const int stdio[3],
-				   struct live_recording **out)
+struct error *live_recording_start(const struct recording_options *options, int fd,
+				   const int stdio[3], struct live_recording **out)
 {
 	AUTO(live_recording_release) struct live_recording *live = NEW(struct live_recording);
 	*live = (struct live_recording){ .options = *options,
 					 .stdio = stdio,
-					 .file_fd = -1,
+					 .file_fd = fd,
 					 .started_fd = -1,
 					 .ended_fd = -1,
 					 .stop_fd = -1 };
-	TRY(file_create_anonymous(&live->file_fd));
 	TRY(start_thread(live));
 
 	struct pollfd watched[] = { { live->started_fd, POLLIN }, { live->ended_fd, POLLIN } };
@@ -94,7 +92,6 @@ void live_recording_destroy(struct live_recording *live)
 		return;
 	error_discard(live_recording_stop(live));
 	profile_destroy(live->profile);
-	fd_close(&live->file_fd);
 	fd_close(&live->started_fd);
 	fd_close(&live->ended_fd);
 	fd_close(&live->stop_fd);

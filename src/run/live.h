@@ -1,4 +1,4 @@
-/* A recording that is read while another thread makes it. It leaves no file behind. */
+/* A recording that is read while another thread makes it. */
 #ifndef RUN_LIVE_H
 #define RUN_LIVE_H
 
@@ -8,12 +8,13 @@
 struct live_recording;
 
 /*
- * Returns once the recording is under way. The command gets `stdio` as from rerun_begin(), or ours
- * if that is NULL. The options' `interrupts`, `stop_fd` and `started` are not used: signals stay
- * with the calling thread.
+ * Returns once the recording is under way. `fd` is a seekable and readable file, which stays the
+ * caller's and must outlive it. The command gets `stdio` as from rerun_begin(), or ours if that is
+ * NULL. The options' `interrupts`, `stop_fd` and `started` are not used: signals stay with the
+ * calling thread.
  */
-struct error *live_recording_start(const struct recording_options *options, const int stdio[3],
-				   struct live_recording **out);
+struct error *live_recording_start(const struct recording_options *options, int fd,
+				   const int stdio[3], struct live_recording **out);
 /* Stops it first, if need be. */
 void live_recording_destroy(struct live_recording *live);
 DEFINE_RELEASE(live_recording)

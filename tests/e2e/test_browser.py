@@ -140,5 +140,6 @@ class Top(Terminal):
         self.assertIn("./missing", self.expect_restored(1))
 
     def test_prints_tables_without_a_terminal(self):
-        text = self.hotwait("top", "-d", 0.1, support.program("tree.c"), 200).stdout
+        text = self.hotwait("top", "-d", 0.1, "-o", "kept", support.program("tree.c"), 200).stdout
+        self.assertNotIn("incomplete-file", self.finding_ids("-i", "kept"))
         self.assertRegex(text, r"% .*\[\.\] hot60\n")
