@@ -18,6 +18,8 @@ unit_tests = {
     'format',
   ],
   'event': [
+    'parse',
+    'tracepoint',
   ],
   'unwind': [
   ],
@@ -31,6 +33,7 @@ unit_tests = {
   'capture': [
     'decode',
     'procfs',
+    'regions',
     'target',
   ],
   'record': [
@@ -49,6 +52,7 @@ unit_tests = {
   'annotate': [
   ],
   'run': [
+    'counting',
   ],
   'output': [
     'text',
@@ -59,6 +63,7 @@ unit_tests = {
 helpers = {
   'analysis': files('analysis/sketch.c'),
   'output': files('analysis/sketch.c'),
+  'capture': files('../lib/region_writer.c'),
   'symbol': files('symbol/fixture.c'),
   'record': files('record/stream.c'),
 }
