@@ -43,8 +43,8 @@ struct hotwait_open_options {
 };
 
 /* `options` may be NULL. */
-HOTWAIT_API struct hotwait_counters *
-hotwait_counters_open_with(const char *events, const struct hotwait_open_options *options);
+HOTWAIT_API struct hotwait_counters *hotwait_counters_open_with(
+	const char *events, const struct hotwait_open_options *options);
 /* Accepts NULL. */
 HOTWAIT_API void hotwait_counters_close(struct hotwait_counters *counters);
 
@@ -61,7 +61,8 @@ HOTWAIT_API size_t hotwait_counters_count(const struct hotwait_counters *counter
 HOTWAIT_API int hotwait_counters_are_direct(const struct hotwait_counters *counters);
 
 /* These describe one event, and give NULL or 0 for an index past the last. */
-HOTWAIT_API const char *hotwait_counters_name(const struct hotwait_counters *counters, size_t index);
+HOTWAIT_API const char *hotwait_counters_name(const struct hotwait_counters *counters,
+					      size_t index);
 /* Whether it fell back to counting user code only, because the kernel's share is not allowed. */
 HOTWAIT_API int hotwait_counters_user_only(const struct hotwait_counters *counters, size_t index);
 /* What a start and a stop with nothing between them count: the cost that is subtracted. */
@@ -104,8 +105,9 @@ HOTWAIT_API void hotwait_region_end(const char *name);
 }
 
 /* A region that lasts as long as its scope. The name must last as long too. */
-class hotwait_scoped_region {
-public:
+class hotwait_scoped_region
+{
+      public:
 	explicit hotwait_scoped_region(const char *name) : name_(name)
 	{
 		hotwait_region_begin(name_);
@@ -115,7 +117,7 @@ public:
 		hotwait_region_end(name_);
 	}
 
-private:
+      private:
 	hotwait_scoped_region(const hotwait_scoped_region &);
 	void operator=(const hotwait_scoped_region &);
 	const char *name_;

@@ -24,6 +24,9 @@ struct hotwait_counters {
 /* Sets `costs`, for each way that the counters can be read. */
 struct error *counters_calibrate(struct hotwait_counters *counters);
 
+/* Begins and ends a region, as a program would. */
+void measure_empty_region(void);
+
 /* Copies an options struct of any release over a zeroed one of this. `given` may be NULL. */
 void options_copy(void *options, size_t size, const void *given);
 

@@ -17,11 +17,22 @@
 /* An interval this narrow is stable however small the figure, which may well be 0. */
 #define NEGLIGIBLE_PER_CALL 0.01
 
-static __attribute__((noinline)) bool measure_nothing(struct hotwait_counters *counters,
+/* A call at the very end of a function would be compiled differently from a program's. */
+#define NO_TAIL_CALL() __asm__ volatile("")
+
+static __attribute__((noinline)) void measure_nothing(struct hotwait_counters *counters,
 						      uint64_t *values)
 {
 	hotwait_counters_start(counters);
-	return hotwait_counters_stop(counters, values) == 0;
+	hotwait_counters_stop(counters, values);
+	NO_TAIL_CALL();
+}
+
+void measure_empty_region(void)
+{
+	hotwait_region_begin("");
+	hotwait_region_end("");
+	NO_TAIL_CALL();
 }
 
 static void calibrate_way(struct hotwait_counters *counters, enum read_way way)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/statistics.h"
+#include "lib/counters.h"
 #include "lib/failure.h"
 
 #define CALIBRATION_ROUNDS 15
@@ -81,12 +82,12 @@ void region_meter_pause(struct region_meter *meter)
 	}
 }
 
-void region_meter_calibrate(struct region_meter *meter, void (*empty_region)(void))
+void region_meter_calibrate(struct region_meter *meter)
 {
 	double times[CALIBRATION_ROUNDS], counts[REGION_EVENTS_MAX][CALIBRATION_ROUNDS] = { 0 };
 	for (size_t round = 0; round < CALIBRATION_ROUNDS; round++) {
 		meter->total = (struct meter_values){ 0 };
-		empty_region();
+		measure_empty_region();
 		times[round] = (double)meter->total.time_ns;
 		for (size_t i = 0; i < meter->count; i++)
 			counts[i][round] = (double)meter->total.counters[i].value;

@@ -30,8 +30,8 @@ void region_meter_close(struct region_meter *meter);
 void region_meter_resume(struct region_meter *meter);
 void region_meter_pause(struct region_meter *meter);
 
-/* Sets the cost from the median call of `empty_region`, which resumes and pauses the meter once. */
-void region_meter_calibrate(struct region_meter *meter, void (*empty_region)(void));
+/* Sets the cost from the median empty region, which must resume and pause this meter once. */
+void region_meter_calibrate(struct region_meter *meter);
 
 /* Adds one call to a row: what the total has gained since it was `start`. */
 void region_meter_charge(const struct region_meter *meter, const struct meter_values *start,

@@ -73,16 +73,6 @@ static void attach(void)
 	}
 }
 
-static __attribute__((noinline)) void empty_region(void)
-{
-	/* Through pointers, as a program's calls from outside the library go. */
-	void (*volatile begin)(const char *) = hotwait_region_begin;
-	void (*volatile end)(const char *) = hotwait_region_end;
-	begin("");
-	end("");
-	__asm__ volatile(""); /* and no tail call */
-}
-
 static void start_meter(struct region_thread *thread)
 {
 	char events[sizeof(area->events)];
@@ -95,7 +85,7 @@ static void start_meter(struct region_thread *thread)
 	thread->depth = 0;
 	thread->calibrating = true;
 	thread->busy = false;
-	region_meter_calibrate(&thread->meter, empty_region);
+	region_meter_calibrate(&thread->meter);
 	thread->busy = true;
 	thread->calibrating = false;
 	thread->depth = depth;

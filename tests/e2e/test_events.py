@@ -65,5 +65,6 @@ class Overhead(Case):
     def test_mistakes_are_named_before_anything_runs(self):
         for words, message in ((["-r", "1"], "at least 3"), (["--ftrace"], "needs a tracepoint"),
                                (["-e", "fautls"], "unknown event")):
-            self.assertIn(message, self.hotwait("overhead", *words, "touch", "ran", status=2).stderr)
+            done = self.hotwait("overhead", *words, "touch", "ran", status=2)
+            self.assertIn(message, done.stderr)
         self.assertFalse((self.dir / "ran").exists())

@@ -57,6 +57,8 @@ class Counting(Case):
 
     def test_each_thread_gets_its_own_counts(self):
         result = stat(self, "--per-thread", "-e", "faults", work(), "threads", 500)
+        if not result["threads"]:
+            self.skipTest("this kernel does not report the counts of threads as they end")
         threads = by_name(result["threads"], "comm")
         self.assertEqual(set(threads), {"known_work", "a", "bb", "ccc"})
         for name in ("a", "bb", "ccc"):
@@ -80,6 +82,15 @@ class Counting(Case):
         lines += watcher.stderr
         self.assertEqual(watcher.wait(), 0)
         self.assertGreater(sum(int(row[1]) for row in csv.reader(lines)), 2000)
+
+    def test_the_threads_of_a_running_process_are_told_apart(self):
+        child = self.start("cat", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        child.stdin.write("\n")
+        child.stdin.flush()
+        child.stdout.readline()
+        result = stat(self, "--per-thread", "-p", child.pid, "true")
+        self.assertEqual([(thread["tid"], thread["comm"]) for thread in result["threads"]],
+                         [(child.pid, "cat")])
 
     def test_a_breakpoint_counts_each_write(self):
         support.require("nm")

@@ -35,15 +35,16 @@ class WithPmu:
     """What holds on both ARM boards, whose cycles are their instructions."""
 
     def library_counts(self, event, *more):
-        return figures(self.run_command(self.counted(), "instructions", 100000, event, *more).stdout)
+        done = self.run_command(self.counted(), "instructions", 100000, event, *more)
+        return figures(done.stdout)
 
     def check_library(self, direct, *more):
         for event in ("instructions:u", "instructions"):
             seen = self.library_counts(event, *more)
             self.assertEqual(seen["direct"], direct)
             self.assertGreater(seen["cost"], 0)
-            self.assertEqual((seen["empty"], seen["loop"]), (0, 200000), event)
-            self.assertAlmostEqual(seen["per_call"], 201, delta=0.1)  # one sets the loop up
+            self.assertEqual((seen["empty"], seen["loop"]), (0, 200001), event)
+            self.assertAlmostEqual(seen["per_call"], 201, delta=0.1)
 
     def test_stat_counts_a_loop_exactly(self):
         short, long = (values(stat(self, "-e", "instructions:u", self.work(), "loop", turns))
@@ -56,7 +57,7 @@ class WithPmu:
     def test_a_region_counts_a_loop_exactly(self):
         self.unprivileged = True
         result = stat(self, "-e", "instructions", self.counted(), "region-loop", 100000)
-        self.assertEqual(values(result["regions"][0])["instructions"], 200000)
+        self.assertEqual(values(result["regions"][0])["instructions"], 200001)
 
     def twelve(self):
         return ",".join(f"instructions/name=i{number}/u" for number in range(12))
@@ -115,11 +116,9 @@ class Arm64(WithPmu, CountingCase):
         self.assertEqual(list(counts), names)
         self.assertEqual(len(set(counts.values())), 1, counts)
 
-    def test_threads_have_their_own_instructions(self):
-        result = stat(self, "--per-thread", "-e", "instructions", self.work(), "threads", 200)
-        threads = by_name(result["threads"], "comm")
-        one, two, three = (values(threads[name])["instructions"] for name in ("a", "bb", "ccc"))
-        self.assertAlmostEqual((three - two) / (two - one), 1, delta=0.25)
+    def test_a_kernel_that_reports_no_threads_is_not_papered_over(self):
+        done = self.hotwait("stat", "--per-thread", self.work(), "threads", 1)
+        self.assertNotEqual("only totals" in done.stderr, "ccc-" in done.stderr, done.stderr)
 
     def test_calls_of_other_processes_are_left_out(self):
         self.shell("(while :; do read x </proc/uptime; done) & "
@@ -135,8 +134,10 @@ class Arm64(WithPmu, CountingCase):
         self.assertIn("sysctl kernel.perf_event_paranoid=2", counters["cycles"]["reason"])
 
     def test_overhead_finds_an_injected_cost_and_none_where_there_is_none(self):
+        work = "/known_work"  # in memory: the shared folder would bring in the host's delays
+        self.shell(f"cp {self.work()} {work}")
         words = ("overhead", "-r", 4, "--capture", "perf", "--no-waits")
-        result = document(self, *words, "-e", "faults", "-c", 1, self.work(), "touch", 300)
+        result = document(self, *words, "-e", "faults", "-c", 1, work, "touch", 300)
         slowdown = by_name(result["variants"])["recording"]["slowdown"]
         self.assertTrue(slowdown["established"], result)
         self.assertGreater(slowdown["mean"], 0.1)
@@ -144,12 +145,21 @@ class Arm64(WithPmu, CountingCase):
         self.assertAlmostEqual(events["count"], 300, delta=50)
         self.assertTrue(events["cpu_ns"]["established"])
 
-        result = document(self, *words, "-e", "major-faults", self.work(), "loop", 20_000_000)
+        result = document(self, *words, "-e", "major-faults", work, "loop", 20_000_000)
         self.assertLess(by_name(result["variants"])["recording"]["slowdown"]["interval"][0], 0.005)
 
 
 class Armhf(WithPmu, CountingCase):
     board = qemu.ARMHF
+
+
+class DeadPmu(GuestCase):
+    board = qemu.CORTEX_A8
+
+    def test_counters_that_stay_at_zero_are_not_believed(self):
+        lines = self.hotwait("stat", "-x,", "-e", "cycles,instructions", "true").stderr.splitlines()
+        self.assertEqual([line.split(",")[-1] for line in lines],
+                         ["the PMU opens but does not count"] * 2)
 
 
 class WholeSystem(CountingCase):

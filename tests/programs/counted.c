@@ -215,6 +215,7 @@ static NOINLINE void mark_loop(long turns)
 	hotwait_region_begin("loop");
 	known_loop(turns);
 	hotwait_region_end("loop");
+	__asm__ volatile(""); /* a tail call would put the epilogue inside */
 }
 
 static uint64_t cpu_time_ns(void)

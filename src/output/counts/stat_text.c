@@ -44,9 +44,11 @@ static void append_remarks(struct buffer *out, const struct stat_event *event,
 		buffer_printf(out, "  ±%.2f%%", 100 * stat_spread(&count->runs));
 	if (count->metric_unit && *count->metric_unit == '%')
 		buffer_printf(out, "  %.2f%s", count->metric, count->metric_unit);
-	else if (count->metric_unit && count->metric > 0)
+	else if (count->metric_unit && count->metric >= 100)
 		buffer_printf(out, "  %s %s", format_number(count->metric).text,
 			      count->metric_unit);
+	else if (count->metric_unit && count->metric > 0)
+		buffer_printf(out, "  %.2f %s", count->metric, count->metric_unit);
 	if (count->share < 1)
 		buffer_printf(out, "  (scaled from %.1f%% of the time)",
 			      floor(1000 * count->share) / 10);

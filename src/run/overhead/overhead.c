@@ -39,7 +39,8 @@ struct study {
 	struct recording_options recording; /* silent after the first round */
 	struct rerun rerun;
 	struct random random;
-	VECTOR(enum variant) order;
+	enum variant order[VARIANT_COUNT];
+	size_t variant_count;
 	/* The differences are within rounds, so that a machine that drifts moves both sides. */
 	struct moments wall[VARIANT_COUNT], cpu[VARIANT_COUNT];
 	struct moments added_wall[VARIANT_COUNT], added_cpu[VARIANT_COUNT];
@@ -66,7 +67,8 @@ static bool is_interrupted(const struct study *study)
 static struct error *run_round(struct study *study, struct round *round, bool *is_whole)
 {
 	*is_whole = false;
-	vector_for_each(variant, &study->order) {
+	for (const enum variant *variant = study->order;
+	     variant < study->order + study->variant_count; variant++) {
 		int stdio[3];
 		rerun_begin(&study->rerun, stdio);
 		struct trial *trial = &round->trials[*variant];
@@ -85,12 +87,11 @@ static struct error *run_round(struct study *study, struct round *round, bool *i
 
 static void shuffle(struct study *study)
 {
-	enum variant *order = study->order.items;
-	for (size_t i = study->order.count; i > 1; i--) {
+	for (size_t i = study->variant_count; i > 1; i--) {
 		size_t other = random_below(&study->random, i);
-		enum variant last = order[i - 1];
-		order[i - 1] = order[other];
-		order[other] = last;
+		enum variant last = study->order[i - 1];
+		study->order[i - 1] = study->order[other];
+		study->order[other] = last;
 	}
 }
 
@@ -103,7 +104,8 @@ static double threads_created(const struct profile *profile)
 static void add_round(struct study *study, const struct round *round)
 {
 	const struct trial *trials = round->trials, *bare = &trials[VARIANT_BARE];
-	vector_for_each(variant, &study->order) {
+	for (const enum variant *variant = study->order;
+	     variant < study->order + study->variant_count; variant++) {
 		const struct trial *trial = &trials[*variant];
 		moments_add(&study->wall[*variant], trial->wall_ns);
 		moments_add(&study->cpu[*variant], trial->cpu_ns);
@@ -224,7 +226,8 @@ static struct error *measure_units(const struct study *study, struct effect *per
 static struct error *conclude(struct study *study)
 {
 	struct overhead_result *result = study->result;
-	vector_for_each(variant, &study->order)
+	for (const enum variant *variant = study->order;
+	     variant < study->order + study->variant_count; variant++)
 		result->variants[*variant] = (struct variant_result){
 			true,
 			study->wall[*variant].mean,
@@ -258,7 +261,6 @@ static struct error *conclude(struct study *study)
 static void study_deinit(struct study *study)
 {
 	rerun_deinit(&study->rerun);
-	vector_deinit(&study->order);
 }
 
 /* Finds what cannot be done before the command has run at all. */
@@ -288,7 +290,7 @@ struct error *overhead_run(const struct overhead_options *options, struct overhe
 	for (int variant = 0; variant < VARIANT_COUNT; variant++) {
 		if ((variant != VARIANT_PER_CPU || options->per_cpu) &&
 		    (variant != VARIANT_FTRACE || options->ftrace))
-			vector_push(&study.order, variant);
+			study.order[study.variant_count++] = variant;
 	}
 	result->subject = recording_subject(&options->recording);
 	TRY(run_rounds(&study));

@@ -18,7 +18,7 @@ struct offspring {
 	struct index_map by_tid; /* the latest to have had it */
 	struct index_map index_by_kernel_id;
 	int anchor_fd;
-	bool lost;
+	bool lost, child_ended, child_reported;
 };
 
 void offspring_prepare(struct perf_event_attr *attr)
@@ -53,6 +53,8 @@ static void follow_task(void *context, const struct raw_event *event)
 		snprintf(thread->comm, sizeof(thread->comm), "%s", event->name.comm);
 	}
 	offspring->lost |= event->kind == RAW_LOST;
+	offspring->child_ended |= event->kind == RAW_EXIT &&
+				  event->tid != offspring->threads.items[0].tid;
 }
 
 static void take_report(void *context, uint32_t cpu, struct cursor body)
@@ -68,6 +70,7 @@ static void take_report(void *context, uint32_t cpu, struct cursor body)
 	if (body.failed || !index)
 		return;
 
+	offspring->child_reported = true;
 	struct descendant *thread = thread_of(offspring, tid);
 	if (!thread->readings)
 		thread->readings = mem_alloc(offspring->counters->plan->events.id_count,
@@ -153,10 +156,15 @@ static void take_away(struct counter_reading *whole, struct counter_reading part
 	whole->running_ns -= MIN(whole->running_ns, part.running_ns);
 }
 
-bool offspring_fill(struct offspring *offspring, const struct counter_reading *totals,
-		    struct stat_table *table)
+struct error *offspring_fill(struct offspring *offspring, const struct counter_reading *totals,
+			     struct stat_table *table)
 {
 	feed_drain(&offspring->feed);
+	if (offspring->child_ended && !offspring->child_reported)
+		return error_advise(
+			error_create(
+				"this kernel does not report a thread's counts as it ends, so there are only totals"),
+			"Start the program first, and use --per-thread with -p.");
 	const struct event_list *events = &offspring->counters->plan->events;
 	struct descendant *main_thread = offspring->threads.items;
 	free(main_thread->readings);
@@ -177,5 +185,8 @@ bool offspring_fill(struct offspring *offspring, const struct counter_reading *t
 						       event_list_named(events, id)->scale);
 		}
 	}
-	return !offspring->lost;
+	return offspring->lost ?
+		       error_create(
+			       "some threads ended too fast to be told apart; they are in the first row") :
+		       NULL;
 }

@@ -21,9 +21,9 @@ struct feed *offspring_feed(struct offspring *offspring);
 
 /*
  * Adds a row for each thread that has exited. The main thread's comes first, and gets what is left
- * of `totals`, which has a reading for each id. Returns false if reports were lost.
+ * of `totals`, which has a reading for each id. An error is a warning: the totals hold.
  */
-bool offspring_fill(struct offspring *offspring, const struct counter_reading *totals,
-		    struct stat_table *table);
+struct error *offspring_fill(struct offspring *offspring, const struct counter_reading *totals,
+			     struct stat_table *table);
 
 #endif

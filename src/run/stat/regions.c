@@ -9,12 +9,14 @@
 #define DEFAULT_EVENTS "task-clock,page-faults,context-switches,cycles,instructions"
 
 /* A thread opens all of its events or none, so each is tried here first, as the library will. */
-static void offer(const char *name, struct stat_table *table, struct buffer *text)
+static void offer(const char *name, bool may_take_counter, struct stat_table *table,
+		  struct buffer *text)
 {
 	AUTO(event_list_deinit) struct event_list events = { 0 };
 	if (table->events.count == REGION_EVENTS_MAX ||
 	    text->count + strlen(name) + 2 > sizeof(((struct region_area *)0)->events) ||
-	    error_discard(event_list_parse(&events, name)) || events.id_count != 1)
+	    error_discard(event_list_parse(&events, name)) || events.id_count != 1 ||
+	    (!may_take_counter && plan_needs_counter(events.items)))
 		return;
 
 	vector_for_each(event, &events) {
@@ -43,14 +45,12 @@ struct error *regions_watch(const struct plan *plan, bool chosen, struct stat_ta
 	AUTO(text_list_deinit) struct text_list names = { 0 };
 	if (!chosen)
 		text_list_split(&names, DEFAULT_EVENTS, ",");
-	for (size_t id = 0; chosen && id < plan->events.id_count; id++) {
-		if (!plan->pass_of[id])
-			vector_push(&names, string_copy(event_list_named(&plan->events, id)->name));
-	}
+	for (size_t id = 0; chosen && id < plan->events.id_count; id++)
+		vector_push(&names, string_copy(event_list_named(&plan->events, id)->name));
 
 	AUTO(vector_deinit) struct buffer text = { 0 };
 	vector_for_each(name, &names)
-		offer(*name, table, &text);
+		offer(*name, plan->passes == 1, table, &text);
 	return region_watch_init(watch, REGIONS_COUNTED, buffer_text(&text));
 }
 

@@ -7,7 +7,8 @@
 
 /*
  * Chooses what each thread is to count, gives `table` those events, and shares the memory. They
- * are the user's if `chosen`, else a few that leave the command's own counters room.
+ * are the user's if `chosen`, else a few that leave the command's own counters room. Where the
+ * plan takes several runs the PMU is full, and they are software events only.
  */
 struct error *regions_watch(const struct plan *plan, bool chosen, struct stat_table *table,
 			    struct region_watch *watch);

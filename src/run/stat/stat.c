@@ -55,7 +55,7 @@ static struct error *run_open(struct run *run, unsigned int pass)
 		int stdio[3];
 		rerun_begin(&study->rerun, stdio);
 		struct target_options target = recording_target_options(&options->watch, stdio);
-		target.environment = pass ? NULL : study->regions.environment;
+		target.environment = study->regions.environment;
 		TRY(target_create(&target, &run->target));
 	}
 	TRY(scope_init(&run->scope, &options->watch.capture,
@@ -158,10 +158,9 @@ static void run_tally(struct run *run, uint64_t end_ns, const struct rusage *usa
 
 	AUTO(mem_free) struct counter_reading *readings = counters_read(&run->counters);
 	tally_readings(&run->counters, readings, &result->counters);
-	if (run->offspring && !offspring_fill(run->offspring, readings, &result->counters))
-		notify_warn(
-			study->options->watch.capture.notifier,
-			"some threads ended too fast to be told apart; they are in the first row");
+	if (run->offspring)
+		notify_error(study->options->watch.capture.notifier,
+			     offspring_fill(run->offspring, readings, &result->counters));
 	if (usage && run->scope.is_our_child) {
 		moments_add(&result->user_ns, (double)timeval_ns(usage->ru_utime));
 		moments_add(&result->system_ns, (double)timeval_ns(usage->ru_stime));
@@ -288,7 +287,7 @@ struct error *stat_run(const struct stat_options *options, struct stat_result *r
 		TRY(run_once(&study, (unsigned int)(run % study.plan.passes)));
 	}
 	stat_table_complete(&result->counters, result->wall_ns.mean);
-	regions_fill(&study.regions, result->repeats, options->watch.capture.notifier,
+	regions_fill(&study.regions, study.rerun.begun, options->watch.capture.notifier,
 		     &result->regions);
 	return NULL;
 }
