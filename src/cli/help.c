@@ -61,7 +61,7 @@ void help_print_overview(FILE *stream)
 	      "       hotwait COMMAND [OPTIONS]\n\nCommands:\n",
 	      stream);
 	for (const struct cli_command *const *each = cli_commands; *each; each++)
-		fprintf(stream, "  %-10s %s\n", (*each)->name, (*each)->summary);
+		fprintf(stream, "  %-12s %s\n", (*each)->name, (*each)->summary);
 	fputs("\nExamples:\n"
 	      "  hotwait ./program          run it, and print the summary\n"
 	      "  hotwait -p 1234            watch a running process until Ctrl-C\n"
