@@ -22,6 +22,9 @@ unit_tests = {
     'tracepoint',
   ],
   'unwind': [
+    'beyond_tables',
+    'self',
+    'tables',
   ],
   'symbol': [
     'damage',
@@ -64,6 +67,7 @@ helpers = {
   'analysis': files('analysis/sketch.c'),
   'output': files('analysis/sketch.c'),
   'capture': files('../lib/region_writer.c'),
+  'unwind': files('unwind/world.c'),
   'symbol': files('symbol/fixture.c'),
   'record': files('record/stream.c'),
 }

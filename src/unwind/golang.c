@@ -6,6 +6,7 @@
 #define MAGIC_1_16 0xfffffffa
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
+#define FLAG_WRITES_SP 2
 #define MAX_FRAME_SIZE (1 << 30)
 
 void go_table_init(struct go_table *table, const struct unwind_sections *sections)
@@ -23,6 +24,7 @@ void go_table_init(struct go_table *table, const struct unwind_sections *section
 	uint64_t count = cursor_word(&c, word_size);
 	cursor_word(&c, word_size); /* the number of files */
 	table->field_size = magic == MAGIC_1_16 ? word_size : 4;
+	table->has_start_lines = magic == MAGIC_1_20;
 	if (magic != MAGIC_1_16)
 		table->text_address = cursor_word(&c, word_size);
 	table->text_address = sections->go_text_address ?: table->text_address;
@@ -74,6 +76,9 @@ bool go_find_function(const struct go_table *table, uint64_t address, struct go_
 	struct cursor name = cursor_within(table, table->names_offset + cursor_u32(&c));
 	cursor_take(&c, 8); /* the size of the arguments, and deferreturn */
 	out->stack_deltas_offset = cursor_u32(&c);
+	/* files, lines, the count of other tables, the unit, the first line, and an id */
+	cursor_take(&c, table->has_start_lines ? 21 : 17);
+	out->writes_stack_pointer = cursor_u8(&c) & FLAG_WRITES_SP;
 	out->name = cursor_string(&name);
 	return !c.failed;
 }
@@ -102,7 +107,7 @@ enum role {
 	ROLE_INJECTED, /* a signal handler made it look as if it had been called */
 };
 
-static enum role role_of(const char *name)
+static enum role role_of(const struct go_function *function)
 {
 	static const struct {
 		const char *name;
@@ -112,14 +117,14 @@ static enum role role_of(const char *name)
 		{ "runtime.rt0_go", ROLE_ROOT },	   { "runtime.mcall", ROLE_ROOT },
 		{ "runtime.morestack", ROLE_ROOT },	   { "gogo", ROLE_ROOT },
 		{ "runtime.systemstack", ROLE_SWITCH },	   { "runtime.asmcgocall", ROLE_SWITCH },
-		{ "runtime.nanotime1", ROLE_SWITCH },	   { "runtime.walltime", ROLE_SWITCH },
-		{ "runtime.walltime1", ROLE_SWITCH },	   { "time.now", ROLE_SWITCH },
+		{ "runtime.cgocallback", ROLE_PLAIN }, /* it forges a frame on the goroutine's stack
+							*/
 		{ "runtime.asyncPreempt", ROLE_INJECTED }, { "runtime.sigpanic", ROLE_INJECTED },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
-		if (text_equal(name, roles[i].name))
+		if (text_equal(function->name, roles[i].name))
 			return roles[i].role;
-	return ROLE_PLAIN;
+	return function->writes_stack_pointer ? ROLE_SWITCH : ROLE_PLAIN;
 }
 
 static struct row row_for_delta(enum arch arch, int32_t delta, bool is_return)
@@ -138,13 +143,32 @@ static struct row row_for_delta(enum arch arch, int32_t delta, bool is_return)
 	return row;
 }
 
+static void undo_injection(enum arch arch, struct row *row)
+{
+	row->interrupted = true;
+	if (arch_info(arch)->link_register == REGISTER_NONE)
+		return;
+	/* The handler also pushed the link register, keeping the stack aligned. */
+	int32_t pushed = arch == ARCH_ARM64 ? 16 : 4;
+	struct place *link = &row->registers[row->return_register];
+	row->cfa.offset += pushed;
+	for (size_t number = 0; number < REGISTER_COUNT; number++)
+		row->registers[number].offset -= pushed;
+	/* The pc then needs a column of its own, and borrows a scratch register's. */
+	row->registers[0] = link->kind == PLACE_SAME ?
+				    (struct place){ PLACE_IS_REGISTER, row->return_register } :
+				    *link;
+	*link = (struct place){ PLACE_AT_CFA, 0, -pushed };
+	row->return_register = 0;
+}
+
 enum rule_kind go_row(const struct go_table *table, uint64_t address, bool is_return,
 		      struct row *out, uint8_t *flags)
 {
 	struct go_function function;
 	if (!go_find_function(table, address, &function) || !function.stack_deltas_offset)
 		return RULE_NONE;
-	enum role role = role_of(function.name);
+	enum role role = role_of(&function);
 	if (role == ROLE_ROOT || (is_return && text_equal(function.name, "runtime.clone")))
 		return RULE_ROOT;
 	int64_t delta = stack_delta(table, &function, address);
@@ -154,19 +178,7 @@ enum rule_kind go_row(const struct go_table *table, uint64_t address, bool is_re
 	*out = row_for_delta(table->arch, (int32_t)delta, is_return);
 	if (role == ROLE_SWITCH)
 		*flags |= RULE_GO_SWITCH;
-	if (role == ROLE_INJECTED) {
-		out->interrupted = true;
-		if (arch_info(table->arch)->link_register != REGISTER_NONE) {
-			/* The handler also pushed the link register, keeping the stack aligned. */
-			int32_t pushed = table->arch == ARCH_ARM64 ? 16 : 4;
-			out->cfa.offset += pushed;
-			for (size_t number = 0; number < REGISTER_COUNT; number++)
-				out->registers[number].offset -= pushed;
-			out->registers[0] = out->registers[out->return_register];
-			out->registers[out->return_register] = (struct place){ PLACE_AT_CFA, 0,
-									       -pushed };
-			out->return_register = 0;
-		}
-	}
+	if (role == ROLE_INJECTED)
+		undo_injection(table->arch, out);
 	return RULE_ROW;
 }

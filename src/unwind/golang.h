@@ -13,12 +13,14 @@ struct go_table {
 	uint64_t names_offset, values_offset, functions_offset;
 	uint8_t field_size; /* of the addresses and offsets in the list of functions */
 	uint8_t instruction_size;
+	bool has_start_lines;
 };
 
 struct go_function {
 	struct extent extent;
 	const char *name;
 	uint32_t stack_deltas_offset;
+	bool writes_stack_pointer; /* other than by those deltas */
 };
 
 void go_table_init(struct go_table *table, const struct unwind_sections *sections);

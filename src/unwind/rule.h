@@ -43,7 +43,7 @@ enum rule_kind {
 enum rule_flag {
 	RULE_INFERRED = 1 << 0, /* not from a table that is exact here: check the caller */
 	RULE_MAY_BE_CHILD = 1 << 1, /* just after clone(2): a result of 0 marks a new thread */
-	RULE_GO_SWITCH = 1 << 2, /* the function moves from a goroutine's stack to the system's */
+	RULE_GO_SWITCH = 1 << 2, /* the function may have moved to another stack */
 	RULE_AFTER_CALL = 1 << 3, /* of a return address: a call does precede it */
 };
 

@@ -3,6 +3,7 @@
  * addresses, so a candidate counts only if a walk from it, checked at every frame, reaches a root.
  */
 #include "unwind/code.h"
+#include "unwind/trace.h"
 #include "unwind/walk.h"
 
 #define MAX_GUESSES 3
@@ -39,11 +40,25 @@ static bool try_return_slot(struct walk *walk, const struct row *row, uint64_t s
 {
 	struct walk guess = *walk;
 	uint64_t cfa = slot - row->registers[row->return_register].offset;
-	registers_set(&guess.registers, row->cfa.base, cfa - row->cfa.offset);
-	return !step_by_row(&guess, row) && walk_adopt_if_whole(walk, &guess);
+	struct row placed = *row;
+	placed.cfa = (struct place){ PLACE_IS_REGISTER, walk->info->stack_pointer,
+				     (int32_t)(cfa - walk_stack_pointer(walk)) };
+	return !step_by_row(&guess, &placed) && walk_adopt_if_whole(walk, &guess);
 }
 
-/* The rule counts from a frame pointer. The prologue says how far up that is, but for alloca(). */
+/* Whether a call of `target` can have led to the current frame, if only through jumps. */
+static bool may_lead_here(const struct walk *walk, uint64_t target)
+{
+	struct unwind_code code = walk_find_code(walk, &target);
+	if (code.kind != UNWIND_CODE_FILE)
+		return false;
+	uint64_t start = target - code.bias;
+	return trace_is_stub(&code.table->sections, start) ||
+	       (code.table == walk->code.table &&
+		table_leads_to(code.table, start, walk->registers.pc - walk->code.bias));
+}
+
+/* The CFA is not known. The prologue says how far up it is, but for alloca() and realignment. */
 static bool search_for_frame(struct walk *walk, const struct row *row)
 {
 	uint64_t function = function_start(walk), bottom = walk_stack_pointer(walk);
@@ -51,16 +66,13 @@ static bool search_for_frame(struct walk *walk, const struct row *row)
 	if (walk->info->link_register != REGISTER_NONE)
 		first = MAX(bottom, first + row->registers[row->return_register].offset);
 
-	/* A call of another function is the last resort: that one may have ended in a jump. */
-	for (int lenient = 0; lenient <= 1; lenient++) {
-		uint64_t slot = first, pc, target;
-		for (int i = 0;
-		     i < MAX_CANDIDATES && next_return_address(walk, &slot, &pc, &target);
-		     i++, slot += walk->word_size) {
-			bool fits = slot == first || !target || target == function;
-			if (fits != lenient && try_return_slot(walk, row, slot))
-				return true;
-		}
+	uint64_t slot = first, pc, target;
+	for (int i = 0; i < MAX_CANDIDATES && next_return_address(walk, &slot, &pc, &target);
+	     i++, slot += walk->word_size) {
+		bool fits = !target || target == function || (function && slot == first) ||
+			    may_lead_here(walk, target);
+		if (fits && try_return_slot(walk, row, slot))
+			return true;
 	}
 	return false;
 }
@@ -99,14 +111,13 @@ static bool search_past_link_register(struct walk *walk, const struct row *row)
 
 bool search_for_caller(struct walk *walk, const struct row *row)
 {
-	if (walk->guesses >= MAX_GUESSES - 1 || walk->left_copy ||
-	    row->cfa.kind != PLACE_IS_REGISTER || row->cfa.base >= REGISTER_COUNT)
+	if (walk->guesses >= MAX_GUESSES - 1 || walk->left_copy)
 		return false;
 	enum place_kind return_place = row->registers[row->return_register].kind;
 	if (return_place == PLACE_AT_CFA)
 		return search_for_frame(walk, row);
 	return return_place == PLACE_SAME && !walk->is_return &&
-	       row->cfa.base == walk->info->stack_pointer &&
+	       row->cfa.kind == PLACE_IS_REGISTER && row->cfa.base == walk->info->stack_pointer &&
 	       walk->info->link_register != REGISTER_NONE && search_past_link_register(walk, row);
 }
 

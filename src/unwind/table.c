@@ -27,7 +27,9 @@ void unwind_table_destroy(struct unwind_table *table)
 	fde_section_deinit(&table->eh_frame);
 	fde_section_deinit(&table->debug_frame);
 	rule_map_deinit(&table->rules);
+	rule_map_deinit(&table->traced_rules);
 	index_map_deinit(&table->frame_sizes);
+	index_map_deinit(&table->leads);
 	index_map_deinit(&table->chain_roots);
 	vector_deinit(&table->rows);
 	free(table);
@@ -200,6 +202,14 @@ static uint32_t keep_row(struct unwind_table *table, const struct row *row)
 	return count;
 }
 
+static void store_row(struct unwind_table *table, const struct row *row, struct rule *rule)
+{
+	if (compact_row(row, table->sections.arch, rule))
+		return;
+	rule->kind = RULE_ROW;
+	rule->row = keep_row(table, row);
+}
+
 static struct rule make_rule(struct unwind_table *table, uint64_t address, bool is_return)
 {
 	enum arch arch = table->sections.arch;
@@ -210,8 +220,8 @@ static struct rule make_rule(struct unwind_table *table, uint64_t address, bool 
 
 	struct row row;
 	rule.kind = find_row(table, address, is_return, &row, &rule.flags);
-	if (rule.kind == RULE_ROW && !compact_row(&row, arch, &rule))
-		rule.row = keep_row(table, &row);
+	if (rule.kind == RULE_ROW)
+		store_row(table, &row, &rule);
 	uint64_t target;
 	if (is_return && code_follows_call(arch, code, address, &target))
 		rule.flags |= RULE_AFTER_CALL;
@@ -227,6 +237,16 @@ const struct rule *table_add_rule(struct unwind_table *table, uint64_t address, 
 	return rule;
 }
 
+const struct rule *table_traced_rule(struct unwind_table *table, uint64_t address)
+{
+	bool added;
+	struct rule *rule = rule_map_insert(&table->traced_rules, address, &added);
+	struct row row;
+	if (added && trace_to_return(&table->sections, address, false, &row))
+		store_row(table, &row, rule);
+	return rule;
+}
+
 uint32_t table_frame_size(struct unwind_table *table, uint64_t start)
 {
 	bool added;
@@ -234,6 +254,15 @@ uint32_t table_frame_size(struct unwind_table *table, uint64_t start)
 	if (added)
 		*size = trace_frame_size(&table->sections, start);
 	return *size;
+}
+
+bool table_leads_to(struct unwind_table *table, uint64_t start, uint64_t goal)
+{
+	bool added;
+	uint32_t *leads = index_map_insert(&table->leads, key_pair(start, goal), &added);
+	if (added)
+		*leads = trace_leads_to(&table->sections, start, goal);
+	return *leads;
 }
 
 /* x86 code that ends its thread: mov $SYS_exit, and soon after, a system call. */

@@ -9,9 +9,10 @@
 DEFINE_MAP(rule_map, uint64_t, struct rule);
 
 struct unwind_table {
-	struct rule_map rules;
+	struct rule_map rules, traced_rules;
 	VECTOR(struct row) rows;
 	struct index_map frame_sizes; /* by function */
+	struct index_map leads; /* by the low halves of both addresses */
 	struct index_map chain_roots; /* the answers of unwind_table_is_root() */
 	struct unwind_sections sections;
 	struct fde_section eh_frame, debug_frame;
@@ -34,10 +35,15 @@ static ALWAYS_INLINE const struct rule *table_rule(struct unwind_table *table, u
 	return rule ? rule : table_add_rule(table, address, is_return);
 }
 
+/* For a leaf whose table has proved wrong: what its code says. RULE_NONE if that is unclear. */
+const struct rule *table_traced_rule(struct unwind_table *table, uint64_t address);
+
 /* What a RULE_COMPACT or RULE_ROW stands for. */
 void table_row(const struct unwind_table *table, const struct rule *rule, struct row *out);
 
 /* How far the prologue of the function at `start` lowers the stack pointer, at least. */
 uint32_t table_frame_size(struct unwind_table *table, uint64_t start);
+/* trace_leads_to(), remembered. */
+bool table_leads_to(struct unwind_table *table, uint64_t start, uint64_t goal);
 
 #endif

@@ -7,6 +7,7 @@
 
 #define MAX_INSTRUCTIONS 8192
 #define MAX_PENDING_PATHS 128
+#define MAX_STUB_INSTRUCTIONS 5
 #define MAX_PROLOGUE_INSTRUCTIONS 96
 
 static struct machine machine_at(enum arch arch, uint64_t pc)
@@ -90,6 +91,7 @@ struct trace {
 	VECTOR(struct machine) pending;
 	struct index_map visited;
 	unsigned int budget;
+	uint64_t goal; /* an address to reach, or 0 to reach a return */
 };
 
 static void trace_deinit(struct trace *trace)
@@ -117,6 +119,8 @@ static bool first_visit(struct trace *trace, uint64_t pc)
 static bool follow_path(struct trace *trace, struct machine *m, struct row *out)
 {
 	for (; trace->budget; trace->budget--) {
+		if (trace->goal && m->pc == trace->goal)
+			return true;
 		switch (step(trace->sections, m)) {
 		case FLOW_NEXT:
 			break;
@@ -142,7 +146,7 @@ static bool follow_path(struct trace *trace, struct machine *m, struct row *out)
 			m->assumed = m->target ^ 1;
 			break;
 		case FLOW_RETURN:
-			return row_at_return(m, out);
+			return !trace->goal && row_at_return(m, out);
 		case FLOW_STOP:
 			return false;
 		}
@@ -150,20 +154,42 @@ static bool follow_path(struct trace *trace, struct machine *m, struct row *out)
 	return false;
 }
 
+static bool follow_paths(const struct unwind_sections *sections, struct machine *m, uint64_t goal,
+			 struct row *out)
+{
+	AUTO(trace_deinit)
+	struct trace trace = { .sections = sections, .budget = MAX_INSTRUCTIONS, .goal = goal };
+	while (!follow_path(&trace, m, out)) {
+		if (!trace.pending.count || !trace.budget)
+			return false;
+		*m = trace.pending.items[--trace.pending.count];
+	}
+	return true;
+}
+
 bool trace_to_return(const struct unwind_sections *sections, uint64_t address, bool is_return,
 		     struct row *out)
 {
-	AUTO(trace_deinit)
-	struct trace trace = { .sections = sections, .budget = MAX_INSTRUCTIONS };
 	struct machine m = machine_at(sections->arch, address);
 	if (is_return)
 		after_call(&m);
-	while (!follow_path(&trace, &m, out)) {
-		if (!trace.pending.count || !trace.budget)
-			return false;
-		m = trace.pending.items[--trace.pending.count];
-	}
-	return true;
+	return follow_paths(sections, &m, 0, out);
+}
+
+bool trace_leads_to(const struct unwind_sections *sections, uint64_t start, uint64_t goal)
+{
+	struct machine m = machine_at(sections->arch, start);
+	struct row unused;
+	return follow_paths(sections, &m, goal, &unused);
+}
+
+bool trace_is_stub(const struct unwind_sections *sections, uint64_t start)
+{
+	struct machine m = machine_at(sections->arch, start);
+	enum flow flow = FLOW_NEXT;
+	for (int i = 0; i < MAX_STUB_INSTRUCTIONS && flow == FLOW_NEXT; i++)
+		flow = step(sections, &m);
+	return flow == FLOW_RETURN;
 }
 
 /* Runs the instruction at the pc as straight-line code, in which no condition holds. */

@@ -12,6 +12,10 @@
 /* False if no path from `address` can be followed to a return. */
 bool trace_to_return(const struct unwind_sections *sections, uint64_t address, bool is_return,
 		     struct row *out);
+/* Whether some path from `start` reaches `goal` without entering a call. */
+bool trace_leads_to(const struct unwind_sections *sections, uint64_t start, uint64_t goal);
+/* Whether the code leaves within a few instructions, as an entry of a PLT does. */
+bool trace_is_stub(const struct unwind_sections *sections, uint64_t start);
 /* How far the function at `start` has lowered the stack pointer by its first call, or 0. */
 uint32_t trace_frame_size(const struct unwind_sections *sections, uint64_t start);
 /* Where the straight run of code at the entry point ends, within `limit` bytes. */

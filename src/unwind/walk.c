@@ -128,7 +128,9 @@ static enum stack_end step_by_table(struct walk *walk, const struct rule *rule)
 	}
 	bool inferred = rule->flags & RULE_INFERRED;
 	enum stack_end end = inferred ? step_by_checked_row(walk, &row) : step_by_row(walk, &row);
-	if (end == STACK_NO_REGISTER && search_for_caller(walk, &row))
+	/* Some assembly keeps its CFA in the red zone, which no copy includes. */
+	bool cfa_lost = end == STACK_OUT_OF_BYTES && row.cfa.kind == PLACE_IS_EXPRESSION;
+	if ((end == STACK_NO_REGISTER || cfa_lost) && search_for_caller(walk, &row))
 		return STACK_WHOLE;
 	if (end && inferred && end != STACK_OUT_OF_BYTES && !step_by_frame_pointer(walk))
 		return STEP_TAKEN;
@@ -279,6 +281,24 @@ static enum stack_end run_in_either_state(struct walk *walk)
 	return walk_adopt_if_whole(walk, &other) ? STACK_WHOLE : end;
 }
 
+/* Hand-written tables are sometimes wrong. When a leaf's leads nowhere, ask its code. */
+static bool retry_from_leaf(struct walk *walk, const struct registers *registers)
+{
+	struct walk guess = *walk;
+	guess.registers = *registers;
+	guess.is_return = guess.stack_pointer_vague = false;
+	enter_code(&guess);
+	if (guess.code.kind != UNWIND_CODE_FILE)
+		return false;
+	const struct rule *rule = table_traced_rule(guess.code.table,
+						    guess.registers.pc - guess.code.bias);
+	if (rule->kind == RULE_NONE)
+		return false;
+	struct row row;
+	table_row(guess.code.table, rule, &row);
+	return !step_by_row(&guess, &row) && walk_adopt_if_whole(walk, &guess);
+}
+
 enum stack_end unwind_walk(const struct unwind_space *space, const struct unwind_thread *thread,
 			   struct unwind_frame *frames, size_t capacity, size_t *count)
 {
@@ -308,6 +328,9 @@ enum stack_end unwind_walk(const struct unwind_space *space, const struct unwind
 					    walk_stack_pointer(&walk) };
 	bool state_unknown = registers->arch == ARCH_ARM && !(registers->pc & 1);
 	enum stack_end end = state_unknown ? run_in_either_state(&walk) : walk_run(&walk);
+	if ((end == STACK_NO_MAPPING || end == STACK_BAD_RULE) && walk.count == 1 &&
+	    !state_unknown && retry_from_leaf(&walk, registers))
+		end = STACK_WHOLE;
 	*count = walk.count;
 	return end;
 }
