@@ -115,6 +115,10 @@ static struct error *check_access(const struct perf_capture *perf, pid_t tid, bo
 	AUTO(error_release)
 	struct error *err = event_open(&event, (struct event_place){ tid, (int)cpu, -1, cgroup },
 				       &fd);
+	/* The kernel gives cgroups their perf controller only once any controller is enabled. */
+	if (err && cgroup && err->errnum == ENOENT)
+		return error_advise(error_create("cgroup %s has no perf_event controller", perf->options.cgroup),
+				    "run: echo +pids | sudo tee /sys/fs/cgroup/cgroup.subtree_control");
 	return err && err->errnum != ESRCH ? TAKE(err) : NULL;
 }
 

@@ -144,7 +144,7 @@ static struct error *describe(struct sampling *sampling, const struct event *eve
 					  ASSUMED_RATE;
 	sampling->bytes_per_second += rate * (sampling->stack_size + SAMPLE_OVERHEAD_SIZE);
 	if (type.unit != RAW_UNIT_COUNT)
-		sampling->clock_period_ns = MAX(sampling->clock_period_ns, NS_PER_S / rate);
+		sampling->clock_period_ns = MAX(sampling->clock_period_ns, NS_PER_S / MAX(rate, 1));
 
 	struct tracepoint_format **format = vector_push(&sampling->formats, NULL);
 	return event_is_tracepoint(event) ? tracepoint_format_load(event->tracepoint, format) :
