@@ -58,26 +58,25 @@ static struct error *check_named_tasks(const struct capture_options *options)
 	return NULL;
 }
 
-/* The timer takes only what it can do: otherwise, perf's refusal is the better explanation. */
-static bool may_fall_back_to(const struct method_ops *ops, const struct capture_options *options)
-{
-	return ops->id != CAPTURE_TIMER ||
-	       (!options->events.count && !capture_is_system_wide(options));
-}
-
 static struct error *choose_method(struct capture *capture)
 {
 	const struct capture_options *options = capture->options;
 	bool named = options->method != CAPTURE_AUTO;
 	for (size_t i = 0; i < ARRAY_SIZE(methods); i++) {
 		const struct method_ops *ops = methods[i];
-		if (named ? ops->id != options->method : !may_fall_back_to(ops, options))
+		if (named && ops->id != options->method)
 			continue;
 		struct error *err = ops->create(options, region_tagger_sink(capture->regions),
 						&capture->method);
 		if (!err) {
 			capture->ops = ops;
 			return NULL;
+		}
+		/* Where the last resort fails too, what would allow perf events is the better
+		 * advice. */
+		if (!named && ops->id == CAPTURE_TIMER) {
+			error_destroy(err);
+			break;
 		}
 		if (err->usage)
 			return err;

@@ -34,6 +34,7 @@ enum call_kind {
 	CALL_SEMAPHORE,
 	CALL_FILE,
 	CALL_GETRANDOM,
+	CALL_RESTART, /* the rest of a timed wait that a stop broke into */
 };
 
 enum call_kind system_call_kind(const struct system_call *call);

@@ -99,6 +99,7 @@ static const struct {
 	{ CALL_FILE, { 208, 247, 4, 245 } }, /* io_getevents */
 	{ CALL_FILE, { 209, 248, 2, 246 } }, /* io_submit */
 	{ CALL_GETRANDOM, { 318, 355, 278, 384 } }, /* getrandom */
+	{ CALL_RESTART, { 219, 0, 128, 0 } }, /* restart_syscall */
 };
 
 enum call_kind system_call_kind(const struct system_call *call)

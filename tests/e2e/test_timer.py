@@ -45,7 +45,7 @@ class Fallback(Case):
         self.assertIn("seccomp", self.confined("-e", "page-faults", "true", status=125).stderr)
 
     def test_without_ptrace_either_it_says_what_to_do(self):
-        done = self.confined("true", flags=("-DWITHOUT_PTRACE",), status=125)
+        done = self.confined("--capture", "timer", "true", flags=("-DWITHOUT_PTRACE",), status=125)
         self.assertIn("SYS_PTRACE", done.stderr)
 
 

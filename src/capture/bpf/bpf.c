@@ -159,8 +159,7 @@ static void destroy(struct method *method)
 static void drain(void *context)
 {
 	struct bpf_method *bpf = context;
-	uint64_t now_ns = clock_now_ns();
-	streams_merge(&bpf->streams, now_ns);
+	uint64_t now_ns = streams_catch_up(&bpf->streams);
 
 	struct raw_lost lost = programs_lost(bpf->programs);
 	struct raw_event event = raw_event_at(RAW_LOST, 0, 0, now_ns);

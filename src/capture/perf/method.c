@@ -40,13 +40,6 @@ static struct perf_capture *perf_of(const struct method *method)
 	return CONTAINER_OF(method, struct perf_capture, method);
 }
 
-static uint64_t catch_up(struct perf_capture *perf)
-{
-	uint64_t now_ns = clock_now_ns();
-	streams_merge(&perf->streams, now_ns);
-	return now_ns;
-}
-
 static size_t count_named_threads(const struct capture_options *options)
 {
 	AUTO(vector_deinit) struct id_list tids = { 0 };
@@ -117,8 +110,10 @@ static struct error *check_access(const struct perf_capture *perf, pid_t tid, bo
 				       &fd);
 	/* The kernel gives cgroups their perf controller only once any controller is enabled. */
 	if (err && cgroup && err->errnum == ENOENT)
-		return error_advise(error_create("cgroup %s has no perf_event controller", perf->options.cgroup),
-				    "run: echo +pids | sudo tee /sys/fs/cgroup/cgroup.subtree_control");
+		return error_advise(
+			error_create("cgroup %s has no perf_event controller",
+				     perf->options.cgroup),
+			"run: echo +pids | sudo tee /sys/fs/cgroup/cgroup.subtree_control");
 	return err && err->errnum != ESRCH ? TAKE(err) : NULL;
 }
 
@@ -216,7 +211,7 @@ static enum perf_heirs heirs_of_process(const struct capture_options *options)
 static struct error *attach_thread(struct perf_capture *perf, uint32_t pid, uint32_t tid,
 				   enum perf_heirs heirs)
 {
-	uint64_t before_ns = catch_up(perf);
+	uint64_t before_ns = streams_catch_up(&perf->streams);
 	struct error *err = open_feeds(perf,
 				       (struct perf_scope){ .pid = (pid_t)tid, .heirs = heirs });
 	if (err && err->errnum != ESRCH)
@@ -241,7 +236,7 @@ static struct error *attach_thread(struct perf_capture *perf, uint32_t pid, uint
 static struct error *attach_process(struct perf_capture *perf, uint32_t pid,
 				    struct index_map *attached)
 {
-	procfs_deliver_maps(pid, catch_up(perf), perf->sink);
+	procfs_deliver_maps(pid, streams_catch_up(&perf->streams), perf->sink);
 	bool found = true;
 	for (int pass = 0; found && pass < ATTACH_PASSES; pass++) {
 		AUTO(vector_deinit) struct id_list tids = { 0 };
@@ -258,7 +253,7 @@ static struct error *attach_process(struct perf_capture *perf, uint32_t pid,
 		}
 	}
 	/* Again, for what a thread mapped before its turn came. */
-	uint64_t now_ns = catch_up(perf);
+	uint64_t now_ns = streams_catch_up(&perf->streams);
 	procfs_deliver_maps(pid, now_ns, perf->sink);
 	procfs_deliver_command(pid, now_ns, perf->sink);
 	return NULL;
@@ -275,7 +270,7 @@ static struct error *attach(struct perf_capture *perf)
 		uint32_t pid = procfs_process_of(*tid);
 		if (!is_new || !pid)
 			continue;
-		uint64_t now_ns = catch_up(perf);
+		uint64_t now_ns = streams_catch_up(&perf->streams);
 		procfs_deliver_maps(pid, now_ns, perf->sink);
 		procfs_deliver_command(pid, now_ns, perf->sink);
 		TRY(attach_thread(perf, pid, *tid, HEIRS_NONE));
@@ -296,7 +291,7 @@ static struct error *watch_everything(struct perf_capture *perf)
 	else
 		procfs_list_processes(&pids);
 	vector_for_each(pid, &pids)
-		tracker_adopt_process(&perf->tracker, *pid, catch_up(perf));
+		tracker_adopt_process(&perf->tracker, *pid, streams_catch_up(&perf->streams));
 	return NULL;
 }
 
@@ -318,7 +313,7 @@ static struct error *perf_watch(struct method *method, pid_t child)
 	struct perf_capture *perf = perf_of(method);
 	/* What an earlier run left running is no part of this one. */
 	close_feeds(perf);
-	uint64_t now_ns = catch_up(perf);
+	uint64_t now_ns = streams_catch_up(&perf->streams);
 	AUTO(vector_deinit) struct id_list left = { 0 };
 	tracker_list(&perf->tracker, &left);
 	vector_for_each(tid, &left)
@@ -340,7 +335,7 @@ static struct error *perf_step(struct method *method, uint64_t deadline_ns, int 
 	uint64_t due_ns = polls ? perf->poller.next_ns : clock_now_ns() + DRAIN_INTERVAL_NS;
 	*woken = capture_poll(perf->epoll_fd, wake_fd,
 			      MIN(deadline_ns, MIN(due_ns, perf->retry_ns)));
-	uint64_t now_ns = catch_up(perf);
+	uint64_t now_ns = streams_catch_up(&perf->streams);
 	perf->retry_ns = tracker_retry_commands(&perf->tracker, now_ns);
 	if (polls && now_ns >= due_ns)
 		poller_poll(&perf->poller);
@@ -360,13 +355,14 @@ static void reread_maps(struct perf_capture *perf, bool all)
 		if ((all || entry->value.alone) && !entry->value.before_exec)
 			index_map_insert(&pids, entry->value.pid, NULL);
 	map_for_each(index_map, entry, &pids)
-		procfs_deliver_maps((uint32_t)entry->key, catch_up(perf), perf->sink);
+		procfs_deliver_maps((uint32_t)entry->key, streams_catch_up(&perf->streams),
+				    perf->sink);
 }
 
 static void perf_sync(struct method *method)
 {
 	struct perf_capture *perf = perf_of(method);
-	catch_up(perf);
+	streams_catch_up(&perf->streams);
 	bool lost = perf->tracker.records_lost;
 	if (lost || perf->options.tids.count)
 		reread_maps(perf, lost);
@@ -377,7 +373,7 @@ static void perf_sync(struct method *method)
 static void perf_stop(struct method *method)
 {
 	struct perf_capture *perf = perf_of(method);
-	uint64_t now_ns = catch_up(perf);
+	uint64_t now_ns = streams_catch_up(&perf->streams);
 	close_feeds(perf);
 	const struct perf_feed *feeds = perf->feeds;
 	struct raw_event event = raw_event_at(RAW_LOST, 0, 0, now_ns);

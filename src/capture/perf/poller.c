@@ -30,13 +30,6 @@ void poller_deinit(struct poller *poller)
 	lookout_deinit(&poller->lookout);
 }
 
-static uint64_t catch_up(struct poller *poller)
-{
-	uint64_t now_ns = clock_now_ns();
-	streams_merge(poller->streams, now_ns);
-	return now_ns;
-}
-
 static bool wants_look(const struct tracked *thread)
 {
 	return thread && thread->blocked && !thread->sighted && !thread->hidden;
@@ -54,7 +47,7 @@ static void look_at(struct poller *poller, struct tracked *thread, uint32_t tid)
 	thread->hidden = look == LOOK_DENIED;
 	if (look != LOOK_BLOCKED)
 		return;
-	event.time_ns = catch_up(poller);
+	event.time_ns = streams_catch_up(poller->streams);
 	raw_deliver(poller->tracker->sink, &event);
 }
 
@@ -93,7 +86,7 @@ static void read_totals(struct poller *poller, uint32_t pid, uint32_t tid)
 	struct raw_totals totals;
 	bool is_read = procfs_read_schedstat(pid, tid, &totals);
 	bool is_gone = !is_read && (errno == ENOENT || errno == ESRCH) && !procfs_process_of(tid);
-	uint64_t now_ns = catch_up(poller);
+	uint64_t now_ns = streams_catch_up(poller->streams);
 	if (is_read)
 		tracker_deliver_totals(poller->tracker, tid, &totals, now_ns);
 	/* One that called exec is still there, under the id of its process. */
@@ -138,7 +131,7 @@ void poller_poll(struct poller *poller)
 void poller_sweep(struct poller *poller)
 {
 	struct tracker *tracker = poller->tracker;
-	uint64_t now_ns = catch_up(poller);
+	uint64_t now_ns = streams_catch_up(poller->streams);
 	AUTO(vector_deinit) struct id_list tids = { 0 };
 	tracker_list(tracker, &tids);
 	vector_for_each(tid, &tids) {

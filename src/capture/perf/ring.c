@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
+
 static void sift_down(struct stream **heap, size_t count, size_t at)
 {
 	struct stream *moving = heap[at];
@@ -45,6 +47,13 @@ void streams_merge(struct stream_list *streams, uint64_t until_ns)
 			swap_streams(&heap[0], &heap[--count]);
 		sift_down(heap, count, 0);
 	}
+}
+
+uint64_t streams_catch_up(struct stream_list *streams)
+{
+	uint64_t now_ns = clock_now_ns();
+	streams_merge(streams, now_ns);
+	return now_ns;
 }
 
 /* The tail shares a cache line with the kernel's head, so it is not written for every record. */

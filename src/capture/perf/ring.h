@@ -24,6 +24,8 @@ DEFINE_VECTOR(stream_list, struct stream *);
  * microseconds out of order. Reorders the list.
  */
 void streams_merge(struct stream_list *streams, uint64_t until_ns);
+/* The same up to now, which it returns: an event of that time may follow. */
+uint64_t streams_catch_up(struct stream_list *streams);
 
 /* Records are decoded where they lie, unless they wrap around. It must not move while in a list. */
 struct perf_ring {

@@ -83,7 +83,8 @@ void account_new_wait(struct account *account, const struct raw_sighting *sighti
 	uint64_t between_ns = elapsed_ns(account->blocked_ns, blocked_ns);
 	close_wait(account, blocked_ns - between_ns / 2, account->read_ns - between_ns / 2);
 
-	struct raw_wait first = { .blocked_ns = give(account, STATE_BLOCKED, blocked_ns),
+	/* A piece without blocked time would be no wait, and would name no cause. */
+	struct raw_wait first = { .blocked_ns = give(account, STATE_BLOCKED, blocked_ns) ?: 1,
 				  .cause = sighting->cause,
 				  .stack = sighting->stack,
 				  .too_short = too_short,

@@ -28,6 +28,7 @@ struct census_thread {
 	char comm[sizeof((struct procfs_stat){ 0 }.comm)];
 	struct account account;
 	struct system_call last_call; /* that it was seen blocked in */
+	int64_t stopped_in; /* the number of the last call that we stopped it in, or 0 */
 	struct raw_totals settled; /* its schedstat when it was last seen blocked, or stopped */
 	uint64_t sleeps; /* and how often it had given up the CPU by then */
 	uint64_t quiet_since_ns; /* blocked in one wait since then, or 0 */

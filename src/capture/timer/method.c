@@ -65,9 +65,8 @@ static struct error *check_request(const struct capture_options *options)
 
 static struct error *refusal(uint32_t tid)
 {
-	struct error *err =
-		tid ? error_create("neither perf events nor ptrace may be used on %" PRIu32, tid) :
-		      error_create("this user may not trace its own children");
+	struct error *err = tid ? error_create("this user may not trace %" PRIu32, tid) :
+				  error_create("this user may not trace its own children");
 	if (file_read_number(YAMA_SCOPE, 0) > 0)
 		return error_advise(
 			err, "run hotwait with sudo, or: sudo sysctl kernel.yama.ptrace_scope=0");
@@ -95,9 +94,9 @@ static struct error *check_access(const struct capture_options *options)
 		if (!may_trace(*tid))
 			return refusal(*tid);
 	struct raw_totals own;
-	if (!procfs_read_schedstat((uint32_t)getpid(), (uint32_t)getpid(), &own))
+	if (!procfs_read_schedstat((uint32_t)getpid(), (uint32_t)getpid(), &own) || !own.switches)
 		return error_advise(
-			error_from_errno(errno, "reading /proc/self/schedstat"),
+			error_create("/proc/self/schedstat gives no times"),
 			"the timer method needs /proc, and a kernel with CONFIG_SCHED_INFO");
 	return NULL;
 }
@@ -202,6 +201,11 @@ static void look_at_wait(struct timer_capture *timer, struct census_thread *thre
 		thread->last_call = timer->lookout.call;
 	if (timer->options->no_waits)
 		return;
+	if (look == LOOK_BLOCKED && thread->stopped_in &&
+	    system_call_kind(&thread->last_call) == CALL_RESTART) {
+		thread->last_call.number = thread->stopped_in;
+		sighting.cause = cause_from_call(thread->tid, &thread->last_call);
+	}
 	struct procfs_status status;
 	if (procfs_read_status(account->pid, thread->tid, &status)) {
 		census_refresh_maps(&timer->census, thread, &status);

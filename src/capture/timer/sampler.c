@@ -38,12 +38,13 @@ static bool take_sample(struct sampler *sampler, struct pending_stop *pending)
 	struct account *account = &thread->account;
 	stop_registers(stop, &sampler->lookout->registers);
 	struct raw_stack stack = lookout_copy_stack(sampler->lookout, stop->tid);
-	bool is_same = stop->tid == thread->tid && !thread->gone &&
-		       account_read(account);
+	bool is_same = stop->tid == thread->tid && !thread->gone && account_read(account);
 	struct stopped_call call;
 	bool in_call = stop_find_call(stop, &call);
 	if (in_call)
 		pending->transfer = repair_call(stop, &call, &thread->last_call);
+	if (in_call && system_call_kind(&call.call) != CALL_RESTART)
+		thread->stopped_in = call.call.number;
 	uint64_t now_ns = clock_now_ns();
 	bool released = !pending->transfer && stop_release(stop);
 	if (pending->transfer)
