@@ -26,10 +26,10 @@ static volatile sig_atomic_t received;
 static int wait_in_epoll(void)
 {
 	struct epoll_event event;
-	struct timespec brief = { 0, 20000 };
+	int64_t brief[] = { 0, 20000 }; /* seconds and nanoseconds */
 	spin(20000);
 	/* Kernels before 5.11 can wait only whole milliseconds. */
-	if (syscall(SYS_epoll_pwait2, fd, &event, 1, &brief, NULL, 0) == 0)
+	if (syscall(SYS_epoll_pwait2, fd, &event, 1, brief, NULL, 0) == 0)
 		return 1;
 	return errno == ENOSYS && epoll_wait(fd, &event, 1, 1) == 0;
 }
