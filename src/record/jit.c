@@ -12,11 +12,15 @@
 #define UNKNOWN_LAYERS 256
 #define KNOWN_LAYERS (65536 - UNKNOWN_LAYERS)
 #define STORED_CODE_MAX (1 << 20)
-#define CHECK_INTERVAL_NS (20 * NS_PER_MS)
+/* Code is dead for a while before its place is reused. */
+#define IDLE_MIN_NS (100 * NS_PER_MS)
+/* Bytes that were read longer than this after a sample say nothing about it. */
+#define LATE_NS (200 * NS_PER_MS)
 
-/* An address that was sampled, and what it held when it last was. */
+/* An address that was sampled, and what it held. */
 struct site {
-	uint64_t fingerprint, checked_ns;
+	uint64_t sampled_ns;
+	uint64_t fingerprint, read_ns;
 	uint32_t layer;
 };
 
@@ -165,24 +169,36 @@ static uint32_t intern_known(struct jit_process *jit, uint64_t pc, bool is_retur
 	return frame;
 }
 
-/* While the file lags, only the bytes themselves can tell that an address has been reused. */
-static uint32_t layer_of_unknown(struct jit_process *jit, uint64_t pc, uint64_t time_ns)
+/* 0 if the bytes cannot be read. */
+static uint64_t fingerprint_at(const struct jit_process *jit, uint64_t address)
 {
 	const struct host *host = jit->file.options->host;
-	if (!host->read_memory || !jit->file.table || !jit_table_lags(jit->file.table))
+	uint8_t bytes[16];
+	bool read = host->read_memory && host->read_memory(host->context, jit->file.pid, address,
+							   sizeof(bytes), bytes) == sizeof(bytes);
+	return read ? hash_bytes(bytes, sizeof(bytes)) : 0;
+}
+
+/*
+ * While the file lags, it cannot say that an address has been reused. So an address that comes back
+ * into use starts a new frame, unless its bytes show that it is the same code.
+ */
+static uint32_t layer_of_unknown(struct jit_process *jit, uint64_t pc, uint64_t time_ns)
+{
+	if (!jit->file.table || !jit_table_lags(jit->file.table))
 		return 0;
-	struct site *site = site_map_insert(&jit->sites, pc, NULL);
-	if (time_ns < site->checked_ns + CHECK_INTERVAL_NS)
-		return site->layer;
-	uint64_t bytes[2];
-	site->checked_ns = time_ns;
-	if (host->read_memory(host->context, jit->file.pid, pc, sizeof(bytes), bytes) ==
-	    sizeof(bytes)) {
-		uint64_t fingerprint = hash_bytes(bytes, sizeof(bytes));
-		if (site->fingerprint && site->fingerprint != fingerprint)
+	bool added;
+	struct site *site = site_map_insert(&jit->sites, pc, &added);
+	if (added || time_ns >= site->sampled_ns + IDLE_MIN_NS) {
+		uint64_t fingerprint = fingerprint_at(jit, pc);
+		bool same = fingerprint && fingerprint == site->fingerprint &&
+			    site->read_ns < site->sampled_ns + LATE_NS;
+		if (!added && !same)
 			site->layer = (site->layer + 1) % UNKNOWN_LAYERS;
 		site->fingerprint = fingerprint;
+		site->read_ns = clock_now_ns();
 	}
+	site->sampled_ns = time_ns;
 	return site->layer;
 }
 

@@ -9,7 +9,6 @@
 #include "base/file.h"
 #include "symbol/open.h"
 
-#define READ_INTERVAL_NS NS_PER_MS
 #define SEARCH_INTERVAL_NS (20 * NS_PER_MS)
 /* The times of files and of process starts both go by the kernel's tick. */
 #define TICK_SLACK_NS (30 * NS_PER_MS)
@@ -89,7 +88,7 @@ void jit_file_catch_up(struct jit_file *file, uint64_t time_ns, bool final)
 		try_open(file, JIT_PERF_MAP, path);
 	}
 	uint64_t now_ns = MAX(clock_now_ns(), time_ns);
-	file->current_to_ns = now_ns + (file->table ? READ_INTERVAL_NS : SEARCH_INTERVAL_NS);
+	file->current_to_ns = now_ns + (file->table ? 1 : SEARCH_INTERVAL_NS);
 	if (!file->table)
 		return;
 

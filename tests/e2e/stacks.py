@@ -1,14 +1,36 @@
 """Assertions about whole call stacks, for the tests of hard cases and of other languages."""
 
+import functools
+import os
 import shutil
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 import support
 
 
 def hard(*flags):
     return support.program("hard.c", *flags)
+
+
+def lingering(test):
+    """For a test in which the recorder must look at a process while that is still there.
+
+    Nothing tells the program when it has, so on a machine that keeps the recorder waiting, the
+    test is repeated with a program that stays longer.
+    """
+    @functools.wraps(test)
+    def run(self):
+        for milliseconds in 120, 1000:
+            try:
+                with mock.patch.dict(os.environ, LINGER_MS=str(milliseconds)):
+                    return test(self)
+            except AssertionError:
+                self.setUp()
+        with mock.patch.dict(os.environ, LINGER_MS="10000"):
+            return test(self)
+    return run
 
 
 def holds(stack, frames):

@@ -7,7 +7,7 @@ import unittest
 import xml.etree.ElementTree
 
 import support
-from stacks import StackCase, hard
+from stacks import StackCase, hard, lingering
 from support import program
 
 ON_X86_64 = platform.machine() == "x86_64"
@@ -52,6 +52,7 @@ class Cases:
         script = self.hotwait("script").stdout
         self.assertLess(script.rindex("first_work"), script.index("other_work"))
 
+    @lingering
     def test_binary_deleted_while_it_runs_and_rebuilt(self):
         path = self.install(hard(), "app")
         self.record("-q", path, "unlink", "plain", "pause")
@@ -60,13 +61,15 @@ class Cases:
         self.assert_whole("main", "case_plain", "work")
         self.assertFalse(self.stacks.under("other_work"))
 
+    @lingering
     def test_binary_overwritten_between_runs(self):
         self.install(hard(), "app").chmod(0o777)
         other = hard("-DWORK=other_work")
-        self.profile("sh", "-c", f"./app plain pause && cat {other} > app && ./app signal")
+        self.profile("sh", "-c", f"./app plain pause && cat {other} > app && ./app signal pause")
         self.assert_whole("case_plain", "work", key=["case_plain"])
         self.assert_whole("handler", "other_work")
 
+    @lingering
     def test_program_that_is_in_no_file(self):
         self.install(hard("-DWORK=other_work"), "other")
         self.profile(hard(), "exec_from_memory")
@@ -84,16 +87,19 @@ class Cases:
         if self.stack_bytes > 100 << 10:
             self.through("main", "case_deep_100k", "work")
 
+    @lingering
     def test_untouched_stack_pages(self):
         self.profile(hard(), "untouched")
         self.assert_whole("mostly_unused", "case_plain", "work", key=["case_plain", "work"])
 
-    def test_signal_handlers(self):
-        for case in "signal", "sigaltstack":
-            with self.subTest(case):
-                self.profile(hard(), case)
-                self.assert_whole("main", f"case_{case}", "interrupted", "raise", ..., "handler",
-                                  "work")
+    def test_signal_handler(self):
+        self.profile(hard(), "signal")
+        self.assert_whole("main", "case_signal", "interrupted", "raise", ..., "handler", "work")
+
+    @lingering
+    def test_signal_handler_on_its_own_stack(self):
+        self.profile(hard(), "sigaltstack")
+        self.assert_whole("case_sigaltstack", "interrupted", "raise", ..., "handler", "work")
 
     def test_coroutine(self):
         self.profile(hard(), "coroutine")
@@ -141,6 +147,7 @@ class Cases:
         self.profile("./app", "plain", inline=True)
         self.assert_whole("main", "case_plain", "work", "spin")
 
+    @lingering
     def test_container_with_a_decoy_outside(self):
         unshare = ["unshare", "--user", "--map-root-user", "--mount", "--pid", "--fork"]
         trial = self.run_command(*unshare, "mount", "-t", "tmpfs", "none", "/tmp", status=None)

@@ -75,10 +75,9 @@ CASE(exec_from_memory)
 	exit(1);
 }
 
-/* Stays until the test, or the recorder, has had time to look at us. */
 CASE(pause)
 {
-	usleep(300000);
+	linger();
 }
 
 CASE(unlink)
@@ -109,16 +108,16 @@ int plugin_tiny(int n);
 CASE(tiny_calls)
 {
 	FOR_MS(3 * PHASE_MS)
-		for (int i = 0; i < 10000;)
-			i = plugin_tiny(i);
+	for (int i = 0; i < 10000;)
+		i = plugin_tiny(i);
 }
 #endif
 
 CASE(clock)
 {
 	FOR_MS(PHASE_MS)
-		for (int i = 0; i < 2000; i++)
-			now();
+	for (int i = 0; i < 2000; i++)
+		now();
 }
 
 NOINLINE void descend(int frames, size_t bytes)
@@ -150,7 +149,7 @@ NOINLINE void *mostly_unused(void *unused)
 	__asm__ volatile("" : : "r"(buffer) : "memory");
 	/* The recorder may need to see one cut stack first. */
 	WORK();
-	usleep(200000);
+	linger();
 	CALL(case_plain());
 	return NULL;
 }
@@ -166,8 +165,8 @@ CASE(untouched)
 NOINLINE void handler(int number)
 {
 	CALL(WORK());
-	/* Keeps the interrupted stack as it is, for a recorder that has to fetch it. */
-	usleep(number == SIGUSR2 ? 300000 : 0);
+	linger();
+	KEEP_FRAME();
 }
 
 NOINLINE void interrupted(int number, int flags)
@@ -220,7 +219,7 @@ __asm__(".text\n"
 CASE(assembly)
 {
 	FOR_MS(PHASE_MS)
-		bare_leaf(200000, case_fork);
+	bare_leaf(200000, case_fork);
 }
 #endif
 
@@ -229,15 +228,31 @@ CASE(odd_thread_name)
 	prctl(PR_SET_NAME, "=1+1;\n\033[31m\xff</");
 }
 
-#define ENTRY(name) { #name, case_##name }
+#define ENTRY(name)                \
+	{                          \
+#name, case_##name \
+	}
 static const struct {
 	const char *name;
 	void (*run)(void);
 } cases[] = {
-	ENTRY(plain), ENTRY(fork), ENTRY(vfork), ENTRY(exec_in_thread), ENTRY(exec_from_memory),
-	ENTRY(pause), ENTRY(unlink), ENTRY(clock), ENTRY(deep_20k), ENTRY(deep_100k),
-	ENTRY(deep_5000), ENTRY(untouched), ENTRY(signal), ENTRY(sigaltstack), ENTRY(coroutine),
-	ENTRY(noreturn), ENTRY(odd_thread_name),
+	ENTRY(plain),
+	ENTRY(fork),
+	ENTRY(vfork),
+	ENTRY(exec_in_thread),
+	ENTRY(exec_from_memory),
+	ENTRY(pause),
+	ENTRY(unlink),
+	ENTRY(clock),
+	ENTRY(deep_20k),
+	ENTRY(deep_100k),
+	ENTRY(deep_5000),
+	ENTRY(untouched),
+	ENTRY(signal),
+	ENTRY(sigaltstack),
+	ENTRY(coroutine),
+	ENTRY(noreturn),
+	ENTRY(odd_thread_name),
 #ifndef STATIC
 	ENTRY(plugins),
 #endif

@@ -65,8 +65,10 @@ NOINLINE void generate_and_run(char *place, const char *name, int line, void (*w
 	__builtin___clear_cache(place, place + sizeof(code));
 	describe(place, name, line);
 	((void (*)(void (*)(void)))place)(work);
-	/* Only a jitdump file that is up to date places the change exactly. */
-	usleep(dump && !buffered ? 20000 : 300000);
+	if (work == first_work)
+		usleep(buffered ? 300000 : 30000);
+	linger();
+	KEEP_FRAME();
 }
 
 int main(int argc, char **argv)
