@@ -5,11 +5,19 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/thread.h"
 #include "capture/procfs.h"
 #include "record/live_memory.h"
 #include "record/live_object.h"
 #include "symbol/kallsyms.h"
 #include "symbol/open.h"
+
+struct live_host {
+	struct live_memory *memory;
+	bool reading_ahead;
+	pthread_t reader;
+	struct kallsyms *kallsyms; /* what it has read */
+};
 
 static struct error *open_object(void *context, uint32_t pid, const struct raw_map *map,
 				 struct binary **out)
@@ -25,9 +33,29 @@ static int open_root(void *context, uint32_t pid)
 	return TAKE_FD(fd);
 }
 
+static void *read_kallsyms(void *context)
+{
+	struct live_host *live = context;
+	error_discard(kallsyms_read("/proc/kallsyms", NULL, &live->kallsyms));
+	return NULL;
+}
+
 static struct error *load_kallsyms(void *context, struct kallsyms **out)
 {
-	return kallsyms_read("/proc/kallsyms", NULL, out);
+	struct live_host *live = context;
+	if (live->reading_ahead)
+		pthread_join(live->reader, NULL);
+	else
+		read_kallsyms(live);
+	live->reading_ahead = false;
+	*out = TAKE(live->kallsyms);
+	return *out ? NULL : error_create("the kernel's symbols cannot be read");
+}
+
+void live_host_expect_kernel(struct host *host)
+{
+	struct live_host *live = host->context;
+	live->reading_ahead = thread_start(&live->reader, read_kallsyms, live);
 }
 
 static size_t read_memory(void *context, uint32_t pid, uint64_t address, size_t size, void *bytes)
@@ -44,7 +72,7 @@ static void touch_stack(void *context, uint32_t pid, uint64_t address, size_t si
 
 static enum lock_memory classify_memory(void *context, uint32_t pid, uint64_t address)
 {
-	return live_memory_classify(context, pid, address);
+	return live_memory_classify(((struct live_host *)context)->memory, pid, address);
 }
 
 /* The last number on a line of /proc/PID/status such as "NSpid:\t4711\t1". */
@@ -85,6 +113,8 @@ static void learn_origin(void *context, uint32_t pid, struct process_origin *ori
 
 void live_host_init(struct host *host)
 {
+	struct live_host *live = NEW(struct live_host);
+	live->memory = live_memory_create();
 	*host = (struct host){
 		.open_object = open_object,
 		.open_root = open_root,
@@ -94,13 +124,20 @@ void live_host_init(struct host *host)
 		.classify_memory = classify_memory,
 		.namespace_ids = namespace_ids,
 		.learn_origin = learn_origin,
-		.context = live_memory_create(),
+		.context = live,
 	};
 }
 
 void live_host_deinit(struct host *host)
 {
-	live_memory_destroy(TAKE(host->context));
+	struct live_host *live = TAKE(host->context);
+	if (!live)
+		return;
+	if (live->reading_ahead)
+		pthread_join(live->reader, NULL);
+	kallsyms_destroy(live->kallsyms);
+	live_memory_destroy(live->memory);
+	free(live);
 }
 
 static char *cpu_model(void)

@@ -49,7 +49,7 @@ void objects_deinit(struct objects *objects)
 		object_destroy(*object);
 	vector_deinit(&objects->all);
 	string_table_deinit(&objects->identities);
-	index_map_deinit(&objects->by_identity);
+	object_map_deinit(&objects->by_identity);
 }
 
 static enum object_kind kind_of(uint32_t pid, const char *path)
@@ -127,7 +127,22 @@ static bool is_settled(const struct object *object)
 	return !object->failed_opens || object->failed_opens >= OPEN_ATTEMPTS;
 }
 
-/* Makes the object for a mapping; or gives `known` back, if that is still the best there is. */
+/* /proc knows a file by its inode and perf events by its build id, so it may be met twice. */
+static struct object *find_twin(const struct objects *objects, const char *path,
+				const struct binary *binary)
+{
+	vector_for_each(slot, &objects->all) {
+		const struct binary *other = (*slot)->binary;
+		if (other && other->build_id.size &&
+		    build_id_equal(&other->build_id, &binary->build_id) &&
+		    other->file_size == binary->file_size && text_equal((*slot)->path, path) &&
+		    is_settled(*slot))
+			return *slot;
+	}
+	return NULL;
+}
+
+/* The object for a mapping: a new one, or `known` if that is still the best there is. */
 static struct object *object_for(struct objects *objects, uint32_t pid, const struct raw_map *map,
 				 struct object *known)
 {
@@ -140,6 +155,11 @@ static struct object *object_for(struct objects *objects, uint32_t pid, const st
 	struct binary *binary = may_be_elf ? open_binary(objects, pid, map) : NULL;
 	if (!binary && kind == OBJECT_JIT)
 		return object_create(objects, OBJECT_JIT, "[JIT]", "[JIT]");
+	struct object *twin = binary ? find_twin(objects, map->path, binary) : NULL;
+	if (twin) {
+		binary_destroy(binary);
+		return twin;
+	}
 	if (binary || !known || known->binary)
 		return file_create(objects, pid, map, binary);
 	known->failed_opens++;
@@ -165,17 +185,10 @@ struct object *objects_find(struct objects *objects, uint32_t pid, const struct 
 		return objects->kernel;
 	AUTO(mem_free) char *identity = identity_of(pid, map);
 	uint32_t id = string_intern(&objects->identities, identity);
-	uint32_t *slot = index_map_insert(&objects->by_identity, id, NULL);
-	struct object *known = *slot ? objects->all.items[*slot] : NULL;
+	struct object **slot = object_map_insert(&objects->by_identity, id, NULL), *known = *slot;
 	if (known && is_settled(known))
 		return known;
-	struct object *object = object_for(objects, pid, map, known);
-	if (known)
-		known->identity = 0;
-	object->identity = id;
-	if (object != known)
-		*slot = (uint32_t)objects->all.count - 1;
-	return object;
+	return *slot = object_for(objects, pid, map, known);
 }
 
 bool objects_needs(const struct objects *objects, const struct object *object)
@@ -184,11 +197,24 @@ bool objects_needs(const struct objects *objects, const struct object *object)
 	       object == objects->kernel;
 }
 
+static void forget_identities(struct objects *objects)
+{
+	AUTO(string_table_deinit) struct string_table identities = objects->identities;
+	AUTO(object_map_deinit) struct object_map by_identity = objects->by_identity;
+	objects->identities = (struct string_table){ 0 };
+	objects->by_identity = (struct object_map){ 0 };
+	map_for_each(object_map, entry, &by_identity) {
+		if (!objects_needs(objects, entry->value))
+			continue;
+		uint32_t id = string_intern(&objects->identities,
+					    string_text(&identities, entry->key));
+		*object_map_insert(&objects->by_identity, id, NULL) = entry->value;
+	}
+}
+
 void objects_rotate(struct objects *objects, const struct profile_writer *old_writer)
 {
-	AUTO(string_table_deinit) struct string_table old_identities = objects->identities;
-	objects->identities = (struct string_table){ 0 };
-	index_map_clear(&objects->by_identity);
+	forget_identities(objects);
 	uint32_t kept = 0;
 	vector_for_each(slot, &objects->all) {
 		struct object *object = *slot;
@@ -203,9 +229,6 @@ void objects_rotate(struct objects *objects, const struct profile_writer *old_wr
 			profile_carry_string(objects->options->writer, old_writer, strings[i]);
 		object->index = 0;
 		object->mapped = false;
-		object->identity = string_intern(&objects->identities,
-						 string_text(&old_identities, object->identity));
-		*index_map_insert(&objects->by_identity, object->identity, NULL) = kept;
 		objects->all.items[kept++] = object;
 	}
 	objects->all.count = kept;

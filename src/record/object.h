@@ -20,15 +20,16 @@ struct object {
 	struct unwind_table *unwind_table;
 	struct symbolizer *debug_frame_source;
 	unsigned int failed_opens;
-	uint32_t identity; /* in `identities`, while it is what that stands for */
 	bool mapped; /* the caller sets it for objects_rotate() */
 };
+
+DEFINE_MAP(object_map, uint32_t, struct object *);
 
 struct objects {
 	const struct recorder_options *options;
 	VECTOR(struct object *) all;
 	struct string_table identities;
-	struct index_map by_identity; /* to an index into `all` */
+	struct object_map by_identity;
 	struct object *unknown, *kernel;
 };
 

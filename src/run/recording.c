@@ -93,9 +93,12 @@ struct error *recording_session_create(const struct recording_options *options, 
 		return error_from_errno(errno, "creating an epoll");
 	TRY(wake_on(session, options->stop_fd));
 	TRY(wake_on(session, options->interrupts ? options->interrupts->fd : 0));
+	live_host_init(&session->host);
+	/* Under bpf nearly every recording has kernel frames, and loading it leaves a CPU free. */
+	if (geteuid() == 0 && options->capture.method <= CAPTURE_BPF)
+		live_host_expect_kernel(&session->host);
 	TRY(capture_create(&options->capture, &session->sink, &session->capture));
 
-	live_host_init(&session->host);
 	session->writer = profile_writer_create(fd);
 	AUTO(mem_free) char *subject = recording_subject(options);
 	profile_writer_recording(session->writer)->command = profile_intern_string(session->writer,
