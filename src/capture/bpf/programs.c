@@ -58,8 +58,11 @@ static bool choose_tracepoint(struct bpf_program *program, const char *tracepoin
 	return chosen;
 }
 
-static void choose_programs(struct watch *watch, bool waits)
+static void choose_programs(struct watch *watch)
 {
+	bool waits = watch->rodata->settings.waits;
+	bpf_program__set_autoload(watch->progs.on_rename,
+				  watch->rodata->settings.scope == SCOPE_LAUNCHED);
 	bpf_program__set_autoload(watch->progs.on_exit_begin, !waits);
 	bpf_program__set_autoload(watch->progs.on_switch, waits);
 	bpf_program__set_autoload(watch->progs.on_waking, waits);
@@ -71,7 +74,7 @@ static void choose_programs(struct watch *watch, bool waits)
 
 static struct error *load(struct watch *watch)
 {
-	choose_programs(watch, watch->rodata->settings.waits);
+	choose_programs(watch);
 	/* libbpf may raise this limit, which the target would inherit. */
 	struct rlimit locked;
 	getrlimit(RLIMIT_MEMLOCK, &locked);
@@ -119,7 +122,7 @@ static struct error *hook_all(struct programs *programs)
 		watch->progs.on_exit_begin,	  watch->progs.on_switch,
 		watch->progs.on_waking,		  watch->progs.on_contention_end,
 		watch->progs.on_contention_begin, watch->progs.on_exec,
-		watch->progs.on_new_task,
+		watch->progs.on_rename,		  watch->progs.on_new_task,
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(in_order); i++) {
 		if (!bpf_program__autoload(in_order[i]))

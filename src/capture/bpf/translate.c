@@ -263,6 +263,9 @@ void translator_deliver(struct translator *translator, const struct record_head 
 	case RECORD_ADOPTED:
 		deliver_adopted(translator, (const struct start_record *)record);
 		break;
+	case RECORD_LAUNCHED:
+		remember_thread(translator, record);
+		break;
 	case RECORD_EXEC:
 		deliver_exec(translator, (const struct exec_record *)record);
 		break;

@@ -55,27 +55,39 @@ static __always_inline void record_command(struct task_struct *task,
 	bpf_ringbuf_submit(record, ring_wakeup_flag());
 }
 
+/* An exec renames the task at its point of no return, which is where perf's records begin too. */
+SEC("tp_btf/task_rename")
+int on_rename(uint64_t *arguments)
+{
+	struct task_struct *task = (struct task_struct *)arguments[0];
+	struct thread_account *account = bpf_task_storage_get(&accounts, task, NULL, 0);
+	if (!account || !account->awaits_exec)
+		return 0;
+	account_open(account, task, bpf_ktime_get_ns());
+	struct record_head record = record_head_for(RECORD_LAUNCHED, account, account->since_ns);
+	ring_write(&record, sizeof(record));
+	account->watched = true;
+	return 0;
+}
+
 SEC("tp_btf/sched_process_exec")
 int on_exec(uint64_t *arguments)
 {
 	struct task_struct *task = (struct task_struct *)arguments[0];
-	struct thread_account *account = bpf_task_storage_get(&accounts, task, NULL, 0);
-	if (!account || !(account->watched || account->awaits_exec)) {
-		if (settings.scope != SCOPE_CGROUP || !task_is_wanted(task))
-			return 0;
+	struct thread_account *account = account_find(task);
+	bool adopts = !account && settings.scope == SCOPE_CGROUP && task_is_wanted(task);
+	if (adopts)
 		account = account_create(task);
-		if (!account)
-			return 0;
-	}
+	if (!account)
+		return 0;
 
 	uint64_t now_ns = bpf_ktime_get_ns();
 	/* A thread other than the first takes over the first one's id. */
-	if (account->watched && account->tid != account->pid)
+	if (!adopts && account->tid != account->pid)
 		account_close(account, task, now_ns);
 	if (!account->watched) {
-		bool launched = account->awaits_exec;
 		account_open(account, task, now_ns);
-		if (!launched)
+		if (adopts)
 			account_announce(RECORD_ADOPTED, account, task, NULL);
 		account->watched = true;
 	}
