@@ -79,7 +79,8 @@ struct raw_switch {
 
 /*
  * A look at a blocked thread, which began at `began_ns` and ended at the event's time. The stack
- * is good only if the thread stayed off the CPU in between.
+ * is good only if the thread stayed off the CPU in between. With REASON_CPU it was found woken,
+ * and /proc shows no stack for such a thread.
  */
 struct raw_sighting {
 	uint64_t began_ns;

@@ -91,6 +91,7 @@ enum look lookout_look(struct lookout *lookout, uint32_t pid, uint32_t tid, enum
 	if (!procfs_read_syscall(pid, tid, &entry)) {
 		if (errno == EPERM || errno == EACCES)
 			return note_denial(lookout, pid, tid);
+		*out = (struct raw_sighting){ .began_ns = began_ns, .cause.reason = REASON_CPU };
 		return errno == EAGAIN ? LOOK_RUNNING : LOOK_GONE;
 	}
 	*out = (struct raw_sighting){ .began_ns = began_ns, .cause.reason = REASON_OTHER };

@@ -22,7 +22,7 @@ void lookout_deinit(struct lookout *lookout);
 
 enum look { LOOK_BLOCKED, LOOK_RUNNING, LOOK_DENIED, LOOK_GONE };
 
-/* For LOOK_BLOCKED, fills in `out`, which points into the lookout until its next use. */
+/* For the first two, fills in `out`, which points into the lookout until its next use. */
 enum look lookout_look(struct lookout *lookout, uint32_t pid, uint32_t tid, enum arch arch,
 		       struct raw_sighting *out);
 

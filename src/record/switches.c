@@ -3,6 +3,10 @@
  * So waits are sorted into classes of like length, within which that chance is about even, and the
  * time of those that no poll found goes to the next of the class that one did. Totals stay exact,
  * each stack is one that was really seen, and its share is right on average.
+ *
+ * A poll may also find that the thread has been woken, and so learn nothing of where it slept. Such
+ * waits are the first to be given the thread's runnable time. Else a brief sleep that is followed
+ * by a long turn in the run queue would be taken for whichever wait is really that long.
  */
 #include "record/switches.h"
 
@@ -24,6 +28,7 @@
 struct wait_class {
 	struct wait_site site; /* the latest */
 	uint64_t unsighted_ns; /* which awaits the next sighting */
+	uint64_t woken_ns; /* was found woken, and awaits the next runnable total */
 	uint64_t last_start_ns, last_duration_ns;
 	uint64_t unwritten_ns; /* that, and the weight of its samples in `held` */
 	uint64_t late_ns; /* the part of `unwritten_ns` that was spent runnable, once woken */
@@ -36,6 +41,7 @@ struct switch_state {
 	enum thread_state state; /* blocked includes being runnable again, which no record marks */
 	uint64_t since_ns; /* the start of the wait, or of its unwritten piece */
 	uint32_t cpu;
+	bool found_woken; /* in this wait */
 
 	uint64_t preempted_ns, unwritten_preempted_ns;
 	uint64_t late_ns, wakeups; /* in all that a runnable total has covered */
@@ -129,6 +135,10 @@ static void end_blocked(struct thread *thread, uint64_t time_ns, bool unfinished
 		class->fresh_ns += duration_ns;
 		class->fresh_count++;
 	}
+	if (s->found_woken && !unfinished) {
+		class->woken_ns += class->unsighted_ns;
+		class->unsighted_ns = 0;
+	}
 	if (!thread->site.stack)
 		return;
 	class->site = thread->site;
@@ -189,6 +199,7 @@ void switches_add(struct recorder *recorder, struct thread *thread, const struct
 	end_wait(recorder, thread, time_ns, false);
 
 	thread->site = (struct wait_site){ .reason = REASON_OTHER };
+	s->found_woken = false;
 	s->state = STATE_RUNNING;
 	if (!raw->out)
 		return;
@@ -216,7 +227,12 @@ void switches_add_sighting(struct recorder *recorder, struct thread *thread,
 {
 	switches_begin(thread, STATE_BLOCKED, began_ns);
 	struct switch_state *s = thread->switches;
-	if (s->state == STATE_BLOCKED && s->since_ns <= began_ns + thread->earlier_ns) {
+	bool stayed_off = s->state == STATE_BLOCKED && s->since_ns <= began_ns + thread->earlier_ns;
+	if (sighting->cause.reason == REASON_CPU) {
+		s->found_woken |= stayed_off && !thread->site.stack;
+		return;
+	}
+	if (stayed_off) {
 		thread->site = site_of(recorder, thread, sighting, true);
 		return;
 	}
@@ -242,6 +258,13 @@ static uint64_t late_in_all(const struct switch_state *s, uint64_t latency_ns)
 	return sum;
 }
 
+static void count_as_late(struct thread *thread, uint64_t late_ns)
+{
+	thread->switches->late_ns += late_ns;
+	thread->counted.ns[STATE_BLOCKED] -= late_ns;
+	thread->counted.ns[STATE_RUNNABLE] += late_ns;
+}
+
 /* How long a woken thread waits for a CPU does not depend on how long it slept: share it evenly. */
 static void share_latency(struct thread *thread, uint64_t late_ns)
 {
@@ -256,12 +279,40 @@ static void share_latency(struct thread *thread, uint64_t late_ns)
 		uint64_t share_ns = MIN(late_in_class(class, latency_ns),
 					thread->counted.ns[STATE_BLOCKED]);
 		class->late_ns = MIN(class->late_ns + share_ns, class->unwritten_ns);
-		s->late_ns += share_ns;
 		s->wakeups += class->fresh_count;
-		thread->counted.ns[STATE_BLOCKED] -= share_ns;
-		thread->counted.ns[STATE_RUNNABLE] += share_ns;
+		count_as_late(thread, share_ns);
 		class->fresh_ns = class->fresh_count = 0;
 	}
+}
+
+/* Gives up to `late_ns` to the waits that were found woken. Returns what is left of it. */
+static uint64_t write_woken(struct recorder *recorder, struct thread *thread, uint64_t late_ns)
+{
+	struct switch_state *s = thread->switches;
+	for (int i = CLASS_COUNT - 1; i >= 0; i--) {
+		struct wait_class *class = &s->classes[i];
+		uint64_t share_ns = MIN(MIN(class->woken_ns, late_ns),
+					thread->counted.ns[STATE_BLOCKED]);
+		class->unsighted_ns += class->woken_ns - share_ns;
+		class->woken_ns = 0;
+		if (!share_ns)
+			continue;
+		class->unwritten_ns -= share_ns;
+		class->late_ns = MIN(class->late_ns, class->unwritten_ns);
+		class->fresh_ns = elapsed_ns(share_ns, class->fresh_ns);
+		late_ns -= share_ns;
+		count_as_late(thread, share_ns);
+
+		struct sample sample = thread_sample(thread, STATE_RUNNABLE, class->last_start_ns);
+		sample.duration_ns = MIN(class->last_duration_ns, share_ns);
+		sample.weight = share_ns;
+		sample.flags = SAMPLE_ESTIMATED;
+		sample.cpu = s->cpu;
+		sample.stack = stacks_intern_label(&recorder->stacks, thread, LABEL_SHORT_WAITS,
+						   NULL);
+		write_sample(recorder, &sample);
+	}
+	return late_ns;
 }
 
 static void write_held(struct recorder *recorder, struct thread *thread)
@@ -297,7 +348,8 @@ void switches_add_runnable_total(struct recorder *recorder, struct thread *threa
 	struct switch_state *s = thread->switches;
 	if (!s)
 		return;
-	share_latency(thread, elapsed_ns(s->preempted_ns + s->late_ns, runnable_ns));
+	uint64_t late_ns = elapsed_ns(s->preempted_ns + s->late_ns, runnable_ns);
+	share_latency(thread, write_woken(recorder, thread, late_ns));
 	write_held(recorder, thread);
 }
 
@@ -338,6 +390,8 @@ void switches_flush(struct recorder *recorder, struct thread *thread, uint64_t t
 	if (elapsed_ns(s->since_ns, time_ns) >= least_ns &&
 	    (thread->site.stack || s->state != STATE_BLOCKED || recorder->closing))
 		end_wait(recorder, thread, time_ns, true);
+	if (recorder->closing)
+		write_woken(recorder, thread, 0);
 	write_unsighted(recorder, thread, least_ns);
 }
 
@@ -348,8 +402,9 @@ void switches_end(struct recorder *recorder, struct thread *thread, uint64_t tim
 		return;
 	count_up_to(thread, time_ns);
 	/* A thread's total is gone with it, so its last waits are taken to be like the others. */
-	if (s->wakeups)
-		share_latency(thread, late_in_all(s, s->late_ns / s->wakeups));
+	uint64_t late_ns = s->wakeups ? late_in_all(s, s->late_ns / s->wakeups) : 0;
+	share_latency(thread, write_woken(recorder, thread, late_ns));
+	s->found_woken = false;
 	end_wait(recorder, thread, time_ns, false);
 	if (s->unwritten_preempted_ns)
 		write_preempted(recorder, thread, time_ns, MIN(s->unwritten_preempted_ns, time_ns));

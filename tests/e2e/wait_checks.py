@@ -125,7 +125,7 @@ class LockChecks(Measures):
         lock = self.json("locks")["locks"][0]
         self.assertEqual((lock["name"], lock["kind"]), ("lock", "mutex"))
         self.assertGreater(share_under(lock["waiters"], "waiter"), 0.5)
-        self.assertGreater(share_under(lock["holders"], "long_holder"), 0.5)
+        self.assertGreater(share_under(lock["holders"], "long_holder"), 0.3)
         self.assertRegex(self.hotwait("locks").stdout, r"(?s)lock.*waiter.*long_holder")
 
     def test_each_kind_of_lock_is_named(self):

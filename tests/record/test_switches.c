@@ -60,6 +60,28 @@ TEST(a_stack_read_while_the_thread_ran_is_not_believed)
 	assert_int_equal(groups.weight, 40 * US);
 }
 
+TEST(a_wait_that_was_found_woken_is_not_taken_for_another_of_its_length)
+{
+	AUTO(stream_deinit) struct stream stream;
+	stream_init(&stream, (struct raw_source){ .switches = true });
+	uint64_t now = 0, runnable = 0;
+	for (int round = 0; round < 100; round++) {
+		/* Blocked for 3 ms; then a nap, too short to be seen, and 3 ms without a CPU. */
+		for (int woken = 0; woken < 2; woken++) {
+			stream_switch(&stream, 1, now += 10 * US, STATE_BLOCKED);
+			stream_sight(&stream, 1, now + MS, now + MS, CODE_START,
+				     woken ? (struct raw_cause){ REASON_CPU } : sleeping);
+			stream_switch(&stream, 1, now += 3 * MS, STATE_RUNNING);
+		}
+		stream_send(&stream, 1, now,
+			    (struct raw_event){ RAW_TOTALS, .totals = { 0, runnable += 3 * MS } });
+	}
+	stream_finish(&stream, now);
+	assert_int_equal(stream_weight(&stream, STATE_BLOCKED, CODE_START), 300 * MS);
+	assert_int_equal(stream_weight(&stream, STATE_RUNNABLE, CODE_START), 0);
+	assert_int_equal(stream_weight(&stream, STATE_RUNNABLE, 0), 300 * MS);
+}
+
 TEST(waiting_for_a_cpu_after_a_sleep_is_not_sleep)
 {
 	AUTO(stream_deinit) struct stream stream;

@@ -42,10 +42,9 @@ static void look_at(struct poller *poller, struct tracked *thread, uint32_t tid)
 	struct raw_event event = raw_event_at(RAW_SIGHTING, thread->pid, tid, 0);
 	enum look look = lookout_look(&poller->lookout, thread->pid, tid, thread->arch,
 				      &event.sighting);
-	/* One that is running again, though no record says so yet, has nothing more to show. */
 	thread->sighted = true;
 	thread->hidden = look == LOOK_DENIED;
-	if (look != LOOK_BLOCKED)
+	if (look != LOOK_BLOCKED && look != LOOK_RUNNING)
 		return;
 	event.time_ns = streams_catch_up(poller->streams);
 	raw_deliver(poller->tracker->sink, &event);
