@@ -139,6 +139,7 @@ TEST(a_flood_of_preemptions_makes_few_samples)
 
 RUN_TESTS(cmocka_unit_test(polls_share_exact_totals_among_the_right_places),
 	  cmocka_unit_test(a_stack_read_while_the_thread_ran_is_not_believed),
+	  cmocka_unit_test(a_wait_that_was_found_woken_is_not_taken_for_another_of_its_length),
 	  cmocka_unit_test(waiting_for_a_cpu_after_a_sleep_is_not_sleep),
 	  cmocka_unit_test(a_wait_that_goes_on_is_in_the_file_before_it_ends),
 	  cmocka_unit_test(a_flood_of_preemptions_makes_few_samples))
