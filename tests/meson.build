@@ -35,6 +35,7 @@ unit_tests = {
   ],
   'capture': [
     'decode',
+    'perfdata',
     'procfs',
     'regions',
     'target',
