@@ -228,7 +228,8 @@ static bool missing_symbols(const struct summary *summary, struct buffer *text)
 		&summary->query->profile->objects.items[unnamed->object];
 	const char *remedy = "Build it with -g and do not strip it, install its debug package, or "
 			     "set DEBUGINFOD_URLS; then record again.";
-	if (recording_of(summary)->flags & RECORDING_IMPORTED)
+	bool only_stripped = object->kind == OBJECT_FILE && !(object->flags & OBJECT_UNREADABLE);
+	if ((recording_of(summary)->flags & RECORDING_IMPORTED) && !only_stripped)
 		remedy = "Point --symfs at a copy of the binaries that were running.";
 	else if (object->kind == OBJECT_KERNEL || object->kind == OBJECT_MODULE)
 		remedy = "Record as root, or run: sudo sysctl kernel.kptr_restrict=0";

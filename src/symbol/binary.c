@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/map.h"
@@ -26,7 +27,7 @@ struct program_header {
 static uint64_t fingerprint(struct binary_bytes file)
 {
 	size_t size = MIN(file.size, FINGERPRINT_BYTES);
-	return hash_bytes(file.data, size) + 3 * hash_bytes(file.data + file.size - size, size);
+	return XXH3_64bits(file.data, size) + 3 * XXH3_64bits(file.data + file.size - size, size);
 }
 
 static struct error *read_file_header(struct binary *binary, struct file_header *header)

@@ -30,6 +30,7 @@ void unwind_table_destroy(struct unwind_table *table)
 	rule_map_deinit(&table->traced_rules);
 	index_map_deinit(&table->frame_sizes);
 	index_map_deinit(&table->leads);
+	index_map_deinit(&table->starters);
 	index_map_deinit(&table->chain_roots);
 	vector_deinit(&table->rows);
 	free(table);
@@ -269,13 +270,14 @@ bool table_leads_to(struct unwind_table *table, uint64_t start, uint64_t goal)
 static bool exits_thread(enum arch arch, const struct unwind_bytes *code, struct extent extent)
 {
 	uint32_t number = arch == ARCH_X86_64 ? 60 : 1;
-	for (uint64_t address = extent.start; address < extent.end; address++) {
-		struct cursor c = cursor_at(code, address);
-		uint8_t opcode = cursor_u8(&c);
-		if (c.failed)
-			return false;
-		if (opcode >> 3 != 0xb8 >> 3 || cursor_u32(&c) != number)
+	struct cursor body = cursor_at(code, extent.start);
+	size_t size = extent.end - extent.start;
+	const uint8_t *bytes = cursor_take(&body, size);
+	for (size_t at = 0; bytes && at + 5 < size; at++) {
+		struct cursor operand = cursor_over(bytes + at + 1, 4);
+		if (bytes[at] >> 3 != 0xb8 >> 3 || cursor_u32(&operand) != number)
 			continue;
+		uint64_t address = extent.start + at;
 		for (uint64_t end = address + 7; end <= MIN(address + 32, extent.end); end++)
 			if (code_follows_system_call(arch, code, end))
 				return true;
@@ -287,13 +289,38 @@ static bool exits_thread(enum arch arch, const struct unwind_bytes *code, struct
  * On x86, glibc keeps no frame pointer in the functions that call main() and a thread's function,
  * so chains stop there. They are the ones that go on to end the thread.
  */
-static bool ends_chains(struct unwind_table *table, uint64_t address)
+static bool is_glibc_starter(struct unwind_table *table, struct extent function)
 {
 	enum arch arch = table->sections.arch;
+	if ((arch != ARCH_X86_64 && arch != ARCH_X86) ||
+	    function.end - function.start > MAX_STARTER_SIZE)
+		return false;
+	bool added;
+	uint32_t *exits = index_map_insert(&table->starters, function.start, &added);
+	if (added)
+		*exits = exits_thread(arch, code_segment(&table->sections, function.start),
+				      function);
+	return *exits;
+}
+
+/* Chains in code without frame pointers end anywhere, so this must not make a rule for each. */
+static bool ends_chains(struct unwind_table *table, uint64_t return_address)
+{
+	const struct unwind_sections *sections = &table->sections;
+	uint64_t address = code_address(sections->arch, return_address) - 1;
+	struct rule rule = { 0 };
+	struct row row;
 	struct fde fde;
-	return (arch == ARCH_X86_64 || arch == ARCH_X86) && find_fde(table, address, &fde) &&
-	       fde.extent.end - fde.extent.start <= MAX_STARTER_SIZE &&
-	       exits_thread(arch, code_segment(&table->sections, address), fde.extent);
+	if (code_recognize(sections->arch, code_segment(sections, address), return_address, true,
+			   &rule))
+		return rule.kind == RULE_ROOT;
+	if (go_row(&table->go, address, true, &row, &rule.flags) == RULE_ROOT)
+		return true;
+	if (!find_fde(table, address, &fde))
+		return is_entry_code(table, address);
+	return is_glibc_starter(table, fde.extent) ||
+	       (fde.extent.end - fde.extent.start <= MAX_ENTRY_SIZE &&
+		dwarf_row(table, address, &row) == RULE_ROOT);
 }
 
 bool unwind_table_is_root(struct unwind_table *table, uint64_t return_address)
@@ -301,7 +328,6 @@ bool unwind_table_is_root(struct unwind_table *table, uint64_t return_address)
 	bool added;
 	uint32_t *is_root = index_map_insert(&table->chain_roots, return_address, &added);
 	if (added)
-		*is_root = table_rule(table, return_address, true)->kind == RULE_ROOT ||
-			   ends_chains(table, return_address - 1);
+		*is_root = ends_chains(table, return_address);
 	return *is_root;
 }

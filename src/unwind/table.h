@@ -13,6 +13,7 @@ struct unwind_table {
 	VECTOR(struct row) rows;
 	struct index_map frame_sizes; /* by function */
 	struct index_map leads; /* by the low halves of both addresses */
+	struct index_map starters; /* by function: whether it starts threads */
 	struct index_map chain_roots; /* the answers of unwind_table_is_root() */
 	struct unwind_sections sections;
 	struct fde_section eh_frame, debug_frame;
