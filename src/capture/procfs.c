@@ -21,6 +21,8 @@
 enum {
 	STAT_PPID = 4,
 	STAT_FLAGS = 9,
+	STAT_MINFLT = 10,
+	STAT_MAJFLT = 12,
 	STAT_THREADS = 20,
 	STAT_STARTTIME = 22,
 	STAT_STARTCODE = 26,
@@ -151,6 +153,7 @@ bool procfs_parse_stat(const char *text, struct procfs_stat *out)
 		.thread_count = (uint32_t)fields[STAT_THREADS],
 		.cpu = (uint32_t)fields[STAT_PROCESSOR],
 		.exit_signal = (uint32_t)fields[STAT_EXIT_SIGNAL],
+		.page_faults = fields[STAT_MINFLT] + fields[STAT_MAJFLT],
 		.start_ticks = fields[STAT_STARTTIME],
 		.code_size = fields[STAT_ENDCODE] - fields[STAT_STARTCODE],
 		.stack_start = fields[STAT_STARTSTACK],

@@ -49,6 +49,7 @@ class Cases:
         self.assertEqual(self.output, "same address\n")
         for name in "first_work", "other_work":
             self.assert_whole("case_plugins", "run_plugin", "plugin_run", name)
+            self.assertGreater(self.stacks.under(name), self.stacks.under("plugin_run") / 8)
         script = self.hotwait("script").stdout
         self.assertLess(script.rindex("first_work"), script.index("other_work"))
 

@@ -2,8 +2,14 @@
 
 #include "base/clock.h"
 
-/* Making memory executable shows in no total that is cheap to read, if it is writable too. */
+/*
+ * Not every new mapping changes the total of executable memory: not one that is writable too, nor
+ * a library in the place of its twin. None runs without a page fault, though. Faults are common,
+ * so the readings that they cause may take only a share of the time, after a first burst.
+ */
 #define MAPS_INTERVAL_NS (100 * NS_PER_MS)
+#define MAPS_REST_FACTOR 50
+#define MAPS_DEBT_MAX_NS (200 * NS_PER_MS)
 
 void census_init(struct census *census, const struct capture_options *options,
 		 const struct raw_sink *sink)
@@ -298,18 +304,25 @@ void census_refresh_maps(struct census *census, struct census_thread *thread,
 {
 	struct census_process *process = thread->process;
 	uint64_t now_ns = clock_now_ns();
-	if (status->code_kib == process->code_kib &&
+	struct procfs_stat stat;
+	if (!procfs_read_stat(process->pid, thread->tid, &stat))
+		return;
+	bool faulted = stat.page_faults != thread->page_faults &&
+		       process->maps_rested_ns < now_ns + MAPS_DEBT_MAX_NS;
+	if (!faulted && status->code_kib == process->code_kib &&
 	    now_ns < process->maps_read_ns + MAPS_INTERVAL_NS)
 		return;
-	struct procfs_stat stat;
-	if (procfs_read_stat(process->pid, thread->tid, &stat))
-		notice_exec(census, thread, &stat);
+	notice_exec(census, thread, &stat);
+	uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	thread->page_faults = stat.page_faults;
 	process->code_kib = status->code_kib;
 	process->maps_read_ns = now_ns;
 	struct maps_reading reading = { census, thread };
 	procfs_read_maps(thread->tid, deliver_if_new, &reading);
 	index_map_deinit(&process->maps);
 	process->maps = reading.seen;
+	cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+	process->maps_rested_ns = MAX(process->maps_rested_ns, now_ns) + cpu_ns * MAPS_REST_FACTOR;
 }
 
 void census_end_thread(struct census *census, struct census_thread *thread)

@@ -15,6 +15,7 @@ struct census_process {
 	enum arch arch;
 	uint64_t stack_start, code_size; /* an exec changes these */
 	uint64_t code_kib, maps_read_ns; /* when its mappings were last read */
+	uint64_t maps_rested_ns; /* when the cost of those readings will be paid off */
 	struct index_map maps; /* a hash of each that has been delivered */
 	uint32_t helper_pid; /* a child that is about to trace it, or 0 */
 	bool named; /* by the options */
@@ -31,6 +32,7 @@ struct census_thread {
 	int64_t stopped_in; /* the number of the last call that we stopped it in, or 0 */
 	struct raw_totals settled; /* its schedstat when it was last seen blocked, or stopped */
 	uint64_t sleeps; /* and how often it had given up the CPU by then */
+	uint64_t page_faults; /* its own, when it last caused a reading of the mappings */
 	uint64_t quiet_since_ns; /* blocked in one wait since then, or 0 */
 	bool stopping;
 	bool gone;
