@@ -45,13 +45,25 @@ static json_t *describe_facts(const struct profile *profile)
 	return facts;
 }
 
-static struct error *describe_summary(const struct page *page, json_t *out)
+/* A parent that waits for its children, or an idle thread, would only crowd out what runs. */
+static enum view first_view(const struct page *page, const struct query_filter *asked,
+			    const struct summary *summary)
+{
+	if (asked->view_chosen || page->query->filter.view == VIEW_CPU)
+		return asked->view;
+	uint64_t running_ns = summary->totals.ns[STATE_RUNNING];
+	return summary->blocked[WAIT_MATTERS].ns > running_ns / 4 ? VIEW_WALL : VIEW_CPU;
+}
+
+static struct error *describe_summary(const struct page *page, const struct query_filter *asked,
+				      json_t *out)
 {
 	const struct profile *profile = page->query->profile;
 	AUTO(summary_release) struct summary *summary = NULL;
 	TRY(summary_create(profile, &page->query->filter, &summary));
 	const struct totals *totals = &summary->totals;
 
+	json_put(out, "view", json_text(view_names[first_view(page, asked, summary)]));
 	json_put(out, "command", export_json_name(export_title(profile)));
 	json_put(out, "facts", describe_facts(profile));
 	json_put(out, "wallNs", json_count(totals->wall_ns));
@@ -179,13 +191,12 @@ static void describe_tables(struct page *page, json_t *out)
 		json_push(reasons, json_text(wait_reason_name(reason)));
 }
 
-struct error *page_describe(struct page *page, enum view first_view, json_t *out)
+struct error *page_describe(struct page *page, const struct query_filter *asked, json_t *out)
 {
 	const struct query *query = page->query;
-	TRY(describe_summary(page, out));
+	TRY(describe_summary(page, asked, out));
 	describe_tables(page, out);
 
-	json_put(out, "view", json_text(view_names[first_view]));
 	json_put(out, "hasWaits", json_boolean(query->filter.view != VIEW_CPU));
 	json_put(out, "isTime", json_boolean(export_is_time(query, page->options)));
 	json_put(out, "event", export_json_name(export_measure(query, page->options)));

@@ -75,7 +75,10 @@ uint32_t page_line_number(struct page *page, struct call call);
  * cells, and their weights.
  */
 void page_append_numbers(struct page *page, struct buffer *out);
-/* All the rest. Call it after page_append_numbers(), which numbers the tree's functions. */
-struct error *page_describe(struct page *page, enum view first_view, json_t *out);
+/*
+ * All the rest. Call it after page_append_numbers(), which numbers the tree's functions. `asked` is
+ * the filter before it was widened.
+ */
+struct error *page_describe(struct page *page, const struct query_filter *asked, json_t *out);
 
 #endif

@@ -2,7 +2,7 @@
 
 import { byId, el, nameOf, onKeys, onWidthChange } from "./dom.js";
 import { ROW_HEIGHT, draw, frameName, layOut } from "./flame-drawing.js";
-import { formatPlace, formatShare, formatWeight } from "./format.js";
+import { formatActivity, formatPlace, formatShare, formatWeight } from "./format.js";
 import { fillTooltip, hideTooltip, moveTooltip } from "./tooltip.js";
 
 const REASONS_SHOWN = 4;
@@ -24,7 +24,7 @@ function costRows(selection, node) {
     if (running > 0) rows.push(["running", running]);
     const reasons = selection.reasons(node);
     for (const reason of reasons.ranked().slice(0, REASONS_SHOWN)) {
-      rows.push([`waiting: ${selection.profile.reasons[reason]}`, reasons.sum(reason)]);
+      rows.push([formatActivity(selection.profile, reason), reasons.sum(reason)]);
     }
   }
   return rows.map(([label, weight]) => [label, amount(selection, weight)]);

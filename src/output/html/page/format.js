@@ -37,6 +37,11 @@ export function formatPlace({ files }, { file, line }) {
   return line > 0 ? `${name}:${line}` : name;
 }
 
+/** What a thread was doing, by its reason for waiting. The first two reasons speak for themselves. */
+export function formatActivity({ reasons }, reason) {
+  return ["running", "waiting for a CPU"][reason] ?? `blocked: ${reasons[reason]}`;
+}
+
 export function plural(count, noun) {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -2,10 +2,12 @@
 
 import { RUNNING } from "./data.js";
 import { byId, costOf, el, nameOf } from "./dom.js";
-import { formatDuration, formatPlace, plural } from "./format.js";
+import { formatActivity, formatDuration, formatPlace, plural } from "./format.js";
 
 const LOCKS_SHOWN = 20;
 const PLACES_SHOWN = 6;
+/** As a share of the longest. */
+const LEAST_HOLD = 0.01;
 
 function place(profile, line, cost, whole, remark) {
   const site = profile.lines[line];
@@ -25,10 +27,11 @@ function waiterList(profile, selection, lock, whole) {
 
 function holderList(profile, { holders, waitNs }) {
   if (holders.length === 0) return el("p.muted", "The holder is not known.");
-  return el("ul.weighted.holders", holders.slice(0, PLACES_SHOWN).map(({ line, reason, ns }) =>
-    reason === 0
-      ? place(profile, line, { running: ns, waiting: 0 }, waitNs, line !== null && "running")
-      : place(profile, line, { running: 0, waiting: ns }, waitNs, `waiting: ${profile.reasons[reason]}`)));
+  const shown = holders.slice(0, PLACES_SHOWN).filter(({ ns }) => ns >= LEAST_HOLD * holders[0].ns);
+  return el("ul.weighted.holders", shown.map(({ line, reason, ns }) => {
+    const cost = reason === 0 ? { running: ns, waiting: 0 } : { running: 0, waiting: ns };
+    return place(profile, line, cost, waitNs, line !== null && formatActivity(profile, reason));
+  }));
 }
 
 function render(profile, { selection, range, thread }) {
