@@ -52,6 +52,7 @@ unit_tests = {
     'query',
     'table',
     'change',
+    'comparison',
   ],
   'annotate': [
   ],

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/steadying.h"
+
 /* A function whose cost, or change, is less than this share of the whole explains nothing. */
 #define SMALLEST_PART 0.005
 
@@ -70,15 +72,22 @@ static void make_rows(struct comparison *comparison)
 	/* The many small functions are not tested, so that they do not blunt the test of the rest.
 	 */
 	double least = smallest_part(&comparison->costs);
-	AUTO(vector_deinit) VECTOR(struct change *) tested = { 0 };
+	AUTO(vector_deinit) VECTOR(struct comparison_row *) tested = { 0 };
+	AUTO(vector_deinit) VECTOR(struct change *) changes = { 0 };
 	vector_for_each(row, &comparison->rows) {
 		struct change *change = &row->change;
-		if (change->value[SIDE_OLD] + change->value[SIDE_NEW] >= least)
-			vector_push(&tested, change);
+		if (change->value[SIDE_OLD] + change->value[SIDE_NEW] >= 2 * least) {
+			vector_push(&tested, row);
+			vector_push(&changes, change);
+		} else {
+			change->verdict = VERDICT_NO_CHANGE;
+		}
 		if (fabs(change_difference(change)) < least)
 			change->verdict = VERDICT_NO_CHANGE;
 	}
-	changes_correct(tested.items, tested.count);
+	changes_correct(changes.items, changes.count);
+	if (comparison->paired)
+		rows_steady(tested.items, tested.count, least);
 	vector_sort(&comparison->rows, compare_rows);
 }
 

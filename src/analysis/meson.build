@@ -14,6 +14,7 @@ sources += files(
   'query.c',
   'reason.c',
   'run_costs.c',
+  'steadying.c',
   'summary.c',
   'summary_blocked.c',
   'summary_running.c',

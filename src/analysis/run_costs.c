@@ -51,16 +51,19 @@ static uint32_t function_named(struct run_costs *costs, const char *name, bool i
 	return *index;
 }
 
-/* The name without what a rebuild changes: a version, a file's name, a hash. The caller frees it.
+/* The name without what a rebuild changes: a file's name, an offset, a hash. The caller frees it.
  */
 static char *lasting_name(const struct function *function)
 {
 	const char *name = function->name;
-	if (!function->named && function->code == CODE_USER && !text_equal(name, "[unknown]"))
-		return string_copy("[program]");
-	const char *version = function->named ? NULL : strstr(name, ".so.");
-	if (version)
-		return string_format("%.*s.so]", (int)(version - name), name);
+	if ((!function->named || function->stripped) && function->dso[0] != '[') {
+		if (function->code == CODE_USER)
+			return string_copy("[program]");
+		const char *version = strstr(function->dso, ".so.");
+		size_t kept = version ? (size_t)(version - function->dso) + strlen(".so") :
+					strlen(function->dso);
+		return string_format("[%.*s]", (int)kept, function->dso);
+	}
 
 	size_t length = strlen(name), tail = strlen("::h") + RUST_HASH_LENGTH;
 	if (length > tail && text_starts_with(name + length - tail, "::h") &&

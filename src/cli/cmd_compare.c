@@ -55,7 +55,7 @@ static const struct cli_option run_options[] = {
 	{ 0, "any-status", NULL, parse_flag, FIELD(any_status),
 	  "Go on although the two commands exit differently" },
 	{ 'F', "freq", "HZ", parse_positive, FIELD(capture.frequency),
-	  "Samples for each second of the recorded runs (default 2999)" },
+	  "Samples for each second of the recorded runs (default 4999)" },
 	{ 0, "capture", "METHOD", parse_capture_method, FIELD(capture.method),
 	  "auto, bpf, perf or timer (default: the first that is allowed)" },
 	{ 0 },

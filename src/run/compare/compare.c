@@ -13,7 +13,7 @@ struct error *compare_run(const struct compare_options *options, struct comparis
 
 	uint64_t start_ns = clock_now_ns();
 	uint64_t duration_ns = options->duration_ns ?: DEFAULT_DURATION_NS;
-	TRY(turns_time(&turns, start_ns + duration_ns / (options->no_functions ? 1 : 2), out));
+	TRY(turns_time(&turns, start_ns + duration_ns / (options->no_functions ? 1 : 3), out));
 	if (!options->no_functions && !turns.ended) {
 		AUTO(error_release)
 		struct error *err = turns_record(&turns, start_ns + duration_ns, out);

@@ -4,8 +4,8 @@
 #include "run/compare/turns.h"
 #include "run/recording.h"
 
-/* Thrice the usual: samples cost less than runs, and these runs decide no verdict on time. */
-#define FREQUENCY 2999
+/* Five times the usual: samples cost less than runs, and these runs decide no verdict on time. */
+#define FREQUENCY 4999
 #define PAIRS_LEAST 4
 #define PAIRS_MOST 200
 /* On each side, for a function with a third of the time to be known to within a few per cent. */
