@@ -197,7 +197,12 @@ static uint32_t add_thread(struct merger *merger, struct part *part, struct prof
 
 	uint64_t key = key_pair(row.pid, row.tid);
 	struct known_thread *known = known_thread_map_insert(&merger->threads, key, NULL);
-	if (known->index && (row.flags & THREAD_PREEXISTING)) {
+	bool found_again = known->index && (row.flags & THREAD_PREEXISTING);
+	bool was_gone = known->row.flags & THREAD_EXITED;
+	/* One that has only just exited is carried into the next file, for its last samples. */
+	if (found_again && was_gone && (row.flags & THREAD_EXITED))
+		return known->index;
+	if (found_again && !was_gone) {
 		known->row.name = row.name;
 		known->row.command = row.command;
 		known->row.end_ns = row.end_ns;

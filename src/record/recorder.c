@@ -89,7 +89,8 @@ static void mark_exited(struct thread *thread, uint64_t time_ns)
 	thread->row_changed = true;
 }
 
-static void retire(struct recorder *recorder, struct thread *thread)
+/* Writes out the thread's waits, and counts its time up to its end. */
+static void end_life(struct recorder *recorder, struct thread *thread)
 {
 	if (!thread_has_exited(thread))
 		thread->row.end_ns = recorder->latest_ns;
@@ -98,6 +99,11 @@ static void retire(struct recorder *recorder, struct thread *thread)
 	if (recorder->options.source->wakers)
 		thread->row.end_ns = MAX(thread->row.end_ns, thread->counted_to_ns);
 	thread->counted_to_ns = MIN(thread->counted_to_ns, thread->row.end_ns);
+}
+
+static void retire(struct recorder *recorder, struct thread *thread)
+{
+	end_life(recorder, thread);
 	if (!(thread->row.flags & THREAD_IDLE))
 		ledger_end(recorder, thread);
 	if (thread->process->thread_count == 1)
@@ -119,6 +125,11 @@ static void settle_threads(struct recorder *recorder, uint64_t exited_by_ns, boo
 		}
 		if (!exited && !(thread->row.flags & THREAD_IDLE)) {
 			switches_flush(recorder, thread, recorder->latest_ns);
+			ledger_flush(recorder, thread);
+		} else if (exited && recorder->closing) {
+			/* It stays for its late samples, but what it holds is in this file's terms.
+			 */
+			end_life(recorder, thread);
 			ledger_flush(recorder, thread);
 		}
 		thread_store(&recorder->tasks, thread);

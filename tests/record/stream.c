@@ -44,6 +44,18 @@ void stream_flush(struct stream *stream, uint64_t time_ns)
 	assert_ok(recorder_flush(stream->recorder, EPOCH_NS + time_ns));
 }
 
+struct profile *stream_rotate(struct stream *stream, uint64_t time_ns)
+{
+	AUTO(fd_close) int old_fd = stream->fd;
+	AUTO(profile_writer_release) struct profile_writer *old_writer = stream->writer;
+	assert_ok(file_create_anonymous(&stream->fd));
+	stream->writer = profile_writer_create(stream->fd);
+	assert_ok(recorder_rotate(stream->recorder, EPOCH_NS + time_ns, stream->writer));
+	struct profile *before = NULL;
+	assert_ok(profile_open(old_fd, &before));
+	return before;
+}
+
 void stream_finish(struct stream *stream, uint64_t time_ns)
 {
 	recorder_end_run(stream->recorder, EPOCH_NS + time_ns, NULL);

@@ -28,6 +28,8 @@ struct stream {
 void stream_init(struct stream *stream, struct raw_source source);
 void stream_deinit(struct stream *stream);
 void stream_flush(struct stream *stream, uint64_t time_ns);
+/* Goes on in a new file, and returns the one before, which the caller destroys. */
+struct profile *stream_rotate(struct stream *stream, uint64_t time_ns);
 void stream_finish(struct stream *stream, uint64_t time_ns);
 
 /* Times are from 0. A tid of 100 and more is a thread of process 1. */

@@ -37,6 +37,27 @@ TEST(polls_share_exact_totals_among_the_right_places)
 				truth[site] * 9 / 10, truth[site] * 11 / 10);
 }
 
+TEST(a_thread_that_exits_just_before_a_rotation_is_all_in_the_old_file)
+{
+	AUTO(stream_deinit) struct stream stream;
+	stream_init(&stream, (struct raw_source){ .switches = true });
+	for (uint64_t i = 0; i < 10; i++)
+		stream_sample(&stream, 1, i, CODE_START + 0x100 + i);
+	stream_fork(&stream, 1, 100, 1 * MS);
+	stream_switch(&stream, 100, 1 * MS, STATE_RUNNING);
+	stream_switch(&stream, 100, 2 * MS, STATE_BLOCKED);
+	stream_sight(&stream, 100, 3 * MS, 3 * MS, CODE_START, sleeping);
+	stream_switch(&stream, 100, 32 * MS, STATE_RUNNING);
+	stream_exit(&stream, 100, 33 * MS);
+	AUTO(profile_release) struct profile *before = stream_rotate(&stream, 40 * MS);
+	stream_finish(&stream, 50 * MS);
+
+	assert_int_equal(stream_weight(&stream, STATE_BLOCKED, 0), 0);
+	const struct stream old = { .profile = before };
+	assert_int_equal(stream_weight(&old, STATE_BLOCKED, CODE_START), 30 * MS);
+	assert_int_equal(stream_counted(&old, STATE_BLOCKED), 30 * MS);
+}
+
 TEST(a_stack_read_while_the_thread_ran_is_not_believed)
 {
 	AUTO(stream_deinit) struct stream stream;
@@ -138,6 +159,7 @@ TEST(a_flood_of_preemptions_makes_few_samples)
 }
 
 RUN_TESTS(cmocka_unit_test(polls_share_exact_totals_among_the_right_places),
+	  cmocka_unit_test(a_thread_that_exits_just_before_a_rotation_is_all_in_the_old_file),
 	  cmocka_unit_test(a_stack_read_while_the_thread_ran_is_not_believed),
 	  cmocka_unit_test(a_wait_that_was_found_woken_is_not_taken_for_another_of_its_length),
 	  cmocka_unit_test(waiting_for_a_cpu_after_a_sleep_is_not_sleep),
