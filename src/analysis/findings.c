@@ -1,6 +1,7 @@
 /* What a reader should know before trusting a recording, and what to do next. */
 #include <inttypes.h>
 
+#include "analysis/locks.h"
 #include "analysis/summary_parts.h"
 #include "base/clock.h"
 
@@ -64,11 +65,22 @@ static bool too_few_samples(const struct summary *summary, struct buffer *text)
 	if (summary_has_shares(summary))
 		return false;
 	uint64_t samples = summary->running.samples;
+	const struct query *query = summary->query;
+	uint64_t recorded = query->profile->events.count ?
+				    query->profile->events.items[query->event].samples :
+				    0;
+	if (recorded >= ENOUGH_SAMPLES && recorded > samples + summary->idle.samples) {
+		buffer_printf(
+			text,
+			"The filters leave %" PRIu64
+			" of %s samples, too few to show shares. Widen them, or record for longer.",
+			samples, format_count(recorded).text);
+		return true;
+	}
 	if (samples)
 		buffer_printf(text, "%" PRIu64 " %s nothing about where the %s. ", samples,
 			      samples == 1 ? "sample shows" : "samples show",
-			      summary->query->unit == UNIT_NS ? "CPU time went" :
-								"events happened");
+			      query->unit == UNIT_NS ? "CPU time went" : "events happened");
 	else
 		buffer_append_text(text, "0 samples show nothing: none was taken. ");
 
@@ -104,12 +116,11 @@ static bool lock_contention(const struct summary *summary, struct buffer *text)
 		return false;
 
 	const struct profile *profile = summary->query->profile;
-	uint32_t name = profile->locks.items[worst->lock].name;
+	AUTO(mem_free) char *name = lock_global_name(profile, worst->lock, worst->reason);
 	buffer_printf(text, "%s thread%s waited %s for ", format_count(worst->threads).text,
 		      worst->threads == 1 ? "" : "s", format_duration(worst->ns).text);
-	if (name)
-		buffer_printf(text, "the %s %s", wait_reason_name(worst->reason),
-			      profile_string(profile, name));
+	if (*name)
+		buffer_printf(text, "the %s %s", wait_reason_name(worst->reason), name);
 	else
 		buffer_printf(text, "a %s in %s", wait_reason_name(worst->reason),
 			      function_name(summary, worst->site.function));

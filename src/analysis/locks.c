@@ -24,9 +24,10 @@ struct finder {
 	struct lock_list *list;
 	VECTOR(struct tally) tallies; /* beside the list's items */
 	struct string_table identities; /* id 1 is the list's first item, and so on */
-	struct index_map path_of_stack, path_steps, waiting_threads;
+	uint32_t *path_of_stack; /* 0 until it is known */
+	struct index_map path_steps, waiting_threads;
 	struct stack_key_map stacks;
-	struct call_list calls;
+	struct id_list unknown_stacks; /* for path_of() */
 	struct hold_edges edges;
 };
 
@@ -34,11 +35,11 @@ static void finder_deinit(struct finder *finder)
 {
 	vector_deinit(&finder->tallies);
 	string_table_deinit(&finder->identities);
-	index_map_deinit(&finder->path_of_stack);
+	free(finder->path_of_stack);
 	index_map_deinit(&finder->path_steps);
 	index_map_deinit(&finder->waiting_threads);
 	stack_key_map_deinit(&finder->stacks);
-	vector_deinit(&finder->calls);
+	vector_deinit(&finder->unknown_stacks);
 	vector_deinit(&finder->edges);
 }
 
@@ -46,8 +47,9 @@ static void finder_deinit(struct finder *finder)
  * glibc's rwlock and condition variable each wait on two neighbouring words, some way in. Where
  * they begin at that word's distance from a global, the global is the lock itself.
  */
-static char *name_of_global(const char *name, enum wait_reason kind)
+char *lock_global_name(const struct profile *profile, uint32_t lock, enum wait_reason kind)
 {
+	const char *name = profile_string(profile, profile->locks.items[lock].name);
 	const char *plus = strrchr(name, '+');
 	if (!plus || !text_starts_with(plus, "+0x") ||
 	    (kind != REASON_RWLOCK && kind != REASON_CONDVAR))
@@ -59,8 +61,7 @@ static char *name_of_global(const char *name, enum wait_reason kind)
 	return string_format("%.*s+0x%llx", (int)(plus - name), name, offset);
 }
 
-static char *name_of(const struct profile *profile, const struct profile_lock *lock,
-		     enum wait_reason kind)
+static char *name_of(const struct profile *profile, uint32_t index, enum wait_reason kind)
 {
 	static const char *const places[] = {
 		[MEMORY_UNKNOWN] = "",	       [MEMORY_GLOBAL] = " (global)",
@@ -68,8 +69,9 @@ static char *name_of(const struct profile *profile, const struct profile_lock *l
 		[MEMORY_SHARED] = " (shared)", [MEMORY_ANONYMOUS] = " (anonymous)",
 		[MEMORY_KERNEL] = " (kernel)",
 	};
+	const struct profile_lock *lock = &profile->locks.items[index];
 	if (lock->name)
-		return name_of_global(profile_string(profile, lock->name), kind);
+		return lock_global_name(profile, index, kind);
 	bool two_words = kind == REASON_RWLOCK || kind == REASON_CONDVAR;
 	return string_format("0x%" PRIx64 "%s",
 			     two_words ? lock->address & ~UINT64_C(7) : lock->address,
@@ -81,7 +83,7 @@ static void enter_lock(struct finder *finder, uint32_t index, enum wait_reason k
 {
 	const struct profile *profile = finder->query->profile;
 	const struct profile_lock *lock = &profile->locks.items[index];
-	AUTO(mem_free) char *name = name_of(profile, lock, kind);
+	AUTO(mem_free) char *name = name_of(profile, index, kind);
 	bool everywhere = lock->name || lock->memory == MEMORY_SHARED;
 	AUTO(mem_free)
 	char *identity = string_format("%" PRIu32 " %s", everywhere ? 0 : lock->process, name);
@@ -124,22 +126,35 @@ static void enter_locks(struct finder *finder)
 	}
 }
 
-/* A number that is the same for stacks that show the same functions. */
+static uint32_t extend_path(struct finder *finder, uint32_t path, uint32_t function)
+{
+	uint32_t *step = index_map_insert(&finder->path_steps, key_pair(path, function), NULL);
+	if (!*step)
+		*step = (uint32_t)index_map_count(&finder->path_steps);
+	return *step;
+}
+
+/* A number that is the same for stacks that show the same functions. Callers' are reused. */
 static uint32_t path_of(struct finder *finder, uint32_t stack)
 {
-	bool added;
-	uint32_t *path = index_map_insert(&finder->path_of_stack, stack, &added);
-	if (!added)
-		return *path;
-	stack_calls(&finder->query->functions, stack, &finder->calls);
-	vector_for_each(call, &finder->calls) {
-		uint32_t *step = index_map_insert(&finder->path_steps,
-						  key_pair(*path, call->function), NULL);
-		if (!*step)
-			*step = (uint32_t)index_map_count(&finder->path_steps);
-		*path = *step;
+	const struct profile_stack *stacks = finder->query->profile->stacks.items;
+	struct id_list *unknown = &finder->unknown_stacks;
+	for (; stack >= STACK_ROOTS && !finder->path_of_stack[stack]; stack = stacks[stack].parent)
+		vector_push(unknown, stack);
+	uint32_t path = finder->path_of_stack[stack];
+	if (stack < STACK_ROOTS && stack_end_is_truncated(stacks[stack].end))
+		path = extend_path(finder, 0, FUNCTION_TRUNCATED);
+
+	while (unknown->count) {
+		stack = unknown->items[--unknown->count];
+		size_t count;
+		const struct call *calls = frame_calls(&finder->query->functions,
+						       stacks[stack].frame, &count);
+		for (size_t i = 0; i < count; i++)
+			path = extend_path(finder, path, calls[i].function);
+		finder->path_of_stack[stack] = path;
 	}
-	return *path;
+	return path;
 }
 
 static void add_stack(struct finder *finder, uint32_t entry, enum role role, struct lock_stack add)
@@ -274,6 +289,7 @@ struct error *locks_find(const struct query *query, struct lock_list *out)
 	TRY(query_create(query->profile, &filter, &wall));
 
 	AUTO(finder_deinit) struct finder finder = { .query = wall, .list = out };
+	finder.path_of_stack = mem_alloc(query->profile->stacks.count, sizeof(uint32_t));
 	enter_locks(&finder);
 	add_samples(&finder);
 	struct error *err = holders_visit(wall, &finder.edges, add_holder, &finder);

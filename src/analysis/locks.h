@@ -38,6 +38,9 @@ struct lock_list {
 struct error *locks_find(const struct query *query, struct lock_list *out);
 void lock_list_deinit(struct lock_list *list);
 
+/* The variable that holds a lock, or "". The caller frees it. */
+char *lock_global_name(const struct profile *profile, uint32_t lock, enum wait_reason kind);
+
 /* The entry that a sample's or a group's `lock` belongs to, or NULL. */
 const struct lock_contention *lock_list_find(const struct lock_list *list, uint32_t lock);
 

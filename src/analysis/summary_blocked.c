@@ -64,6 +64,7 @@ DEFINE_MAP(row_map, struct row_key, uint32_t);
 
 struct gathering {
 	struct row_map rows;
+	struct string_table lock_names;
 	struct index_map counted[WAIT_KIND_COUNT]; /* by row and thread */
 };
 
@@ -75,9 +76,13 @@ static bool is_first(struct index_map *seen, uint32_t row, uint32_t thread)
 }
 
 /* A lock with a name stands for all of that name. Those without are told apart by their site. */
-static uint32_t lock_identity(const struct profile *profile, const struct group *group)
+static uint32_t lock_identity(struct gathering *gathering, const struct profile *profile,
+			      const struct group *group)
 {
-	return profile->locks.items[group->lock].name;
+	if (!profile->locks.items[group->lock].name)
+		return 0;
+	AUTO(mem_free) char *name = lock_global_name(profile, group->lock, group->reason);
+	return string_intern(&gathering->lock_names, name);
 }
 
 static void add_group(struct summary *summary, struct gathering *gathering,
@@ -85,7 +90,8 @@ static void add_group(struct summary *summary, struct gathering *gathering,
 {
 	struct blocked_rows *rows = &summary->blocked[kind];
 	struct call site = stack_site(&summary->query->functions, group->stack);
-	struct row_key key = { kind, group->reason, lock_identity(summary->query->profile, group),
+	struct row_key key = { kind, group->reason,
+			       lock_identity(gathering, summary->query->profile, group),
 			       site.function, site.line };
 	bool added;
 	uint32_t *index = row_map_insert(&gathering->rows, key, &added);
@@ -159,6 +165,7 @@ void summary_add_blocked(struct summary *summary, const struct group_list *group
 		add_group(summary, &gathering, group, kind < aside ? WAIT_MATTERS : kind);
 	}
 	row_map_deinit(&gathering.rows);
+	string_table_deinit(&gathering.lock_names);
 	for (int kind = 0; kind < WAIT_KIND_COUNT; kind++) {
 		index_map_deinit(&gathering.counted[kind]);
 		vector_sort(&summary->blocked[kind], compare_rows);

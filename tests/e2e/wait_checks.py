@@ -4,6 +4,7 @@ Each program times its own waits, so the answers are known however busy the mach
 """
 
 import collections
+import re
 
 NS_PER_S = 1e9
 US_PER_S = 1e6
@@ -137,6 +138,8 @@ class LockChecks(Measures):
                 lock = self.lock_named(name, locks)
                 self.assertEqual(lock["kind"], REASONS[kind])
                 self.assertEqual(lock["contention"], kind != "condvar")
+                self.assertRegex(self.hotwait("report", "--summary", "--comm", kind).stdout,
+                                 f"{REASONS[kind]} {re.escape(name)} ")
                 self.assert_near(lock["wait_ns"] / NS_PER_S, threads[kind][REASONS[kind]])
                 waiter = f"in_{kind}" if self.knows_caller(kind) else "run_waiter"
                 self.assertGreater(share_under(lock["waiters"], waiter), 0.9)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/locks.h"
 #include "base/clock.h"
 #include "base/file.h"
 
@@ -251,8 +252,9 @@ static char *blocked_name(const struct page *page, const struct blocked_row *row
 {
 	const struct profile_lock *lock = &page->profile->locks.items[row->lock];
 	const char *reason = wait_reason_name(row->reason);
-	if (lock->name)
-		return string_format("%s %s", reason, profile_string(page->profile, lock->name));
+	AUTO(mem_free) char *name = lock_global_name(page->profile, row->lock, row->reason);
+	if (*name)
+		return string_format("%s %s", reason, name);
 	if (row->lock && !row->several_locks && row->reason != REASON_JOIN &&
 	    row->reason != REASON_CONDVAR)
 		return string_format("%s %#" PRIx64, reason, lock->address);
@@ -267,8 +269,11 @@ static char *blocked_detail(const struct page *page, const struct blocked_row *r
 		buffer_append_text(&detail, " ");
 		append_line_number(&detail, page, row->site);
 	}
+	/* A bare futex may be a semaphore or an event, which nobody holds. */
 	if (row->holder)
-		buffer_printf(&detail, ", held by %s", page->functions[row->holder].name);
+		buffer_printf(&detail, ", %s %s",
+			      row->reason == REASON_FUTEX ? "waiting on" : "held by",
+			      page->functions[row->holder].name);
 	return buffer_take_text(&detail);
 }
 
