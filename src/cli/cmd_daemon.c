@@ -95,7 +95,10 @@ static struct error *run(void *context, char **operands, int *status)
 {
 	struct arguments *arguments = context;
 	int verb;
-	TRY(parse_choice(operands[0] ?: "", control_verbs, &verb));
+	if (!operands[0])
+		return error_usage(
+			"say what to do: start, stop, dump, reset, save, status or shutdown");
+	TRY(parse_choice(operands[0], control_verbs, &verb));
 	if (verb == CONTROL_SAVE && !operands[1])
 		return error_usage("save needs a name");
 	char **rest = operands + 1 + (verb == CONTROL_SAVE);

@@ -45,6 +45,17 @@ static struct error *say_what_is_kept(struct error *err, const struct destinatio
 			    destination->path, destination->path);
 }
 
+/* `hotwait reprot` is taken for a program to record. */
+static struct error *suggest_command(struct error *err, const char *program)
+{
+	AUTO(text_list_deinit) struct text_list names = { 0 };
+	for (const struct cli_command *const *each = cli_commands; *each; each++)
+		vector_push(&names, string_copy((*each)->name));
+	const char *nearest = strchr(program, '/') ? NULL : text_list_nearest(&names, program);
+	return nearest && !err->remedy ? error_advise(err, "Did you mean hotwait %s?", nearest) :
+					 err;
+}
+
 static struct error *record(struct arguments *arguments, struct destination *destination,
 			    int *status)
 {
@@ -60,7 +71,9 @@ static struct error *record(struct arguments *arguments, struct destination *des
 				    destination_complete(destination);
 	if (!result.cut_short)
 		*status = result.target.exit_status;
-	if (err && *status != TARGET_NOT_FOUND && *status != TARGET_NOT_RUNNABLE)
+	if (err && *status == TARGET_NOT_FOUND)
+		err = suggest_command(err, recording.command[0]);
+	else if (err && *status != TARGET_NOT_RUNNABLE)
 		*status = EXIT_OURS;
 	return err ? say_what_is_kept(err, destination) : NULL;
 }

@@ -6,6 +6,8 @@
 #include "cli/terminal.h"
 #include "cli/values.h"
 
+#define THREAD_NAME_MAX 15
+
 struct error *parse_view(const char *text, void *field)
 {
 	int index;
@@ -141,6 +143,25 @@ static struct error *apply_calendar(const struct load_options *load,
 	return NULL;
 }
 
+/* An empty answer should not pass for "no time was spent there". */
+static void warn_of_misses(const struct reading_options *options, const struct profile *profile)
+{
+	const struct query_filter *filter = &options->filter;
+	if (filter->view != VIEW_CPU && !(profile->recording.flags & RECORDING_WAITS))
+		notify_warn(&terminal_notifier,
+			    "waits were not measured in this recording; make one "
+			    "with `hotwait record`, without --no-waits");
+	if (filter->time.from_ns > profile->recording.end_ns)
+		notify_warn(&terminal_notifier, "--time: the recording ends after %s",
+			    format_duration(profile->recording.end_ns).text);
+	vector_for_each(comm, &filter->comms)
+		if (!string_lookup(&profile->strings, *comm))
+			notify_warn(&terminal_notifier, "--comm: no thread is called '%s'%s", *comm,
+				    strlen(*comm) > THREAD_NAME_MAX ?
+					    "; Linux keeps 15 bytes of a name" :
+					    "");
+}
+
 struct error *reading_open(const struct reading_options *options, struct reading *reading)
 {
 	struct load_options load = options->load;
@@ -150,9 +171,7 @@ struct error *reading_open(const struct reading_options *options, struct reading
 	struct query_filter filter = options->filter;
 	TRY(apply_calendar(&load, &profile->recording, &filter.time));
 	TRY(query_create(profile, &filter, &reading->query));
-	if (options->filter.view != VIEW_CPU && !(profile->recording.flags & RECORDING_WAITS))
-		notify_warn(load.notifier, "waits were not measured in this recording; make one "
-					   "with `hotwait record`, without --no-waits");
+	warn_of_misses(options, profile);
 	reading->path = load_path(&load);
 	reading->profile = TAKE(profile);
 	return NULL;

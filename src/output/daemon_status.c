@@ -25,8 +25,8 @@ void daemon_status_print(FILE *stream, const json_t *status)
 	print_text(stream, "is ", status, "state", ".\n");
 	print_text(stream, "! ", status, "failure", "\n");
 	print_text(stream, "", status, "dir", ": ");
-	fprintf(stream, "%s recordings, %s of at most %s.\n",
-		format_count(number(status, "files")).text,
+	fprintf(stream, "%s recording%s, %s of at most %s.\n",
+		format_count(number(status, "files")).text, number(status, "files") == 1 ? "" : "s",
 		format_size(number(status, "bytes")).text,
 		format_size(number(status, "size_limit")).text);
 

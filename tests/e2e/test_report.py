@@ -103,6 +103,13 @@ class Input(Recorded):
         (self.dir / "cut").write_bytes(self.recording[:-3])
         self.assertIn("incomplete-file", self.finding_ids("-i", "cut"))
 
+    def test_a_filter_that_can_match_nothing_is_pointed_out(self):
+        self.assertIn("no thread is called 'nobody'",
+                      self.hotwait("report", "--comm", "nobody").stderr)
+        done = self.hotwait("report", "--summary", "--time", "9000,")
+        self.assertIn("the recording ends after", done.stderr)
+        self.assertIn("The filters leave 0 of", done.stdout)
+
     def test_wrong_usage(self):
         for words in (("--sort", "nonsense"), ("--view", "all"), ("-g", "tree"), ("extra",),
                       ("--time", "2,1"), ("--time", "1"), ("--percent-limit", "x")):

@@ -71,7 +71,7 @@ static void append_heading(struct script *script, const struct entry *entry)
 {
 	const struct profile *profile = script->query->profile;
 	struct buffer *out = &script->text;
-	const char *comm = profile_string(profile, entry->comm);
+	const char *comm = entry->comm ? profile_string(profile, entry->comm) : "[unknown]";
 	if (!script->with_stacks)
 		buffer_printf(out, "%*s", 16 - (int)MIN(strlen(comm), 16), "");
 	text_append_printable(out, comm);

@@ -14,7 +14,7 @@ struct activity {
 
 /* One thread under one command line, and its part in the path. */
 struct leg {
-	const struct path_step *first;
+	const struct path_step *last; /* for the name: a thread is born with its creator's */
 	uint64_t ns;
 	uint64_t cells[TIMELINE_WIDTH][STATE_COUNT];
 	VECTOR(struct activity) activities;
@@ -32,6 +32,7 @@ static void legs_deinit(struct legs *legs)
 
 static void leg_add(struct leg *leg, const struct path *path, const struct path_step *step)
 {
+	leg->last = step;
 	leg->ns += step->duration_ns;
 	uint64_t cell_ns = path->wall_ns / TIMELINE_WIDTH + 1;
 	uint64_t from_ns = step->start_ns - path->start_ns, to_ns = from_ns + step->duration_ns;
@@ -67,7 +68,7 @@ static void gather_legs(const struct path *path, bool all, struct legs *legs)
 			continue;
 		uint32_t *index = index_map_insert(&indexes, key, NULL);
 		if (!*index) {
-			vector_push(legs, { .first = step });
+			vector_push(legs, { 0 });
 			*index = (uint32_t)legs->count;
 		}
 		leg_add(&legs->items[*index - 1], path, step);
@@ -118,7 +119,7 @@ static void print_leg(FILE *stream, const struct query *query, const struct path
 	fputc('|', stream);
 	print_timeline(stream, leg);
 	fprintf(stream, "| %8s %3.0f%%  ", format_duration(leg->ns).text, percent(leg->ns, path));
-	print_name(stream, query, leg->first, all);
+	print_name(stream, query, leg->last, all);
 
 	vector_sort(&leg->activities, compare_activities);
 	for (size_t i = 0;
