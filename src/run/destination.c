@@ -12,11 +12,19 @@ static struct error *cannot_write(int errnum, const char *path)
 			    "Choose another place with -o FILE.");
 }
 
+/* A link that another user left under the file's name must not lead our writes to a device. */
+static bool is_stream(const char *path)
+{
+	struct stat link, status;
+	if (lstat(path, &link) || stat(path, &status) || S_ISREG(status.st_mode))
+		return false;
+	return !S_ISLNK(link.st_mode) || link.st_uid == 0 || link.st_uid == geteuid();
+}
+
 struct error *destination_init(struct destination *destination, const char *path)
 {
 	*destination = (struct destination){ .path = path, .fd = -1, .stream_fd = -1 };
-	struct stat status;
-	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+	if (is_stream(path)) {
 		destination->stream_fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
 		if (destination->stream_fd < 0)
 			return cannot_write(errno, path);

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tarfile
+import unittest
 
 import support
 from support import PROGRAMS, Case
@@ -84,6 +85,17 @@ class Annotate(Case):
         whole = (self.dir / "all.tar.zst").read_bytes()
         (self.dir / "cut.tar.zst").write_bytes(whole[:100])
         self.assertIn("cut off", self.hotwait("report", "-i", "cut.tar.zst", status=1).stderr)
+
+    @unittest.skipUnless(support.IS_ROOT, "it is about root")
+    def test_root_packs_no_private_file_that_another_users_program_names(self):
+        support.require("zstd", "tar")
+        os.chown(self.dir / "tree", support.NOBODY, support.NOBODY)
+        (self.sources / "tree.c").chmod(0o600)
+        for flags in [], ["-f"]:
+            warnings = self.hotwait("archive", "-o", "all.tar.zst", *flags).stderr
+            listed = self.run_command("tar", "--zstd", "-tf", "all.tar.zst").stdout
+            self.assertEqual("/tree.c" in listed, bool(flags))
+            self.assertEqual("tree.c is private" in warnings, not flags)
 
     def test_reading_an_archive_writes_nowhere_else(self):
         support.require("zstd")

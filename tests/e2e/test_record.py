@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import unittest
 
 import support
 from support import PROGRAMS, Case, program, share_tolerance, wait_until
@@ -137,6 +138,17 @@ class Behaviour(Case):
         self.assertEqual((self.dir / "hotwait.data.old").read_bytes(), first)
         self.assertEqual((self.dir / "hotwait.data").stat().st_mode & 0o777, 0o600)
         self.assertEqual(sorted(os.listdir(self.dir)), ["hotwait.data", "hotwait.data.old"])
+
+    @unittest.skipUnless(support.IS_ROOT, "only root can give a link away")
+    def test_another_users_link_to_a_device_is_not_followed(self):
+        link = self.dir / "hotwait.data"
+        link.symlink_to("/dev/null")
+        os.lchown(link, support.NOBODY, support.NOBODY)
+        self.record("true")
+        self.assertFalse(link.is_symlink())
+
+    def test_a_mistyped_command_is_guessed(self):
+        self.assertIn("Did you mean hotwait report?", self.hotwait("reprot", status=127).stderr)
 
     def test_bad_requests_get_one_error_and_cost_nothing(self):
         (self.dir / "hotwait.data").write_text("precious")
