@@ -16,7 +16,7 @@ static struct error *open_vdso(uint32_t pid, const struct raw_map *map, struct b
 	size_t size = (size_t)MIN(map->size, VDSO_SIZE_MAX);
 	AUTO(mem_free) void *bytes = mem_alloc(size, 1);
 	uint64_t ours = getauxval(AT_SYSINFO_EHDR);
-	if (ours && (sizeof(void *) == 4 || map->start > UINT32_MAX))
+	if (ours && (sizeof(void *) == 8) == (map->start > UINT32_MAX))
 		memcpy(bytes, (const void *)(uintptr_t)ours, size);
 	else
 		size = procfs_read_memory(pid, map->start, size, bytes);
