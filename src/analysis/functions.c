@@ -60,22 +60,37 @@ static uint32_t intern_function(struct function_table *table, struct index_map *
 	return *id = add_function(table, bracketed, function);
 }
 
+/* Joined recordings each bring a kernel, labels and generated code. Their functions are one. */
+static uint32_t *find_first_alike(const struct profile *profile)
+{
+	AUTO(index_map_deinit) struct index_map firsts = { 0 };
+	uint32_t *first_alike = mem_alloc(profile->objects.count, sizeof(*first_alike));
+	for (uint32_t i = 1; i < profile->objects.count; i++) {
+		const struct profile_object *object = &profile->objects.items[i];
+		uint32_t *first = index_map_insert(&firsts, key_pair(object->kind, object->name),
+						   NULL);
+		if (!*first || object->kind == OBJECT_FILE || object->kind == OBJECT_VDSO)
+			*first = i;
+		first_alike[i] = *first;
+	}
+	return first_alike;
+}
+
 static void add_frame(struct function_table *table, struct index_map *known, uint32_t index,
-		      bool inlines)
+		      uint32_t object, bool inlines)
 {
 	const struct profile *profile = table->profile;
 	const struct profile_frame *frame = &profile->frames.items[index];
 	if (!frame->location_count)
-		vector_push(&table->calls,
-			    { .function = intern_function(table, known, frame->object, 0),
-			      .frame = index });
+		vector_push(&table->calls, { .function = intern_function(table, known, object, 0),
+					     .frame = index });
 
 	uint32_t count = inlines ? frame->location_count : MIN(frame->location_count, 1);
 	for (uint32_t i = 0; i < count; i++) {
 		const struct profile_location *at =
 			&profile->locations.items[frame->first_location + i];
 		const struct profile_function *source = &profile->functions.items[at->function];
-		uint32_t id = intern_function(table, known, frame->object, source->name);
+		uint32_t id = intern_function(table, known, object, source->name);
 		struct function *function = &table->items[id];
 		function->called |= i == 0;
 		if (!function->source ||
@@ -95,9 +110,11 @@ void function_table_init(struct function_table *table, const struct profile *pro
 		(struct function){
 			.dso = UNKNOWN_NAME, .code = CODE_LABEL, .named = true, .called = true });
 
+	AUTO(mem_free) uint32_t *first_alike = find_first_alike(profile);
 	table->first_call = mem_alloc(profile->frames.count + 1, sizeof(*table->first_call));
 	for (uint32_t frame = 0; frame < profile->frames.count; frame++) {
-		add_frame(table, &known, frame, inlines);
+		add_frame(table, &known, frame, first_alike[profile->frames.items[frame].object],
+			  inlines);
 		table->first_call[frame + 1] = (uint32_t)table->calls.count;
 	}
 }
