@@ -154,7 +154,9 @@ static const struct pattern patterns[] = {
 	{ ARCH_X86_64, RULE_ROOT, 0, 0, BYTES("\x48\x89\xdc\x48\x8b\x3c\x24") },
 	{ ARCH_X86_64, RULE_ROOT, 0, 0, BYTES("\xf3\x0f\x1e\xfa\x48\x89\xdc\x48\x8b\x3c\x24") },
 	{ ARCH_X86, RULE_ROOT, 0, 0, BYTES("\x8d\x24\x9c") },
-	{ ARCH_ARM64, RULE_ROOT, 0, 0, BYTES("\xe0\x03\x13\xaa\x40\0\0\xb4") },
+	{ ARCH_ARM64, RULE_ROOT, 0, 0, BYTES("??\x03\xd5\xe0\x03\x13\xaa???\xb5???\x17") },
+	{ ARCH_ARM64, RULE_ROOT, 0, 0, BYTES("??\x03\xd5\xe0\x03\x13\xaa???\xb5???\x14") },
+	{ ARCH_ARM, RULE_ROOT, 0, 0, BYTES("\x04\0\xb0\xe1???\x1a???\xea") },
 	/* The exit(2) that follows a thread's function, where clone() has no table: musl, and ARM.
 	 */
 	{ ARCH_X86_64, RULE_ROOT, 0, 0, BYTES("\x89\xc7\x31\xc0\xb0\x3c\x0f\x05") },
@@ -164,13 +166,15 @@ static const struct pattern patterns[] = {
 	{ ARCH_ARM, RULE_ROOT, 0, 0, BYTES("\x01\x27\0\xdf") },
 };
 
-static bool matches(const struct pattern *pattern, const struct unwind_bytes *code,
-		    uint64_t address)
+bool code_matches(const struct unwind_bytes *code, uint64_t address, const char *pattern,
+		  size_t size)
 {
 	struct cursor c = cursor_at(code, address);
-	const uint8_t *bytes = cursor_take(&c, pattern->size);
-	return bytes && *bytes == (uint8_t)*pattern->bytes &&
-	       memcmp(bytes, pattern->bytes, pattern->size) == 0;
+	const uint8_t *bytes = cursor_take(&c, size);
+	for (size_t i = 0; bytes && i < size; i++)
+		if (bytes[i] != (uint8_t)pattern[i] && pattern[i] != '?')
+			return false;
+	return bytes;
 }
 
 bool code_recognize(enum arch arch, const struct unwind_bytes *code, uint64_t address,
@@ -182,9 +186,10 @@ bool code_recognize(enum arch arch, const struct unwind_bytes *code, uint64_t ad
 			continue;
 		/* A thread may be anywhere in a trampoline, or past it and in the kernel. */
 		for (unsigned int into = 0; into <= (is_return ? 0 : p->size); into++) {
-			if (!matches(p, code, address - into))
+			if (!code_matches(code, address - into, p->bytes, p->size))
 				continue;
 			*out = (struct rule){ .kind = p->kind,
+					      .flags = p->kind == RULE_ROOT ? RULE_INFERRED : 0,
 					      .context_offset = p->context_offset };
 			if (p->popped_after && into >= p->popped_after)
 				out->context_offset -= 4;

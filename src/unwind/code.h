@@ -12,6 +12,10 @@ static inline uint64_t code_address(enum arch arch, uint64_t address)
 /* The executable segment that holds `address` or ends at it; else an empty one. */
 const struct unwind_bytes *code_segment(const struct unwind_sections *sections, uint64_t address);
 
+/* Whether the code at `address` is these bytes, of which '?' stands for any. */
+bool code_matches(const struct unwind_bytes *code, uint64_t address, const char *pattern,
+		  size_t size);
+
 /* Whether a call ends at `address`. `target` is left 0 for an indirect one. */
 bool code_follows_call(enum arch arch, const struct unwind_bytes *code, uint64_t address,
 		       uint64_t *target);

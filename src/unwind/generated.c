@@ -2,6 +2,7 @@
  * Generated code is unwound by its frame pointer. That is not yet its own in a prologue, and no
  * longer in an epilogue, where following it would skip the caller. The instructions tell which.
  */
+#include "unwind/code.h"
 #include "unwind/walk.h"
 
 #define LOOK_AHEAD 24
@@ -41,15 +42,6 @@ static const struct pattern arm64_patterns[] = {
 	{ 0 },
 };
 
-static bool pattern_matches(const struct pattern *pattern, const uint8_t *bytes, size_t size)
-{
-	for (size_t i = 0; i < pattern->size; i++)
-		if (i >= size ||
-		    (pattern->bytes[i] != '?' && (uint8_t)pattern->bytes[i] != bytes[i]))
-			return false;
-	return true;
-}
-
 bool unwind_code_is_trampolines(const uint8_t bytes[UNWIND_TRAMPOLINE_SIZE])
 {
 	static const char trampoline[] = "\x48\x83\xec\x08\xff\xd1\x48\x83\xc4\x08\xc3";
@@ -67,7 +59,8 @@ static const struct pattern *frameless_pattern(const struct walk *walk)
 	size_t size = space->read_memory(space->context, walk->registers.pc, sizeof(bytes), bytes);
 	for (const struct pattern *pattern = arch == ARCH_ARM64 ? arm64_patterns : x86_64_patterns;
 	     pattern->size; pattern++)
-		if (pattern_matches(pattern, bytes, size))
+		if (code_matches(&(struct unwind_bytes){ bytes, size }, 0, pattern->bytes,
+				 pattern->size))
 			return pattern;
 	return NULL;
 }

@@ -162,6 +162,9 @@ static __attribute__((noinline)) enum stack_end step_slowly(struct walk *walk)
 		return STACK_WHOLE;
 	switch (rule.kind) {
 	case RULE_ROOT:
+		/* A context returns to the very start of a function that never called it. */
+		if (rule.flags & RULE_INFERRED)
+			walk->frames[walk->count - 1].is_return = false;
 		return STACK_WHOLE;
 	case RULE_DAMAGED:
 		return STACK_BAD_RULE;

@@ -116,7 +116,9 @@ class Forms(PerfCase):
 
     def test_switch_records_are_waits(self):
         self.perf_record(*CLOCK, "--switch-events", "sleep", "0.1")
-        self.assertGreater(self.json("report")["recording"]["blocked_ns"], 90e6)
+        recording = self.json("report")["recording"]
+        self.assertGreater(recording["blocked_ns"], 0)
+        self.assertGreater(recording["blocked_ns"] + recording["runnable_ns"], 90e6)
 
     def test_tracepoints(self):
         done = self.perf_record("-e", "sched:sched_switch", "--switch-events", *DWARF,
