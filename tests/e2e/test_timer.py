@@ -6,7 +6,8 @@ import signal
 import subprocess
 import time
 
-from support import Case, hotwait_path, program, share_tolerance
+from support import Case, hotwait_path, program
+from timer_checks import check_sleeper, check_tree
 
 
 class Fallback(Case):
@@ -22,24 +23,13 @@ class Fallback(Case):
 
     def test_a_static_program_splits_60_30_10(self):
         self.confined("-F", 2000, program("tree.c", "-static"), 400)
-        recording = self.json("report")["recording"]
-        self.assertEqual(recording["capture"], "timer")
+        self.assertEqual(self.json("report")["recording"]["capture"], "timer")
         self.assertIn("timer-fallback", self.finding_ids())
-        stacks = self.folded()
-        # A late look carries more time, so uneven weights count as fewer samples.
-        for name, share in ("hot60", 0.6), ("hot30", 0.3), ("hot10", 0.1):
-            self.assertAlmostEqual(stacks.under("main", "level20", name) / stacks.under("main"),
-                                   share, delta=share_tolerance(share, recording["samples"] / 3))
+        check_tree(self)
 
     def test_waits_are_found(self):
-        words = self.confined(program("sleeper.c"), 30, flags=("-DWITHOUT_PIDFD",)).stdout.split()
-        measured_us = dict(zip(words[::2], (float(word) * 1e6 for word in words[1::2])))
-        stacks = self.folded("--view", "wall")
-        # On a busy machine our looks come late, and time slips to a neighbouring wait.
-        slack_us = self.json("report")["recording"]["runnable_ns"] / 1000
-        for name in "sleep", "pipe":
-            self.assertAlmostEqual(stacks.under(f"in_{name}"), measured_us[name],
-                                   delta=0.2 * measured_us[name] + slack_us)
+        flags = ("-DWITHOUT_PIDFD",)
+        check_sleeper(self, lambda: self.confined(program("sleeper.c"), 25, flags=flags))
 
     def test_events_that_it_cannot_give_keep_the_first_refusal(self):
         self.assertIn("seccomp", self.confined("-e", "page-faults", "true", status=125).stderr)
@@ -49,9 +39,13 @@ class Fallback(Case):
         self.assertIn("SYS_PTRACE", done.stderr)
 
 
-def state_of(pid):
-    with open(f"/proc/{pid}/stat") as stat:
-        return stat.read().rsplit(")", 1)[1].split()[0]
+def reaches_state(pid, state):
+    for _ in range(20000):
+        with open(f"/proc/{pid}/stat") as stat:
+            if stat.read().rsplit(")", 1)[1].split()[0] == state:
+                return True
+        time.sleep(0.002)
+    return False
 
 
 class Disturbance(Case):
@@ -100,13 +94,12 @@ class Disturbance(Case):
         try:
             for _ in range(5):
                 os.kill(pid, signal.SIGSTOP)
-                while state_of(pid) != "T":
-                    time.sleep(0.002)
+                self.assertTrue(reaches_state(pid, "T"))
+                # A stop of ours that crosses it leaves that state for a moment.
                 time.sleep(0.01)
-                self.assertIn(state_of(pid), "Tt")
+                self.assertTrue(reaches_state(pid, "T"))
                 os.kill(pid, signal.SIGCONT)
-                while state_of(pid) != "R":
-                    time.sleep(0.002)
+                self.assertTrue(reaches_state(pid, "R"))
         finally:
             os.kill(pid, signal.SIGKILL)
         self.assertEqual(recorder.wait(60), 128 + signal.SIGKILL)

@@ -5,7 +5,7 @@ import shlex
 
 import qemu
 from guest_support import GuestCase
-from support import share_tolerance
+from timer_checks import check_sleeper, check_tree
 
 
 class TimerChecks:
@@ -22,21 +22,11 @@ class TimerChecks:
         self.assertEqual(report["recording"]["capture"], "timer")
         texts = {finding["id"]: finding["text"] for finding in report["findings"]}
         self.assertIn("sudo sysctl kernel.perf_event_paranoid=2", texts["timer-fallback"])
-        stacks = self.folded()
-        for name, share in ("hot60", 0.6), ("hot30", 0.3), ("hot10", 0.1):
-            tolerance = share_tolerance(share, report["recording"]["samples"] / 2)
-            self.assertAlmostEqual(stacks.under("main", "level20", name) / stacks.under("main"),
-                                   share, delta=tolerance)
+        check_tree(self)
 
     def test_the_timer_finds_waits(self):
         self.unprivileged = True
-        words = self.record("-q", *self.sleeper(30)).stdout.split()
-        stacks = self.folded("--view", "wall")
-        slack_us = self.json("report")["recording"]["runnable_ns"] / 1000
-        for name in "sleep", "pipe":
-            measured_us = float(words[words.index(name) + 1]) * 1e6
-            self.assertAlmostEqual(stacks.under("main", f"in_{name}"), measured_us,
-                                   delta=0.2 * measured_us + slack_us)
+        check_sleeper(self, lambda: self.record("-q", *self.sleeper(25)))
 
     def test_the_timer_disturbs_nothing(self):
         self.unprivileged = True

@@ -1,10 +1,12 @@
 /*
- * family WHAT [MILLISECONDS]: spends that much CPU time in each of several places.
+ * family WHAT [MILLISECONDS [STOPS]]: spends that much CPU time in each of several places, and goes
+ * on there until a tracer has stopped it that many times.
  *
  *   all      its main thread, another thread, a child, an orphan, and after an exec
  *   pair     two threads for ever, once it has printed their ids
  *   churn    threads that each start the next, for ever, among many that sleep
  *   takeover a thread that is not the main one calls exec
+ *   reader   prints a line, and waits for the end of its input
  *   phases   six functions in turn, a quarter of a millisecond each
  */
 #define _GNU_SOURCE
@@ -12,21 +14,33 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 static char **arguments;
 static double seconds;
+static long stops;
+
+#define PATIENCE_SECONDS 10
+
+static long times_stopped(void)
+{
+	struct rusage usage;
+	return stops && getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw : 0;
+}
 
 static inline __attribute__((always_inline)) void burn(double cpu_seconds)
 {
 	struct timespec t;
 	double end = 0;
+	long enough = times_stopped() + stops;
 	for (;;) {
 		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t);
 		double used = (double)t.tv_sec + (double)t.tv_nsec * 1e-9;
 		end = end ? end : used + cpu_seconds;
-		if (used >= end)
+		if (used >= end && (times_stopped() >= enough || used >= end + PATIENCE_SECONDS))
 			return;
 		spin(10000);
 	}
@@ -52,7 +66,8 @@ PLACE(phase5)
 
 static void *exec_again(void *unused)
 {
-	execl(arguments[0], "family", "execed", arguments[2], NULL);
+	execl(arguments[0], "family", "execed", arguments[2], arguments[2] ? arguments[3] : NULL,
+	      NULL);
 	exit(1);
 }
 
@@ -110,6 +125,10 @@ int main(int argc, char **argv)
 	pthread_t thread;
 	arguments = argv;
 	seconds = (double)arg(argc, argv, 2, 50) / 1000;
+	stops = arg(argc, argv, 3, 0);
+	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+	if (strcmp(what, "reader") == 0)
+		return puts("ready") < 0 || fflush(stdout) || getchar() != EOF;
 	if (strcmp(what, "execed") == 0)
 		return after_exec(NULL) != NULL;
 	if (strcmp(what, "phases") == 0) {
