@@ -16,6 +16,7 @@
 #include "event/cpus.h"
 
 #define REAP_INTERVAL_NS (20 * NS_PER_MS)
+#define ATTACH_PASSES 4
 
 /* Best first. */
 static const struct method_ops *const methods[] = {
@@ -249,6 +250,27 @@ void capture_list_cgroup(int fd, struct id_list *pids)
 				vector_push(&folders,
 					    string_format("%s/%s", folder, entry->d_name));
 	}
+}
+
+struct error *capture_visit_threads(uint32_t pid, struct index_map *visited,
+				    struct error *(*visit)(void *context, uint32_t pid,
+							   uint32_t tid, bool late),
+				    void *context)
+{
+	bool found = true;
+	for (int pass = 0; found && pass < ATTACH_PASSES; pass++) {
+		AUTO(vector_deinit) struct id_list tids = { 0 };
+		procfs_list_threads(pid, &tids);
+		found = false;
+		vector_for_each(tid, &tids) {
+			bool is_new;
+			index_map_insert(visited, *tid, &is_new);
+			found |= is_new;
+			if (is_new)
+				TRY(visit(context, pid, *tid, pass > 0));
+		}
+	}
+	return NULL;
 }
 
 void capture_note(const struct raw_sink *sink, const char *id, const char *format, ...)

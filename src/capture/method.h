@@ -2,6 +2,7 @@
 #ifndef CAPTURE_METHOD_H
 #define CAPTURE_METHOD_H
 
+#include "base/map.h"
 #include "capture/capture.h"
 
 /* The part of a method's own state that capture.c sees: embed it, and use CONTAINER_OF(). */
@@ -61,6 +62,15 @@ struct error *capture_list_cpus(const struct capture_options *options, struct id
 /* Opens the folder of the cgroup that the options name, and lists the processes at and below it. */
 struct error *capture_open_cgroup(const struct capture_options *options, int *fd);
 void capture_list_cgroup(int fd, struct id_list *pids);
+
+/*
+ * Visits each thread of a process that is not in `visited`, and adds it there. Threads are born
+ * meanwhile, so it looks again a few times, and calls those that it then finds `late`.
+ */
+struct error *capture_visit_threads(uint32_t pid, struct index_map *visited,
+				    struct error *(*visit)(void *context, uint32_t pid,
+							   uint32_t tid, bool late),
+				    void *context);
 
 /* Delivers a RAW_NOTE. */
 PRINTF_LIKE(3, 4)

@@ -331,18 +331,6 @@ void procfs_deliver_stat(uint32_t pid, uint32_t tid, const struct procfs_stat *s
 	raw_deliver(sink, &event);
 }
 
-bool procfs_deliver_thread(uint32_t pid, uint32_t tid, uint64_t time_ns,
-			   const struct raw_sink *sink)
-{
-	struct procfs_stat stat;
-	if (!procfs_read_stat(pid, tid, &stat))
-		return false;
-	if (procfs_stat_is_dead(&stat))
-		return fail_with(ESRCH);
-	procfs_deliver_stat(pid, tid, &stat, time_ns, sink);
-	return true;
-}
-
 bool procfs_deliver_command(uint32_t pid, uint64_t time_ns, const struct raw_sink *sink)
 {
 	AUTO(fd_close) int fd = open_in_proc(pid, "cmdline");
@@ -384,20 +372,6 @@ bool procfs_deliver_maps(uint32_t pid, uint64_t time_ns, const struct raw_sink *
 		return false;
 	delivery.event.tid = *vector_last(&threads);
 	return procfs_read_maps(delivery.event.tid, deliver_map, &delivery);
-}
-
-bool procfs_deliver_process(uint32_t pid, uint64_t time_ns, const struct raw_sink *sink)
-{
-	AUTO(vector_deinit) struct id_list threads = { 0 };
-	procfs_list_threads(pid, &threads);
-	bool alive = false;
-	vector_for_each(tid, &threads)
-		alive |= procfs_deliver_thread(pid, *tid, time_ns, sink);
-	if (alive) {
-		procfs_deliver_command(pid, time_ns, sink);
-		procfs_deliver_maps(pid, time_ns, sink);
-	}
-	return alive;
 }
 
 void procfs_deliver_modules(uint64_t time_ns, const struct raw_sink *sink)

@@ -80,16 +80,12 @@ bool procfs_read_maps(uint32_t tid, void (*visit)(void *context, const struct ra
 /* These tell a sink of what already runs. */
 
 /* RAW_EXISTING */
-bool procfs_deliver_thread(uint32_t pid, uint32_t tid, uint64_t time_ns,
-			   const struct raw_sink *sink);
 void procfs_deliver_stat(uint32_t pid, uint32_t tid, const struct procfs_stat *stat,
 			 uint64_t time_ns, const struct raw_sink *sink);
 /* RAW_COMMAND */
 bool procfs_deliver_command(uint32_t pid, uint64_t time_ns, const struct raw_sink *sink);
 /* RAW_MAP */
 bool procfs_deliver_maps(uint32_t pid, uint64_t time_ns, const struct raw_sink *sink);
-/* All three, for every thread. */
-bool procfs_deliver_process(uint32_t pid, uint64_t time_ns, const struct raw_sink *sink);
 /* A RAW_MAP of RAW_KERNEL_PID named "[NAME]" for each module whose address we may see. */
 void procfs_deliver_modules(uint64_t time_ns, const struct raw_sink *sink);
 

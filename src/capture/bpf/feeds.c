@@ -8,7 +8,6 @@
 
 #define SIDE_BAND_BYTES (256 * 1024)
 /* A thread that starts while its parent's events are being opened may inherit none. */
-#define ATTACH_PASSES 4
 
 void feeds_deinit(struct feeds *feeds)
 {
@@ -100,30 +99,31 @@ struct error *feeds_map_side_band(struct feeds *feeds, const struct capture_opti
 	return perf_feed_map(&feeds->side_band, SIDE_BAND_BYTES, 1, sink);
 }
 
+struct following {
+	struct perf_feed *side_band;
+	enum perf_heirs heirs;
+};
+
+static struct error *follow_thread(void *context, uint32_t pid, uint32_t tid, bool late)
+{
+	const struct following *following = context;
+	struct error *err =
+		perf_feed_open(following->side_band,
+			       (struct perf_scope){ .pid = (pid_t)tid, .heirs = following->heirs });
+	if (err && err->errnum != ESRCH)
+		return error_wrap(err, "attaching to %u", pid);
+	error_destroy(err);
+	return NULL;
+}
+
 /* Any thread may map code, so all are followed. `followed` holds those that already are. */
 static struct error *follow_process(struct feeds *feeds, uint32_t pid, enum perf_heirs heirs,
 				    struct index_map *followed)
 {
-	bool found = !index_map_find(followed, pid);
-	for (int pass = 0; found && pass < ATTACH_PASSES; pass++) {
-		AUTO(vector_deinit) struct id_list tids = { 0 };
-		procfs_list_threads(pid, &tids);
-		found = false;
-		vector_for_each(tid, &tids) {
-			bool is_new;
-			index_map_insert(followed, *tid, &is_new);
-			if (!is_new)
-				continue;
-			found = true;
-			struct error *err = perf_feed_open(
-				&feeds->side_band,
-				(struct perf_scope){ .pid = (pid_t)*tid, .heirs = heirs });
-			if (err && err->errnum != ESRCH)
-				return error_wrap(err, "attaching to %u", pid);
-			error_destroy(err);
-		}
-	}
-	return NULL;
+	if (index_map_find(followed, pid))
+		return NULL;
+	return capture_visit_threads(pid, followed, follow_thread,
+				     &(struct following){ &feeds->side_band, heirs });
 }
 
 struct error *feeds_follow_named(struct feeds *feeds, const struct capture_options *options,

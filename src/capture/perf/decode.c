@@ -368,7 +368,7 @@ static enum perf_decoded decode_map(struct decoding *d)
 		cursor_u64(c); /* protection and flags */
 	}
 	map->path = cursor_string(c);
-	if ((d->misc & PERF_RECORD_MISC_MMAP_DATA) && !d->decoder->data_maps)
+	if (d->misc & PERF_RECORD_MISC_MMAP_DATA)
 		return PERF_SKIPPED;
 	return deliver(d, RAW_MAP);
 }

@@ -25,10 +25,9 @@ struct perf_layout perf_layout_from(const struct perf_event_attr *attr, uint32_t
 
 DEFINE_MAP(perf_counts, uint64_t, uint64_t);
 
-/* Zero it, set the first fields, and add at least one layout. */
+/* Zero it, set `arch`, and add at least one layout. */
 struct perf_decoder {
 	enum arch arch; /* the kernel's */
-	bool data_maps; /* deliver mappings that are not executable too */
 	VECTOR(struct perf_layout) layouts;
 	uint64_t throttles, damaged, lost; /* records, so far */
 	uint64_t sample_id; /* of the event whose sample is being delivered */

@@ -14,7 +14,6 @@
 #include "event/machine.h"
 
 #define DRAIN_INTERVAL_NS (10 * NS_PER_MS)
-#define ATTACH_PASSES 4
 #define SPARE_DESCRIPTORS 256
 
 #define SAMPLE_COST_NS 6000
@@ -233,25 +232,18 @@ static struct error *attach_thread(struct perf_capture *perf, uint32_t pid, uint
  * A thread that is born meanwhile inherits the events that its parent has by then: none, some or
  * all. So each gets its own, and the tracker drops what then comes twice.
  */
+static struct error *attach_member(void *context, uint32_t pid, uint32_t tid, bool late)
+{
+	struct perf_capture *perf = context;
+	perf->tracker.overlaps |= late;
+	return attach_thread(perf, pid, tid, heirs_of_process(&perf->options));
+}
+
 static struct error *attach_process(struct perf_capture *perf, uint32_t pid,
 				    struct index_map *attached)
 {
 	procfs_deliver_maps(pid, streams_catch_up(&perf->streams), perf->sink);
-	bool found = true;
-	for (int pass = 0; found && pass < ATTACH_PASSES; pass++) {
-		AUTO(vector_deinit) struct id_list tids = { 0 };
-		procfs_list_threads(pid, &tids);
-		found = false;
-		vector_for_each(tid, &tids) {
-			bool is_new;
-			index_map_insert(attached, *tid, &is_new);
-			found |= is_new;
-			perf->tracker.overlaps |= is_new && pass > 0;
-			if (is_new)
-				TRY(attach_thread(perf, pid, *tid,
-						  heirs_of_process(&perf->options)));
-		}
-	}
+	TRY(capture_visit_threads(pid, attached, attach_member, perf));
 	/* Again, for what a thread mapped before its turn came. */
 	uint64_t now_ns = streams_catch_up(&perf->streams);
 	procfs_deliver_maps(pid, now_ns, perf->sink);
