@@ -4,6 +4,8 @@
 
 /* How clearly the plain times must lean: a chance of 5% each way. */
 #define LEANING_P_VALUE 0.1
+/* Rows that stand out within this much of each other do so equally. */
+#define AS_CLEAR 0.8
 /* Other functions that cost less than this share of one are no yardstick for it. */
 #define LEAST_YARDSTICK 0.25
 
@@ -49,32 +51,46 @@ static void sum_yardstick(struct comparison_row *const *rows, size_t count,
 	}
 }
 
-/* Of the rows that stand out against the others, settles the one whose plain times lean most. */
+static double clarity(const struct change *change)
+{
+	return change->verdict ? fabs(change_difference(change)) / change->margin : 0;
+}
+
+/*
+ * Settles the row that stands out most against the others, if its plain times agree. Two functions
+ * stand out equally against each other; then it is the one whose plain times lean more.
+ */
 static bool settle_one(struct comparison_row *const *rows, size_t count, double least_difference)
 {
 	struct number_list yardstick[SIDE_COUNT] = { 0 };
 	sum_yardstick(rows, count, yardstick);
-	struct comparison_row *best = NULL;
-	struct change best_change = { 0 };
+	AUTO(mem_free) struct change *steadied = mem_alloc(count, sizeof(*steadied));
+	double clearest = 0;
 	for (size_t i = 0; i < count; i++) {
-		const struct change *plain = &rows[i]->change;
-		if (!is_in_yardstick(rows[i]) ||
-		    plain->p_value >= (best ? best->change.p_value : LEANING_P_VALUE))
-			continue;
-		struct change steadied = steadied_change(rows[i]->function, yardstick);
-		double difference = change_difference(&steadied);
-		if (steadied.verdict && steadied.p_value < FALSE_ALARM_RATE / (double)count &&
-		    fabs(difference) >= least_difference &&
-		    difference * change_difference(plain) > 0) {
-			best = rows[i];
-			best_change = steadied;
-		}
+		if (is_in_yardstick(rows[i]))
+			steadied[i] = steadied_change(rows[i]->function, yardstick);
+		if (steadied[i].p_value >= FALSE_ALARM_RATE / (double)count ||
+		    fabs(change_difference(&steadied[i])) < least_difference)
+			steadied[i].verdict = VERDICT_NO_CHANGE;
+		clearest = fmax(clearest, clarity(&steadied[i]));
 	}
 	vector_deinit(&yardstick[SIDE_OLD]);
 	vector_deinit(&yardstick[SIDE_NEW]);
-	if (best)
-		best->change = best_change;
-	return best;
+
+	size_t best = count;
+	double best_p_value = LEANING_P_VALUE;
+	for (size_t i = 0; i < count; i++) {
+		const struct change *plain = &rows[i]->change;
+		if (steadied[i].verdict && clarity(&steadied[i]) >= AS_CLEAR * clearest &&
+		    change_difference(&steadied[i]) * change_difference(plain) > 0 &&
+		    plain->p_value < best_p_value) {
+			best = i;
+			best_p_value = plain->p_value;
+		}
+	}
+	if (best < count)
+		rows[best]->change = steadied[best];
+	return best < count;
 }
 
 void rows_steady(struct comparison_row *const *rows, size_t count, double least_difference)
