@@ -41,6 +41,8 @@ struct method_ops {
 extern const struct method_ops bpf_method, perf_method, timer_method;
 
 #define CAPTURE_DEFAULT_FREQUENCY 999
+/* The period of an idle event: two years of nanoseconds. */
+#define CAPTURE_IDLE_PERIOD (UINT64_C(1) << 56)
 
 static inline bool capture_is_attached(const struct capture_options *options)
 {

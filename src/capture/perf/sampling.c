@@ -12,8 +12,6 @@
 #define SAMPLE_OVERHEAD_SIZE 512
 /* A guess at how often an event with a fixed period fires. */
 #define ASSUMED_RATE 4000
-/* Two years of nanoseconds. */
-#define IDLE_PERIOD (UINT64_C(1) << 56)
 
 static bool wants_cycles(const struct event_list *events)
 {
@@ -68,7 +66,7 @@ static void set_rate(struct event *event, const struct capture_options *options,
 	if (!period && !frequency && event_is_tracepoint(event))
 		period = 1;
 	if (options->idle)
-		period = IDLE_PERIOD;
+		period = CAPTURE_IDLE_PERIOD;
 	if (period) {
 		event->attr.sample_period = period;
 		return;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "event/generic.h"
@@ -10,8 +11,6 @@
 #include "run/stat/syscall_names.h"
 #include "run/stat/syscall_probe.h"
 
-/* It has a number on every architecture, and has done nothing but fail since Linux 3.1. */
-#define EMPTY_CALL SYS_nfsservctl
 #define CALIBRATION_CALLS 201
 /* The kernel tests a filter term by term. Past this many, taking every call is cheaper. */
 #define FILTER_TERMS_MAX 32
@@ -24,6 +23,15 @@ struct syscalls {
 	char *filter;
 	struct syscall_probe probe;
 };
+
+/*
+ * nfsservctl has a number on every architecture, and has done nothing but fail since Linux 3.1.
+ * A seccomp filter would stop it ahead of the tracepoint, so there the next emptiest has to do.
+ */
+static uint32_t empty_call(void)
+{
+	return prctl(PR_GET_SECCOMP) > 0 ? SYS_getppid : SYS_nfsservctl;
+}
 
 /* With `first` in place of the first number. The caller frees it. */
 static char *make_filter(const struct id_list *numbers, uint32_t first)
@@ -104,7 +112,8 @@ static void note_cost(const struct syscall_ledger *ledger, struct stat_table *ta
 static struct error *calibrate(struct syscalls *syscalls, bool *ran)
 {
 	const struct syscall_probe *real = &syscalls->probe;
-	AUTO(mem_free) char *filter = make_filter(&syscalls->numbers, EMPTY_CALL);
+	uint32_t number = empty_call();
+	AUTO(mem_free) char *filter = make_filter(&syscalls->numbers, number);
 	AUTO(scope_deinit) struct scope ourselves = { .inherit = real->scope->inherit };
 	vector_push(&ourselves.places, (struct event_place){ gettid(), -1, -1 });
 	AUTO(syscall_probe_deinit)
@@ -119,12 +128,12 @@ static struct error *calibrate(struct syscalls *syscalls, bool *ran)
 	TRY(syscall_probe_open(&probe));
 	syscall_probe_start(&probe);
 	for (int i = 0; i < CALIBRATION_CALLS; i++)
-		syscall(EMPTY_CALL, 0, NULL, NULL);
+		syscall(number);
 	syscall_probe_stop(&probe);
 
 	size_t kept = 0;
 	vector_for_each(call, &probe.ledger.each) {
-		if (call->number == EMPTY_CALL)
+		if (call->number == number)
 			probe.ledger.each.items[kept++] = *call;
 	}
 	probe.ledger.each.count = kept;
