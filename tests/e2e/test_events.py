@@ -34,6 +34,7 @@ class Events(Case):
 
         self.record("-q", "-e", "sched:sched_wakeup_new", "-e", NEVER, work(), "threads", 1)
         self.assertEqual([event["samples"] for event in self.json("report")["events"]], [3, 0])
+        self.assertIn(f" 0 samples of {NEVER}", self.hotwait("report", "--stdio").stdout)
 
     def test_a_filter_on_no_field_is_refused(self):
         need_tracepoints(self, READ)

@@ -162,6 +162,21 @@ class DeadPmu(GuestCase):
                          ["the PMU opens but does not count"] * 2)
 
 
+class Study(CountingCase):
+    # Most of it is waiting for the kernel to let go of tracepoints.
+    board = dataclasses.replace(qemu.ARM64, skips_idle=True)
+
+    def test_the_tracepoint_study_runs_and_leaves_nothing_behind(self):
+        study = shutil.copy(support.ROOT / "examples" / "tracepoint-study.sh", self.dir)
+        output = self.shell(f"ROUNDS=3 sh {study} {self.example('many_threads')} 5").stdout
+        for words in ("idle, on every CPU", "ftrace alone", "threads created"):
+            self.assertIn(words, output)
+        self.assertRegex(output, rf"\b0 +{NEVER}")
+        self.assertNotIn("tracefs", self.shell("cat /proc/mounts").stdout)
+        self.assertEqual(self.shell("unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing; "
+                                    "ls /sys/kernel/tracing/instances'").stdout, "")
+
+
 class WholeSystem(CountingCase):
     board = dataclasses.replace(qemu.AMD64, cpus=2)
 
@@ -178,19 +193,9 @@ class WholeSystem(CountingCase):
 
     def test_sysbench_as_typed_lists_the_event_that_never_fired(self):
         self.shell(f"hotwait record -e sched:sched_wakeup_new -e {NEVER} -f -i -a -c 1 -g "
-                   "sysbench threads --threads=20 --events=200 run")
+                   "sysbench threads --threads=20 --events=20 --thread-yields=10 run")
         events = by_name(self.json("report")["events"])
         self.assertGreaterEqual(events["sched:sched_wakeup_new"]["samples"], 20)
         self.assertEqual(events[NEVER]["samples"], 0)
-        self.assertRegex(self.host_hotwait("report", "--stdio"), rf"\b0\b.*{NEVER}|{NEVER}.*\b0\b")
+        self.assertIn(f" 0 samples of {NEVER}", self.host_hotwait("report", "--stdio"))
         self.assertIn("comm=sysbench", self.host_hotwait("script"))
-
-    def test_the_tracepoint_study_runs_and_leaves_nothing_behind(self):
-        study = shutil.copy(support.ROOT / "examples" / "tracepoint-study.sh", self.dir)
-        output = self.shell(f"ROUNDS=3 sh {study} {self.example('many_threads')} 9").stdout
-        for words in ("idle, on every CPU", "ftrace alone", "threads created"):
-            self.assertIn(words, output)
-        self.assertRegex(output, rf"\b0 +{NEVER}")
-        self.assertNotIn("tracefs", self.shell("cat /proc/mounts").stdout)
-        self.assertEqual(self.shell("unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing; "
-                                    "ls /sys/kernel/tracing/instances'").stdout, "")

@@ -109,6 +109,7 @@ static void print_description(const struct report *report, const struct summary 
 			query->unit == UNIT_NS ? views[query->filter.view] : "events");
 	}
 	fputc('\n', stream);
+	events_print(stream, query->profile, "# ");
 	if (summary && query->filter.no_idle && summary->idle.samples &&
 	    query->filter.view != VIEW_WAIT)
 		fprintf(stream, "# Left out: %s samples of idle CPUs (--comm swapper shows them)\n",

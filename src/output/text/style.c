@@ -4,6 +4,8 @@
 
 #include "base/statistics.h"
 
+#define EVENTS_SHOWN 12
+
 const char *ink(const struct text_style *style, enum ink ink)
 {
 	static const char *const sequences[] = {
@@ -115,6 +117,20 @@ static size_t unbroken_length(const char *word, const char *text)
 	if ((after_colon && is_command) || text_starts_with(word, "See: hotwait "))
 		return strlen(word);
 	return strcspn(word, " ");
+}
+
+void events_print(FILE *stream, const struct profile *profile, const char *prefix)
+{
+	size_t count = profile->events.count, shown = count > 1 ? MIN(count, EVENTS_SHOWN) : 0;
+	for (size_t i = 0; i < shown; i++) {
+		const struct profile_event *event = &profile->events.items[i];
+		fprintf(stream, "%s%10s samples of ", prefix, format_count(event->samples).text);
+		text_print(stream, profile_string(profile, event->name));
+		fputc('\n', stream);
+	}
+	if (shown && shown < count)
+		fprintf(stream, "%s%10s and %zu more events, which report --json lists\n", prefix,
+			"", count - shown);
 }
 
 void findings_print(FILE *stream, const struct finding_list *findings, const char *prefix,

@@ -28,6 +28,9 @@ struct short_text format_share(double share, uint64_t samples);
 /* "±3" or "±0.4": half the share's 95% interval, in points. */
 struct short_text format_margin(double share, uint64_t samples);
 
+/* Where several events were recorded, prints each one's samples, 0 included, after `prefix`. */
+void events_print(FILE *stream, const struct profile *profile, const char *prefix);
+
 /* Prints each finding that is not minor, wrapped, after `prefix` and an exclamation mark. */
 void findings_print(FILE *stream, const struct finding_list *findings, const char *prefix,
 		    const struct text_style *style);

@@ -370,6 +370,7 @@ void summary_print(FILE *stream, const struct summary *summary, const char *save
 	};
 	print_heading(&page);
 	print_thread_time(&page);
+	events_print(stream, page.profile, "");
 	if (summary_has_shares(summary))
 		print_running(&page, print_phases(&page) ? 2 : 0);
 	print_blocked(&page);
