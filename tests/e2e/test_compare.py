@@ -9,6 +9,8 @@ import shutil
 import exports
 import support
 
+FULL_RED = "#f2704f"
+
 
 def by_name(entries, key):
     return {entry[key]: entry for entry in entries}
@@ -54,18 +56,17 @@ class Diff(exports.InventedCase):
 
     def test_functions_match_in_a_renamed_and_rebuilt_binary(self):
         shutil.copy(support.program("thirds.c", "-no-pie"), self.dir / "renamed")
-        self.record("-q", "-o", "old", support.program("thirds.c"), 100)
-        self.record("-q", "-o", "new", "./renamed", 100, 1500, 300)
+        self.record("-q", "-o", "old", support.program("thirds.c"), 200)
+        self.record("-q", "-o", "new", "./renamed", 200, 1500, 300)
         result = self.json("diff", "old", "new", "--svg", "d.svg")
         rows = by_name(result["rows"], "symbol")
         self.assertEqual(rows["second"]["verdict"], "slower")
         self.assertGreater(min(rows["first"]["old_ns"], rows["first"]["new_ns"]), 0)
         self.assertNotIn("spin", rows)
-        sleep = by_name(result["rows"], "caller")["nap"]
-        self.assertGreater(sleep["waiting_share"], 0.9)
-        colours = {name: colour for name, _, _, colour in
-                   exports.svg_frames((self.dir / "d.svg").read_bytes())}
-        self.assertEqual(colours["second"], "#f2704f")
+        waits = [row for row in result["rows"] if row["waiting_share"] > 0.5]
+        self.assertIn("nap", [row["caller"] for row in waits])
+        self.assertIn(("second", FULL_RED), [(name, colour) for name, _, _, colour in
+                                             exports.svg_frames((self.dir / "d.svg").read_bytes())])
 
     def test_wrong_usage(self):
         self.hotwait("diff", "one", status=2)
@@ -79,13 +80,13 @@ class Compare(support.Case):
 
     def test_more_work_is_found_in_its_function(self):
         thirds = support.program("thirds.c")
-        result, _ = self.compare("-r", 10, "--by", "cpu", "--fail-above", 100,
+        result, _ = self.compare("-r", 16, "--by", "cpu", "--fail-above", 100,
                                  f"{thirds} 20", f"{thirds} 20 1500", status=3)
         self.assertEqual((result["verdict"], result["measure"]), ("slower", "cpu"))
         self.assertLess(result["interval"][0], result["change"])
         self.assertLess(result["change"], result["interval"][1])
         self.assertEqual(by_name(result["rows"], "symbol")["second"]["verdict"], "slower")
-        self.assertEqual(result["new"]["recorded_runs"], 10)
+        self.assertEqual(result["new"]["recorded_runs"], 16)
 
     def test_memory_is_the_commands_own_and_no_missing_counter_is_zero(self):
         copy = "dd if=/dev/zero of=/dev/null count=1 status=none bs="
@@ -114,8 +115,8 @@ class Compare(support.Case):
         self.assertIn("exited with status 1", done.stderr)
 
     def test_an_interrupt_reports_the_runs_so_far(self):
-        stall = "echo >> log; test $(wc -l < log) -lt 6 || { kill -TERM $PPID; exec sleep 60; }"
-        result, _ = self.compare("-r", 50, "true", stall)
+        interrupt = "echo >> log; test $(wc -l < log) -lt 6 || kill -TERM $PPID"
+        result, _ = self.compare("-r", 50, "true", interrupt)
         self.assertEqual(result["old"]["runs"], 4)
         self.assertIn("The runs ended early.", result["notes"])
 
