@@ -212,6 +212,7 @@ static void sync_threads(struct method *method)
 	struct bpf_method *bpf = bpf_of(method);
 	uint64_t began_ns = clock_now_ns();
 	drain(bpf);
+	translator_mend_maps(&bpf->translator);
 	if (!live_threads_count(&bpf->translator.threads) && bpf->settings.scope <= SCOPE_NAMED)
 		return;
 	/* Threads may be moved into a cgroup at any time. */

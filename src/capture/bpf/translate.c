@@ -148,6 +148,10 @@ static void deliver_wait(struct translator *translator, const struct stack_recor
 			 bool has_stack)
 {
 	const struct wait_times *times = &record->wait.times;
+	/* Its fork may have been lost. A sweep's record, though, may follow its exit. */
+	if (record->head.kind == RECORD_WAIT &&
+	    !live_threads_find(&translator->threads, record->head.tid))
+		remember_thread(translator, &record->head);
 	struct live_thread *thread = live_threads_find(&translator->threads, record->head.tid);
 	if (!thread || (!has_stack && thread->unfinished_began_ns != times->began_ns))
 		return;
@@ -275,6 +279,7 @@ void translator_deliver(struct translator *translator, const struct record_head 
 static void deliver_side_band(void *context, const struct raw_event *event)
 {
 	struct translator *translator = context;
+	translator->maps_lost |= event->kind == RAW_LOST;
 	if (event->kind == RAW_FORK || event->kind == RAW_EXIT)
 		return;
 	/* A thread's siblings are heard for the sake of their mappings, even if they are not
@@ -288,6 +293,15 @@ static void deliver_side_band(void *context, const struct raw_event *event)
 struct raw_sink translator_side_band_sink(struct translator *translator)
 {
 	return (struct raw_sink){ deliver_side_band, translator };
+}
+
+void translator_mend_maps(struct translator *translator)
+{
+	if (!translator->maps_lost)
+		return;
+	translator->maps_lost = false;
+	map_for_each(index_map, process, &translator->thread_counts)
+		procfs_deliver_maps((uint32_t)process->key, clock_now_ns(), translator->sink);
 }
 
 bool translator_misses_threads(const struct translator *translator, uint64_t time_ns)

@@ -25,6 +25,7 @@ struct translator {
 	struct live_threads threads; /* by tid */
 	struct index_map thread_counts; /* by pid */
 	size_t named_count;
+	bool maps_lost; /* the side band has lost records */
 };
 
 void translator_deinit(struct translator *translator);
@@ -35,6 +36,9 @@ void translator_deliver(struct translator *translator, const struct record_head 
 
 /* A sink for what perf's side-band events tell, which passes on what the records lack. */
 struct raw_sink translator_side_band_sink(struct translator *translator);
+
+/* Reads the mappings of every process again, if some may have been missed. */
+void translator_mend_maps(struct translator *translator);
 
 /* Whether some thread has not been heard of since `time_ns`. */
 bool translator_misses_threads(const struct translator *translator, uint64_t time_ns);
