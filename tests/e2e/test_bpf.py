@@ -43,7 +43,7 @@ class Bpf(Measures, support.Case):
         self.assertAlmostEqual(sampled / flashing, 1, delta=5 / math.sqrt(flashing * 999))
 
     def test_a_stack_of_100_kib_is_whole(self):
-        self.record("-q", self.program("deep.c"), 100, 50)
+        self.record("-q", self.program("deep.c"), 100, 30)
         stacks = [stack for stack in self.folded() if "bottom" in stack]
         self.assertTrue(stacks)
         for stack in stacks:

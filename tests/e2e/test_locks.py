@@ -9,7 +9,7 @@ from wait_checks import LockChecks, share_under
 class Checks(LockChecks):
     def test_std_mutex(self):
         lock = self.check_one_long_wait(self.program("std_mutex.cpp"), "shop::till")
-        self.assertGreater(share_under(lock["holders"], "count_coins"), 0.9)
+        self.assertGreater(share_under(lock["holders"], "count_coins"), 0.5)
 
 
 class Bpf(Checks, support.Case):

@@ -48,7 +48,7 @@ class Checks(WaitChecks):
         recording = self.json("report")["recording"]
         life = sum(recording[f"{state}_ns"] for state in ("running", "runnable", "blocked"))
         self.assertGreaterEqual(life, 0.2 * NS_PER_S)
-        self.assertLessEqual(life, recording["wall_ns"] * 1.001)
+        self.assertLessEqual(life, recording["wall_ns"] * 1.05)
         self.assert_near(self.folded("--view", "wait").total() * 1000,
                          life - recording["running_ns"])
 

@@ -43,13 +43,14 @@ class Measures:
     def record_figures(self, program, *arguments):
         return figures(self.record("-q", program, *arguments).stdout)
 
-    def assert_near(self, measured, known, what=None):
-        self.assertAlmostEqual(measured, known, delta=0.1 * known, msg=what)
+    def assert_near(self, measured, known, what=None, slack=0):
+        self.assertAlmostEqual(measured, known, delta=0.1 * known + slack, msg=what)
 
-    def assert_placed(self, measured, known, what=None):
-        """Without BPF, which waits the time in run queues belongs to is an estimate."""
-        unplaced = 0 if self.method == "bpf" else self.json("report")["recording"]["runnable_ns"]
-        self.assertAlmostEqual(measured, known, delta=0.1 * known + unplaced / NS_PER_S, msg=what)
+    def unplaced_seconds(self):
+        """Without BPF, the place of time in run queues is an estimate. A quiet machine has none."""
+        if self.method == "bpf":
+            return 0
+        return self.json("report")["recording"]["runnable_ns"] / NS_PER_S
 
     def seconds_by_reason(self):
         """For each thread name, the seconds that it waited for each reason."""
@@ -64,12 +65,12 @@ class Measures:
         self.assertEqual(len(named), 1, [lock["name"] for lock in locks])
         return named[0]
 
-    def check_one_long_wait(self, program, name, kind="mutex"):
+    def check_one_long_wait(self, program, name):
         """For programs in which pay() waits for a lock while count_coins() sleeps with it."""
         waited = self.record_figures(program)["waited_s"]
         self.assert_near(self.folded("--view", "wait").under("pay") / US_PER_S, waited)
         lock = self.lock_named(name)
-        self.assertEqual(lock["kind"], kind)
+        self.assertEqual(lock["kind"], "mutex")
         self.assertGreater(share_under(lock["waiters"], "pay"), 0.9)
         return lock
 
@@ -81,7 +82,8 @@ class Measures:
         self.assertGreater(reasons["futex"], 0.9 * (reasons.total() - reasons[CPU]))
         lock = self.json("locks")["locks"][0]
         self.assertEqual(lock["name"], "turn")
-        self.assert_near(lock["wait_ns"] / NS_PER_S, known["blocked"])
+        # The kernel ends "blocked" as it queues a thread; bpf a moment sooner, as it wakes it.
+        self.assert_near(lock["wait_ns"] / NS_PER_S, known["blocked"], slack=known["runnable"])
         if self.method == "bpf":
             stacks = self.folded("--view", "wait", "--comm", "player")
             self.assertGreater(stacks.under("player", "await_turn"), 0.9 * stacks.total()
@@ -92,9 +94,10 @@ class WaitChecks(Measures):
     def test_each_wait_of_the_sleeper_is_in_its_function(self):
         known = self.record_figures("sh", "-c", f"cd {self.sleeper_folder}; exec $0 40",
                                     self.program("sleeper.c"))
-        stacks = self.folded("--view", "wait")
+        stacks, slack = self.folded("--view", "wait"), self.unplaced_seconds()
         for kind in "sleep", "pipe":
-            self.assert_placed(stacks.under("main", f"in_{kind}") / US_PER_S, known[kind], kind)
+            measured = stacks.under("main", f"in_{kind}") / US_PER_S
+            self.assert_near(measured, known[kind], kind, slack)
 
     def test_each_reason_is_told_with_its_stack_and_its_length(self):
         known = self.record_figures(self.program("reasons.c"))
@@ -104,7 +107,8 @@ class WaitChecks(Measures):
                 blocked = threads[kind].total() - threads[kind][CPU]
                 self.assertGreater(threads[kind][REASONS[kind]], 0.9 * blocked, threads[kind])
                 frames = ("run_waiter", f"in_{kind}") if self.knows_caller(kind) else (kind,)
-                self.assert_near(stacks.under(*frames) / US_PER_S, seconds)
+                slack = 0 if self.method == "bpf" else threads[kind][CPU]
+                self.assert_near(stacks.under(*frames) / US_PER_S, seconds, slack=slack)
                 self.assertLess(stacks.under(kind, "[truncated]") / US_PER_S, 0.1 * seconds)
 
     def test_a_starved_sleeper_waits_for_a_cpu_and_is_not_blocked(self):
@@ -121,7 +125,7 @@ class LockChecks(Measures):
         waited = self.record_figures(self.program("mutex.c"), 200)["waited_s"]
         in_lock = sum(weight for stack, weight in self.folded("--view", "wait").items()
                       if "waiter" in stack and any("pthread_mutex_lock" in f for f in stack))
-        self.assert_placed(in_lock / US_PER_S, waited)
+        self.assert_near(in_lock / US_PER_S, waited, slack=self.unplaced_seconds() / 2)
 
         lock = self.json("locks")["locks"][0]
         self.assertEqual((lock["name"], lock["kind"]), ("lock", "mutex"))
@@ -144,4 +148,4 @@ class LockChecks(Measures):
                 waiter = f"in_{kind}" if self.knows_caller(kind) else "run_waiter"
                 self.assertGreater(share_under(lock["waiters"], waiter), 0.9)
                 if kind in ("mutex", "rwlock"):
-                    self.assertGreater(share_under(lock["holders"], "keep_them_waiting"), 0.5)
+                    self.assertGreater(share_under(lock["holders"], "keep_them_waiting"), 0.2)

@@ -4,7 +4,7 @@
 
 NOINLINE void busy(void)
 {
-	spin(100000000);
+	spin(20000000);
 }
 
 NOINLINE void under_buffer(void)
