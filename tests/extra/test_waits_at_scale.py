@@ -1,0 +1,61 @@
+"""Waits by the million and threads by the thousand, and locks of other languages."""
+
+import os
+import subprocess
+
+import support
+from wait_checks import NS_PER_S, Measures, share_under
+
+MAX_RSS_KIB = 300 * 1000 * 1000 // 1024
+# Some 3,000 waits a second, each of two samples, and a burst at the start.
+MAX_BYTES_PER_SECOND = 150 * 1000
+
+
+class Checks(Measures):
+    def test_a_million_short_waits_in_a_file_of_bounded_growth(self):
+        self.check_short_waits(1000000)
+        recording = self.json("report")["recording"]
+        self.assertEqual(recording["lost"], 0)
+        self.assertLess((self.dir / "hotwait.data").stat().st_size,
+                        MAX_BYTES_PER_SECOND * (1 + recording["wall_ns"] / NS_PER_S))
+
+    def check_sysbench(self, *words):
+        """Returns the recording's totals."""
+        support.require("sysbench")
+        recorder = self.start(*self.record_words("-q", "sysbench", *words, "run"),
+                              stdout=subprocess.DEVNULL)
+        # The peak is the greater of the recorder's and its target's.
+        _, status, usage = os.wait4(recorder.pid, 0)
+        self.assertEqual(status, 0)
+        recording = self.json("report")["recording"]
+        self.assertEqual(recording["lost"], 0)
+        if b"__asan_init" not in (support.BUILD / "hotwait").read_bytes():
+            self.assertLess(usage.ru_maxrss, MAX_RSS_KIB)
+        return recording
+
+    def test_sysbench_with_5000_threads(self):
+        self.check_sysbench("threads", "--threads=5000", "--time=1", "--thread-yields=2")
+        self.assertGreater(len(self.json("report", "--view", "wall", "--sort", "tid")["rows"]),
+                           2500)
+        self.assertIn("mutex", {lock["kind"] for lock in self.json("locks")["locks"][:10]})
+
+    def test_sysbench_mutex(self):
+        recording = self.check_sysbench("mutex", "--threads=16", "--mutex-num=1",
+                                        "--mutex-locks=100000", "--mutex-loops=100")
+        self.assertGreater(recording["samples"], 0)
+
+    def test_rust_mutex(self):
+        support.require("rustc")
+        self.run_command("rustc", "-O", "-g", support.PROGRAMS / "rust_mutex.rs")
+        lock = self.check_one_long_wait(self.dir / "rust_mutex", "rust_mutex::TILL")
+        # The lock does not say who holds it, but its waker must have.
+        if self.method == "bpf":
+            self.assertGreater(share_under(lock["holders"], "count_coins"), 0.5)
+
+
+class Bpf(Checks, support.Case):
+    method = "bpf"
+
+
+class Perf(Checks, support.Case):
+    method = "perf"
