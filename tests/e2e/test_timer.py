@@ -35,7 +35,10 @@ class Fallback(Case):
         self.assertIn("seccomp", self.confined("-e", "page-faults", "true", status=125).stderr)
 
     def test_without_ptrace_either_it_says_what_to_do(self):
-        done = self.confined("--capture", "timer", "true", flags=("-DWITHOUT_PTRACE",), status=125)
+        # In a sanitized build, the check for leaks needs ptrace too.
+        done = self.confined("--capture", "timer", "true", flags=("-DWITHOUT_PTRACE",), status=125,
+                             env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0",
+                                  "LSAN_OPTIONS": "detect_leaks=0"})
         self.assertIn("SYS_PTRACE", done.stderr)
 
 
