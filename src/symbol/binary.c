@@ -247,17 +247,6 @@ bool binary_was_overwritten(const struct binary *binary)
 	return fingerprint(binary->image->file) != binary->image->fingerprint;
 }
 
-bool binary_offset_to_address(const struct binary *binary, uint64_t file_offset, uint64_t *address)
-{
-	vector_for_each(segment, &binary->segments) {
-		if (file_offset - segment->file_offset < segment->file_size) {
-			*address = file_offset - segment->file_offset + segment->address;
-			return true;
-		}
-	}
-	return false;
-}
-
 static const struct binary_segment *segment_at(const struct binary *binary, uint64_t address)
 {
 	vector_for_each(segment, &binary->segments)

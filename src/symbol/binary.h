@@ -57,8 +57,7 @@ DEFINE_RELEASE(binary)
 /* Whether the file was overwritten in place since it was opened: its bytes are another's now. */
 bool binary_was_overwritten(const struct binary *binary);
 
-/* Both are false where no segment holds the byte. */
-bool binary_offset_to_address(const struct binary *binary, uint64_t file_offset, uint64_t *address);
+/* False where no segment holds the byte. */
 bool binary_address_to_offset(const struct binary *binary, uint64_t address, uint64_t *file_offset);
 
 /* The bytes from `address` to the end of its segment. */

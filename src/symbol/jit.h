@@ -18,7 +18,8 @@ struct jit_table;
 struct jit_code {
 	uint32_t id; /* from 0, in the order read */
 	uint32_t first_line, line_count;
-	struct source_level function; /* the same for all its versions; the table owns the strings */
+	struct source_level
+		function; /* the same for all its versions; the table owns the strings */
 	uint64_t address, size;
 	uint64_t loaded_ns;
 	uint64_t bytes_offset; /* where its machine code is in the jitdump file, or 0 */

@@ -47,7 +47,8 @@ void ranges_update_reach(struct ranges *ranges)
 		range->reach = reach = MAX(reach, range->end);
 }
 
-size_t ranges_upper_bound(const struct ranges *ranges, uint64_t address)
+/* How many ranges start at or before `address`. */
+static size_t upper_bound(const struct ranges *ranges, uint64_t address)
 {
 	size_t low = 0, high = ranges->count;
 	while (low < high) {
@@ -70,7 +71,7 @@ static const struct range *find_before(const struct ranges *ranges, size_t index
 
 const struct range *ranges_find(const struct ranges *ranges, uint64_t address)
 {
-	return find_before(ranges, ranges_upper_bound(ranges, address), address);
+	return find_before(ranges, upper_bound(ranges, address), address);
 }
 
 const struct range *ranges_find_outer(const struct ranges *ranges, const struct range *inner,

@@ -25,8 +25,6 @@ void ranges_sort(struct ranges *ranges);
 /* For a caller that changed the ends of sorted ranges. */
 void ranges_update_reach(struct ranges *ranges);
 
-/* How many ranges start at or before `address`. */
-size_t ranges_upper_bound(const struct ranges *ranges, uint64_t address);
 /* The last range that holds `address`, which is the innermost, or NULL. */
 const struct range *ranges_find(const struct ranges *ranges, uint64_t address);
 /* The next one outwards from `inner`, or NULL. */

@@ -21,7 +21,10 @@ struct pattern {
 static const struct pattern x86_64_patterns[] = {
 	PATTERN("\x55\x48\x89\xe5", 0), /* push %rbp; mov %rsp, %rbp */
 	PATTERN("\x48\x89\xe5", 8),
-	PATTERN("\x55\x48\x8b\xec", 0), /* the same, as the JVM encodes it */
+	PATTERN("\x48\x8b\x59?\xf6\x43??\x0f\x85????\x55", 0), /* V8 asks if it is still valid */
+	PATTERN("\xf6\x43??\x0f\x85????\x55", 0),
+	PATTERN("\x0f\x85????\x55\x48\x89\xe5", 0),
+	PATTERN("\x55\x48\x8b\xec", 0), /* the JVM encodes the move another way */
 	PATTERN("\x48\x8b\xec", 8),
 	PATTERN("\x89\x84\x24????\x55", 0), /* the JVM tests the stack's limit first */
 	PATTERN("\x49\x3b\xa7????\x0f\x87????\xc3", 0), /* and polls for a safepoint last */

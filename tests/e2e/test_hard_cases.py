@@ -42,6 +42,11 @@ class Cases:
         rows = self.json("report", "--sort", "pid,symbol", "--no-inline")["rows"]
         self.assertEqual(sum(row["symbol"] == "other_work" for row in rows), 2)
 
+    def test_fork_and_exec_at_ten_random_addresses(self):
+        self.profile("sh", "-c", f"for run in $(seq 10); do {hard()} fork; done")
+        self.assert_whole("child", "_start", ..., "main", "case_fork", "work")
+        self.assertGreater(self.stacks.under("work"), self.stacks.under("child") / 2)
+
     def test_address_reused_by_another_library(self):
         self.install(plugin("first_work"), "first.so")
         self.install(plugin("other_work"), "second.so")
@@ -208,9 +213,9 @@ class AnyMethod(StackCase):
         path = (self.dir / "app").rename(self.dir / odd.replace("/", ""))
         summary = self.record(path, "odd_thread_name", "plain", text=False).stderr
         texts = {"summary": summary}
-        for words in (["report", "--stdio"], ["report", "--stdio", "-g", "graph"], ["report", "--json"],
-                      ["script"], *(["export", "--format", name] for name in
-                                    ("folded", "svg", "html", "firefox", "speedscope"))):
+        formats = "folded", "svg", "html", "firefox", "speedscope"
+        for words in (["report", "--stdio"], ["report", "--stdio", "-g", "graph"], ["script"],
+                      ["report", "--json"], *(["export", "--format", name] for name in formats)):
             texts[words[-1]] = self.hotwait(*words, text=False).stdout
         for name, text in texts.items():
             with self.subTest(name):

@@ -185,7 +185,7 @@ TEST(variables_and_kinds_of_binary)
 	struct fixture *fixture = *state;
 	build(fixture, "gcc", "true");
 	const char *name;
-	uint64_t table, offset, address;
+	uint64_t table, offset;
 	assert_true(symbolizer_find(fixture->symbolizer, "table", &table));
 	assert_true(symbolizer_resolve_data(fixture->symbolizer, table + 12, &name, &offset));
 	assert_string_equal(name, "table");
@@ -194,8 +194,12 @@ TEST(variables_and_kinds_of_binary)
 					     &offset));
 
 	assert_true(binary_address_to_offset(fixture->binary, fixture_marker(fixture), &offset));
-	assert_true(binary_offset_to_address(fixture->binary, offset, &address));
-	assert_int_equal(address, fixture_marker(fixture));
+	struct binary_bytes code;
+	assert_true(binary_bytes_at(fixture->binary, fixture_marker(fixture), &code));
+	AUTO(fd_close) int fd = open("app", O_RDONLY | O_CLOEXEC);
+	uint8_t stored[16];
+	assert_int_equal(pread(fd, stored, sizeof(stored), (off_t)offset), sizeof(stored));
+	assert_memory_equal(stored, code.data, sizeof(stored));
 	assert_string_equal(fixture_names(fixture, fixture->binary->entry_address), "_start");
 	assert_true(fixture->binary->is_executable);
 	build(fixture, "gcc -shared -fPIC", "true");
