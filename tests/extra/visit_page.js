@@ -1,20 +1,12 @@
 // visit_page.js CHROMIUM PAGE SVG: uses both as a reader would, and prints what it saw as JSON.
 
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { openBrowser } from "./browser.js";
 
-const OFFLINE = [
-  "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-  "--disable-component-update", "--disable-sync",
-];
 const ROW_HEIGHT = 20;
 
 const [executablePath, pagePath, svgPath] = process.argv.slice(2);
-const browser = await chromium.launch({
-  executablePath,
-  args: OFFLINE,
-  timeout: 0,
-});
+const browser = await openBrowser(executablePath);
 const page = await browser.newPage({ viewport: { width: 1280, height: 1400 } });
 page.setDefaultTimeout(0);
 

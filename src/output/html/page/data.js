@@ -16,8 +16,14 @@ function decodeBase64(text) {
 }
 
 function unpack(id) {
-  const packed = new Blob([decodeBase64(document.getElementById(id).textContent)]);
-  return new Response(packed.stream().pipeThrough(new DecompressionStream("gzip")));
+  // Not a Blob, whose bytes would travel to the browser's main process and back.
+  const packed = new ReadableStream({
+    start(controller) {
+      controller.enqueue(decodeBase64(document.getElementById(id).textContent));
+      controller.close();
+    },
+  });
+  return new Response(packed.pipeThrough(new DecompressionStream("gzip")));
 }
 
 /** Returns a function that reads the next column of LEB128 numbers into a typed array. */
