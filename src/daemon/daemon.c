@@ -122,7 +122,8 @@ struct error *daemon_create(const struct daemon_options *options, const struct s
 	daemon->options.size_limit = options->size_limit ?: SIZE_LIMIT;
 	daemon->options.queue_limit = options->queue_limit ?: QUEUE_LIMIT;
 
-	/* Left to itself, malloc raises this as blocks are freed, and keeps what a busy moment took. */
+	/* Left to itself, malloc raises this as blocks are freed, and keeps what a busy moment
+	 * took. */
 	mallopt(M_MMAP_THRESHOLD, 128 << 10);
 	TRY(interrupts_init(&daemon->interrupts));
 	TRY(control_listen(store, &daemon->listening_fd));

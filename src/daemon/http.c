@@ -10,10 +10,11 @@
 #undef curl_easy_setopt
 #undef curl_easy_getinfo
 
-#define CURL_FUNCTIONS(X)                                                               \
-	X(easy_init)                                                                    \
-	X(easy_cleanup) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) \
-		X(slist_append) X(slist_free_all)
+#define CURL_FUNCTIONS(X) \
+	X(easy_init)      \
+	X(easy_cleanup)   \
+	X(easy_setopt)    \
+	X(easy_perform) X(easy_getinfo) X(easy_strerror) X(slist_append) X(slist_free_all)
 
 struct http_client {
 #define DECLARE(name) typeof(curl_##name) *name;

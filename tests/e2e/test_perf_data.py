@@ -56,7 +56,8 @@ class PerfCase(support.Case):
 
     def our_counts(self, *words):
         rows = self.json("report", "--no-inline", "--sort", "symbol", *words)["rows"]
-        named = {row["symbol"]: row["samples"] for row in rows if row["symbol"].startswith("level_")}
+        named = {row["symbol"]: row["samples"] for row in rows
+                 if row["symbol"].startswith("level_")}
         return +collections.Counter(named), sum(row["samples"] for row in rows)
 
     def assert_counts_equal_perfs(self):
@@ -85,7 +86,8 @@ class Forms(PerfCase):
         self.assert_counts_equal_perfs()
         stacks = self.folded("--weight", "samples")
         whole = sum(weight for stack, weight in stacks.items()
-                    if stack[-3:] == ("level_1", "level_2", "level_3") and "[truncated]" not in stack)
+                    if stack[-3:] == ("level_1", "level_2", "level_3")
+                    and "[truncated]" not in stack)
         self.assertGreater(whole, 0.9 * stacks.at("level_3"))
 
     def test_raw_stacks_compressed(self):

@@ -106,14 +106,16 @@ class Push(DaemonCase):
         self.assertEqual(server.troubles, [])
 
     def test_the_queue_is_bounded(self):
-        self.start_daemon("--push", self.receiver().url, "--queue-size", "10k", "--interval", "0.05")
+        self.start_daemon("--push", self.receiver().url, "--queue-size", "10k",
+                          "--interval", "0.05")
         wait_until(lambda: self.status()["push"]["dropped"], "a full queue")
         self.daemon("stop")
         self.assertLessEqual(sum(f.stat().st_size for f in (self.store / "queue").iterdir()), 10000)
 
     def test_certificates_are_verified(self):
         support.require("openssl")
-        self.run_command("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=t",
+        self.run_command("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes",
+                         "-subj", "/CN=t",
                          "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key", "-out", "cert")
         both = self.dir / "both"
         both.write_text((self.dir / "key").read_text() + (self.dir / "cert").read_text())
