@@ -6,10 +6,12 @@ import collections
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
 import time
+import traceback
 import unittest
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -197,11 +199,15 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="hotwait-sanitizers-") as reports:
         collect_sanitizer_reports(Path(reports))
         log = Log(arguments.verbose, Path(reports))
-        for suite in arguments.suites:
-            if suite == "unit":
-                run_unit_tests(build, arguments.patterns, log)
-            else:
-                run_python_tests(TESTS / suite, arguments.patterns, log)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            for suite in arguments.suites:
+                if suite == "unit":
+                    run_unit_tests(build, arguments.patterns, log)
+                else:
+                    run_python_tests(TESTS / suite, arguments.patterns, log)
+        except KeyboardInterrupt:
+            log.add("the run", FAILED, f"It was interrupted:\n{traceback.format_exc()}")
     log.summarize()
     return 1 if log.having(FAILED) or not log.outcomes else 0
 

@@ -19,6 +19,7 @@ import qemu
 
 BOOT_SECONDS = 600
 REPLY = re.compile(rb"@@reply (\d+) (\d+) (\d+)\n")
+DIES_WITH_US = ("setpriv", "--pdeathsig", "KILL")
 MOUNT = "mount -t 9p -o trans=virtio,msize=512000"
 
 
@@ -34,9 +35,9 @@ class Guest:
         self.shared = shared
         self._received = b""
         with tempfile.TemporaryDirectory(prefix="hotwait-guest-") as work:
-            self._qemu = subprocess.Popen(qemu.command_line(board, shared, Path(work)), bufsize=0,
-                                          stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                          stderr=subprocess.STDOUT)
+            words = [*DIES_WITH_US, *qemu.command_line(board, shared, Path(work))]
+            self._qemu = subprocess.Popen(words, bufsize=0, stdin=subprocess.PIPE,
+                                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
             try:
                 self._read_reply(time.monotonic() + BOOT_SECONDS)
                 self._mount_folders()
