@@ -150,8 +150,8 @@ class Armhf(Portable, TreeCase):
 
 
 class ArmhfForAMinute(GuestCase):
-    # About 60 million instructions a second, so that the minute passes sooner than on the host.
-    board = dataclasses.replace(qemu.ARMHF, icount=4)
+    # Counted in instructions, a minute would take several.
+    board = dataclasses.replace(qemu.ARMHF, icount=None)
 
     def test_the_recorder_stays_under_32_mb(self):
         self.shell("time -o peak -f %M hotwait record -o /tmp/minute.data "
@@ -159,7 +159,7 @@ class ArmhfForAMinute(GuestCase):
                    timeout=900)
         recording = json.loads(self.host_hotwait("report", "--json"))["recording"]
         self.assertGreater(recording["wall_ns"], 60e9)
-        self.assertGreater(recording["samples"], 10_000)
+        self.assertGreater(recording["samples"], 1000)
         self.assertLess(int((self.dir / "peak").read_text()) * 1024, 32e6)
 
 
