@@ -22,7 +22,7 @@ struct tally {
 struct finder {
 	const struct query *query;
 	struct lock_list *list;
-	VECTOR(struct tally) tallies; /* beside the list's items */
+	struct tally *tallies; /* beside the list's items */
 	struct string_table identities; /* id 1 is the list's first item, and so on */
 	uint32_t *path_of_stack; /* 0 until it is known */
 	struct index_map path_steps, waiting_threads;
@@ -33,7 +33,7 @@ struct finder {
 
 static void finder_deinit(struct finder *finder)
 {
-	vector_deinit(&finder->tallies);
+	free(finder->tallies);
 	string_table_deinit(&finder->identities);
 	free(finder->path_of_stack);
 	index_map_deinit(&finder->path_steps);
@@ -95,7 +95,6 @@ static void enter_lock(struct finder *finder, uint32_t index, enum wait_reason k
 				    .address = lock->address,
 				    .pid = profile->threads.items[lock->process].pid,
 				    .kind = kind });
-	vector_push(&finder->tallies, { 0 });
 }
 
 /* A lock is of the kind that most of its waits show; "futex" only says that they showed none. */
@@ -182,7 +181,7 @@ static void add_stack(struct finder *finder, uint32_t entry, enum role role, str
 static void add_wait(struct finder *finder, uint32_t entry, const struct sample *wait)
 {
 	struct lock_contention *lock = &finder->list->items[entry];
-	struct tally *tally = &finder->tallies.items[entry];
+	struct tally *tally = &finder->tallies[entry];
 	lock->wait_ns += wait->weight;
 	lock->longest_ns = MAX(lock->longest_ns, wait->earlier_ns + wait->duration_ns);
 	if (!wait->earlier_ns && wait->duration_ns)
@@ -260,9 +259,8 @@ static void finish(struct finder *finder)
 	for (uint32_t i = 0; i < list->count; i++) {
 		struct lock_contention *lock = &list->items[i];
 		lock->entered = i;
-		lock->waits =
-			(uint64_t)llround(MAX(finder->tallies.items[i].waits, lock->wait_ns > 0));
-		scale_holders(&lock->holders, finder->tallies.items[i].held_ns);
+		lock->waits = (uint64_t)llround(MAX(finder->tallies[i].waits, lock->wait_ns > 0));
+		scale_holders(&lock->holders, finder->tallies[i].held_ns);
 		vector_sort(&lock->waiters, compare_stacks);
 		vector_sort(&lock->holders, compare_stacks);
 		vector_sort(&lock->kernel_callers, compare_stacks);
@@ -291,6 +289,7 @@ struct error *locks_find(const struct query *query, struct lock_list *out)
 	AUTO(finder_deinit) struct finder finder = { .query = wall, .list = out };
 	finder.path_of_stack = mem_alloc(query->profile->stacks.count, sizeof(uint32_t));
 	enter_locks(&finder);
+	finder.tallies = mem_alloc(out->count, sizeof(*finder.tallies));
 	add_samples(&finder);
 	struct error *err = holders_visit(wall, &finder.edges, add_holder, &finder);
 	if (err)

@@ -276,9 +276,10 @@ static void add_samples(struct part *part)
 void merger_add(struct merger *merger, const struct profile *profile)
 {
 	AUTO(part_deinit) struct part part = { merger->writer, profile };
-	for (uint32_t id = 0; id < string_count(&profile->strings); id++)
-		vector_push(&part.strings,
-			    profile_intern_string(part.writer, profile_string(profile, id)));
+	vector_resize(&part.strings, string_count(&profile->strings));
+	for (uint32_t id = 1; id < part.strings.count; id++)
+		part.strings.items[id] = profile_intern_string(part.writer,
+							       profile_string(profile, id));
 	add_recording(merger, &part);
 	add_events_and_notes(merger, &part);
 	add_objects(merger, &part);
