@@ -11,7 +11,7 @@ PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 RUN_TESTS = $(PYTHON) tests/run.py $(addprefix -k ,$(ONLY))
 
 .PHONY: all run test test-extra test-sanitize test-guests lint format bench install uninstall \
-	dist deb clean
+	dist deb fuzz clean
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -46,6 +46,11 @@ test-sanitize:
 test-guests: all
 	@$(NEED) test guests dist-amd64 dist-arm64 dist-armhf
 	@$(RUN_TESTS) --build $(BUILD) guests
+
+FUZZ_SECONDS ?= 60
+fuzz: all
+	@$(NEED) test fuzz
+	@scripts/fuzz.sh $(BUILD) $(FUZZ_SECONDS) $(ONLY)
 
 lint:
 	@$(NEED) build lint

@@ -1,6 +1,8 @@
 # Writes recordings for the end-to-end tests.
 invent = executable('invent', 'output/invent.c', dependencies: core, build_by_default: false)
 
+subdir('fuzz')
+
 cmocka = dependency('cmocka', required: get_option('tests'))
 if not cmocka.found()
   alias_target('unit-tests', hotwait)

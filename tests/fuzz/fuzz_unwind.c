@@ -1,0 +1,83 @@
+/* An ELF file's unwind tables and code, on a stack of addresses within it. */
+#include "base/map.h"
+#include "fuzz.h"
+#include "symbol/binary.h"
+#include "unwind/unwind.h"
+
+#define STACK 0x70000000
+#define STACK_WORDS 128
+#define WALKS 48
+
+static struct unwind_bytes section(const struct binary *binary, const char *name)
+{
+	struct binary_bytes bytes = { 0 };
+	binary_section(binary, name, &bytes);
+	return (struct unwind_bytes){ bytes.data, bytes.size, bytes.address };
+}
+
+static void find_code(void *table, uint64_t pc, struct unwind_code *out)
+{
+	if (pc < STACK)
+		*out = (struct unwind_code){ UNWIND_CODE_FILE, 0, STACK, 0, table };
+}
+
+static uint64_t next_random(uint64_t *state)
+{
+	return *state = hash_bytes(state, sizeof(*state));
+}
+
+/* An address in the code or in the stack. */
+static uint64_t some_address(uint64_t *state, const struct unwind_bytes *code)
+{
+	uint64_t number = next_random(state);
+	return number >> 63 ? code->address + number % code->size :
+			      STACK + 8 * (number % STACK_WORDS);
+}
+
+static void walk_about(const struct unwind_sections *sections, uint64_t state)
+{
+	AUTO(unwind_table_release) struct unwind_table *table = unwind_table_create(sections);
+	const struct arch_info *info = arch_info(sections->arch);
+	AUTO(vector_deinit) struct buffer stack = { 0 };
+	for (int i = 0; i < STACK_WORDS; i++)
+		buffer_append_le(&stack, some_address(&state, sections->code), info->word_size);
+
+	for (int i = 0; i < WALKS; i++) {
+		struct registers registers = { sections->arch, i % 2 ? UINT32_MAX : 0 };
+		for (size_t number = 0; number < REGISTER_COUNT; number++)
+			registers.values[number] = some_address(&state, sections->code);
+		registers_set(&registers, info->stack_pointer, STACK);
+		registers.pc = sections->code->address + next_random(&state) % sections->code->size;
+		struct unwind_frame frames[32];
+		size_t count;
+		unwind_walk(&(struct unwind_space){ find_code, NULL, table },
+			    &(struct unwind_thread){ &registers, stack.items, stack.count }, frames,
+			    ARRAY_SIZE(frames), &count);
+		if (!count || count > ARRAY_SIZE(frames))
+			abort();
+		uint64_t start, end;
+		unwind_table_function_range(table, registers.pc, &start, &end);
+		unwind_table_is_root(table, registers.pc);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	AUTO(binary_release) struct binary *binary = NULL;
+	if (error_discard(binary_open_memory(data, size, "input", &binary)) || !binary->arch)
+		return 0;
+	struct unwind_sections sections = {
+		.arch = binary->arch,
+		.entry = binary->entry_address,
+		.eh_frame = section(binary, ".eh_frame"),
+		.eh_frame_hdr = section(binary, ".eh_frame_hdr"),
+		.debug_frame = section(binary, ".debug_frame"),
+		.arm_exidx = section(binary, ".ARM.exidx"),
+		.arm_extab = section(binary, ".ARM.extab"),
+		.gopclntab = section(binary, ".gopclntab"),
+		.code = { section(binary, ".text") },
+	};
+	if (sections.code->size)
+		walk_about(&sections, hash_bytes(data, size));
+	return 0;
+}
