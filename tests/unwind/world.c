@@ -58,7 +58,7 @@ void add_exidx(struct world *world, uint64_t start, uint32_t word)
 
 void put_code(struct world *world, uint64_t address, const uint8_t *bytes, size_t size)
 {
-	memcpy(world->text + address - TEXT, bytes, size);
+	memcpy(world->text + (address - TEXT), bytes, size);
 }
 
 static void put_le(uint8_t *bytes, uint64_t value, unsigned int size)
@@ -70,12 +70,12 @@ static void put_le(uint8_t *bytes, uint64_t value, unsigned int size)
 void put_words(struct world *world, uint64_t address, unsigned int width, const uint32_t *words)
 {
 	for (; *words; words++, address += width)
-		put_le(world->text + address - TEXT, *words, width);
+		put_le(world->text + (address - TEXT), *words, width);
 }
 
 void put_call(struct world *world, uint64_t address, uint64_t target)
 {
-	uint8_t *end = world->text + address - TEXT;
+	uint8_t *end = world->text + (address - TEXT);
 	uint32_t distance = target - address;
 	if (world->sections.arch == ARCH_ARM64)
 		put_le(end - 4,
@@ -143,7 +143,7 @@ static size_t read_memory(void *context, uint64_t address, size_t size, void *ou
 	if (address - OTHER_STACK >= STACK_SIZE)
 		return 0;
 	size = MIN(size, OTHER_STACK + STACK_SIZE - address);
-	memcpy(out, world->other_stack + address - OTHER_STACK, size);
+	memcpy(out, world->other_stack + (address - OTHER_STACK), size);
 	return size;
 }
 
