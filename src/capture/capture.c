@@ -138,7 +138,7 @@ struct error *capture_start(struct capture *capture)
 			&capture->sink, "timer-fallback",
 			"Sampled with a timer, which briefly stops the program and only estimates "
 			"its waits, because %s.%s%s",
-			refusal->message, refusal->remedy ? " For better, " : "",
+			refusal->message, refusal->remedy ? " To allow them: " : "",
 			refusal->remedy ? refusal->remedy : "");
 	priority_raise(&capture->priority);
 	TRY(capture->ops->start(capture->method));

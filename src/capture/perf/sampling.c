@@ -138,11 +138,11 @@ static struct error *describe(struct sampling *sampling, const struct event *eve
 	vector_push(&sampling->types, type);
 
 	uint64_t rate = type.frequency	? type.frequency :
-			event->is_clock ? NS_PER_S / type.period + 1 :
+			event->is_clock ? NS_PER_S / MAX(type.period, 1) + 1 :
 					  ASSUMED_RATE;
 	sampling->bytes_per_second += rate * (sampling->stack_size + SAMPLE_OVERHEAD_SIZE);
 	if (type.unit != RAW_UNIT_COUNT)
-		sampling->clock_period_ns = MAX(sampling->clock_period_ns, NS_PER_S / MAX(rate, 1));
+		sampling->clock_period_ns = MAX(sampling->clock_period_ns, NS_PER_S / rate);
 
 	struct tracepoint_format **format = vector_push(&sampling->formats, NULL);
 	return event_is_tracepoint(event) ? tracepoint_format_load(event->tracepoint, format) :

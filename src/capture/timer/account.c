@@ -59,14 +59,15 @@ static void deliver_wait(const struct account *account, struct raw_wait wait, ui
 }
 
 /* A later piece of a wait has no stack: the recorder keeps the first piece's. */
-static void close_wait(struct account *account, uint64_t blocked_total_ns, uint64_t time_ns)
+static void close_wait(struct account *account, uint64_t blocked_total_ns,
+		       uint64_t runnable_total_ns, uint64_t time_ns)
 {
 	if (!account->in_wait)
 		return;
 	account->in_wait = false;
 	struct raw_wait last = {
 		.blocked_ns = give(account, STATE_BLOCKED, blocked_total_ns),
-		.runnable_ns = give(account, STATE_RUNNABLE, totals_of(account).runnable_ns),
+		.runnable_ns = give(account, STATE_RUNNABLE, runnable_total_ns),
 	};
 	deliver_wait(account, last, time_ns);
 }
@@ -81,7 +82,8 @@ void account_new_wait(struct account *account, const struct raw_sighting *sighti
 	/* Nothing says how the time between two looks fell to the wait before and to this one. */
 	uint64_t blocked_ns = totals_of(account).blocked_ns;
 	uint64_t between_ns = elapsed_ns(account->blocked_ns, blocked_ns);
-	close_wait(account, blocked_ns - between_ns / 2, account->read_ns - between_ns / 2);
+	close_wait(account, blocked_ns - between_ns / 2, totals_of(account).runnable_ns,
+		   account->read_ns - between_ns / 2);
 
 	/* A piece without blocked time would be no wait, and would name no cause. */
 	struct raw_wait first = { .blocked_ns = give(account, STATE_BLOCKED, blocked_ns) ?: 1,
@@ -92,6 +94,11 @@ void account_new_wait(struct account *account, const struct raw_sighting *sighti
 	deliver_wait(account, first, account->read_ns);
 	account->in_wait = true;
 	account->blocked_ns = blocked_ns;
+}
+
+void account_expect_stop(struct account *account)
+{
+	account->runnable_before_stop_ns = totals_of(account).runnable_ns;
 }
 
 void account_hold(struct account *account, uint64_t held_ns, bool only_sleep)
@@ -107,7 +114,9 @@ void account_stopped(struct account *account, const struct raw_stack *stack, uin
 		     uint64_t now_ns)
 {
 	struct raw_totals totals = totals_of(account);
-	close_wait(account, totals.blocked_ns, now_ns);
+	/* A thread that was running has queued since for a preemption, and not for its wait. */
+	close_wait(account, totals.blocked_ns,
+		   stack ? account->runnable_before_stop_ns : totals.runnable_ns, now_ns);
 	if (!stack)
 		return;
 	if (totals.runnable_ns >= account->given_ns[STATE_RUNNABLE] + LEAST_RUNNABLE_NS) {
@@ -127,7 +136,9 @@ void account_stopped(struct account *account, const struct raw_stack *stack, uin
 
 void account_end_wait(struct account *account, uint64_t now_ns)
 {
-	close_wait(account, MAX(account->blocked_ns, totals_of(account).blocked_ns), now_ns);
+	struct raw_totals totals = totals_of(account);
+	close_wait(account, MAX(account->blocked_ns, totals.blocked_ns), totals.runnable_ns,
+		   now_ns);
 }
 
 void account_sync(struct account *account)

@@ -17,6 +17,7 @@ struct account {
 	struct raw_totals earlier; /* of the threads that had its id before an exec */
 	uint64_t held_ns; /* in our stops, which counts as runnable */
 	uint64_t stops;
+	uint64_t runnable_before_stop_ns;
 	uint64_t given_ns[STATE_COUNT]; /* to stacks, so far */
 	bool in_wait; /* a first piece of a wait has been delivered, and its last has not */
 	uint64_t blocked_ns; /* in all, when it was last seen blocked or stopped */
@@ -31,6 +32,8 @@ bool account_read(struct account *account);
 void account_still_blocked(struct account *account);
 /* It is in another wait. */
 void account_new_wait(struct account *account, const struct raw_sighting *sighting, bool too_short);
+/* It has been asked to stop. */
+void account_expect_stop(struct account *account);
 /*
  * We kept it stopped for about `held_ns`. If that was its only sleep since it was last seen, the
  * totals tell exactly.

@@ -106,6 +106,7 @@ void sampler_begin(struct sampler *sampler, struct census_thread *thread, uint32
 	    !stop_request(&pending.stop, thread->process->pid, thread->tid))
 		return;
 	pending.requested_ns = clock_now_ns();
+	account_expect_stop(&thread->account);
 	uint64_t spin_ns = (int)cpu == sched_getcpu() ? 0 : SPIN_NS;
 	do {
 		if (advance(sampler, &pending))
