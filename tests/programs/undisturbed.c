@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -26,8 +27,8 @@ static volatile sig_atomic_t received;
 static int wait_in_epoll(void)
 {
 	struct epoll_event event;
-	int64_t brief[] = { 0, 20000 }; /* seconds and nanoseconds */
-	spin(20000);
+	int64_t brief[] = { 0, 100 }; /* seconds and nanoseconds */
+	spin(500);
 	/* Kernels before 5.11 can wait only whole milliseconds. */
 	if (syscall(SYS_epoll_pwait2, fd, &event, 1, brief, NULL, 0) == 0)
 		return 1;
@@ -125,6 +126,7 @@ int main(int argc, char **argv)
 	if (argc > 1 && strcmp(argv[1], "may-borrow") == 0)
 		return syscall(SYS_pidfd_getfd, syscall(SYS_pidfd_open, getpid(), 0), 0, 0) < 0;
 	signal(SIGPIPE, SIG_IGN);
+	prctl(PR_SET_TIMERSLACK, 1);
 	int (*once)(void) = prepare(argc > 1 ? argv[1] : "signal");
 	long done = 0, wrong = 0;
 	for (double end = now() + (double)arg(argc, argv, 2, 200) / 1000; now() < end || done < 20;
