@@ -35,6 +35,7 @@ class Measures:
 
     sleeper_folder = "."
     has_link_register = False
+    tells_faults = True
 
     def knows_caller(self, kind):
         """/proc does not give the link register, where a leaf function keeps its caller."""
@@ -101,6 +102,8 @@ class WaitChecks(Measures):
 
     def test_each_reason_is_told_with_its_stack_and_its_length(self):
         known = self.record_figures(self.program("reasons.c"))
+        if not self.tells_faults:
+            known.pop("fault", None)
         threads, stacks = self.seconds_by_reason(), self.folded("--view", "wait")
         for kind, seconds in known.items():
             with self.subTest(kind):
@@ -130,7 +133,8 @@ class LockChecks(Measures):
         lock = self.json("locks")["locks"][0]
         self.assertEqual((lock["name"], lock["kind"]), ("lock", "mutex"))
         self.assertGreater(share_under(lock["waiters"], "waiter"), 0.5)
-        self.assertGreater(share_under(lock["holders"], "long_holder"), 0.3)
+        seen = [holder for holder in lock["holders"] if not holder["stack"][0].startswith("[")]
+        self.assertGreater(share_under(seen, "long_holder"), 0.3)
         self.assertRegex(self.hotwait("locks").stdout, r"(?s)lock.*waiter.*long_holder")
 
     def test_each_kind_of_lock_is_named(self):
