@@ -120,7 +120,8 @@ void sampler_continue(struct sampler *sampler)
 {
 	size_t kept = 0;
 	vector_for_each(pending, &sampler->pending) {
-		if (advance(sampler, pending))
+		if (advance(sampler, pending) ||
+		    (!pending->transfer && stop_is_lost(&pending->stop)))
 			pending->thread->stopping = false;
 		else
 			sampler->pending.items[kept++] = *pending;

@@ -126,6 +126,12 @@ enum stop_state stop_check(struct stop *stop)
 	return stop->arch == ARCH_UNKNOWN ? STOP_PENDING : STOP_STOPPED;
 }
 
+bool stop_is_lost(const struct stop *stop)
+{
+	return stop->tid == stop->pid &&
+	       ptrace(PTRACE_INTERRUPT, (pid_t)stop->tid, NULL, NULL) != 0;
+}
+
 bool stop_release(const struct stop *stop)
 {
 	return ptrace(PTRACE_DETACH, (pid_t)stop->tid, NULL, (void *)(intptr_t)stop->signal) == 0;

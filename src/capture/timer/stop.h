@@ -22,6 +22,8 @@ enum stop_state { STOP_PENDING, STOP_STOPPED, STOP_GONE };
 
 /* Does not block. Each change raises SIGCHLD. A thread that is gone needs no release. */
 enum stop_state stop_check(struct stop *stop);
+/* For one that stays pending: after an exec, its id may belong to a thread that we never traced. */
+bool stop_is_lost(const struct stop *stop);
 /* False if it was killed meanwhile: check it again, until it is gone. */
 bool stop_release(const struct stop *stop);
 
