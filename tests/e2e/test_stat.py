@@ -69,7 +69,7 @@ class Counting(Case):
 
     def test_intervals_add_up_to_the_total(self):
         result = stat(self, "-I", 10, "-e", "faults", "sh", "-c", "sleep 0.1; ls /")
-        self.assertGreater(len(result["intervals"]), 1)
+        self.assertEqual(result["intervals"][-1]["end_ns"], result["wall_ns"])
         self.assertEqual(sum(values(interval)["faults"] for interval in result["intervals"]),
                          values(result)["faults"])
 
