@@ -95,7 +95,8 @@ struct error *catalog_unknown_event(const char *pmu_folder, const char *name)
 	catalog_load(pmu_folder, &catalog);
 
 	const char *nearest = NULL;
-	size_t best = text_typo_limit(name) + 1;
+	/* Among thousands of names, any short word is near one. */
+	size_t best = MIN(text_typo_limit(name), strlen(name) / 2) + 1;
 	vector_for_each(entry, &catalog) {
 		AUTO(mem_free) char *brief = short_name(entry);
 		size_t whole = text_distance(name, entry->name), part = text_distance(name, brief);

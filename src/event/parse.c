@@ -1,6 +1,9 @@
 /* The grammar of -e: lists, groups, modifiers and OProfile's form. resolve.c knows the names. */
 #include "event/resolve.h"
 
+/* A list may come from a file, one event to a line. */
+#define SPACES " \t\r\n"
+
 static void truncate_list(struct event_list *list, size_t count)
 {
 	while (list->count > count) {
@@ -160,12 +163,12 @@ static struct error *parse_event(struct resolver *resolver, const char *text)
 /* The next event of a list, without the spaces around it. Commas between slashes are its own. */
 static char *take_event(const char **text)
 {
-	const char *start = *text + strspn(*text, " "), *end = start;
+	const char *start = *text + strspn(*text, SPACES), *end = start;
 	bool pairs_slashes = !text_starts_with(start, "mem:"), in_terms = false;
 	for (; *end && (in_terms || !strchr(",{}", *end)); end++)
 		in_terms ^= pairs_slashes && *end == '/';
 	*text = end;
-	while (end > start && end[-1] == ' ')
+	while (end > start && strchr(SPACES, end[-1]))
 		end--;
 	return string_copy_n(start, (size_t)(end - start));
 }
@@ -221,7 +224,7 @@ static struct error *parse_group(struct resolver *resolver, const char **text)
 static struct error *parse_list(struct resolver *resolver, const char *text)
 {
 	for (;; text++) {
-		text += strspn(text, " ");
+		text += strspn(text, SPACES);
 		TRY(*text == '{' ? parse_group(resolver, &text) : parse_next(resolver, &text));
 		if (*text != ',')
 			return *text ? error_usage("a stray %c among the events", *text) : NULL;

@@ -84,7 +84,7 @@ static void assert_encodes(const char *text, uint32_t type, uint64_t config)
 TEST(generic_names_and_their_aliases)
 {
 	assert_encodes("cpu-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
-	assert_encodes(" cs ", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
+	assert_encodes("\t cs\r\n", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
 	assert_encodes("branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES);
 	assert_encodes("branch-load-misses", PERF_TYPE_HW_CACHE, 0x10005);
 	assert_encodes("dTLB-store-misses", PERF_TYPE_HW_CACHE, 0x10103);

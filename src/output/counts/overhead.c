@@ -52,7 +52,9 @@ static void print_cause(FILE *stream, const char *title, const struct cause_resu
 	if (cause->count == 0)
 		fputs("nothing", stream);
 	else if (isnan(cause->cpu_ns.mean))
-		fputs("too few to measure apart", stream);
+		fputs(isnan(cause->count) ? "not seen by this capture method" :
+					    "too few to measure apart",
+		      stream);
 	else
 		print_effect(stream, cause->cpu_ns, format_signed_time);
 	if (cause->count > 0 && effect_is_established(cause->cpu_ns))

@@ -250,7 +250,10 @@ static struct error *conclude(struct study *study)
 	struct cause_result *causes = result->causes;
 	causes[CAUSE_EVENTS] = (struct cause_result){ study->samples.mean, sampling };
 	causes[CAUSE_SWITCHES] = (struct cause_result){ study->switches.mean, switching };
-	causes[CAUSE_THREADS] = (struct cause_result){ study->threads.mean, creating };
+	/* The timer finds threads by looking now and then, and misses the short ones. */
+	bool sees_threads = !text_equal(result->capture, "timer");
+	causes[CAUSE_THREADS] = (struct cause_result){ sees_threads ? study->threads.mean : NAN,
+						       creating };
 	causes[CAUSE_REST] = (struct cause_result){
 		NAN, effect_less(effect_less(attached, switching), creating)
 	};
