@@ -67,8 +67,8 @@ static bool is_interrupted(const struct study *study)
 static struct error *run_round(struct study *study, struct round *round, bool *is_whole)
 {
 	*is_whole = false;
-	for (const enum variant *variant = study->order;
-	     variant < study->order + study->variant_count; variant++) {
+	const enum variant *variant = study->order;
+	do {
 		int stdio[3];
 		rerun_begin(&study->rerun, stdio);
 		struct trial *trial = &round->trials[*variant];
@@ -80,7 +80,7 @@ static struct error *run_round(struct study *study, struct round *round, bool *i
 			notify_error(study->rerun.notifier, changed);
 			return NULL;
 		}
-	}
+	} while (++variant < study->order + study->variant_count);
 	*is_whole = true;
 	return NULL;
 }
