@@ -158,8 +158,11 @@ void text_list_split(struct text_list *list, const char *text, const char *separ
 const char *text_list_nearest(const struct text_list *list, const char *text)
 {
 	const char *nearest = NULL;
-	size_t best = text_typo_limit(text) + 1;
+	size_t best = text_typo_limit(text) + 1, length = strlen(text);
 	vector_for_each(item, list) {
+		size_t own = strlen(*item);
+		if (MAX(own, length) - MIN(own, length) >= best)
+			continue;
 		size_t distance = text_distance(text, *item);
 		if (distance < best) {
 			best = distance;

@@ -86,10 +86,10 @@ static __attribute__((noinline)) void descend(struct self *self, int depth)
 
 TEST(own_stack_and_functions)
 {
-	if (ARCH_HOST != ARCH_X86_64) {
-		print_message("it takes its registers as x86-64 has them\n");
-		skip();
-	}
+#ifndef __x86_64__
+	print_message("it takes its registers as x86-64 has them\n");
+	skip();
+#endif
 	struct self self = { 0 };
 	dl_iterate_phdr(add_object, &self);
 	descend(&self, DEPTH - 1);

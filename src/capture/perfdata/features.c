@@ -100,7 +100,10 @@ static void read_tracepoint(struct perfdata_header *header, struct cursor *c, co
 static void read_tracing_data(struct perfdata_header *header, struct cursor *c)
 {
 	const uint8_t *magic = cursor_take(c, strlen(TRACING_MAGIC));
-	c->failed |= magic && memcmp(magic, TRACING_MAGIC, strlen(TRACING_MAGIC)) != 0;
+	if (!magic || memcmp(magic, TRACING_MAGIC, strlen(TRACING_MAGIC)) != 0) {
+		c->failed = true;
+		return;
+	}
 	cursor_string(c); /* the version */
 	c->big_endian = cursor_u8(c);
 	cursor_take(c, 5); /* the sizes of a long and a page */
