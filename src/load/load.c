@@ -96,7 +96,7 @@ static struct error *open_recording(const struct load_options *options, int *out
 	AUTO(fd_close) int fd = -1;
 	AUTO(fd_close) int folder_fd = -1;
 	TRY(open_input(options, load_path(options), &fd, &folder_fd));
-	char magic[MAX(PROFILE_MAGIC_SIZE, PERFDATA_MAGIC_SIZE)];
+	char magic[PROFILE_MAGIC_SIZE]; /* no other is longer */
 	ssize_t size = pread(fd, magic, sizeof(magic), 0);
 	if (size < 0)
 		return error_from_errno(errno, "read");
