@@ -152,15 +152,19 @@ class Armhf(Portable, TreeCase):
 class ArmhfForAMinute(GuestCase):
     # Counted in instructions, a minute would take several.
     board = dataclasses.replace(qemu.ARMHF, icount=None)
+    # Or the kernel lowers the rate, on finding its interrupts slow.
+    sysctls = {"kernel.perf_cpu_time_max_percent": 0}
 
     def test_the_recorder_stays_under_32_mb(self):
-        self.shell("time -o peak -f %M hotwait record -o /tmp/minute.data "
-                   "sysbench threads --threads=8 --time=60 run && cp /tmp/minute.data hotwait.data",
-                   timeout=900)
+        done = self.run_command(self.program("peak_rss.c"), "hotwait", "record",
+                                "--capture", "perf", "-o", "/tmp/minute.data",
+                                "sysbench", "threads", "--threads=8", "--time=60", "run",
+                                timeout=900)
+        self.shell("cp /tmp/minute.data hotwait.data")
         recording = json.loads(self.host_hotwait("report", "--json"))["recording"]
         self.assertGreater(recording["wall_ns"], 60e9)
         self.assertGreater(recording["samples"], 1000)
-        self.assertLess(int((self.dir / "peak").read_text()) * 1024, 32e6)
+        self.assertLess(int(done.stdout.split("peak_kib")[1]) * 1024, 32e6)
 
 
 class CortexA8(TreeCase):
