@@ -338,8 +338,7 @@ static void add_note(struct summary *summary, const char *id, const char *text)
 			return;
 		}
 	}
-	vector_push(&summary->findings,
-		    { id, string_copy(text), .minor = text_equal(id, "no-hardware-counters") });
+	vector_push(&summary->findings, { id, string_copy(text) });
 }
 
 void summary_add_findings(struct summary *summary)

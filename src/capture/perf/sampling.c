@@ -158,6 +158,9 @@ struct error *sampling_init(struct sampling *sampling, const struct capture_opti
 		TRY(event_access_refusal());
 	double cycles_per_ns = 0;
 	TRY(choose_events(sampling, options, access.has_pmu, events, &cycles_per_ns));
+	/* On a slow board, trying the PMU is enough to make the kernel lower its highest rate. */
+	if (access.has_pmu)
+		access = event_access_probe();
 
 	if (options->call_graph == CALL_GRAPH_AUTO || options->call_graph == CALL_GRAPH_DWARF) {
 		uint32_t size = options->stack_size ? options->stack_size : DEFAULT_STACK_SIZE;
