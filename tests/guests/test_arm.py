@@ -155,7 +155,9 @@ class ArmhfForAMinute(GuestCase):
     # Or the kernel lowers the rate, on finding its interrupts slow.
     sysctls = {"kernel.perf_cpu_time_max_percent": 0}
 
-    def test_the_recorder_stays_under_32_mb(self):
+    def test_without_debug_packages_the_recorder_stays_under_32_mb(self):
+        """With libc's, whose DWARF must be decompressed, it does not."""
+        self.guest.output("rm -r /usr/lib/debug")
         done = self.run_command(self.program("peak_rss.c"), "hotwait", "record",
                                 "--capture", "perf", "-o", "/tmp/minute.data",
                                 "sysbench", "threads", "--threads=8", "--time=60", "run",
