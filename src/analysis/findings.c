@@ -271,7 +271,8 @@ static bool unsampled_time(const struct summary *summary, struct buffer *text)
 		buffer_printf(
 			text,
 			"%s of running time (%.0f%%) fell between samples, as it does in very "
-			"short threads and processes. Raise the rate with -F, or record as root.",
+			"short threads, and when a VM's host takes the CPU away. For the first, "
+"raise the rate with -F, or record as root.",
 			format_duration(ns).text, percent(ns, summary->running.weight));
 	return true;
 }

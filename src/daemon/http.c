@@ -72,6 +72,8 @@ struct error *http_client_create(const struct http_options *options, struct http
 	client->easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, is_cancelled);
 	client->easy_setopt(handle, CURLOPT_XFERINFODATA, options->cancelled);
 	client->easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
+	if (options->direct)
+		client->easy_setopt(handle, CURLOPT_PROXY, "");
 	if (options->ca_file)
 		client->easy_setopt(handle, CURLOPT_CAINFO, options->ca_file);
 	*out = TAKE(client);

@@ -13,6 +13,7 @@ struct http_options {
 	struct text_list headers; /* "Name: value" */
 	const char *user_and_password; /* "user:password", or NULL */
 	const char *ca_file; /* or NULL for the system's */
+	bool direct; /* use no proxy, whatever the environment says */
 	uint64_t timeout_ns;
 	const atomic_bool *cancelled; /* once set, a request ends within a second */
 };

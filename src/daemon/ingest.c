@@ -112,14 +112,14 @@ static bool fits_a_header(const char *text)
 	return true;
 }
 
-static bool is_private(const char *url)
+static bool is_loopback(const char *url)
 {
 	static const char *const loopback[] = { "http://127.0.0.1", "http://localhost",
 						"http://[::1]" };
 	for (size_t i = 0; i < ARRAY_SIZE(loopback); i++)
 		if (text_starts_with(url, loopback[i]) && strchr(":/", url[strlen(loopback[i])]))
 			return true;
-	return text_starts_with(url, "https://");
+	return false;
 }
 
 /* "user:password" is for basic authentication, and anything else a bearer token. */
@@ -139,7 +139,7 @@ static struct error *add_credentials(struct ingest *ingest, const struct ingest_
 			       NULL;
 	if (!fits_a_header(credentials))
 		return error_create("the credentials must be one line: USER:PASSWORD, or a token");
-	if (!is_private(options->url))
+	if (!ingest->http.direct && !text_starts_with(options->url, "https://"))
 		return error_usage(
 			"credentials would cross the network in the clear: push to https://");
 	if (strchr(credentials, ':'))
@@ -155,6 +155,7 @@ struct error *ingest_create(const struct ingest_options *options, const atomic_b
 {
 	AUTO(ingest_release) struct ingest *ingest = NEW(struct ingest);
 	ingest->http = (struct http_options){ .ca_file = options->ca_file,
+.direct = is_loopback(options->url),
 					      .timeout_ns = options->timeout_ns ?:
 										  DEFAULT_TIMEOUT_NS,
 					      .cancelled = cancelled };

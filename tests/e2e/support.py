@@ -7,6 +7,7 @@ import json
 import math
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -18,6 +19,10 @@ BUILD = Path(os.environ.get("HOTWAIT_BUILD", ROOT / "build")).resolve()
 PROGRAMS = ROOT / "tests" / "programs"
 IS_ROOT = os.geteuid() == 0
 NOBODY = 65534
+
+# A shell starts a background job with these ignored, and every program here would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @functools.cache
