@@ -63,8 +63,8 @@ static bool map_pages(struct counter_set *set)
 			return false;
 	}
 	vector_for_each(member, &set->members) {
-		void *page = mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, member->fd,
-				  0);
+		void *page =
+			mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, member->fd, 0);
 		if (page == MAP_FAILED)
 			return false;
 		member->page = page;
@@ -133,8 +133,8 @@ bool counter_set_read(struct counter_set *set, struct counter_reading *readings)
 		if (member->group_size && !read_group(set, i, readings))
 			return false;
 		if (member->fd < 0 && !getrusage(RUSAGE_THREAD, &usage))
-			readings[set->events.items[i].id].value = (uint64_t)usage.ru_nvcsw +
-								  (uint64_t)usage.ru_nivcsw;
+			readings[set->events.items[i].id].value =
+				(uint64_t)usage.ru_nvcsw + (uint64_t)usage.ru_nivcsw;
 	}
 	return true;
 }

@@ -47,8 +47,8 @@ static void calibrate_way(struct hotwait_counters *counters, enum read_way way)
 			seen[i * CALIBRATION_ROUNDS + round] = (double)values[i];
 	}
 	for (size_t i = 0; i < count; i++)
-		counters->costs[way][i] = (uint64_t)median_of(seen + i * CALIBRATION_ROUNDS,
-							      CALIBRATION_ROUNDS);
+		counters->costs[way][i] =
+			(uint64_t)median_of(seen + i * CALIBRATION_ROUNDS, CALIBRATION_ROUNDS);
 }
 
 struct error *counters_calibrate(struct hotwait_counters *counters)

@@ -71,11 +71,11 @@ void region_meter_pause(struct region_meter *meter)
 	meter->paused.time_ns = clock_now_ns();
 	read_counters(meter, &meter->paused);
 
-	meter->total.time_ns += meter->paused.time_ns - meter->resumed.time_ns -
-				meter->cost.time_ns;
+	meter->total.time_ns +=
+		meter->paused.time_ns - meter->resumed.time_ns - meter->cost.time_ns;
 	for (size_t i = 0; i < meter->count; i++) {
-		struct counter_reading change = reading_since(meter->resumed.counters[i],
-							      meter->paused.counters[i]);
+		struct counter_reading change =
+			reading_since(meter->resumed.counters[i], meter->paused.counters[i]);
 		if (reading_share(change) > 0)
 			change.value -= meter->cost.counters[i].value;
 		reading_add(&meter->total.counters[i], change);
@@ -109,8 +109,8 @@ void region_meter_charge(const struct region_meter *meter, const struct meter_va
 	add_shared(&totals->counted_calls, meter->count > 0);
 	add_shared(&totals->time_ns, meter->total.time_ns - start->time_ns);
 	for (size_t i = 0; i < meter->count; i++) {
-		struct counter_reading change = reading_since(start->counters[i],
-							      meter->total.counters[i]);
+		struct counter_reading change =
+			reading_since(start->counters[i], meter->total.counters[i]);
 		add_shared(&totals->counters[i].value, change.value);
 		add_shared(&totals->counters[i].enabled_ns, change.enabled_ns);
 		add_shared(&totals->counters[i].running_ns, change.running_ns);

@@ -23,8 +23,8 @@ struct region_area *region_area_attach(void)
 	if (seals < 0 || !(seals & F_SEAL_SHRINK))
 		return NULL;
 
-	struct region_area *area = mmap(NULL, sizeof(*area), PROT_READ | PROT_WRITE, MAP_SHARED, fd,
-					0);
+	struct region_area *area =
+		mmap(NULL, sizeof(*area), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (area == MAP_FAILED)
 		return NULL;
 	if (area->magic == REGION_MAGIC)

@@ -57,8 +57,8 @@ struct change change_of_pairs(const struct series *series)
 		moments_add(&level, MAX(old, new));
 	}
 	vector_sort(&pairs, compare_pairs);
-	bool trims = count >= PAIRS_FOR_TRIMMING &&
-		     level.mean >= GRAINS_FOR_TRIMMING * series->grain;
+	bool trims =
+		count >= PAIRS_FOR_TRIMMING && level.mean >= GRAINS_FOR_TRIMMING * series->grain;
 	size_t cut = trims ? (size_t)(TRIMMED_SHARE * (double)count) : 0;
 
 	struct moments old = { 0 }, kept = { 0 }, winsorized = { 0 };

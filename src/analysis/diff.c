@@ -47,8 +47,8 @@ static bool read_wall_times(const struct profile *profile, struct number_list *w
 		*run = (double)profile->recording.wall_ns / (double)runs;
 	vector_for_each(thread, &profile->threads)
 		if (runs > 1 && (thread->flags & THREAD_LAUNCHED) && thread->run < runs)
-			wall_ns->items[thread->run] = (double)elapsed_ns(thread->start_ns,
-									 thread->end_ns);
+			wall_ns->items[thread->run] =
+				(double)elapsed_ns(thread->start_ns, thread->end_ns);
 	return profile->recording.flags & RECORDING_EXITED;
 }
 
@@ -56,8 +56,8 @@ static void add_state(struct comparison *out, enum thread_state state, const cha
 		      const char *label)
 {
 	const struct run_costs *costs = &out->costs;
-	struct series series = series_of(costs->states[state],
-					 sampled_grain(costs->state_totals[state]));
+	struct series series =
+		series_of(costs->states[state], sampled_grain(costs->state_totals[state]));
 	comparison_add_measure(out, id, label, costs->unit == UNIT_NS ? MEASURE_NS : MEASURE_COUNT,
 			       &series);
 }

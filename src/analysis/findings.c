@@ -272,7 +272,7 @@ static bool unsampled_time(const struct summary *summary, struct buffer *text)
 			text,
 			"%s of running time (%.0f%%) fell between samples, as it does in very "
 			"short threads, and when a VM's host takes the CPU away. For the first, "
-"raise the rate with -F, or record as root.",
+			"raise the rate with -F, or record as root.",
 			format_duration(ns).text, percent(ns, summary->running.weight));
 	return true;
 }

@@ -67,8 +67,8 @@ static uint32_t *find_first_alike(const struct profile *profile)
 	uint32_t *first_alike = mem_alloc(profile->objects.count, sizeof(*first_alike));
 	for (uint32_t i = 1; i < profile->objects.count; i++) {
 		const struct profile_object *object = &profile->objects.items[i];
-		uint32_t *first = index_map_insert(&firsts, key_pair(object->kind, object->name),
-						   NULL);
+		uint32_t *first =
+			index_map_insert(&firsts, key_pair(object->kind, object->name), NULL);
 		if (!*first || object->kind == OBJECT_FILE || object->kind == OBJECT_VDSO)
 			*first = i;
 		first_alike[i] = *first;

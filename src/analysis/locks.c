@@ -85,8 +85,8 @@ static void enter_lock(struct finder *finder, uint32_t index, enum wait_reason k
 	const struct profile_lock *lock = &profile->locks.items[index];
 	AUTO(mem_free) char *name = name_of(profile, index, kind);
 	bool everywhere = lock->name || lock->memory == MEMORY_SHARED;
-	AUTO(mem_free)
-	char *identity = string_format("%" PRIu32 " %s", everywhere ? 0 : lock->process, name);
+	AUTO(mem_free) char *identity =
+		string_format("%" PRIu32 " %s", everywhere ? 0 : lock->process, name);
 	uint32_t entry = string_intern(&finder->identities, identity) - 1;
 	*index_map_insert(&finder->list->by_lock, index, NULL) = entry;
 	if (entry < finder->list->count)
@@ -103,8 +103,8 @@ static void enter_locks(struct finder *finder)
 	const struct profile *profile = finder->query->profile;
 	AUTO(vector_deinit) struct group_list groups;
 	query_gather(finder->query, GATHER_LOCK, &groups);
-	AUTO(mem_free)
-	uint64_t(*weights)[REASON_COUNT] = mem_alloc(profile->locks.count, sizeof(*weights));
+	AUTO(mem_free) uint64_t(*weights)[REASON_COUNT] =
+		mem_alloc(profile->locks.count, sizeof(*weights));
 	vector_for_each(group, &groups)
 		weights[group->lock][group->reason] += MAX(group->weight, 1);
 
@@ -147,8 +147,8 @@ static uint32_t path_of(struct finder *finder, uint32_t stack)
 	while (unknown->count) {
 		stack = unknown->items[--unknown->count];
 		size_t count;
-		const struct call *calls = frame_calls(&finder->query->functions,
-						       stacks[stack].frame, &count);
+		const struct call *calls =
+			frame_calls(&finder->query->functions, stacks[stack].frame, &count);
 		for (size_t i = 0; i < count; i++)
 			path = extend_path(finder, path, calls[i].function);
 		finder->path_of_stack[stack] = path;

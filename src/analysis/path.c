@@ -234,8 +234,7 @@ struct error *path_find(const struct query *query, struct path *out)
 	TRY(query_create_everything(query, &everything));
 
 	*out = (struct path){ .start_ns = query->filter.time.from_ns };
-	AUTO(walker_deinit)
-	struct walker walker = {
+	AUTO(walker_deinit) struct walker walker = {
 		.query = everything,
 		.profile = profile,
 		.path = out,

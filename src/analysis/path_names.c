@@ -83,8 +83,8 @@ void path_name_steps(const struct query *query, struct path *path)
 		const struct profile_thread *thread = &profile->threads.items[step->thread];
 		uint64_t middle_ns = step->start_ns + step->duration_ns / 2;
 		const struct profile_rename *own = history_at(&history, step->thread, middle_ns);
-		const struct profile_rename *process = history_at(&history, thread->process,
-								  middle_ns);
+		const struct profile_rename *process =
+			history_at(&history, thread->process, middle_ns);
 		step->comm = own ? own->name : thread->name;
 		step->command = (process ? process->command : thread->command) ?: step->comm;
 	}

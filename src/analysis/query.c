@@ -141,8 +141,8 @@ static void index_code(struct query *query)
 	index->functions = mem_alloc(query->functions.count, sizeof(bool));
 	for (size_t i = 0; i < query->functions.count; i++) {
 		const struct function *function = &query->functions.items[i];
-		const char *path = profile_string(profile,
-						  profile->objects.items[function->object].path);
+		const char *path =
+			profile_string(profile, profile->objects.items[function->object].path);
 		index->functions[i] = symbols_pass(&filter->symbols, function) &&
 				      (texts_pass(&filter->dsos, function->dso) ||
 				       texts_pass(&filter->dsos, path));
@@ -385,8 +385,8 @@ void query_gather(const struct query *query, unsigned int flags, struct group_li
 	reader.any_code = flags & GATHER_ANY_CODE;
 
 	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
-		struct group *group = find_group(&index, out,
-						 group_of(query->profile, sample, flags));
+		struct group *group =
+			find_group(&index, out, group_of(query->profile, sample, flags));
 		bool counts = !(sample->flags & SAMPLE_FILLER);
 		group->weight += sample->weight;
 		group->samples += counts;

@@ -194,8 +194,7 @@ void run_costs_add(struct run_costs *costs, const struct query *query, const uin
 		   size_t count)
 {
 	const struct profile *profile = query->profile;
-	AUTO(source_deinit)
-	struct source source = {
+	AUTO(source_deinit) struct source source = {
 		.costs = costs,
 		.query = query,
 		.matches = mem_alloc(query->functions.count, sizeof(uint32_t)),

@@ -145,8 +145,8 @@ static void name_holders(struct summary *summary)
 		AUTO(ballot_deinit) struct ballot holders = { 0 };
 		for (size_t j = 0; lock && j < lock->holders.count; j++) {
 			const struct lock_stack *holder = &lock->holders.items[j];
-			uint32_t function = holding_function(&summary->query->functions,
-							     holder->stack);
+			uint32_t function =
+				holding_function(&summary->query->functions, holder->stack);
 			if (function && ballot_vote(&holders, function, holder->ns))
 				row->holder_reason = holder->reason;
 		}

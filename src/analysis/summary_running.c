@@ -73,8 +73,8 @@ static uint32_t survey_group(struct survey *survey, const struct group *group)
 	if (activity.cause)
 		tally_add(&summary->kernel, group);
 
-	uint32_t function = activity.cause ? activity.call :
-					     (uint32_t)(leaf - survey->functions->items);
+	uint32_t function =
+		activity.cause ? activity.call : (uint32_t)(leaf - survey->functions->items);
 	bool added;
 	uint32_t *id = index_map_insert(&survey->known, key_pair(activity.cause, function), &added);
 	if (added) {
@@ -109,8 +109,8 @@ static struct running_row make_row(const struct survey *survey, const struct gro
 			continue;
 		const struct group *group = &groups->items[i];
 		size_t count;
-		const struct call *leaf = frame_calls(survey->functions,
-						      survey->stacks[group->stack].frame, &count);
+		const struct call *leaf =
+			frame_calls(survey->functions, survey->stacks[group->stack].frame, &count);
 		if (ballot_vote(&places, key_pair(leaf->function, in_kernel ? 0 : leaf->line),
 				group->weight))
 			row.hottest = *leaf;
@@ -158,8 +158,8 @@ void summary_add_running(struct summary *summary, const struct group_list *group
 
 	vector_sort(&survey.candidates, compare_candidates);
 	vector_for_each(candidate, &survey.candidates) {
-		struct running_rows *rows = candidate->activity.cause ? &summary->causes :
-									&summary->functions;
+		struct running_rows *rows =
+			candidate->activity.cause ? &summary->causes : &summary->functions;
 		if (rows->count < SUMMARY_ROWS)
 			vector_push(rows, make_row(&survey, groups, candidate));
 	}

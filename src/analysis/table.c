@@ -334,9 +334,9 @@ static void make_rows(struct table *table)
 	table->index->group_row = mem_alloc(table->groups.count, sizeof(uint32_t));
 
 	struct builder builder = { .table = table, .by_line = sort_keys_have(keys, SORT_SRCLINE) };
-	builder.places = mem_alloc(builder.by_line ? query->functions.calls.count :
-						     query->functions.count,
-				   sizeof(*builder.places));
+	builder.places =
+		mem_alloc(builder.by_line ? query->functions.calls.count : query->functions.count,
+			  sizeof(*builder.places));
 	for (uint32_t i = 0; i < table->groups.count; i++)
 		count_group(&builder, i);
 	index_map_deinit(&builder.rows);

@@ -16,8 +16,8 @@ static uint64_t scale(uint64_t value, double factor)
 static void add_intervals(struct totals *totals, const struct query *query)
 {
 	vector_for_each(interval, &query->profile->intervals) {
-		uint64_t within_ns = overlap_ns(query->filter.time, interval->start_ns,
-						interval->end_ns);
+		uint64_t within_ns =
+			overlap_ns(query->filter.time, interval->start_ns, interval->end_ns);
 		if (!within_ns || !query_has_thread(query, interval->thread))
 			continue;
 		double kept = share_of(within_ns, interval->end_ns - interval->start_ns);

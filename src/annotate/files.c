@@ -131,8 +131,8 @@ void source_text_init(struct source_text *text, const struct file_search *search
 		      uint64_t built_ns, uint32_t last_line)
 {
 	*text = (struct source_text){ 0 };
-	AUTO(error_release)
-	struct error *err = read_source(text, search, path, built_ns, last_line);
+	AUTO(error_release) struct error *err =
+		read_source(text, search, path, built_ns, last_line);
 	text->problem = err ? TAKE(err->message) : NULL;
 }
 

@@ -104,10 +104,10 @@ static const char *keep(struct annotation *annotation, const char *text)
 static void add_instruction(struct annotation *annotation, const struct code_source *source,
 			    struct instruction *instruction)
 {
-	struct annotated_instruction *added = vector_push(&annotation->instructions,
-							  { .address = instruction->address,
-							    .text = TAKE(instruction->text),
-							    .target = instruction->target });
+	struct annotated_instruction *added =
+		vector_push(&annotation->instructions, { .address = instruction->address,
+							 .text = TAKE(instruction->text),
+							 .target = instruction->target });
 	struct resolved_code code;
 	if (!source->symbolizer ||
 	    !symbolizer_resolve(source->symbolizer, added->address, RESOLVE_LINES, &code))
@@ -152,8 +152,8 @@ static struct error *add_function(struct annotation *annotation, const struct co
 	vector_for_each(instruction, &list)
 		add_instruction(annotation, source, instruction);
 
-	struct annotated_instruction *first = vector_last(&annotation->instructions) + 1 -
-					      list.count;
+	struct annotated_instruction *first =
+		vector_last(&annotation->instructions) + 1 - list.count;
 	vector_for_each(cost, costs) {
 		const struct profile_frame *frame = &profile->frames.items[cost->frame];
 		uint64_t address = start + frame->offset - function->offset - frame->is_return;
@@ -189,8 +189,9 @@ struct error *instructions_add(struct annotation *annotation, const struct profi
 			       const struct annotate_options *options)
 {
 	uint32_t object = profile->frames.items[costs->items[0].frame].object;
-	AUTO(code_source_deinit)
-	struct code_source source = { profile, &profile->objects.items[object], options, -1 };
+	AUTO(code_source_deinit) struct code_source source = { profile,
+							       &profile->objects.items[object],
+							       options, -1 };
 	TRY(open_code(&source));
 
 	/* A function may come in parts: its cold half, its clones, the callers that inlined it. */

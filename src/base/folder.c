@@ -62,8 +62,8 @@ struct error *folder_create_all(const char *path, mode_t mode)
 struct error *private_folder_init(struct private_folder *folder)
 {
 	const char *parent = getenv("TMPDIR");
-	AUTO(mem_free)
-	char *path = string_format("%s/hotwait-XXXXXX", parent && *parent ? parent : "/tmp");
+	AUTO(mem_free) char *path =
+		string_format("%s/hotwait-XXXXXX", parent && *parent ? parent : "/tmp");
 	int fd = mkdtemp(path) ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
 	if (fd < 0)
 		return error_advise(error_from_errno(errno, "creating %s", path),

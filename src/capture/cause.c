@@ -258,10 +258,10 @@ struct raw_cause cause_from_call(uint32_t tid, const struct system_call *call)
 		size_t size = sizeof(facts.futex_memory),
 		       before = sizeof(uint32_t) * FUTEX_WORDS_BEFORE;
 		/* The words before it may lie on a page that is not there. */
-		facts.has_memory = procfs_read_memory(tid, address - before, size,
-						      facts.futex_memory) ||
-				   procfs_read_memory(tid, address, size - before,
-						      facts.futex_memory + FUTEX_WORDS_BEFORE);
+		facts.has_memory =
+			procfs_read_memory(tid, address - before, size, facts.futex_memory) ||
+			procfs_read_memory(tid, address, size - before,
+					   facts.futex_memory + FUTEX_WORDS_BEFORE);
 	}
 	return cause_from_facts(call, &facts);
 }

@@ -174,8 +174,8 @@ bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *out)
 	if (!read_task_file(text, sizeof(text), pid, tid, "status"))
 		return false;
 	*out = (struct procfs_status){
-		.pending_signals = status_field(text, "\nSigPnd:", 16) |
-				   status_field(text, "\nShdPnd:", 16),
+		.pending_signals =
+			status_field(text, "\nSigPnd:", 16) | status_field(text, "\nShdPnd:", 16),
 		.blocked_signals = status_field(text, "\nSigBlk:", 16),
 		.ignored_signals = status_field(text, "\nSigIgn:", 16),
 		.caught_signals = status_field(text, "\nSigCgt:", 16),
@@ -386,8 +386,8 @@ void procfs_deliver_modules(uint64_t time_ns, const struct raw_sink *sink)
 		if (!start)
 			continue;
 		AUTO(mem_free) char *name = string_format("[%s]", words.items[0]);
-		struct raw_event event = raw_event_at(RAW_MAP, RAW_KERNEL_PID, RAW_KERNEL_PID,
-						      time_ns);
+		struct raw_event event =
+			raw_event_at(RAW_MAP, RAW_KERNEL_PID, RAW_KERNEL_PID, time_ns);
 		event.map = (struct raw_map){ .start = start,
 					      .size = strtoull(words.items[1], NULL, 10),
 					      .path = name };

@@ -104,8 +104,8 @@ enum look lookout_look(struct lookout *lookout, uint32_t pid, uint32_t tid, enum
 	set_registers(&lookout->registers, &entry);
 	out->stack = lookout_copy_stack(lookout, tid);
 	out->cause = cause_from_call(tid, &entry.call);
-	bool unexplained = out->cause.reason == REASON_PAGE_FAULT ||
-			   out->cause.reason == REASON_OTHER;
+	bool unexplained =
+		out->cause.reason == REASON_PAGE_FAULT || out->cause.reason == REASON_OTHER;
 	if (unexplained && is_stopped(pid, tid))
 		out->cause.reason = REASON_STOPPED;
 	return LOOK_BLOCKED;

@@ -78,8 +78,8 @@ static void stagger(uint64_t period_ns)
 		CPU_ZERO(&one);
 		CPU_SET(cpu, &one);
 		sched_setaffinity(0, sizeof(one), &one);
-		uint64_t until_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) +
-				    random_below(&random, period_ns);
+		uint64_t until_ns =
+			clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + random_below(&random, period_ns);
 		while (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns &&
 		       clock_now_ns() < deadline_ns)
 			continue;

@@ -83,9 +83,9 @@ static struct error *start(struct arguments *arguments, const struct store *stor
 	AUTO(daemon_release) struct daemon *daemon = NULL;
 	TRY(daemon_create(&arguments->daemon, store, &daemon));
 	if (ready_fd >= 0) {
-		AUTO(fd_close)
-		int log_fd = openat(store->fd, STORE_LOG,
-				    O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+		AUTO(fd_close) int log_fd =
+			openat(store->fd, STORE_LOG,
+			       O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
 		background_detach(&ready_fd, log_fd);
 	}
 	return daemon_run(daemon);

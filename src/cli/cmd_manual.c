@@ -11,9 +11,9 @@ struct manual_arguments {
 /* For NULL, the overview. */
 static struct error *write_page(const char *folder, const struct cli_command *command)
 {
-	AUTO(mem_free)
-	char *path = command ? string_format("%s/hotwait-%s.1", folder, command->name) :
-			       string_format("%s/hotwait.1", folder);
+	AUTO(mem_free) char *path =
+		command ? string_format("%s/hotwait-%s.1", folder, command->name) :
+			  string_format("%s/hotwait.1", folder);
 	AUTO(stream_close) FILE *stream = fopen(path, "we");
 	if (!stream)
 		return error_from_errno(errno, "creating %s", path);

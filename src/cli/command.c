@@ -131,8 +131,8 @@ int command_main(const struct cli_command *command, int argc, char **argv)
 {
 	AUTO(mem_free) void *arguments = mem_alloc(1, command->arguments_size);
 	int status = 0;
-	AUTO(error_release)
-	struct error *err = parse_and_run(command, arguments, argc, argv, &status);
+	AUTO(error_release) struct error *err =
+		parse_and_run(command, arguments, argc, argv, &status);
 	if (command->deinit)
 		command->deinit(arguments);
 	/* Whoever closed the pipe has seen all that they wanted. */

@@ -22,8 +22,8 @@ static void print_wrapped(FILE *stream, const char *text, int column, int indent
 
 static void print_option(FILE *stream, const struct cli_option *option)
 {
-	int column = option->letter ? fprintf(stream, "  -%c", option->letter) :
-				      fprintf(stream, "    ");
+	int column =
+		option->letter ? fprintf(stream, "  -%c", option->letter) : fprintf(stream, "    ");
 	if (option->name)
 		column += fprintf(stream, "%s--%s", option->letter ? ", " : "  ", option->name);
 	if (option->value)

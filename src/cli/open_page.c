@@ -37,8 +37,8 @@ static struct error *start_browser(const char *page)
 		posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
 
 	pid_t pid;
-	int errnum = posix_spawnp(&pid, words.items[0], &actions, &attributes, words.items,
-				  environ);
+	int errnum =
+		posix_spawnp(&pid, words.items[0], &actions, &attributes, words.items, environ);
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 	return errnum ? error_from_errno(errnum, "cannot start %s", words.items[0]) : NULL;
@@ -46,8 +46,8 @@ static struct error *start_browser(const char *page)
 
 struct error *open_page(const struct reading *reading)
 {
-	const char *name = text_equal(reading->path, "-") ? "hotwait" :
-							    path_base_name(reading->path);
+	const char *name =
+		text_equal(reading->path, "-") ? "hotwait" : path_base_name(reading->path);
 	AUTO(mem_free) char *folder = get_current_dir_name();
 	AUTO(mem_free) char *path = string_format("%s/%s.html", folder ?: ".", name);
 	AUTO(output_file_close) struct output_file file = { 0 };

@@ -82,8 +82,8 @@ bool control_receive(int listening_fd, struct control_request *request)
 
 void control_answer(struct control_request *request, const struct error *err, const char *text)
 {
-	AUTO(mem_free)
-	char *reply = err ? string_format("-%s", err->message) : string_format("+%s", text);
+	AUTO(mem_free) char *reply =
+		err ? string_format("-%s", err->message) : string_format("+%s", text);
 	send(request->fd, reply, MIN(strlen(reply), REPLY_SIZE_MAX), MSG_NOSIGNAL | MSG_DONTWAIT);
 	fd_close(&request->fd);
 }

@@ -59,8 +59,8 @@ static struct error *begin_file(struct daemon *daemon)
 {
 	AUTO(fd_close) int old_fd = TAKE_FD(daemon->fd);
 	free(TAKE(daemon->name));
-	struct error *err = store_create_recording(daemon->store, daemon->pusher, &daemon->fd,
-						   &daemon->name);
+	struct error *err =
+		store_create_recording(daemon->store, daemon->pusher, &daemon->fd, &daemon->name);
 	if (err) {
 		daemon->fd = TAKE_FD(old_fd);
 		return err;

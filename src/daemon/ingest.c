@@ -154,11 +154,11 @@ struct error *ingest_create(const struct ingest_options *options, const atomic_b
 			    struct ingest **out)
 {
 	AUTO(ingest_release) struct ingest *ingest = NEW(struct ingest);
-	ingest->http = (struct http_options){ .ca_file = options->ca_file,
-.direct = is_loopback(options->url),
-					      .timeout_ns = options->timeout_ns ?:
-										  DEFAULT_TIMEOUT_NS,
-					      .cancelled = cancelled };
+	ingest->http =
+		(struct http_options){ .ca_file = options->ca_file,
+				       .direct = is_loopback(options->url),
+				       .timeout_ns = options->timeout_ns ?: DEFAULT_TIMEOUT_NS,
+				       .cancelled = cancelled };
 	TRY(make_url(ingest, options));
 	TRY(add_credentials(ingest, options));
 	if (options->tenant && !fits_a_header(options->tenant))
@@ -204,12 +204,12 @@ struct error *ingest_send(struct ingest *ingest, const struct profile *profile,
 
 	const struct recording *recording = &profile->recording;
 	uint64_t from_s = recording->epoch_start_ns / NS_PER_S;
-	uint64_t until_s = MAX((recording->epoch_start_ns + recording->end_ns) / NS_PER_S,
-			       from_s + 1);
+	uint64_t until_s =
+		MAX((recording->epoch_start_ns + recording->end_ns) / NS_PER_S, from_s + 1);
 	uint64_t rate = profile->events.items[0].frequency ?: 100;
-	AUTO(mem_free)
-	char *url = string_format("%s&from=%" PRIu64 "&until=%" PRIu64 "&sampleRate=%" PRIu64,
-				  ingest->url, from_s, until_s, rate);
+	AUTO(mem_free) char *url =
+		string_format("%s&from=%" PRIu64 "&until=%" PRIu64 "&sampleRate=%" PRIu64,
+			      ingest->url, from_s, until_s, rate);
 	advice->retry = true;
 	struct http_reply reply;
 	TRY(http_post(ingest->client, url, body, size, &reply));

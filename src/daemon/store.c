@@ -71,8 +71,8 @@ struct error *store_create_recording(const struct store *store, bool queued, int
 	AUTO(mem_free) char *base = name_for_now();
 	AUTO(mem_free) char *path = string_format(SERIES_CURRENT "/%s", base);
 	mkdirat(store->fd, SERIES_CURRENT, 0700);
-	AUTO(fd_close)
-	int created = openat(store->fd, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	AUTO(fd_close) int created =
+		openat(store->fd, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (created < 0)
 		return error_from_errno(errno, "creating %s/%s", store->path, path);
 
@@ -105,8 +105,8 @@ struct store_usage store_trim(const struct store *store, const char *folder, uin
 		struct stat status;
 		if (fstatat(store->fd, path, &status, AT_SYMLINK_NOFOLLOW))
 			continue;
-		bool fits = limit && !usage.removed &&
-			    usage.bytes + (uint64_t)status.st_size <= limit;
+		bool fits =
+			limit && !usage.removed && usage.bytes + (uint64_t)status.st_size <= limit;
 		if (fits || (spared && text_equal(names.items[i], spared))) {
 			usage.files++;
 			usage.bytes += (uint64_t)status.st_size;

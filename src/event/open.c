@@ -152,8 +152,8 @@ struct error *event_attempt(struct event *event, struct event_place place, int *
 		}
 		/* The kernel checks this bit by itself, even where its samples are left out. */
 		if (tried.attr.exclude_kernel) {
-			tried.attr.exclude_callchain_kernel = !!(tried.attr.sample_type &
-								 PERF_SAMPLE_CALLCHAIN);
+			tried.attr.exclude_callchain_kernel =
+				!!(tried.attr.sample_type & PERF_SAMPLE_CALLCHAIN);
 			opened = open_precisely(&tried, place);
 		}
 	}

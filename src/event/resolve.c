@@ -107,8 +107,8 @@ static struct error *apply_generic(const struct resolver *resolver, struct event
 {
 	event->attr.type = generic->type;
 	event->attr.config = generic->config;
-	event->is_cycles = generic->type == PERF_TYPE_HARDWARE &&
-			   generic->config == PERF_COUNT_HW_CPU_CYCLES;
+	event->is_cycles =
+		generic->type == PERF_TYPE_HARDWARE && generic->config == PERF_COUNT_HW_CPU_CYCLES;
 	if (!core || resolver->pmus.core_count < 2)
 		return NULL;
 
@@ -135,8 +135,8 @@ static bool parse_raw(const char *name, uint64_t *config)
 {
 	if (*name != 'r')
 		return false;
-	AUTO(mem_free)
-	char *number = string_format("%s%s", text_starts_with(name, "r0x") ? "" : "0x", name + 1);
+	AUTO(mem_free) char *number =
+		string_format("%s%s", text_starts_with(name, "r0x") ? "" : "0x", name + 1);
 	return resolve_number(number, config);
 }
 
@@ -228,9 +228,8 @@ static struct error *add_looked_up(struct resolver *resolver, const char *name)
 {
 	size_t before = resolver->list->count;
 	bool has_subsystem = strchr(name, ':') && !strstr(name, "::");
-	AUTO(error_release)
-	struct error *err = has_subsystem ? add_tracepoints(resolver, name) :
-					    add_pmu_aliases(resolver, name);
+	AUTO(error_release) struct error *err =
+		has_subsystem ? add_tracepoints(resolver, name) : add_pmu_aliases(resolver, name);
 	if (resolver->list->count > before)
 		return TAKE(err);
 	if (add_vendor(resolver, name))

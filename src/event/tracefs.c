@@ -121,8 +121,8 @@ struct error *tracepoint_read_file(int tracefs, const char *name, const char *fi
 {
 	AUTO(mem_free) char *path = file_path(name, file);
 	AUTO(fd_close) int fd = openat(tracefs, path, O_RDONLY | O_CLOEXEC);
-	struct error *err = fd < 0 ? error_from_errno(errno, "open") :
-				     fd_read_all(fd, 1 << 20, text);
+	struct error *err =
+		fd < 0 ? error_from_errno(errno, "open") : fd_read_all(fd, 1 << 20, text);
 	return err ? error_wrap(err, "reading the %s of tracepoint %s", file, name) : NULL;
 }
 

@@ -161,8 +161,8 @@ static struct error *parse_line(struct tracepoint_format *format, char *line)
 struct error *tracepoint_format_parse(const char *text, size_t size, bool big_endian,
 				      struct tracepoint_format **out)
 {
-	AUTO(tracepoint_format_release)
-	struct tracepoint_format *format = NEW(struct tracepoint_format);
+	AUTO(tracepoint_format_release) struct tracepoint_format *format =
+		NEW(struct tracepoint_format);
 	format->big_endian = big_endian;
 	AUTO(mem_free) char *copy = string_copy_n(size ? text : "", size);
 	for (char *rest = copy; rest;)

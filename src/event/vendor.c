@@ -99,8 +99,8 @@ void vendor_event_visit(vendor_visitor *visit, void *context)
 		 * subset. */
 		bool is_first_core = pmu.type == PFM_PMU_TYPE_CORE && !pmu.is_dfl && !has_core;
 		has_core |= is_first_core;
-		AUTO(mem_free)
-		char *prefix = is_first_core ? string_copy("") : string_format("%s::", pmu.name);
+		AUTO(mem_free) char *prefix =
+			is_first_core ? string_copy("") : string_format("%s::", pmu.name);
 		for (int index = pmu.first_event; index >= 0; index = pfm.get_event_next(index))
 			visit_event(index, prefix, visit, context);
 	}

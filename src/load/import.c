@@ -34,8 +34,8 @@ static void handle_event(void *context, const struct raw_event *event)
 		import_host_see_kernel_map(&import->host, &event->map);
 	if (event->time_ns && !import->recording->epoch_start_ns &&
 	    import->machine->epoch_offset_ns)
-		import->recording->epoch_start_ns = event->time_ns +
-						    import->machine->epoch_offset_ns;
+		import->recording->epoch_start_ns =
+			event->time_ns + import->machine->epoch_offset_ns;
 	recorder_handle(import->recorder, event);
 
 	if (++import->event_count >= FLUSH_EVENTS &&

@@ -31,8 +31,8 @@ static bool is_same_file(const struct import_host *host, int fd, const struct ra
 	if (!map->inode)
 		return host->same_machine;
 	/* A recording that was never finished does not name its machine. */
-	bool may_be_here = *host->machine->hostname ? host->same_machine :
-						      status.st_dev == map->device;
+	bool may_be_here =
+		*host->machine->hostname ? host->same_machine : status.st_dev == map->device;
 	return may_be_here && status.st_ino == map->inode;
 }
 
@@ -171,9 +171,8 @@ static struct error *load_kallsyms(void *context, struct kallsyms **out)
 	struct recorded_kernel kernel = host->kernel;
 	pthread_mutex_unlock(&host->lock);
 
-	AUTO(kallsyms_release)
-	struct kallsyms *kallsyms = read_running_kernel(host, &kernel) ?:
-					    read_cached_kernel(host, &kernel);
+	AUTO(kallsyms_release) struct kallsyms *kallsyms =
+		read_running_kernel(host, &kernel) ?: read_cached_kernel(host, &kernel);
 	uint64_t address;
 	if (!kallsyms || !kernel.reference_address ||
 	    !kallsyms_find(kallsyms, kernel.reference, &address))
@@ -220,8 +219,8 @@ void import_host_init(struct import_host *host, const struct perfdata_machine *m
 		return;
 	host->same_machine = text_equal(machine->hostname, here.nodename) &&
 			     machine->arch == arch_from_name(here.machine);
-	host->same_kernel_release = host->same_machine &&
-				    text_equal(machine->kernel_release, here.release);
+	host->same_kernel_release =
+		host->same_machine && text_equal(machine->kernel_release, here.release);
 	/* JIT files are named by process id, which means something only until the next boot. */
 	uint64_t boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
 	if (host->same_kernel_release && host->written_ns >= boot_ns)

@@ -51,10 +51,9 @@ static void print_line_info(const struct printer *printer, const struct function
 	const struct profile *profile = printer->query->profile;
 	const struct profile_function *source = &profile->functions.items[function->source];
 	const char *file = profile_string(profile, source->file);
-	AUTO(mem_free)
-	char *text = string_format("%s:%" PRIu32,
-				   printer->options->long_filenames ? file : path_base_name(file),
-				   source->line);
+	AUTO(mem_free) char *text = string_format(
+		"%s:%" PRIu32, printer->options->long_filenames ? file : path_base_name(file),
+		source->line);
 	bool known = source->line && !is_whole_kernel(printer, function);
 	print_padded(printer->stream, known ? text : "(no location information)", LINE_INFO_WIDTH);
 }
@@ -113,9 +112,8 @@ static void print_header(const struct printer *printer, bool by_image)
 	text_print(stream, *model ? model : arch_info(profile->recording.arch)->name);
 	fputs("\nCounted ", stream);
 	text_print(stream, name);
-	const struct profile_event *row = profile->events.count ?
-						  &profile->events.items[printer->query->event] :
-						  NULL;
+	const struct profile_event *row =
+		profile->events.count ? &profile->events.items[printer->query->event] : NULL;
 	if (row && row->period)
 		fprintf(stream, " events with a count of %" PRIu64 "\n", row->period);
 	else

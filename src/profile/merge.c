@@ -101,8 +101,8 @@ static void add_events_and_notes(struct merger *merger, struct part *part)
 	vector_for_each(each, &profile->events) {
 		struct profile_event event = *each;
 		RENUMBER(part, strings, event.name);
-		uint32_t *index = index_map_insert(&merger->events,
-						   key_pair(event.name, event.unit), &added);
+		uint32_t *index =
+			index_map_insert(&merger->events, key_pair(event.name, event.unit), &added);
 		if (added)
 			*index = profile_add_event(part->writer, &event);
 		vector_push(&part->events, *index);
@@ -160,9 +160,9 @@ static void add_frames(struct part *part)
 	for (size_t i = 1; i < profile->frames.count; i++) {
 		const struct profile_frame *frame = &profile->frames.items[i];
 		bool added;
-		uint32_t index = profile_intern_frame(part->writer,
-						      part->objects.items[frame->object],
-						      frame->offset, frame->is_return, &added);
+		uint32_t index =
+			profile_intern_frame(part->writer, part->objects.items[frame->object],
+					     frame->offset, frame->is_return, &added);
 		vector_push(&part->frames, index);
 		locations.count = 0;
 		for (uint32_t level = 0; added && level < frame->location_count; level++) {
@@ -278,8 +278,8 @@ void merger_add(struct merger *merger, const struct profile *profile)
 	AUTO(part_deinit) struct part part = { merger->writer, profile };
 	vector_resize(&part.strings, string_count(&profile->strings));
 	for (uint32_t id = 1; id < part.strings.count; id++)
-		part.strings.items[id] = profile_intern_string(part.writer,
-							       profile_string(profile, id));
+		part.strings.items[id] =
+			profile_intern_string(part.writer, profile_string(profile, id));
 	add_recording(merger, &part);
 	add_events_and_notes(merger, &part);
 	add_objects(merger, &part);

@@ -12,8 +12,8 @@ struct sample_decoder {
 
 void sample_reader_init(struct sample_reader *reader, const struct profile *profile)
 {
-	*reader = (struct sample_reader){ .profile = profile,
-					  .decoder = NEW(struct sample_decoder) };
+	*reader =
+		(struct sample_reader){ .profile = profile, .decoder = NEW(struct sample_decoder) };
 }
 
 void sample_reader_deinit(struct sample_reader *reader)

@@ -191,8 +191,8 @@ uint32_t profile_intern_label(struct profile_writer *writer, const char *label)
 	struct profile_function function = { .name = profile_intern_string(writer, label),
 					     .object = writer->label_object };
 	bool added;
-	uint32_t frame = profile_intern_frame(writer, function.object, function.name, false,
-					      &added);
+	uint32_t frame =
+		profile_intern_frame(writer, function.object, function.name, false, &added);
 	if (added) {
 		struct profile_location location = { profile_intern_function(writer, &function) };
 		profile_name_frame(writer, frame, &location, 1);

@@ -238,8 +238,8 @@ static uint64_t name_waiting(struct jit_process *jit, uint64_t time_ns, bool fin
 	uint64_t unnamed = 0;
 	map_for_each(waiting_map, entry, &jit->waiting) {
 		struct waiting_frame *frame = &entry->value;
-		uint64_t middle_ns = frame->first_ns +
-				     elapsed_ns(frame->first_ns, frame->last_ns) / 2;
+		uint64_t middle_ns =
+			frame->first_ns + elapsed_ns(frame->first_ns, frame->last_ns) / 2;
 		const struct jit_code *code =
 			table ? jit_table_find(table, frame->address, middle_ns) : NULL;
 		if (!code) {

@@ -49,8 +49,8 @@ static bool try_open(struct jit_file *file, enum jit_format format, const char *
 	/* It may have become another user since. */
 	host->learn_origin(host->context, file->pid, &file->origin);
 	AUTO(fd_close) int fd = -1;
-	AUTO(error_release)
-	struct error *err = open_owned_in_root(file->root_fd, path, file->origin.owner, &fd);
+	AUTO(error_release) struct error *err =
+		open_owned_in_root(file->root_fd, path, file->origin.owner, &fd);
 	if (err && err->errnum != ENOENT && !file->warned) {
 		notify_warn(file->options->notifier, "%s; the generated code has no names",
 			    err->message);
@@ -83,8 +83,8 @@ void jit_file_catch_up(struct jit_file *file, uint64_t time_ns, bool final)
 	if (time_ns < file->current_to_ns && !final)
 		return;
 	if (!file->table) {
-		AUTO(mem_free)
-		char *path = string_format("/tmp/perf-%" PRIu32 ".map", file->namespace_pid);
+		AUTO(mem_free) char *path =
+			string_format("/tmp/perf-%" PRIu32 ".map", file->namespace_pid);
 		try_open(file, JIT_PERF_MAP, path);
 	}
 	uint64_t now_ns = MAX(clock_now_ns(), time_ns);

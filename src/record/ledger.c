@@ -41,8 +41,8 @@ static void write_interval(struct recorder *recorder, struct thread *thread)
 		.start_ns = thread->written_to_ns,
 		.end_ns = thread->counted_to_ns,
 		.running_ns = MIN(unwritten_ns(thread, STATE_RUNNING), span_ns),
-		.switches = (uint32_t)elapsed_ns(thread->written.switches,
-						 thread->counted.switches),
+		.switches =
+			(uint32_t)elapsed_ns(thread->written.switches, thread->counted.switches),
 	};
 	if (!span_ns)
 		return;
@@ -140,8 +140,8 @@ void ledger_balance(struct recorder *recorder)
 		short_ns += shortfall->filler.weight;
 	recorder->carried_ns += (int64_t)short_ns;
 
-	bool wanted = recorder->clock_period_ns &&
-		      !(recorder->recording->flags & RECORDING_IMPORTED);
+	bool wanted =
+		recorder->clock_period_ns && !(recorder->recording->flags & RECORDING_IMPORTED);
 	if (wanted && short_ns &&
 	    recorder->carried_ns > (int64_t)(TOLERATED_PERIODS * recorder->clock_period_ns)) {
 		double scale = (double)recorder->carried_ns / (double)short_ns;

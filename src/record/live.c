@@ -107,8 +107,8 @@ static void learn_origin(void *context, uint32_t pid, struct process_origin *ori
 	if (innermost_id(status, "\nUid:", &owner))
 		origin->owner = owner;
 	uint64_t booted_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
-	origin->started_ns = booted_ns +
-			     stat.start_ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+	origin->started_ns =
+		booted_ns + stat.start_ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 void live_host_init(struct host *host)

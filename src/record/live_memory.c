@@ -62,8 +62,8 @@ static void read_areas(struct live_memory *memory, uint32_t pid)
 		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %*s %*s %*s %n", &area.start,
 			   &area.end, permissions, &name_at) < 3)
 			continue;
-		area.memory = memory_of(area.start, permissions, line + name_at,
-					area.start == guard_end);
+		area.memory =
+			memory_of(area.start, permissions, line + name_at, area.start == guard_end);
 		vector_push(&memory->areas, area);
 		if (text_starts_with(permissions, "---") && area.end - area.start <= GUARD_SIZE_MAX)
 			guard_end = area.end;
@@ -93,8 +93,8 @@ enum lock_memory live_memory_classify(struct live_memory *memory, uint32_t pid, 
 		uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 		read_areas(memory, pid);
 		uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
-		memory->rested_ns = cost_ns > NS_PER_MS ? clock_now_ns() + REST_FACTOR * cost_ns :
-							  0;
+		memory->rested_ns =
+			cost_ns > NS_PER_MS ? clock_now_ns() + REST_FACTOR * cost_ns : 0;
 	}
 	return look_up(memory, pid, address);
 }

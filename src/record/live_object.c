@@ -57,9 +57,9 @@ struct error *live_object_open(uint32_t pid, const struct raw_map *map, struct b
 		return error_create("%s is not a file", map->path);
 
 	/* These two reach a file that has been deleted. The first needs privilege. */
-	AUTO(mem_free)
-	char *mapped = string_format("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, pid,
-				     map->start, map->start + map->size);
+	AUTO(mem_free) char *mapped =
+		string_format("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, pid, map->start,
+			      map->start + map->size);
 	AUTO(mem_free) char *program = string_format("/proc/%" PRIu32 "/exe", pid);
 	bool checkable = map->build_id.size || map->inode;
 	if (!error_discard(open_if_same(-1, mapped, map, out)) ||

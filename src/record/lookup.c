@@ -42,8 +42,8 @@ static struct symbolizer *symbolizer_for(struct lookup *lookup, const struct bin
 
 static struct symbolizer *symbolizer_of(struct lookup *lookup, const struct object *object)
 {
-	struct symbolizer **slot = symbolizer_map_insert(&lookup->symbolizers, (uintptr_t)object,
-							 NULL);
+	struct symbolizer **slot =
+		symbolizer_map_insert(&lookup->symbolizers, (uintptr_t)object, NULL);
 	if (!*slot)
 		*slot = symbolizer_for(lookup, object->binary, object->path, object->root_fd);
 	return *slot;
@@ -60,8 +60,8 @@ static struct error *load_vmlinux(struct lookup *lookup, const char *path)
 	AUTO(fd_close) int fd = -1;
 	TRY(open_in_root(-1, path, &fd));
 	TRY(binary_open(fd, path, &lookup->vmlinux));
-	AUTO(symbolizer_release)
-	struct symbolizer *symbolizer = symbolizer_for(lookup, lookup->vmlinux, path, -1);
+	AUTO(symbolizer_release) struct symbolizer *symbolizer =
+		symbolizer_for(lookup, lookup->vmlinux, path, -1);
 	if (!lookup->kallsyms ||
 	    !kallsyms_relocation(lookup->kallsyms, symbolizer, &lookup->kernel_slide))
 		return error_create("%s does not match the kernel's symbols, and is not used",

@@ -72,9 +72,8 @@ static enum object_kind kind_of(uint32_t pid, const char *path)
 static struct object *module_create(struct objects *objects, const char *path)
 {
 	const char *base = path_base_name(path), *suffix = strstr(base, ".ko");
-	AUTO(mem_free)
-	char *name = suffix ? string_format("[%.*s]", (int)(suffix - base), base) :
-			      string_copy(base);
+	AUTO(mem_free) char *name =
+		suffix ? string_format("[%.*s]", (int)(suffix - base), base) : string_copy(base);
 	for (char *dash = name; (dash = strchr(dash, '-'));)
 		*dash = '_';
 	return object_create(objects, OBJECT_MODULE, path, name);
@@ -102,8 +101,8 @@ static struct object *file_create(struct objects *objects, uint32_t pid, const s
 	struct object *object = object_create(objects, *path == '[' ? OBJECT_VDSO : OBJECT_FILE,
 					      path, path_base_name(path));
 	const struct build_id *id = binary ? &binary->build_id : &map->build_id;
-	object->row.build_id = profile_intern_string(objects->options->writer,
-						     build_id_format(id).text);
+	object->row.build_id =
+		profile_intern_string(objects->options->writer, build_id_format(id).text);
 	object->binary = binary;
 	if (!binary) {
 		object->failed_opens = 1;
@@ -206,8 +205,8 @@ static void forget_identities(struct objects *objects)
 	map_for_each(object_map, entry, &by_identity) {
 		if (!objects_needs(objects, entry->value))
 			continue;
-		uint32_t id = string_intern(&objects->identities,
-					    string_text(&identities, entry->key));
+		uint32_t id =
+			string_intern(&objects->identities, string_text(&identities, entry->key));
 		*object_map_insert(&objects->by_identity, id, NULL) = entry->value;
 	}
 }
@@ -295,9 +294,9 @@ static void gather_sections(struct object *object, struct unwind_sections *secti
 	size_t count = 0;
 	vector_for_each(segment, &binary->segments)
 		if (segment->executable && segment->data && count < UNWIND_MAX_SEGMENTS)
-			sections->code[count++] = (struct unwind_bytes){ segment->data,
-									 (size_t)segment->file_size,
-									 segment->address };
+			sections->code[count++] =
+				(struct unwind_bytes){ segment->data, (size_t)segment->file_size,
+						       segment->address };
 }
 
 struct unwind_table *object_unwind_table(struct object *object)

@@ -29,15 +29,15 @@ struct recorder *recorder_create(const struct recorder_options *options)
 	recorder->options = *options;
 	recorder->recording = profile_writer_recording(options->writer);
 	recorder->recording->flags |= flags_of(options->source);
-	recorder->recording->capture = profile_intern_string(options->writer,
-							     options->source->method);
-	recorder->recording->writer = profile_intern_string(options->writer,
-							    "hotwait " HOTWAIT_VERSION);
+	recorder->recording->capture =
+		profile_intern_string(options->writer, options->source->method);
+	recorder->recording->writer =
+		profile_intern_string(options->writer, "hotwait " HOTWAIT_VERSION);
 	objects_init(&recorder->objects, &recorder->options);
 	recorder->namer = namer_create(&recorder->options);
 	recorder->tasks.options = &recorder->options;
-	recorder->stacks = (struct stacks){ &recorder->options, &recorder->objects,
-					    recorder->namer };
+	recorder->stacks =
+		(struct stacks){ &recorder->options, &recorder->objects, recorder->namer };
 	recorder->stacks.jits.options = &recorder->options;
 	running_init(recorder);
 	return recorder;
@@ -171,10 +171,10 @@ static void handle_fork(struct recorder *recorder, const struct raw_event *event
 		mark_exited(former, time_ns);
 	if (former)
 		retire(recorder, former);
-	const struct thread *parent = thread_of(recorder, event->fork.parent_pid,
-						event->fork.parent_tid, time_ns);
-	struct thread *thread = tasks_add(&recorder->tasks, event->pid, event->tid, parent,
-					  time_ns);
+	const struct thread *parent =
+		thread_of(recorder, event->fork.parent_pid, event->fork.parent_tid, time_ns);
+	struct thread *thread =
+		tasks_add(&recorder->tasks, event->pid, event->tid, parent, time_ns);
 	if (thread->process != parent->process)
 		jits_fork(&recorder->stacks.jits, parent->process, thread->process);
 	/* perf describes the tasks that it finds at its start by forks without a time. */
@@ -264,8 +264,8 @@ static void handle_thread_event(struct recorder *recorder, struct thread *thread
 			mark_exited(thread, time_ns);
 		break;
 	case RAW_REGION:
-		thread->region = profile_intern_string(recorder->options.writer,
-						       event->region.path);
+		thread->region =
+			profile_intern_string(recorder->options.writer, event->region.path);
 		break;
 	default:
 		break;
@@ -275,8 +275,8 @@ static void handle_thread_event(struct recorder *recorder, struct thread *thread
 static void handle_note(struct recorder *recorder, const struct raw_note *note)
 {
 	struct profile_writer *writer = recorder->options.writer;
-	uint32_t *text = index_map_insert(&recorder->notes, profile_intern_string(writer, note->id),
-					  NULL);
+	uint32_t *text =
+		index_map_insert(&recorder->notes, profile_intern_string(writer, note->id), NULL);
 	if (*text)
 		return;
 	*text = profile_intern_string(writer, note->text);

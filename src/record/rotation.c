@@ -121,9 +121,8 @@ static void carry_wait(struct rotation *rotation, struct thread *thread)
 
 void rotation_move_to(struct recorder *recorder, struct profile_writer *writer)
 {
-	AUTO(rotation_deinit)
-	struct rotation rotation = { recorder, recorder->options.writer, writer,
-				     recorder->latest_ns };
+	AUTO(rotation_deinit) struct rotation rotation = { recorder, recorder->options.writer,
+							   writer, recorder->latest_ns };
 	recorder->options.writer = writer;
 	carry_recording(&rotation);
 

@@ -162,9 +162,9 @@ static uint32_t intern_frame(struct stacks *stacks, struct object *object, uint6
 			     uint64_t address, bool is_return)
 {
 	bool added;
-	uint32_t frame = profile_intern_frame(stacks->options->writer,
-					      object_index(stacks->objects, object), offset,
-					      is_return, &added);
+	uint32_t frame =
+		profile_intern_frame(stacks->options->writer, object_index(stacks->objects, object),
+				     offset, is_return, &added);
 	bool in_kernel = object->kind == OBJECT_KERNEL || object->kind == OBJECT_MODULE;
 	if (added && (object->binary || in_kernel))
 		namer_ask_frame(stacks->namer, frame, object, address - is_return);
@@ -210,9 +210,8 @@ static uint32_t intern_level(struct stacks *stacks, struct thread *thread, uint3
 static uint32_t extend(struct stacks *stacks, struct thread *thread, size_t depth, uint32_t parent,
 		       struct stack_level level)
 {
-	const struct stack_level *last = depth < thread->levels.count ?
-						 &thread->levels.items[depth] :
-						 NULL;
+	const struct stack_level *last =
+		depth < thread->levels.count ? &thread->levels.items[depth] : NULL;
 	if (last && last->pc == level.pc && last->is_return == level.is_return)
 		return last->stack;
 	level.stack = intern_level(stacks, thread, parent, level);
@@ -262,8 +261,8 @@ uint32_t stacks_intern_label(struct stacks *stacks, struct thread *thread, const
 			     const struct raw_stack *raw)
 {
 	struct profile_writer *writer = stacks->options->writer;
-	uint32_t stack = profile_intern_stack(writer, STACK_NOT_WALKED,
-					      profile_intern_label(writer, label));
+	uint32_t stack =
+		profile_intern_stack(writer, STACK_NOT_WALKED, profile_intern_label(writer, label));
 	uint64_t pc;
 	if (!raw || !user_pc(raw, &pc))
 		return stack;

@@ -276,8 +276,8 @@ static void share_latency(struct thread *thread, uint64_t late_ns)
 			latency_ns += step;
 
 	for (struct wait_class *class = s->classes; class < s->classes + CLASS_COUNT; class ++) {
-		uint64_t share_ns = MIN(late_in_class(class, latency_ns),
-					thread->counted.ns[STATE_BLOCKED]);
+		uint64_t share_ns =
+			MIN(late_in_class(class, latency_ns), thread->counted.ns[STATE_BLOCKED]);
 		class->late_ns = MIN(class->late_ns + share_ns, class->unwritten_ns);
 		s->wakeups += class->fresh_count;
 		count_as_late(thread, share_ns);
@@ -291,8 +291,8 @@ static uint64_t write_woken(struct recorder *recorder, struct thread *thread, ui
 	struct switch_state *s = thread->switches;
 	for (int i = CLASS_COUNT - 1; i >= 0; i--) {
 		struct wait_class *class = &s->classes[i];
-		uint64_t share_ns = MIN(MIN(class->woken_ns, late_ns),
-					thread->counted.ns[STATE_BLOCKED]);
+		uint64_t share_ns =
+			MIN(MIN(class->woken_ns, late_ns), thread->counted.ns[STATE_BLOCKED]);
 		class->unsighted_ns += class->woken_ns - share_ns;
 		class->woken_ns = 0;
 		if (!share_ns)
@@ -308,8 +308,8 @@ static uint64_t write_woken(struct recorder *recorder, struct thread *thread, ui
 		sample.weight = share_ns;
 		sample.flags = SAMPLE_ESTIMATED;
 		sample.cpu = s->cpu;
-		sample.stack = stacks_intern_label(&recorder->stacks, thread, LABEL_SHORT_WAITS,
-						   NULL);
+		sample.stack =
+			stacks_intern_label(&recorder->stacks, thread, LABEL_SHORT_WAITS, NULL);
 		write_sample(recorder, &sample);
 	}
 	return late_ns;

@@ -190,8 +190,8 @@ void thread_set_command(struct tasks *tasks, struct thread *thread,
 	}
 	if (!line.count)
 		return;
-	thread->process->command = profile_intern_string(tasks->options->writer,
-							 buffer_text(&line));
+	thread->process->command =
+		profile_intern_string(tasks->options->writer, buffer_text(&line));
 	note_rename(tasks, thread, time_ns);
 }
 

@@ -48,8 +48,8 @@ struct wait_site waiting_site(struct recorder *recorder, struct thread *thread,
 		return site;
 	site.lock = waiting_intern_lock(recorder, thread, cause->lock_address,
 					cause->reason == REASON_KERNEL_LOCK);
-	const struct thread *holder = tasks_find_in_namespace(&recorder->tasks, thread->process,
-							      cause->holder_tid);
+	const struct thread *holder =
+		tasks_find_in_namespace(&recorder->tasks, thread->process, cause->holder_tid);
 	if (cause->holder_tid && holder && holder != thread)
 		site.holder = holder->index;
 	return site;
@@ -86,9 +86,8 @@ void waiting_add(struct recorder *recorder, struct thread *thread, const struct 
 		 uint64_t end_ns)
 {
 	const struct raw_wait *wait = &event->wait;
-	const struct thread *waker = wait->waker_tid ?
-					     tasks_find(&recorder->tasks, wait->waker_tid) :
-					     NULL;
+	const struct thread *waker =
+		wait->waker_tid ? tasks_find(&recorder->tasks, wait->waker_tid) : NULL;
 	struct sample blocked = thread_sample(thread, STATE_BLOCKED, 0);
 	locate(recorder, thread, wait);
 	waiting_place(&blocked, thread->site);

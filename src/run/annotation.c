@@ -37,8 +37,8 @@ static void gather_costs(const struct query *query, uint32_t function, struct fr
 	AUTO(vector_deinit) struct group_list groups;
 	query_gather(query, 0, &groups);
 	vector_for_each(group, &groups) {
-		uint32_t frame = function ? frame_in(query, group, function) :
-					    own_frame(query, group);
+		uint32_t frame =
+			function ? frame_in(query, group, function) : own_frame(query, group);
 		if (frame)
 			vector_push(costs, { frame, { group->weight, group->samples } });
 	}

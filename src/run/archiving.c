@@ -53,8 +53,8 @@ static struct error *add_debug_file(struct archiver *archiver, const struct prof
 	    !build_id_equal(&debug->build_id, &binary->build_id))
 		return NULL;
 	struct build_id_text id = build_id_format(&binary->build_id);
-	AUTO(mem_free)
-	char *by_id = string_format("/usr/lib/debug/.build-id/%.2s/%s.debug", id.text, id.text + 2);
+	AUTO(mem_free) char *by_id =
+		string_format("/usr/lib/debug/.build-id/%.2s/%s.debug", id.text, id.text + 2);
 	return add_file(archiver, binary->build_id.size ? by_id : path, fd,
 			&archiver->contents->debug_files);
 }
@@ -64,8 +64,8 @@ static struct error *add_object(struct archiver *archiver, const struct profile_
 {
 	AUTO(fd_close) int fd = -1;
 	AUTO(binary_release) struct binary *binary = NULL;
-	struct error *err = find_binary(&archiver->options->search, archiver->profile, object, &fd,
-					&binary);
+	struct error *err =
+		find_binary(&archiver->options->search, archiver->profile, object, &fd, &binary);
 	if (err) {
 		notify_error(archiver->options->notifier, error_wrap(err, "left out"));
 		return NULL;
@@ -136,8 +136,8 @@ struct error *archive_write(FILE *stream, const struct profile *profile,
 			    struct archive_contents *contents)
 {
 	*contents = (struct archive_contents){ 0 };
-	AUTO(archiver_deinit)
-	struct archiver archiver = { profile, options, contents, tar_writer_create(stream) };
+	AUTO(archiver_deinit) struct archiver archiver = { profile, options, contents,
+							   tar_writer_create(stream) };
 	TRY(tar_writer_add(archiver.tar, ARCHIVE_RECORDING, profile_fd(profile)));
 	AUTO(mem_free) uid_t *owners = mem_alloc(profile->objects.count, sizeof(*owners));
 	for (size_t i = 0; i < profile->objects.count; i++) {

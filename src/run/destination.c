@@ -72,7 +72,7 @@ struct error *destination_complete(struct destination *destination)
 	AUTO(vector_deinit) struct buffer bytes = { 0 };
 	lseek(destination->fd, 0, SEEK_SET);
 	TRY(fd_read_all(destination->fd, SIZE_MAX - 1, &bytes));
-	AUTO(error_release)
-	struct error *err = fd_write_all(destination->stream_fd, bytes.items, bytes.count);
+	AUTO(error_release) struct error *err =
+		fd_write_all(destination->stream_fd, bytes.items, bytes.count);
 	return err ? cannot_write(err->errnum, destination->path) : NULL;
 }

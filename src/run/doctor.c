@@ -167,8 +167,8 @@ static void check_debug_symbols(struct diagnosis *diagnosis)
 	bool has_lines = false;
 	if (libc) {
 		struct debug_search search = { .path = libc->name, .root_fd = -1 };
-		AUTO(symbolizer_release)
-		struct symbolizer *symbols = symbolizer_create(libc, &search);
+		AUTO(symbolizer_release) struct symbolizer *symbols =
+			symbolizer_create(libc, &search);
 		has_lines = symbolizer_status(symbols).has_lines;
 	}
 	if (has_lines)

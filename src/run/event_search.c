@@ -116,8 +116,8 @@ void event_search(char *const *words, struct found_events *found)
 			.name = TAKE(entry->name),
 			.kind = event_kind_name(entry->kind),
 		};
-		event.description = is_tracepoint ? list_fields(tracefs, event.name) :
-						    TAKE(entry->description);
+		event.description =
+			is_tracepoint ? list_fields(tracefs, event.name) : TAKE(entry->description);
 		struct error *err = is_tracepoint ? try_tracepoints(&access) :
 				    entry->kind == EVENT_VENDOR ?
 						    try_vendor_name(event.name, &access, &event) :

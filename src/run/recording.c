@@ -84,8 +84,8 @@ struct error *recording_session_create(const struct recording_options *options, 
 		return error_advise(
 			error_usage("nothing to record"),
 			"Give a program to run, or -p PID, or -a for the whole system.");
-	AUTO(recording_session_release)
-	struct recording_session *session = NEW(struct recording_session);
+	AUTO(recording_session_release) struct recording_session *session =
+		NEW(struct recording_session);
 	session->options = options;
 	session->sink = (struct raw_sink){ deliver, session };
 	session->wake_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -101,8 +101,8 @@ struct error *recording_session_create(const struct recording_options *options, 
 
 	session->writer = profile_writer_create(fd);
 	AUTO(mem_free) char *subject = recording_subject(options);
-	profile_writer_recording(session->writer)->command = profile_intern_string(session->writer,
-										   subject);
+	profile_writer_recording(session->writer)->command =
+		profile_intern_string(session->writer, subject);
 	live_describe_machine(session->writer, clock_now_ns());
 	session->recorder = recorder_create(&(struct recorder_options){
 		.source = capture_source(session->capture),
@@ -185,9 +185,8 @@ static struct error *watch(struct recording_session *session, const struct targe
 {
 	const struct recording_options *options = session->options;
 	if (session->runs++ == 0) {
-		session->deadline_ns = options->duration_ns ?
-					       clock_now_ns() + options->duration_ns :
-					       UINT64_MAX;
+		session->deadline_ns =
+			options->duration_ns ? clock_now_ns() + options->duration_ns : UINT64_MAX;
 		plan_flush(session);
 		if (options->started)
 			TRY(options->started(options->context));

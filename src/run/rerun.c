@@ -25,8 +25,8 @@ void rerun_deinit(struct rerun *rerun)
 void rerun_begin(struct rerun *rerun, int stdio[3])
 {
 	bool first = rerun->begun++ == 0;
-	bool rewound = rerun->input_offset >= 0 &&
-		       lseek(STDIN_FILENO, rerun->input_offset, SEEK_SET) >= 0;
+	bool rewound =
+		rerun->input_offset >= 0 && lseek(STDIN_FILENO, rerun->input_offset, SEEK_SET) >= 0;
 	if (rerun->begun == 2 && !rewound && !isatty(STDIN_FILENO))
 		notify_warn(rerun->notifier,
 			    "standard input cannot be rewound, so later runs get an "

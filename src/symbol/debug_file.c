@@ -52,8 +52,8 @@ struct binary *debug_file_open(const struct debug_search *search, const char *pa
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
 		if (!places[i].path)
 			continue;
-		struct binary *found = open_binary(places[i].root_fd, places[i].path,
-						   search->notifier);
+		struct binary *found =
+			open_binary(places[i].root_fd, places[i].path, search->notifier);
 		if (found && accept(found, context))
 			return found;
 		binary_destroy(found);
@@ -84,16 +84,16 @@ static struct binary *find_by_build_id(const struct debug_search *search,
 	if (!wanted->build_id.size)
 		return NULL;
 	struct build_id_text id = build_id_format(&wanted->build_id);
-	AUTO(mem_free)
-	char *path = string_format(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id.text, id.text + 2);
+	AUTO(mem_free) char *path =
+		string_format(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id.text, id.text + 2);
 	return debug_file_open(search, path, is_wanted, wanted);
 }
 
 static struct binary *find_by_link(const struct binary *binary, const struct debug_search *search,
 				   struct wanted *wanted)
 {
-	struct cursor link = elf_section_cursor(binary,
-						elf_section_named(binary, ".gnu_debuglink"));
+	struct cursor link =
+		elf_section_cursor(binary, elf_section_named(binary, ".gnu_debuglink"));
 	const char *name = cursor_string(&link);
 	cursor_take(&link, -link.pos % 4);
 	wanted->checksum = cursor_u32(&link);
@@ -114,11 +114,10 @@ static struct binary *find_by_link(const struct binary *binary, const struct deb
 static struct binary *fetch(const struct debug_search *search, const struct wanted *wanted,
 			    const char *name)
 {
-	AUTO(mem_free)
-	char *path = debuginfod_fetch(search->debuginfod, DEBUGINFOD_DEBUG_FILE, &wanted->build_id,
-				      path_base_name(name));
-	AUTO(binary_release)
-	struct binary *found = path ? open_binary(-1, path, search->notifier) : NULL;
+	AUTO(mem_free) char *path = debuginfod_fetch(search->debuginfod, DEBUGINFOD_DEBUG_FILE,
+						     &wanted->build_id, path_base_name(name));
+	AUTO(binary_release) struct binary *found =
+		path ? open_binary(-1, path, search->notifier) : NULL;
 	return found && is_wanted(found, wanted) ? TAKE(found) : NULL;
 }
 
@@ -133,8 +132,8 @@ struct binary *debug_file_find(const struct binary *binary, const struct debug_s
 
 struct binary *debug_file_find_shared(const struct binary *debug, const struct debug_search *search)
 {
-	struct cursor link = elf_section_cursor(debug,
-						elf_section_named(debug, ".gnu_debugaltlink"));
+	struct cursor link =
+		elf_section_cursor(debug, elf_section_named(debug, ".gnu_debugaltlink"));
 	const char *name = cursor_string(&link);
 	if (!cursor_left(&link))
 		return NULL;
@@ -162,9 +161,8 @@ struct binary *debug_file_unpack_mini(const struct binary *binary, const struct 
 	const struct elf_section *section = elf_section_named(binary, ".gnu_debugdata");
 	if (!section)
 		return NULL;
-	AUTO(mem_free)
-	char *name = string_format("%s: %s at byte %" PRIu64, binary->name, section->name,
-				   section->file_offset);
+	AUTO(mem_free) char *name = string_format("%s: %s at byte %" PRIu64, binary->name,
+						  section->name, section->file_offset);
 	AUTO(vector_deinit) struct buffer bytes = { 0 };
 	struct binary *mini = NULL;
 	struct error *err = inflate_xz(section->data, (size_t)section->size, &bytes);

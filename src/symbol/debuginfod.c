@@ -54,8 +54,8 @@ void debuginfod_destroy(struct debuginfod *debuginfod)
 static int on_progress(debuginfod_client *client, long received, long total)
 {
 	/* Our own copy of this pointer is in the very data that it leads to. */
-	typeof(debuginfod_get_user_data) *get_user_data = dlsym(RTLD_DEFAULT,
-								"debuginfod_get_user_data");
+	typeof(debuginfod_get_user_data) *get_user_data =
+		dlsym(RTLD_DEFAULT, "debuginfod_get_user_data");
 	struct debuginfod *debuginfod = get_user_data(client);
 
 	/* Until a server answers, the total is 0 and `received` merely counts the calls. */
@@ -95,9 +95,8 @@ static struct error *fetch(struct debuginfod *debuginfod, enum debuginfod_kind k
 	debuginfod->last_news_ns = clock_now_ns();
 	debuginfod->received = 0;
 	debuginfod->shown = false;
-	AUTO(fd_close)
-	int fd = (kind == DEBUGINFOD_EXECUTABLE ? debuginfod->find_executable :
-						  debuginfod->find_debuginfo)(
+	AUTO(fd_close) int fd = (kind == DEBUGINFOD_EXECUTABLE ? debuginfod->find_executable :
+								 debuginfod->find_debuginfo)(
 		debuginfod->client, id->bytes, id->size, path);
 	if (debuginfod->shown)
 		notify_progress(debuginfod->notifier, debuginfod->task, 1, 1);
@@ -113,9 +112,8 @@ char *debuginfod_fetch(struct debuginfod *debuginfod, enum debuginfod_kind kind,
 {
 	if (!debuginfod || debuginfod->given_up || !id->size)
 		return NULL;
-	AUTO(mem_free)
-	char *task = string_format("fetching %s%s",
-				   kind == DEBUGINFOD_DEBUG_FILE ? "the symbols of " : "", name);
+	AUTO(mem_free) char *task = string_format(
+		"fetching %s%s", kind == DEBUGINFOD_DEBUG_FILE ? "the symbols of " : "", name);
 	char *path = NULL;
 	debuginfod->task = task;
 	struct error *err = fetch(debuginfod, kind, id, &path);

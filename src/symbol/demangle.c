@@ -74,8 +74,8 @@ static bool try_demangler(demangler *demangle, const char *name, struct buffer *
 void demangle_append(struct buffer *out, const char *name)
 {
 	const char *version = name[0] ? strchr(name + 1, '@') : NULL;
-	AUTO(mem_free)
-	char *bare = string_copy_n(name, version ? (size_t)(version - name) : strlen(name));
+	AUTO(mem_free) char *bare =
+		string_copy_n(name, version ? (size_t)(version - name) : strlen(name));
 	cut_clone_suffix(bare);
 	/* Rust's older scheme is also valid C++, so it goes first. */
 	if (!name_is_mangled(bare) || (!try_demangler(rust_demangle_callback, bare, out) &&

@@ -19,9 +19,8 @@ struct error *dwarf_sections_load(const struct binary *binary, enum dwarf_loadin
 {
 	struct dwarf_sections sections = { 0 };
 	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
-		AUTO(mem_free)
-		char *name = string_format("%s%s", section_names[i],
-					   loading == DWARF_LOAD_SPLIT ? ".dwo" : "");
+		AUTO(mem_free) char *name = string_format(
+			"%s%s", section_names[i], loading == DWARF_LOAD_SPLIT ? ".dwo" : "");
 		const struct elf_section *section = elf_section_named(binary, name);
 		bool later = loading == DWARF_LOAD_LAZILY && (i == DWARF_INFO || i == DWARF_LINE);
 		struct binary_bytes *bytes = &sections.of[i];

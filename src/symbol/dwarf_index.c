@@ -162,8 +162,8 @@ static struct split_unit *open_split(struct dwarf_index *index, Dwarf_Die *root)
 		index->package = split_package_find(index->search);
 	index->sought_package = true;
 	struct split_unit *split = NULL;
-	struct error *err = split_unit_open(root, &index->file, index->package, index->search,
-					    &split);
+	struct error *err =
+		split_unit_open(root, &index->file, index->package, index->search, &split);
 	if (err)
 		warn_once(index, error_wrap(err, "%s", index->binary->name));
 	return split;
@@ -175,8 +175,8 @@ static struct error *open_unit(struct dwarf_index *index, struct unit_slot *slot
 	Dwarf_Off next;
 	slot->tried = true;
 	TRY(read_root(index, slot->offset, &root, &next));
-	slot->unit = dwarf_unit_create(index->binary, &root, open_split(index, &root),
-				       index->strings);
+	slot->unit =
+		dwarf_unit_create(index->binary, &root, open_split(index, &root), index->strings);
 	return NULL;
 }
 

@@ -87,9 +87,8 @@ static struct binary *find_split_file(Dwarf_Die *skeleton, const struct debug_se
 {
 	const char *name = split_unit_name(skeleton),
 		   *folder = die_string(skeleton, DW_AT_comp_dir);
-	AUTO(mem_free)
-	char *compiled = folder && name[0] != '/' ? string_format("%s/%s", folder, name) :
-						    string_copy(name);
+	AUTO(mem_free) char *compiled =
+		folder && name[0] != '/' ? string_format("%s/%s", folder, name) : string_copy(name);
 	struct binary *found = debug_file_open(search, compiled, is_split_file, NULL);
 	if (found || !search->path)
 		return found;
@@ -129,8 +128,8 @@ struct error *split_unit_open(Dwarf_Die *skeleton, const struct dwarf_file *main
 
 	/* Addresses need relocating, so they stay in the binary; before DWARF 5, range lists too.
 	 */
-	uint64_t addresses = die_number(skeleton, DW_AT_addr_base,
-					die_number(skeleton, DW_AT_GNU_addr_base, 0));
+	uint64_t addresses =
+		die_number(skeleton, DW_AT_addr_base, die_number(skeleton, DW_AT_GNU_addr_base, 0));
 	sections.of[DWARF_ADDR] = bytes_slice(main->sections.of[DWARF_ADDR], addresses, UINT64_MAX);
 	sections.of[DWARF_RANGES] = main->sections.of[DWARF_RANGES];
 	unit->ranges_base = die_number(skeleton, DW_AT_GNU_ranges_base, 0);

@@ -243,8 +243,8 @@ bool go_lines_resolve(const struct go_lines *table, uint64_t address, struct sou
 	while (levels->count - first < INLINE_DEPTH_MAX &&
 	       add_inlined_call(table, &function, &offset, levels))
 		continue;
-	struct source_level *own = vector_push(levels,
-					       level_at(table, &function, offset, function.name));
+	struct source_level *own =
+		vector_push(levels, level_at(table, &function, offset, function.name));
 	own->declared_line = function.declared_line;
 	for (struct source_level *inner = &levels->items[first]; inner < own; inner++, own--) {
 		struct source_level swapped = *inner;

@@ -128,8 +128,8 @@ static size_t parse_map(struct jit_table *table, const struct buffer *bytes, boo
 		struct jit_code code = { .loaded_ns = estimated_time(
 						 table,
 						 table->consumed + (uint64_t)(rest.start - text)) };
-		bool valid = span_take_hex(&line, &code.address) &&
-			     span_take_hex(&line, &code.size);
+		bool valid =
+			span_take_hex(&line, &code.address) && span_take_hex(&line, &code.size);
 		AUTO(mem_free) char *name = string_copy_n(line.start, span_length(line));
 		code.function = jit_name_parse(&table->strings, name);
 		bool cut = rest.start[-1] != '\n';

@@ -18,8 +18,8 @@ static const char *after_v8_kind(const char *name)
 static const char *before_number(const char *text, const char *end)
 {
 	const char *colon = memrchr(text, ':', (size_t)(end - text));
-	bool number = colon && colon + 1 < end &&
-		      colon + 1 + strspn(colon + 1, "0123456789") == end;
+	bool number =
+		colon && colon + 1 < end && colon + 1 + strspn(colon + 1, "0123456789") == end;
 	return number ? colon : end;
 }
 
@@ -39,8 +39,7 @@ static struct source_level parse_v8(struct string_table *strings, const char *te
 	if (numbers == end)
 		return source_level_named(string_keep(strings, *text ? text : "(anonymous)"));
 
-	AUTO(mem_free)
-	char *name = string_format(
+	AUTO(mem_free) char *name = string_format(
 		"%s%.*s%s", place == text + 1 ? "(anonymous)" : "", (int)(place - text), text,
 		text_starts_with(place, "node:") ? place : path_base_name(place));
 	place += text_starts_with(place, "file://") ? strlen("file://") : 0;
@@ -74,8 +73,8 @@ struct source_level jit_name_parse(struct string_table *strings, const char *nam
 	uint32_t id = string_intern_n(strings, name, length_without_tier(name));
 	struct source_level level = source_level_named(string_text(strings, id));
 	/* "py::Parser.feed:/app/parse.py" */
-	const char *colon = text_starts_with(name, "py::") ? strchr(name + strlen("py::"), ':') :
-							     NULL;
+	const char *colon =
+		text_starts_with(name, "py::") ? strchr(name + strlen("py::"), ':') : NULL;
 	if (colon)
 		level.declared_file = string_keep(strings, colon + 1);
 	return level;

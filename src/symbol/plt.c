@@ -40,8 +40,8 @@ static bool read_relocation(const struct binary *binary, const struct elf_sectio
 			    struct cursor *c, struct relocation *out)
 {
 	out->slot = cursor_word(c, binary->word_size);
-	out->symbol = (uint32_t)(cursor_word(c, binary->word_size) >>
-				 (binary->word_size == 4 ? 8 : 32));
+	out->symbol =
+		(uint32_t)(cursor_word(c, binary->word_size) >> (binary->word_size == 4 ? 8 : 32));
 	out->addend = table->type == SHT_RELA ? cursor_word(c, binary->word_size) : 0;
 	return !c->failed;
 }

@@ -84,8 +84,8 @@ void symbol_table_sort(struct symbol_table *table)
 		uint64_t limit = next < table->ranges.count ? ranges[next].start : UINT64_MAX;
 		for (size_t i = first; i < next; i++)
 			if (!symbol_table_symbol(table, &ranges[i])->sized)
-				ranges[i].end = sized_reach > start ? start :
-								      MIN(ranges[i].end, limit);
+				ranges[i].end =
+					sized_reach > start ? start : MIN(ranges[i].end, limit);
 	}
 	ranges_update_reach(&table->ranges);
 }

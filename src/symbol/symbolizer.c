@@ -98,8 +98,8 @@ static bool is_usable(struct symbolizer *symbolizer)
 static void add_symbols(struct symbolizer *symbolizer, const struct binary *binary, uint32_t type,
 			enum symbol_class class)
 {
-	struct symbol_table *table = class == SYMBOLS_OF_CODE ? &symbolizer->code :
-								&symbolizer->data;
+	struct symbol_table *table =
+		class == SYMBOLS_OF_CODE ? &symbolizer->code : &symbolizer->data;
 	const struct elf_section *section = binary ? elf_section_of_type(binary, type) : NULL;
 	if (section)
 		notify_error(symbolizer->search.notifier,
@@ -108,8 +108,8 @@ static void add_symbols(struct symbolizer *symbolizer, const struct binary *bina
 
 static struct symbol_table *symbols(struct symbolizer *symbolizer, enum symbol_class class)
 {
-	struct symbol_table *table = class == SYMBOLS_OF_CODE ? &symbolizer->code :
-								&symbolizer->data;
+	struct symbol_table *table =
+		class == SYMBOLS_OF_CODE ? &symbolizer->code : &symbolizer->data;
 	if (!first_time(symbolizer, class == SYMBOLS_OF_CODE ? STEP_CODE : STEP_DATA))
 		return table;
 
@@ -119,8 +119,8 @@ static struct symbol_table *symbols(struct symbolizer *symbolizer, enum symbol_c
 		    SHT_SYMTAB, class);
 	if (!table->symbols.count) {
 		if (first_time(symbolizer, STEP_MINI))
-			symbolizer->mini = debug_file_unpack_mini(binary,
-								  symbolizer->search.notifier);
+			symbolizer->mini =
+				debug_file_unpack_mini(binary, symbolizer->search.notifier);
 		add_symbols(symbolizer, symbolizer->mini, SHT_SYMTAB, class);
 		add_symbols(symbolizer, binary, SHT_DYNSYM, class);
 	}
@@ -153,8 +153,8 @@ static const struct range *resolve_stub(struct symbolizer *symbolizer, uint64_t 
 	if (!range)
 		return NULL;
 	const struct plt_stub *stub = &symbolizer->plt.stubs.items[range->value];
-	const char *target = stub->resolver ? indirect_function_at(symbolizer, stub->resolver) :
-					      stub->target;
+	const char *target =
+		stub->resolver ? indirect_function_at(symbolizer, stub->resolver) : stub->target;
 
 	AUTO(vector_deinit) struct buffer name = { 0 };
 	if (target)
@@ -169,8 +169,8 @@ static const struct range *resolve_dwarf(struct symbolizer *symbolizer, uint64_t
 {
 	const struct binary *source = symbolizer->debug ? symbolizer->debug : symbolizer->binary;
 	if (!symbolizer->dwarf && has_dwarf(source))
-		symbolizer->dwarf = dwarf_index_create(source, &symbolizer->search,
-						       &symbolizer->strings);
+		symbolizer->dwarf =
+			dwarf_index_create(source, &symbolizer->search, &symbolizer->strings);
 	return symbolizer->dwarf ?
 		       dwarf_index_resolve(symbolizer->dwarf, address, &symbolizer->levels) :
 		       NULL;
@@ -181,9 +181,8 @@ static const struct range *resolve_function(struct symbolizer *symbolizer, uint6
 {
 	const struct symbol_table *table = symbols(symbolizer, SYMBOLS_OF_CODE);
 	const struct range *symbol = symbol_table_find(table, address);
-	const struct range *described = detail == RESOLVE_LINES ?
-						resolve_dwarf(symbolizer, address) :
-						NULL;
+	const struct range *described =
+		detail == RESOLVE_LINES ? resolve_dwarf(symbolizer, address) : NULL;
 	if (!symbol)
 		return described && symbolizer->levels.items[0].name[0] ? described : NULL;
 
@@ -249,8 +248,8 @@ bool symbolizer_find(struct symbolizer *symbolizer, const char *name, uint64_t *
 {
 	if (!is_usable(symbolizer))
 		return false;
-	const struct range *range = symbol_table_find_named(symbols(symbolizer, SYMBOLS_OF_CODE),
-							    name);
+	const struct range *range =
+		symbol_table_find_named(symbols(symbolizer, SYMBOLS_OF_CODE), name);
 	if (!range)
 		range = symbol_table_find_named(symbols(symbolizer, SYMBOLS_OF_DATA), name);
 	if (range)

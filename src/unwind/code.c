@@ -68,8 +68,8 @@ static bool arm_follows_call(uint32_t word, uint64_t address, uint64_t *target)
 uint64_t code_thumb_branch_target(uint64_t next, uint16_t first, uint16_t second)
 {
 	uint32_t sign = first >> 10 & 1;
-	uint32_t high = sign << 2 | (~(second >> 13 ^ sign) & 1) << 1 |
-			(~(second >> 11 ^ sign) & 1);
+	uint32_t high =
+		sign << 2 | (~(second >> 13 ^ sign) & 1) << 1 | (~(second >> 11 ^ sign) & 1);
 	uint32_t target =
 		next + 2 * sign_extend(high << 21 | (first & 0x3ffU) << 11 | (second & 0x7ff), 24);
 	return second & 0x1000 ? target | 1 : target & ~3U;

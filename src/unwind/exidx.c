@@ -96,8 +96,8 @@ static bool read_opcodes(const struct unwind_sections *sections, uint64_t entry,
 static void pop_registers(struct row *row, uint32_t mask)
 {
 	for (; mask; mask &= mask - 1) {
-		row->registers[__builtin_ctz(mask)] = (struct place){ PLACE_AT_CFA, row->cfa.base,
-								      row->cfa.offset };
+		row->registers[__builtin_ctz(mask)] =
+			(struct place){ PLACE_AT_CFA, row->cfa.base, row->cfa.offset };
 		row->cfa.offset += 4;
 	}
 }

@@ -71,8 +71,8 @@ static const struct pattern *frameless_pattern(const struct walk *walk)
 static bool step_without_frame(struct walk *walk, int32_t pushed)
 {
 	bool pushes_return = walk->info->link_register == REGISTER_NONE;
-	struct row row = row_from_stack_pointer(walk->registers.arch,
-						pushes_return ? pushed + 8 : 0);
+	struct row row =
+		row_from_stack_pointer(walk->registers.arch, pushes_return ? pushed + 8 : 0);
 	if (pushes_return)
 		row.registers[row.return_register] = (struct place){ PLACE_AT_CFA, 0, -8 };
 	struct walk caller = *walk;

@@ -87,8 +87,8 @@ bool go_find_function(const struct go_table *table, uint64_t address, struct go_
 static int64_t stack_delta(const struct go_table *table, const struct go_function *function,
 			   uint64_t address)
 {
-	struct cursor c = cursor_within(table,
-					table->values_offset + function->stack_deltas_offset);
+	struct cursor c =
+		cursor_within(table, table->values_offset + function->stack_deltas_offset);
 	int64_t delta = -1;
 	for (uint64_t end = function->extent.start; end <= address;) {
 		uint32_t zigzag = cursor_uleb(&c);

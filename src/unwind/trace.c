@@ -157,8 +157,9 @@ static bool follow_path(struct trace *trace, struct machine *m, struct row *out)
 static bool follow_paths(const struct unwind_sections *sections, struct machine *m, uint64_t goal,
 			 struct row *out)
 {
-	AUTO(trace_deinit)
-	struct trace trace = { .sections = sections, .budget = MAX_INSTRUCTIONS, .goal = goal };
+	AUTO(trace_deinit) struct trace trace = { .sections = sections,
+						  .budget = MAX_INSTRUCTIONS,
+						  .goal = goal };
 	while (!follow_path(&trace, m, out)) {
 		if (!trace.pending.count || !trace.budget)
 			return false;

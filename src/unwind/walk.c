@@ -154,8 +154,8 @@ static __attribute__((noinline)) enum stack_end step_slowly(struct walk *walk)
 	if (walk->guesses && !walk_is_plausible(walk))
 		return STACK_BAD_RULE;
 	const struct registers *registers = &walk->registers;
-	struct rule rule = *table_rule(walk->code.table, registers->pc - walk->code.bias,
-				       walk->is_return);
+	struct rule rule =
+		*table_rule(walk->code.table, registers->pc - walk->code.bias, walk->is_return);
 	/* Register 0 holds the result of a system call on every architecture. */
 	if ((rule.flags & RULE_MAY_BE_CHILD) && registers_has(registers, 0) &&
 	    !registers->values[0])
@@ -249,10 +249,10 @@ enum stack_end walk_run(struct walk *walk)
 
 		if (walk->code.kind != UNWIND_CODE_FILE || walk->guesses ||
 		    walk->stack_pointer_vague) {
-			walk->frames[walk->count++] = (struct unwind_frame){
-				code_address(walk->registers.arch, walk->registers.pc),
-				walk->code.cookie, walk->is_return
-			};
+			walk->frames[walk->count++] =
+				(struct unwind_frame){ code_address(walk->registers.arch,
+								    walk->registers.pc),
+						       walk->code.cookie, walk->is_return };
 		} else if (run_quickly(walk)) {
 			continue;
 		}
@@ -273,8 +273,8 @@ static enum stack_end run_in_either_state(struct walk *walk)
 	if (code.kind != UNWIND_CODE_FILE)
 		return walk_run(walk);
 	uint64_t address = pc - code.bias;
-	walk->registers.pc |= code_looks_like_thumb(code_segment(&code.table->sections, address),
-						    address);
+	walk->registers.pc |=
+		code_looks_like_thumb(code_segment(&code.table->sections, address), address);
 
 	struct walk other = *walk;
 	other.registers.pc ^= 1;
@@ -293,8 +293,8 @@ static bool retry_from_leaf(struct walk *walk, const struct registers *registers
 	enter_code(&guess);
 	if (guess.code.kind != UNWIND_CODE_FILE)
 		return false;
-	const struct rule *rule = table_traced_rule(guess.code.table,
-						    guess.registers.pc - guess.code.bias);
+	const struct rule *rule =
+		table_traced_rule(guess.code.table, guess.registers.pc - guess.code.bias);
 	if (rule->kind == RULE_NONE)
 		return false;
 	struct row row;

@@ -58,8 +58,8 @@ uint32_t sketch_thread(struct sketch *sketch, const char *name, uint32_t tid, ui
 static uint32_t object_named(struct sketch *sketch, const char *name)
 {
 	bool is_kernel = text_equal(name, "k"), added;
-	uint32_t text = profile_intern_string(sketch->writer,
-					      is_kernel ? "[kernel.kallsyms]" : name);
+	uint32_t text =
+		profile_intern_string(sketch->writer, is_kernel ? "[kernel.kallsyms]" : name);
 	uint32_t *index = index_map_insert(&sketch->objects, text, &added);
 	struct profile_object object = { text, text, .kind = OBJECT_FILE,
 					 .arch = sketch->recording->arch };

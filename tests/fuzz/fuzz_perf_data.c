@@ -20,8 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	static const struct host host;
 	AUTO(fd_close) int out_fd = fuzz_file("", 0);
 	AUTO(profile_writer_release) struct profile_writer *writer = profile_writer_create(out_fd);
-	AUTO(recorder_release)
-	struct recorder *recorder = recorder_create(
+	AUTO(recorder_release) struct recorder *recorder = recorder_create(
 		&(struct recorder_options){ perfdata_source(perfdata), &host, writer });
 	perfdata_deliver(perfdata, &(struct raw_sink){ handle_event, recorder });
 	AUTO(profile_release) struct profile *profile = NULL;

@@ -5,8 +5,8 @@
 
 static void read_as_jit(enum jit_format format, const uint8_t *data, size_t size)
 {
-	AUTO(jit_table_release)
-	struct jit_table *table = jit_table_create(format, fuzz_file(data, size), "input", NULL);
+	AUTO(jit_table_release) struct jit_table *table =
+		jit_table_create(format, fuzz_file(data, size), "input", NULL);
 	jit_table_read(table, 1, 1, false);
 	jit_table_read(table, 2, 2, true);
 	for (uint64_t address = 1; address; address *= 2) {
@@ -20,8 +20,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	read_as_jit(JIT_PERF_MAP, data, size);
 	read_as_jit(JIT_DUMP, data, size);
-	AUTO(kallsyms_release)
-	struct kallsyms *kallsyms = kallsyms_parse((const char *)data, size, "input", NULL);
+	AUTO(kallsyms_release) struct kallsyms *kallsyms =
+		kallsyms_parse((const char *)data, size, "input", NULL);
 	struct kernel_symbol symbol;
 	for (uint64_t address = 1; address; address *= 2)
 		kallsyms_resolve(kallsyms, address, &symbol);

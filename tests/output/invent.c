@@ -198,8 +198,8 @@ int main(int argc, char **argv)
 		uint64_t end_ns = run_thread(&inventor, number, samples / THREADS);
 		recording->wall_ns = recording->end_ns = MAX(recording->end_ns, end_ns);
 	}
-	recording->flags = RECORDING_FINISHED | RECORDING_STACKS | RECORDING_WAITS |
-			   RECORDING_EXITED;
+	recording->flags =
+		RECORDING_FINISHED | RECORDING_STACKS | RECORDING_WAITS | RECORDING_EXITED;
 	recording->command = text(&inventor, hostile_names[0]);
 	recording->cpu_model = text(&inventor, hostile_names[3]);
 	recording->arch = ARCH_X86_64;

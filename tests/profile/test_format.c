@@ -42,8 +42,8 @@ static int write_file(size_t count, size_t batch, struct sample_list *written)
 	profile_add_lock(w, &(struct profile_lock){ .address = UINT64_MAX, .process = thread });
 
 	for (size_t i = 0; i < count; i++) {
-		uint32_t frame = profile_intern_label(w,
-						      format_count(random_below(&random, 40)).text);
+		uint32_t frame =
+			profile_intern_label(w, format_count(random_below(&random, 40)).text);
 		uint32_t stack = profile_intern_stack(w, STACK_WHOLE, frame);
 		vector_resize(written, i + 1);
 		random_sample(&random, profile_intern_stack(w, stack, frame), vector_last(written));

@@ -92,8 +92,8 @@ void fixture_open(struct fixture *fixture, const char *name, const struct debug_
 	AUTO(mem_free) char *path = string_format("%s/%s", fixture->folder, name);
 	AUTO(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
 	assert_ok(binary_open(fd, name, &fixture->binary));
-	struct debug_search chosen = search ? *search :
-					      (struct debug_search){ path, .root_fd = -1 };
+	struct debug_search chosen =
+		search ? *search : (struct debug_search){ path, .root_fd = -1 };
 	chosen.notifier = &fixture->notifier;
 	fixture->symbolizer = symbolizer_create(fixture->binary, &chosen);
 }

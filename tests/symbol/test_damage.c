@@ -93,9 +93,8 @@ static bool survives(const uint8_t *bytes, size_t size, uint64_t marker)
 	AUTO(binary_release) struct binary *binary = NULL;
 	if (error_discard(binary_open_memory(bytes, size, "app", &binary)))
 		return false;
-	AUTO(symbolizer_release)
-	struct symbolizer *symbolizer = symbolizer_create(binary,
-							  &(struct debug_search){ .root_fd = -1 });
+	AUTO(symbolizer_release) struct symbolizer *symbolizer =
+		symbolizer_create(binary, &(struct debug_search){ .root_fd = -1 });
 	struct resolved_code code;
 	const char *name;
 	uint64_t offset;

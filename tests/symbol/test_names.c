@@ -62,9 +62,8 @@ TEST(kallsyms_however_written)
 	};
 	struct fixture *fixture = *state;
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
-		AUTO(kallsyms_release)
-		struct kallsyms *kallsyms = kallsyms_parse(texts[i], strlen(texts[i]), "k",
-							   &fixture->notifier);
+		AUTO(kallsyms_release) struct kallsyms *kallsyms =
+			kallsyms_parse(texts[i], strlen(texts[i]), "k", &fixture->notifier);
 		assert_false(kallsyms_hidden(kallsyms));
 		assert_string_equal(kernel_name(kallsyms, 0xffffffff810000ff), "startup");
 		assert_string_equal(kernel_name(kallsyms, 0xffffffff81000100), "switch.isra.0");
@@ -86,8 +85,8 @@ TEST(kallsyms_hidden_or_damaged)
 {
 	struct fixture *fixture = *state;
 	const char text[] = "0000000000000000 T _stext\nnonsense\n0000000000000000 t schedule\n";
-	AUTO(kallsyms_release)
-	struct kallsyms *kallsyms = kallsyms_parse(text, strlen(text), "saved", &fixture->notifier);
+	AUTO(kallsyms_release) struct kallsyms *kallsyms =
+		kallsyms_parse(text, strlen(text), "saved", &fixture->notifier);
 	assert_true(kallsyms_hidden(kallsyms));
 	assert_warned(fixture, "saved: the line at byte 26 ");
 }
@@ -99,8 +98,8 @@ TEST(relocation_under_kaslr)
 	shell("gcc -Dmain=_stext -nostartfiles -Wl,-e,_stext -o vmlinux app.c");
 	fixture_open(fixture, "vmlinux", NULL);
 	const char text[] = "90000000 T _stext\n";
-	AUTO(kallsyms_release)
-	struct kallsyms *kallsyms = kallsyms_parse(text, strlen(text), "k", NULL);
+	AUTO(kallsyms_release) struct kallsyms *kallsyms =
+		kallsyms_parse(text, strlen(text), "k", NULL);
 	uint64_t slide;
 	assert_true(kallsyms_relocation(kallsyms, fixture->symbolizer, &slide));
 	assert_int_equal(0x90000000 - slide, fixture->binary->entry_address);

@@ -32,8 +32,8 @@ static struct unwind_bytes section(const struct binary *binary, const char *name
 static int add_object(struct dl_phdr_info *info, size_t size, void *context)
 {
 	struct self *self = context;
-	AUTO(fd_close)
-	int fd = open(*info->dlpi_name ? info->dlpi_name : "/proc/self/exe", O_RDONLY);
+	AUTO(fd_close) int fd =
+		open(*info->dlpi_name ? info->dlpi_name : "/proc/self/exe", O_RDONLY);
 	struct binary *binary;
 	if (fd < 0 || error_discard(binary_open(fd, "self", &binary)))
 		return 0;

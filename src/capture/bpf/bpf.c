@@ -216,8 +216,8 @@ static void sync_threads(struct method *method)
 	if (!live_threads_count(&bpf->translator.threads) && bpf->settings.scope <= SCOPE_NAMED)
 		return;
 	/* Threads may be moved into a cgroup at any time. */
-	unsigned int duties = SWEEP_TELLS |
-			      (bpf->settings.scope == SCOPE_CGROUP ? SWEEP_ADOPTS : 0);
+	unsigned int duties =
+		SWEEP_TELLS | (bpf->settings.scope == SCOPE_CGROUP ? SWEEP_ADOPTS : 0);
 	notify_error(bpf->translator.options->notifier,
 		     programs_sweep(bpf->programs, duties, drain, bpf));
 

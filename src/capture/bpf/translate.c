@@ -189,8 +189,8 @@ static void deliver_totals(struct translator *translator, const struct totals_re
 		return;
 	const struct thread_totals *totals = &record->totals;
 	struct raw_event event = event_from(RAW_TOTALS, &record->head);
-	event.totals = (struct raw_totals){ totals->running_ns, RAW_UNKNOWN, RAW_UNKNOWN,
-					    RAW_UNKNOWN };
+	event.totals =
+		(struct raw_totals){ totals->running_ns, RAW_UNKNOWN, RAW_UNKNOWN, RAW_UNKNOWN };
 	if (translator->settings->waits)
 		event.totals = (struct raw_totals){ totals->running_ns, totals->runnable_ns,
 						    totals->blocked_ns, totals->switches };
@@ -218,8 +218,8 @@ static void deliver_adopted(struct translator *translator, const struct start_re
 	bool first = remember_thread(translator, head);
 	struct raw_event event = event_from(RAW_EXISTING, head);
 	event.cpu = RAW_NO_CPU;
-	event.existing = (struct raw_existing){ record->comm, STATE_RUNNING,
-						record->kernel_thread };
+	event.existing =
+		(struct raw_existing){ record->comm, STATE_RUNNING, record->kernel_thread };
 	if (record->off_cpu)
 		event.existing.state = record->blocked ? STATE_BLOCKED : STATE_RUNNABLE;
 	raw_deliver(translator->sink, &event);

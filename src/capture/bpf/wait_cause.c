@@ -24,8 +24,8 @@ static struct system_call saved_call(const uint64_t *saved)
 	struct system_call call = { saved_arch(saved),
 				    MAX(saved_syscall(saved), SYSTEM_CALL_NONE) };
 	for (size_t i = 0; i < ARRAY_SIZE(call.arguments); i++)
-		call.arguments[i] = saved_is_compat(saved) ? (uint32_t)saved[places[i]] :
-							     saved[places[i]];
+		call.arguments[i] =
+			saved_is_compat(saved) ? (uint32_t)saved[places[i]] : saved[places[i]];
 	return call;
 }
 
@@ -73,7 +73,7 @@ void wait_name_waker(const struct wait_notes *notes, struct raw_wait *out)
 {
 	if (!notes->task_state)
 		return;
-	out->woken_by_interrupt = notes->woken_by_interrupt &&
-				  !is_local_delivery(notes, out->cause.reason);
+	out->woken_by_interrupt =
+		notes->woken_by_interrupt && !is_local_delivery(notes, out->cause.reason);
 	out->waker_tid = out->woken_by_interrupt ? 0 : notes->waker_tid;
 }

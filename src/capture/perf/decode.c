@@ -189,8 +189,8 @@ static void read_chain(struct decoding *d, bool in_user)
 {
 	struct raw_stack *stack = &d->event.sample.stack;
 	uint64_t count = cursor_u64(&d->body);
-	struct cursor entries = cursor_slice(&d->body,
-					     count <= d->body.size ? count * 8 : UINT64_MAX);
+	struct cursor entries =
+		cursor_slice(&d->body, count <= d->body.size ? count * 8 : UINT64_MAX);
 	uint64_t context = (uint64_t)(in_user ? PERF_CONTEXT_USER : PERF_CONTEXT_KERNEL);
 	while (cursor_left(&entries)) {
 		uint64_t address = cursor_u64(&entries);
@@ -290,8 +290,8 @@ static enum perf_decoded decode_sample(struct decoding *d)
 	if (has & PERF_SAMPLE_CPU)
 		read_cpu(c, &d->event);
 	sample->period = has & PERF_SAMPLE_PERIOD ? cursor_u64(c) : layout->period;
-	struct cursor members = has & PERF_SAMPLE_READ ? take_counts(c, layout->read_format) :
-							 cursor_over(NULL, 0);
+	struct cursor members =
+		has & PERF_SAMPLE_READ ? take_counts(c, layout->read_format) : cursor_over(NULL, 0);
 	d->decoder->chain.count = d->decoder->cookie = 0;
 	if (has & PERF_SAMPLE_CALLCHAIN)
 		read_chain(d, in_user);
@@ -311,8 +311,8 @@ static enum perf_decoded decode_sample(struct decoding *d)
 		read_stack_copy(c, &sample->stack);
 	finish_chains(d, ip, in_user);
 
-	enum perf_decoded decoded = members.size ? deliver_members(d, members) :
-						   deliver(d, RAW_SAMPLE);
+	enum perf_decoded decoded =
+		members.size ? deliver_members(d, members) : deliver(d, RAW_SAMPLE);
 	sample->stack.registers = NULL;
 	return decoded;
 }

@@ -104,9 +104,8 @@ static struct error *check_access(const struct perf_capture *perf, pid_t tid, bo
 	struct event event = feed->events.items[0];
 	uint32_t cpu = event.cpus.count ? event.cpus.items[0] : feed->cpus.items[0];
 	AUTO(fd_close) int fd = -1;
-	AUTO(error_release)
-	struct error *err = event_open(&event, (struct event_place){ tid, (int)cpu, -1, cgroup },
-				       &fd);
+	AUTO(error_release) struct error *err =
+		event_open(&event, (struct event_place){ tid, (int)cpu, -1, cgroup }, &fd);
 	/* The kernel gives cgroups their perf controller only once any controller is enabled. */
 	if (err && cgroup && err->errnum == ENOENT)
 		return error_advise(
@@ -159,8 +158,8 @@ static struct error *set_up(struct perf_capture *perf)
 		.kernel_hidden = perf->sampling.kernel_hidden,
 		.attached = capture_is_attached(options),
 		.system_wide = capture_is_system_wide(options),
-		.sample_cost_ns = SAMPLE_COST_NS +
-				  (perf->sampling.stack_size ? STACK_COPY_COST_NS : 0),
+		.sample_cost_ns =
+			SAMPLE_COST_NS + (perf->sampling.stack_size ? STACK_COPY_COST_NS : 0),
 		.switch_cost_ns = options->no_waits ? 0 : SWITCH_COST_NS,
 	};
 	if (!perf->method.source.attached && !perf->method.source.system_wide)
@@ -211,8 +210,8 @@ static struct error *attach_thread(struct perf_capture *perf, uint32_t pid, uint
 				   enum perf_heirs heirs)
 {
 	uint64_t before_ns = streams_catch_up(&perf->streams);
-	struct error *err = open_feeds(perf,
-				       (struct perf_scope){ .pid = (pid_t)tid, .heirs = heirs });
+	struct error *err =
+		open_feeds(perf, (struct perf_scope){ .pid = (pid_t)tid, .heirs = heirs });
 	if (err && err->errnum != ESRCH)
 		return error_wrap(err, "attaching to %" PRIu32, pid);
 	if (error_discard(err))

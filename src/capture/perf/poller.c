@@ -40,8 +40,8 @@ static void look_at(struct poller *poller, struct tracked *thread, uint32_t tid)
 	if (thread->arch == ARCH_UNKNOWN)
 		thread->arch = procfs_process_arch(thread->pid);
 	struct raw_event event = raw_event_at(RAW_SIGHTING, thread->pid, tid, 0);
-	enum look look = lookout_look(&poller->lookout, thread->pid, tid, thread->arch,
-				      &event.sighting);
+	enum look look =
+		lookout_look(&poller->lookout, thread->pid, tid, thread->arch, &event.sighting);
 	thread->sighted = true;
 	thread->hidden = look == LOOK_DENIED;
 	if (look != LOOK_BLOCKED && look != LOOK_RUNNING)
@@ -117,12 +117,12 @@ void poller_poll(struct poller *poller)
 		cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 	}
 	uint64_t now_ns = clock_now_ns();
-	uint64_t quiet_ns = tracker->unsighted.count ? 0 :
-						       elapsed_ns(tracker->last_block_ns, now_ns);
+	uint64_t quiet_ns =
+		tracker->unsighted.count ? 0 : elapsed_ns(tracker->last_block_ns, now_ns);
 	uint64_t mean_ns = MIN(MAX(quiet_ns / QUIET_DIVISOR, BUSY_INTERVAL_NS), QUIET_INTERVAL_NS);
 	/* A first look at a new binary is slow once, which is no reason for a long rest. */
-	uint64_t rest_ns = MIN(cost_ns * REST_FACTOR,
-			       QUIET_INTERVAL_NS * (1 + !!tracker->unsighted.count));
+	uint64_t rest_ns =
+		MIN(cost_ns * REST_FACTOR, QUIET_INTERVAL_NS * (1 + !!tracker->unsighted.count));
 	mean_ns = MAX(mean_ns, rest_ns);
 	poller->next_ns = now_ns + mean_ns / 4 + random_below(&poller->random, mean_ns * 3 / 2);
 }

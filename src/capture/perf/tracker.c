@@ -98,8 +98,8 @@ void tracker_adopt_process(struct tracker *tracker, uint32_t pid, uint64_t time_
 	procfs_list_threads(pid, &tids);
 	bool is_new = false;
 	vector_for_each(tid, &tids)
-		is_new |= !tracker_find(tracker, *tid) &&
-			  tracker_adopt(tracker, pid, *tid, time_ns);
+		is_new |=
+			!tracker_find(tracker, *tid) && tracker_adopt(tracker, pid, *tid, time_ns);
 	if (is_new) {
 		procfs_deliver_command(pid, time_ns, tracker->sink);
 		procfs_deliver_maps(pid, time_ns, tracker->sink);
@@ -183,8 +183,8 @@ static void on_fork(struct tracker *tracker, const struct raw_event *event)
 	const struct tracked *found = tracker_find(tracker, event->fork.parent_tid);
 	struct tracked parent = found ? *found : (struct tracked){ 0 };
 	bool is_thread = event->pid == event->fork.parent_pid;
-	bool follows_all = !tracker->options->no_children ||
-			   capture_is_system_wide(tracker->options);
+	bool follows_all =
+		!tracker->options->no_children || capture_is_system_wide(tracker->options);
 	if (parent.alone || (!follows_all && (!is_thread || !found)))
 		return;
 	/* It was found in /proc first, or two events told of it. */

@@ -27,8 +27,8 @@ static void add_event_type(struct converter *c, const struct perfdata_event *eve
 					     .frequency = attr->freq ? attr->sample_freq : 0,
 					     .period = attr->freq ? 0 : attr->sample_period,
 				     });
-	c->source.stacks |= !!(attr->sample_type &
-			       (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER));
+	c->source.stacks |=
+		!!(attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER));
 	c->source.kernel_hidden |= !layout->event && attr->exclude_kernel;
 	c->source.system_wide |= c->header->all_cpus && (attr->sample_type & PERF_SAMPLE_CPU);
 	if (event->format && text_starts_with(event->name, "sched:sched_switch"))

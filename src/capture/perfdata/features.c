@@ -91,8 +91,8 @@ static void read_tracepoint(struct perfdata_header *header, struct cursor *c, co
 	if (text.failed || error_discard(tracepoint_format_parse((const char *)text.data, text.size,
 								 c->big_endian, &format)))
 		return;
-	AUTO(mem_free)
-	char *name = string_format("%s:%s", subsystem, tracepoint_format_name(format));
+	AUTO(mem_free) char *name =
+		string_format("%s:%s", subsystem, tracepoint_format_name(format));
 	vector_push(&header->tracepoints, { string_keep(&header->strings, name), format });
 }
 

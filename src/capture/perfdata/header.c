@@ -62,8 +62,8 @@ static struct perfdata_event read_attr(struct cursor c)
 static void add_event(struct perfdata_header *header, struct cursor attr, struct cursor ids)
 {
 	while (cursor_left(&ids) >= 8)
-		*index_map_insert(&header->event_by_id, cursor_u64(&ids),
-				  NULL) = header->events.count;
+		*index_map_insert(&header->event_by_id, cursor_u64(&ids), NULL) =
+			header->events.count;
 	vector_push(&header->events, read_attr(attr));
 }
 
@@ -214,10 +214,10 @@ static const char *make_up_name(struct perfdata_header *header, const struct per
 		if (generic.type == attr->type && generic.config == attr->config)
 			return string_keep(&header->strings, generic.name);
 	uint64_t config = attr->config;
-	AUTO(mem_free)
-	char *name = attr->type == PERF_TYPE_RAW ?
-			     string_format("r%" PRIx64, config) :
-			     string_format("type %u, config 0x%" PRIx64, attr->type, config);
+	AUTO(mem_free) char *name =
+		attr->type == PERF_TYPE_RAW ?
+			string_format("r%" PRIx64, config) :
+			string_format("type %u, config 0x%" PRIx64, attr->type, config);
 	return string_keep(&header->strings, name);
 }
 

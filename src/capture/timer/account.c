@@ -104,8 +104,8 @@ void account_expect_stop(struct account *account)
 void account_hold(struct account *account, uint64_t held_ns, bool only_sleep)
 {
 	uint64_t unexplained_ns = elapsed_ns(account->blocked_ns, totals_of(account).blocked_ns);
-	account->held_ns += only_sleep && !account->in_wait ? unexplained_ns :
-							      MIN(held_ns, unexplained_ns);
+	account->held_ns +=
+		only_sleep && !account->in_wait ? unexplained_ns : MIN(held_ns, unexplained_ns);
 	account->stops++;
 	account->blocked_ns = totals_of(account).blocked_ns;
 }
@@ -127,9 +127,9 @@ void account_stopped(struct account *account, const struct raw_stack *stack, uin
 	}
 	struct raw_event event = raw_event_at(RAW_SAMPLE, account->pid, account->tid, now_ns);
 	event.cpu = cpu;
-	event.sample = (struct raw_sample){
-		.period = give(account, STATE_RUNNING, totals.running_ns), .stack = *stack
-	};
+	event.sample =
+		(struct raw_sample){ .period = give(account, STATE_RUNNING, totals.running_ns),
+				     .stack = *stack };
 	if (event.sample.period)
 		raw_deliver(account->sink, &event);
 }
@@ -144,13 +144,13 @@ void account_end_wait(struct account *account, uint64_t now_ns)
 void account_sync(struct account *account)
 {
 	if (account->in_wait && account->blocked_ns > account->given_ns[STATE_BLOCKED]) {
-		struct raw_wait piece = { .blocked_ns = give(account, STATE_BLOCKED,
-							     account->blocked_ns),
+		struct raw_wait piece = { .blocked_ns =
+						  give(account, STATE_BLOCKED, account->blocked_ns),
 					  .unfinished = true };
 		deliver_wait(account, piece, account->read_ns);
 	}
-	struct raw_event event = raw_event_at(RAW_TOTALS, account->pid, account->tid,
-					      account->read_ns);
+	struct raw_event event =
+		raw_event_at(RAW_TOTALS, account->pid, account->tid, account->read_ns);
 	event.totals = totals_of(account);
 	raw_deliver(account->sink, &event);
 }

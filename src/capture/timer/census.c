@@ -16,8 +16,8 @@ void census_init(struct census *census, const struct capture_options *options,
 {
 	*census = (struct census){ .options = options,
 				   .sink = sink,
-				   .has_children_files = access("/proc/thread-self/children",
-								R_OK) == 0 };
+				   .has_children_files =
+					   access("/proc/thread-self/children", R_OK) == 0 };
 }
 
 static void free_thread(struct census *census, struct census_thread *thread)
@@ -66,8 +66,8 @@ static struct census_thread *add_thread(struct census *census, struct census_pro
 	struct census_thread *thread = NEW(struct census_thread);
 	thread->process = process;
 	thread->tid = tid;
-	thread->account = (struct account){ census->sink, process->pid, tid, start_ns,
-					    .read_ns = start_ns };
+	thread->account =
+		(struct account){ census->sink, process->pid, tid, start_ns, .read_ns = start_ns };
 	thread->last_call.number = SYSTEM_CALL_NONE;
 	process->thread_count++;
 	census->named_count += process->named;
@@ -247,8 +247,8 @@ static void notice_exec(struct census *census, struct census_thread *thread,
 			const struct procfs_stat *stat)
 {
 	struct census_process *process = thread->process;
-	bool differs = stat->stack_start != process->stack_start ||
-		       stat->code_size != process->code_size;
+	bool differs =
+		stat->stack_start != process->stack_start || stat->code_size != process->code_size;
 	if (!process->before_exec && !(differs && stat->stack_start && stat->code_size))
 		return;
 	uint64_t now_ns = clock_now_ns();
@@ -293,8 +293,8 @@ static void deliver_if_new(void *context, const struct raw_map *map)
 	index_map_insert(&reading->seen, hash, NULL);
 	if (index_map_find(&process->maps, hash))
 		return;
-	struct raw_event event = raw_event_at(RAW_MAP, process->pid, reading->thread->tid,
-					      process->maps_read_ns);
+	struct raw_event event =
+		raw_event_at(RAW_MAP, process->pid, reading->thread->tid, process->maps_read_ns);
 	event.map = *map;
 	raw_deliver(reading->census->sink, &event);
 }

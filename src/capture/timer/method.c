@@ -155,8 +155,8 @@ static struct error *timer_method_create(const struct capture_options *options,
 	TRY(check_access(options));
 	struct timer_capture *timer = NEW(struct timer_capture);
 	timer->options = options;
-	timer->type = (struct raw_event_type){ "cpu-clock", RAW_UNIT_NS,
-					       choose_frequency(options) };
+	timer->type =
+		(struct raw_event_type){ "cpu-clock", RAW_UNIT_NS, choose_frequency(options) };
 	timer->period_ns = options->idle ? CAPTURE_IDLE_PERIOD : NS_PER_S / timer->type.frequency;
 	timer->random.state = clock_now_ns();
 	timer->method.source = (struct raw_source){

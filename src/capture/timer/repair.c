@@ -120,8 +120,8 @@ static void fill_in(struct stop *stop, struct range buffer, uint64_t done, bool 
 	const struct range_list ranges = { &buffer, 1 };
 	AUTO(mem_free) uint8_t *bytes = mem_alloc(CHUNK_SIZE, 1);
 	for (struct range chunk; (chunk = next_chunk(&ranges, done)).size;) {
-		ssize_t size = random ? getrandom(bytes, (size_t)chunk.size, 0) :
-					(ssize_t)chunk.size;
+		ssize_t size =
+			random ? getrandom(bytes, (size_t)chunk.size, 0) : (ssize_t)chunk.size;
 		size_t moved = size > 0 ? procfs_write_memory(stop->tid, chunk.address,
 							      (size_t)size, bytes) :
 					  0;
@@ -236,14 +236,14 @@ bool transfer_continue(struct transfer *transfer, struct stop *stop)
 	AUTO(mem_free) uint8_t *bytes = mem_resize(NULL, CHUNK_SIZE, 1);
 	for (int turn = 0; turn < CHUNKS_PER_TURN; turn++) {
 		struct range chunk = next_chunk(&transfer->ranges, transfer->done);
-		size_t size = procfs_read_memory(stop->tid, chunk.address, (size_t)chunk.size,
-						 bytes);
+		size_t size =
+			procfs_read_memory(stop->tid, chunk.address, (size_t)chunk.size, bytes);
 		if (!size)
 			return true;
-		ssize_t written = transfer->is_socket ?
-					  send(transfer->fd, bytes, size,
-					       MSG_DONTWAIT | MSG_NOSIGNAL) :
-					  write_without_sigpipe(transfer->fd, bytes, size);
+		ssize_t written =
+			transfer->is_socket ?
+				send(transfer->fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL) :
+				write_without_sigpipe(transfer->fd, bytes, size);
 		/* After an error the count so far stands, and the thread's next write meets it. */
 		if (written <= 0)
 			return errno != EAGAIN;

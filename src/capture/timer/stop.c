@@ -177,8 +177,8 @@ bool stop_find_call(const struct stop *stop, struct stopped_call *out)
 
 	/* On ARM they differ after a signal handler, whose return was the last call. */
 	struct procfs_syscall entry;
-	out->has_first_argument = procfs_read_syscall(stop->pid, stop->tid, &entry) &&
-				  entry.call.number == number;
+	out->has_first_argument =
+		procfs_read_syscall(stop->pid, stop->tid, &entry) && entry.call.number == number;
 	if (out->has_first_argument)
 		out->call = entry.call;
 	for (unsigned int i = 1; !out->has_first_argument && i < ARRAY_SIZE(out->call.arguments);

@@ -137,9 +137,8 @@ static void expand_counted_events(const struct call *call, const struct given *g
 		int length = (int)strcspn(*event, ":");
 		const char *rest = *event + length;
 		bool has_mask = rest[0] && rest[1] >= '0' && rest[1] <= '9';
-		AUTO(mem_free)
-		char *full = string_format("%.*s%s%s", length, *event, has_mask ? ":100000" : "",
-					   rest);
+		AUTO(mem_free) char *full =
+			string_format("%.*s%s%s", length, *event, has_mask ? ":100000" : "", rest);
 		expand(call, given->option->words, full, out);
 	}
 }

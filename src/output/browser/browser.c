@@ -100,10 +100,9 @@ static struct error *interact(struct browser *browser, int signal_fd, int *signa
 struct error *browser_run(const struct browser_options *options, int *signal)
 {
 	*signal = 0;
-	AUTO(browser_clear)
-	struct browser browser = { .options = options,
-				   .filter = *options->filter,
-				   .live = options->refresh_ns };
+	AUTO(browser_clear) struct browser browser = { .options = options,
+						       .filter = *options->filter,
+						       .live = options->refresh_ns };
 	TRY(browser_reload(&browser));
 	AUTO(signals_deinit) struct signals signals = { .fd = -1 };
 	TRY(signals_init(&signals));

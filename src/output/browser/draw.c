@@ -29,8 +29,8 @@ static void draw_title(struct browser *browser)
 	struct screen *screen = &browser->screen;
 	const char *command = profile_string(profile, profile->recording.command);
 	int room = MAX(screen->width - (int)text_width(buffer_text(&facts)) - 1, 8);
-	int column = screen_put(screen, 0, 1, MIN((int)text_width(command), room), LOOK_BOLD,
-				command);
+	int column =
+		screen_put(screen, 0, 1, MIN((int)text_width(command), room), LOOK_BOLD, command);
 	screen_put(screen, 0, column, screen->width, LOOK_PLAIN, buffer_text(&facts));
 }
 
@@ -79,8 +79,8 @@ static void append_figures(struct buffer *out, const struct listing *listing,
 		cells[1] = format_weight(cost_weight(line->first), listing->unit,
 					 line->first.waiting ? 0 : line->first.samples);
 		if (cost_weight(line->second))
-			cells[2] = format_share(share_of(cost_weight(line->second), whole),
-						samples);
+			cells[2] =
+				format_share(share_of(cost_weight(line->second), whole), samples);
 	}
 	if (listing->first_title)
 		buffer_printf(out, "%*s%*s", SHARE_WIDTH, cells[0].text, weight_width(listing),

@@ -92,9 +92,8 @@ struct error *screen_init(struct screen *screen, bool colour)
 		.unicode = strcasestr(locale, "UTF-8") || strcasestr(locale, "utf8"),
 	};
 	if (colour)
-		screen->colours = variable("COLORTERM") || strstr(variable("TERM") ?: "", "256") ?
-					  256 :
-					  8;
+		screen->colours =
+			variable("COLORTERM") || strstr(variable("TERM") ?: "", "256") ? 256 : 8;
 	screen_reset(screen);
 	return NULL;
 }

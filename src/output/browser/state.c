@@ -59,8 +59,8 @@ void browser_clear(struct browser *browser)
 
 static void keep_zoomed_groups(struct browser *browser)
 {
-	AUTO(mem_free)
-	bool *under = stacks_under(&browser->query->functions, browser->zoom_function);
+	AUTO(mem_free) bool *under =
+		stacks_under(&browser->query->functions, browser->zoom_function);
 	struct group_list *groups = &browser->groups;
 	size_t kept = 0;
 	for (size_t i = 0; i < groups->count; i++)

@@ -54,8 +54,8 @@ static void add_file(struct listing *listing, const struct annotated_file *file)
 		uint32_t first = MAX(next, line->line - MIN(line->line, CONTEXT_LINES));
 		if (i && first > next && file->text.lines.count)
 			add_note(listing, "  ...", LOOK_DIM);
-		uint32_t after = i + 1 < file->lines.count ? line[1].line - line->line - 1 :
-							     CONTEXT_LINES;
+		uint32_t after =
+			i + 1 < file->lines.count ? line[1].line - line->line - 1 : CONTEXT_LINES;
 		next = line->line + MIN(after, CONTEXT_LINES) + 1;
 		for (uint32_t number = first; number < next; number++)
 			add_source_line(listing, file, number,

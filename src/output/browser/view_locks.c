@@ -7,12 +7,12 @@ static void add_stack(struct browser *browser, struct listing *listing, uint64_t
 {
 	const struct function_table *functions = &browser->query->functions;
 	struct call site = stack_site(functions, stack->stack);
-	struct line line = browser_function_line(browser, line_id(parent, role, stack->stack),
-						 site.function);
-	AUTO(mem_free)
-	char *name = site.inlined ? string_format("%s %s, in %s", role, line.name,
-						  frame_function(functions, site.frame)->name) :
-				    string_format("%s %s", role, line.name);
+	struct line line =
+		browser_function_line(browser, line_id(parent, role, stack->stack), site.function);
+	AUTO(mem_free) char *name =
+		site.inlined ? string_format("%s %s, in %s", role, line.name,
+					     frame_function(functions, site.frame)->name) :
+			       string_format("%s %s", role, line.name);
 	line.name = name;
 	line.detail = stack->reason ? wait_reason_name(stack->reason) : "";
 	line.depth = 2;
@@ -34,11 +34,11 @@ static void add_stack(struct browser *browser, struct listing *listing, uint64_t
 static void add_lock(struct browser *browser, struct listing *listing,
 		     const struct lock_contention *lock)
 {
-	AUTO(mem_free)
-	char *name = string_format("%s %s", wait_reason_name(lock->kind), lock->name);
-	AUTO(mem_free)
-	char *detail = string_format("%s waits, longest %s", format_count(lock->waits).text,
-				     format_duration(lock->longest_ns).text);
+	AUTO(mem_free) char *name =
+		string_format("%s %s", wait_reason_name(lock->kind), lock->name);
+	AUTO(mem_free) char *detail =
+		string_format("%s waits, longest %s", format_count(lock->waits).text,
+			      format_duration(lock->longest_ns).text);
 	struct line line = {
 		.id = line_id(lock->address, name, lock->pid),
 		.name = name,

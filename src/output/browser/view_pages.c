@@ -5,9 +5,8 @@
 static void fill_summary(struct browser *browser, struct listing *listing)
 {
 	AUTO(summary_release) struct summary *summary = NULL;
-	AUTO(error_release)
-	struct error *err = summary_create(browser->options->profile, &browser->query->filter,
-					   &summary);
+	AUTO(error_release) struct error *err =
+		summary_create(browser->options->profile, &browser->query->filter, &summary);
 	if (err) {
 		listing_add_text(listing, err->message);
 		return;

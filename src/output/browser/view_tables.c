@@ -64,9 +64,8 @@ static void add_thread(struct listing *listing, const struct profile *profile, u
 			buffer_printf(&detail, "%s%s %3.0f%%", state ? " " : "",
 				      thread_state_name(state),
 				      100 * share_of(ns[state], states_sum(ns)));
-	AUTO(mem_free)
-	char *name = string_format("%-7" PRIu32 " %s", thread->tid,
-				   profile_string(profile, thread->name));
+	AUTO(mem_free) char *name = string_format("%-7" PRIu32 " %s", thread->tid,
+						  profile_string(profile, thread->name));
 	listing_add(listing, (struct line){ .id = line_id(0, "", index),
 					    .name = name,
 					    .detail = buffer_text(&detail),

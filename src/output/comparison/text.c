@@ -118,9 +118,9 @@ static void print_row(FILE *stream, const struct comparison_row *row, enum measu
 		verdict_word(change->verdict, unit == MEASURE_NS), ink(style, INK_PLAIN),
 		row_state(function));
 
-	AUTO(mem_free)
-	char *name = string_format("%s%s%s%s", function->in_kernel ? "[k] " : "", function->name,
-				   function->caller ? ", from " : "", function->caller ?: "");
+	AUTO(mem_free) char *name =
+		string_format("%s%s%s%s", function->in_kernel ? "[k] " : "", function->name,
+			      function->caller ? ", from " : "", function->caller ?: "");
 	if (style->width)
 		text_print_fitted(stream, name,
 				  MAX(style->width, FIGURES_WIDTH + 30) - FIGURES_WIDTH, false);

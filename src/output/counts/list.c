@@ -7,9 +7,8 @@ static void print_event(FILE *stream, const struct found_event *event,
 			const struct text_style *style)
 {
 	const char *remark = event->reason ?: event->limit;
-	AUTO(mem_free)
-	char *rest = remark ? string_format("%s [%s]", event->description, remark) :
-			      string_copy(event->description);
+	AUTO(mem_free) char *rest = remark ? string_format("%s [%s]", event->description, remark) :
+					     string_copy(event->description);
 	size_t used = 2 + MAX(text_width(event->name), NAME_WIDTH) + 1;
 	fputs("  ", stream);
 	text_print_fitted(stream, event->name, used - 2, *rest);

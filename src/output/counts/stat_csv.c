@@ -40,8 +40,8 @@ static void print_line(const struct sheet *sheet, const char *label, const struc
 	else
 		fprintf(stream, "%.*f%s", event->unit ? 2 : 0, count->runs.mean, next);
 	print_field(sheet, event->is_clock ? "msec" : event->unit ?: "", next);
-	AUTO(mem_free)
-	char *name = string_format("%s%s", event->name, event->user_only ? ":u" : "");
+	AUTO(mem_free) char *name =
+		string_format("%s%s", event->name, event->user_only ? ":u" : "");
 	print_field(sheet, name, next);
 	if (sheet->result->repeats > 1)
 		fprintf(stream, "%.2f%%%s", 100 * stat_spread(&count->runs), next);

@@ -114,8 +114,8 @@ static void grid_print(FILE *stream, struct grid *grid)
 {
 	AUTO(mem_free) size_t *widths = mem_alloc(grid->columns, sizeof(*widths));
 	for (size_t i = 0; i < grid->cells.count; i++)
-		widths[i % grid->columns] = MAX(widths[i % grid->columns],
-						text_width(grid->cells.items[i]));
+		widths[i % grid->columns] =
+			MAX(widths[i % grid->columns], text_width(grid->cells.items[i]));
 	fputc('\n', stream);
 	for (size_t i = 0; i < grid->cells.count; i++) {
 		const char *cell = grid->cells.items[i];

@@ -47,8 +47,8 @@ static void add_stack(struct callgrind *grind, const struct call_list *calls, ui
 		      struct site_cost cost)
 {
 	vector_for_each(call, calls) {
-		bool is_in_own_file = call->file ==
-				      export_declaration(grind->query, call->function)->file;
+		bool is_in_own_file =
+			call->file == export_declaration(grind->query, call->function)->file;
 		struct site site = { call->function, is_in_own_file ? call->line : 0,
 				     call == vector_last(calls) ? NO_CALLEE : call[1].function };
 		grind->last_seen[call->function] = number;
@@ -130,8 +130,7 @@ static void print_header(FILE *stream, const struct query *query,
 struct error *callgrind_write(const struct query *query, const struct export_options *options,
 			      FILE *stream)
 {
-	AUTO(callgrind_deinit)
-	struct callgrind grind = {
+	AUTO(callgrind_deinit) struct callgrind grind = {
 		.query = query,
 		.stream = stream,
 		.last_seen = mem_alloc(query->functions.count, sizeof(uint32_t)),

@@ -162,8 +162,8 @@ static uint32_t stack_index(struct thread_tables *tables, const struct timed_sam
 		if (call == vector_last(calls) && sample->state != STATE_RUNNING)
 			key.category = wait_category(sample);
 		uint32_t frame = frame_index(tables, key);
-		uint32_t *next = index_map_insert(&tables->by_prefix, key_pair(*stack, frame),
-						  &added);
+		uint32_t *next =
+			index_map_insert(&tables->by_prefix, key_pair(*stack, frame), &added);
 		if (added)
 			*next = TABLE_ADD(tables->stacks, json_count(frame),
 					  json_count_if(*stack != NO_STACK, *stack));
@@ -185,16 +185,15 @@ static void add_sample(struct thread_tables *tables, const struct timed_sample *
 		       uint64_t *latest_ns)
 {
 	const struct firefox *firefox = tables->firefox;
-	uint64_t longest_ns = MAX(firefox->query->profile->recording.end_ns / WAIT_PIECES,
-				  NS_PER_MS);
-	uint64_t pieces = firefox->is_time ?
-				  MIN(sample->duration_ns / longest_ns, WAIT_PIECES) + 1 :
-				  1;
+	uint64_t longest_ns =
+		MAX(firefox->query->profile->recording.end_ns / WAIT_PIECES, NS_PER_MS);
+	uint64_t pieces =
+		firefox->is_time ? MIN(sample->duration_ns / longest_ns, WAIT_PIECES) + 1 : 1;
 	uint32_t stack = stack_index(tables, sample);
 	for (uint64_t piece = 0; piece < pieces; piece++) {
 		uint64_t weight = sample->weight / pieces + (piece ? 0 : sample->weight % pieces);
-		*latest_ns = MAX(*latest_ns,
-				 sample->time_ns + sample->duration_ns / pieces * piece);
+		*latest_ns =
+			MAX(*latest_ns, sample->time_ns + sample->duration_ns / pieces * piece);
 		TABLE_ADD(tables->samples, json_count(stack), json_ms(*latest_ns),
 			  firefox->is_time ? json_ms(weight) : json_count(weight),
 			  json_count(sample->state == STATE_RUNNING ? weight / NS_PER_US : 0));
@@ -206,9 +205,8 @@ static void add_sample(struct thread_tables *tables, const struct timed_sample *
 static json_t *describe_thread(const struct profile *profile, uint32_t index)
 {
 	const struct profile_thread *thread = &profile->threads.items[index];
-	const struct profile_thread *process = thread->process ?
-						       &profile->threads.items[thread->process] :
-						       thread;
+	const struct profile_thread *process =
+		thread->process ? &profile->threads.items[thread->process] : thread;
 	json_t *out = json_object();
 	json_put(out, "name", export_json_name(profile_string(profile, thread->name)));
 	json_put(out, "processName", export_json_name(profile_string(profile, process->name)));
@@ -232,8 +230,8 @@ static json_t *make_thread(struct firefox *firefox, const struct timed_sample *s
 	json_t *thread = describe_thread(firefox->query->profile, samples->thread);
 	AUTO(thread_tables_deinit) struct thread_tables tables = { firefox };
 	tables.samples = table_create(thread, "samples", "stack time weight threadCPUDelta");
-	tables.markers = table_create(thread, "markers",
-				      "name startTime endTime phase category data");
+	tables.markers =
+		table_create(thread, "markers", "name startTime endTime phase category data");
 	tables.stacks = table_create(thread, "stackTable", "frame prefix");
 	tables.frames = table_create(thread, "frameTable",
 				     "func category subcategory line column address inlineDepth "
@@ -256,8 +254,8 @@ static json_t *make_meta(const struct firefox *firefox)
 {
 	const struct query *query = firefox->query;
 	const struct profile *profile = query->profile;
-	uint64_t frequency = profile->events.count ? profile->events.items[query->event].frequency :
-						     0;
+	uint64_t frequency =
+		profile->events.count ? profile->events.items[query->event].frequency : 0;
 	json_t *meta = json_pack("{si si si si sb sb sb sb s[]}", "preprocessedProfileVersion",
 				 PROCESSED_VERSION, "version", GECKO_VERSION, "processType", 0,
 				 "stackwalk", 1, "symbolicated", true, "usesOnlyOneStackType", true,

@@ -93,8 +93,8 @@ static void add_stack(struct gmon *gmon, uint32_t stack, uint64_t weight, uint64
 		const struct profile_function *symbol = frame_symbol(profile, stacks[stack].frame);
 		if (!symbol || frame->object != gmon->object)
 			continue;
-		uint64_t address = symbol->address + (frame->offset - symbol->offset) -
-				   !!frame->is_return;
+		uint64_t address =
+			symbol->address + (frame->offset - symbol->offset) - !!frame->is_return;
 		if (callee) {
 			struct arc arc = { address, callee->address };
 			*arc_map_insert(&gmon->arcs, arc, NULL) += samples;
@@ -180,8 +180,8 @@ struct error *gmon_write(const struct query *query, const struct export_options 
 	while (is_time && gmon.tick < NS_PER_S && gmon.weight / gmon.tick > TICKS_MAX)
 		gmon.tick *= 10;
 
-	double share = (double)gmon.weight /
-		       (double)MAX(is_time ? groups.weight : groups.samples, 1);
+	double share =
+		(double)gmon.weight / (double)MAX(is_time ? groups.weight : groups.samples, 1);
 	if (share < 0.95)
 		notify_warn(
 			options->notifier,

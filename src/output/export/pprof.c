@@ -145,8 +145,8 @@ static void put_sample(struct pprof *pprof, const struct group *group, bool with
 static void put_line(struct pprof *pprof, const struct call *call)
 {
 	bool added;
-	uint32_t *id = index_map_insert(&pprof->functions, key_pair(call->function, call->file),
-					&added);
+	uint32_t *id =
+		index_map_insert(&pprof->functions, key_pair(call->function, call->file), &added);
 	if (added) {
 		const struct function *function = &pprof->query->functions.items[call->function];
 		*id = (uint32_t)index_map_count(&pprof->functions);
@@ -232,8 +232,7 @@ struct error *pprof_write(const struct query *query, const struct export_options
 			  FILE *stream)
 {
 	const struct profile *profile = query->profile;
-	AUTO(pprof_deinit)
-	struct pprof pprof = {
+	AUTO(pprof_deinit) struct pprof pprof = {
 		.query = query,
 		.profile = profile,
 		.has_location = mem_alloc(profile->frames.count + 1, sizeof(bool)),

@@ -60,9 +60,8 @@ static uint64_t print_thread(struct speedscope *scope, const struct timed_sample
 	const struct profile *profile = scope->query->profile;
 	const struct profile_thread *thread = &profile->threads.items[samples->thread];
 	FILE *stream = scope->stream;
-	AUTO(mem_free)
-	char *name = string_format("%s %" PRIu32, profile_string(profile, thread->name),
-				   thread->tid);
+	AUTO(mem_free) char *name =
+		string_format("%s %" PRIu32, profile_string(profile, thread->name), thread->tid);
 	print_member(stream, "{\"type\":\"sampled\",\"name\":", export_json_name(name));
 
 	AUTO(vector_deinit) VECTOR(uint64_t) weights = { 0 };
@@ -90,8 +89,7 @@ static uint64_t print_thread(struct speedscope *scope, const struct timed_sample
 struct error *speedscope_write(const struct query *query, const struct export_options *options,
 			       FILE *stream)
 {
-	AUTO(speedscope_deinit)
-	struct speedscope scope = {
+	AUTO(speedscope_deinit) struct speedscope scope = {
 		.query = query,
 		.stream = stream,
 		.frames = json_array(),

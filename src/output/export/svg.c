@@ -76,10 +76,9 @@ struct error *svg_write(const struct query *query, const struct export_options *
 	struct cost whole = tree->items[0].total;
 	struct flame_key legend[ARRAY_SIZE(keys) + 1] = { 0 };
 	memcpy(legend, keys, whole.waiting ? sizeof(keys) : WAITING_KEYS * sizeof(*keys));
-	AUTO(mem_free)
-	char *subtitle = string_format("%s: %s, from %s samples", export_measure(query, options),
-				       format_weight(&drawing, whole).text,
-				       format_count(whole.samples).text);
+	AUTO(mem_free) char *subtitle = string_format(
+		"%s: %s, from %s samples", export_measure(query, options),
+		format_weight(&drawing, whole).text, format_count(whole.samples).text);
 
 	drawing.graph.title = export_title(query->profile);
 	drawing.graph.subtitle = subtitle;

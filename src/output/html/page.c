@@ -150,14 +150,13 @@ static void add_sample(struct builder *builder, const struct sample *sample)
 {
 	struct page *page = builder->page;
 	bool waits = sample->state != STATE_RUNNING;
-	const uint32_t *number = index_map_find(&builder->meaning_numbers,
-						key_pair(sample->stack, waits));
+	const uint32_t *number =
+		index_map_find(&builder->meaning_numbers, key_pair(sample->stack, waits));
 	if (!number) /* the file changed between our two readings of it */
 		return;
 	const struct stack_meaning *meaning = &builder->meanings.items[*number];
-	const struct lock_contention *lock = sample->state == STATE_BLOCKED ?
-						     lock_list_find(&page->locks, sample->lock) :
-						     NULL;
+	const struct lock_contention *lock =
+		sample->state == STATE_BLOCKED ? lock_list_find(&page->locks, sample->lock) : NULL;
 	struct cell_key key = { {
 		[CELL_THREAD] = numbering_add(&page->threads, sample->thread),
 		[CELL_NODE] = meaning->node,

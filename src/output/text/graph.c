@@ -97,14 +97,14 @@ static void draw_fork(struct drawing *drawing, const struct branch_list *branche
 		bool last = i + 1 == count;
 		if (kind != GRAPH_FLAT) {
 			uint64_t of = kind == GRAPH_FRACTAL ? parent : cost_weight(drawing->whole);
-			struct short_text share = format_share(share_of(weight, of),
-							       drawing->whole.samples);
+			struct short_text share =
+				format_share(share_of(weight, of), drawing->whole.samples);
 			bool sole = !nesting && weight == parent;
 			const char *margin = buffer_text(&drawing->indent);
 			fprintf(stream, "%s|\n%s", margin, margin);
-			int width = sole ? fprintf(stream, "---") :
-					   fprintf(stream, "%c--%s--", last ? ' ' : '|',
-						   share.text);
+			int width =
+				sole ? fprintf(stream, "---") :
+				       fprintf(stream, "%c--%s--", last ? ' ' : '|', share.text);
 			print_function(drawing, "", branch->function);
 			buffer_printf(&drawing->indent, "%-*s", width, last ? "" : "|");
 		}

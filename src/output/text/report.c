@@ -72,9 +72,9 @@ static void measure(struct report *report)
 	vector_for_each(row, table) {
 		if (!is_shown(report, row))
 			continue;
-		struct short_text weight = format_weight(cost_weight(ranked_cost(report, row)),
-							 unit_of(report, table_context(table, row)),
-							 0);
+		struct short_text weight =
+			format_weight(cost_weight(ranked_cost(report, row)),
+				      unit_of(report, table_context(table, row)), 0);
 		report->weight_width = MAX(report->weight_width, (int)strlen(weight.text));
 		for (size_t key = 0; key + 1 < table->keys.count; key++) {
 			size_t width = text_width(table_text(table, row, key)) +
@@ -186,8 +186,8 @@ static void print_row(const struct report *report, const struct row *row, size_t
 			      estimated ? cost.samples : 0)
 			.text);
 	if (report->has_totals) {
-		struct cost other = report->options->totals == TOTALS_FIRST ? row->self :
-									      row->total;
+		struct cost other =
+			report->options->totals == TOTALS_FIRST ? row->self : row->total;
 		fprintf(report->stream, " %8s",
 			format_share(share_of(cost_weight(other), cost_weight(whole)), precision)
 				.text);
@@ -232,9 +232,9 @@ void report_print(FILE *stream, const struct table *table, const struct summary 
 	print_description(&report, summary);
 	print_titles(&report);
 
-	AUTO(graph_printer_deinit)
-	struct graph_printer graphs = { stream, table, options->graph,
-					options->totals == TOTALS_FIRST };
+	AUTO(graph_printer_deinit) struct graph_printer graphs = {
+		stream, table, options->graph, options->totals == TOTALS_FIRST
+	};
 	size_t shown = 0;
 	for (size_t i = 0; i <= profile->events.count; i++)
 		shown += print_rows(&report, &graphs, &wholes[i]);

@@ -108,10 +108,10 @@ static void print_thread_time(const struct page *page)
 	}
 	size_t column = (size_t)fprintf(page->stream, "thread time %s", format_duration(sum).text);
 	for (int state = 0; state < STATE_COUNT; state++) {
-		AUTO(mem_free)
-		char *part = string_format(" %c %s %s (%.0f%%)", state ? '+' : '=', names[state],
-					   format_duration(totals->ns[state]).text,
-					   100 * share_of(totals->ns[state], sum));
+		AUTO(mem_free) char *part =
+			string_format(" %c %s %s (%.0f%%)", state ? '+' : '=', names[state],
+				      format_duration(totals->ns[state]).text,
+				      100 * share_of(totals->ns[state], sum));
 		if (column + strlen(part) > page->width)
 			column = (size_t)fprintf(page->stream, "\n ");
 		column += (size_t)fprintf(page->stream, "%s", part);
@@ -183,8 +183,8 @@ static void print_running(struct page *page, size_t spared)
 		if (!deserves_line(summary, row->self) ||
 		    page->lines.count + spared >= SUMMARY_ROWS)
 			continue;
-		AUTO(mem_free)
-		char *total = string_format(" %6s ", running_share(page, row->total).text);
+		AUTO(mem_free) char *total =
+			string_format(" %6s ", running_share(page, row->total).text);
 		vector_push(&page->lines,
 			    { running_figures(page, row->self, total),
 			      string_copy(page->functions[row->hottest.function].name),
@@ -204,9 +204,8 @@ static void print_running(struct page *page, size_t spared)
 			vector_push(&page->lines,
 				    { running_figures(page, row->self, ""), string_copy(row->cause),
 				      running_detail(page, row) });
-	AUTO(mem_free)
-	char *kernel = string_format("  %s in all",
-				     running_share(page, summary->kernel.weight).text);
+	AUTO(mem_free) char *kernel =
+		string_format("  %s in all", running_share(page, summary->kernel.weight).text);
 	end_section(page, "IN THE KERNEL", INK_HOT, kernel);
 }
 
@@ -308,12 +307,12 @@ static void print_blocked(struct page *page)
 			continue;
 		const struct blocked_row *top = &rows->items[0];
 		uint32_t threads = MAX(rows->threads / MAX(page->profile->recording.runs, 1), 1);
-		char *name = kind == WAIT_IDLE ?
-				     string_format("(%s idle thread%s)", format_count(threads).text,
-						   plural(threads)) :
-				     string_format("(waiting for %s)", top->reason == REASON_CHILD ?
-									       "children" :
-									       "threads");
+		char *name =
+			kind == WAIT_IDLE ?
+				string_format("(%s idle thread%s)", format_count(threads).text,
+					      plural(threads)) :
+				string_format("(waiting for %s)",
+					      top->reason == REASON_CHILD ? "children" : "threads");
 		vector_push(&page->lines,
 			    { string_format("%9s%9s", format_duration(rows->ns).text, ""), name,
 			      blocked_detail(page, top) });

@@ -38,8 +38,8 @@ static void leg_add(struct leg *leg, const struct path *path, const struct path_
 	uint64_t from_ns = step->start_ns - path->start_ns, to_ns = from_ns + step->duration_ns;
 	for (uint64_t cell = from_ns / cell_ns; cell < TIMELINE_WIDTH && cell * cell_ns < to_ns;
 	     cell++)
-		leg->cells[cell][step->state] += MIN(to_ns, (cell + 1) * cell_ns) -
-						 MAX(from_ns, cell * cell_ns);
+		leg->cells[cell][step->state] +=
+			MIN(to_ns, (cell + 1) * cell_ns) - MAX(from_ns, cell * cell_ns);
 
 	/* Where it was when it lost the CPU says little. */
 	struct path_step like = *step;
@@ -59,8 +59,8 @@ static void gather_legs(const struct path *path, bool all, struct legs *legs)
 {
 	AUTO(total_map_deinit) struct total_map totals = { 0 };
 	vector_for_each(step, path)
-		*total_map_insert(&totals, key_pair(step->thread, step->command),
-				  NULL) += step->duration_ns;
+		*total_map_insert(&totals, key_pair(step->thread, step->command), NULL) +=
+			step->duration_ns;
 	AUTO(index_map_deinit) struct index_map indexes = { 0 };
 	vector_for_each(step, path) {
 		uint64_t key = key_pair(step->thread, step->command);

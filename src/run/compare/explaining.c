@@ -76,8 +76,7 @@ struct error *turns_record(struct turns *turns, uint64_t deadline_ns, struct com
 {
 	AUTO(fd_close) int fd = -1;
 	TRY(file_create_anonymous(&fd));
-	AUTO(explaining_deinit)
-	struct explaining explaining = {
+	AUTO(explaining_deinit) struct explaining explaining = {
 		.turns = turns,
 		.options = { .capture = turns->options->capture,
 			     .command = turns->words[SIDE_OLD].items,

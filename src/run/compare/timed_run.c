@@ -28,8 +28,8 @@ static void open_counters(struct timed_run *run, struct event_list *events, pid_
 		event->attr.read_format = READING_FORMAT;
 		event->attr.inherit = event->attr.disabled = event->attr.enable_on_exec = 1;
 		struct event_place place = { .pid = pid, .cpu = -1, .group_fd = -1 };
-		AUTO(error_release)
-		struct error *err = event_attempt(event, place, vector_push(fds, -1));
+		AUTO(error_release) struct error *err =
+			event_attempt(event, place, vector_push(fds, -1));
 		struct timed_count *count = &run->counts.items[event->id];
 		if (err && !count->absence)
 			count->absence = TAKE(err->message);

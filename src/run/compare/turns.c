@@ -87,8 +87,8 @@ bool round_goes_on(const struct turns *turns, const struct round *round, size_t 
 		goes_on &= pairs < round->most && taken_ns + taken_ns / pairs < allowed_ns &&
 			   !(is_tight && pairs >= PAIRS_TO_TRUST);
 
-	uint64_t per_mille = options->runs ? 1000 * pairs / options->runs :
-					     1000 * taken_ns / MAX(allowed_ns, 1);
+	uint64_t per_mille =
+		options->runs ? 1000 * pairs / options->runs : 1000 * taken_ns / MAX(allowed_ns, 1);
 	notify_progress(options->capture.notifier, round->task,
 			goes_on ? MIN(per_mille, 999) : 1000, 1000);
 	return goes_on;

@@ -32,8 +32,8 @@ static struct error *set(const struct ftrace_instance *instance, const char *fol
 {
 	AUTO(mem_free) char *path = string_format("%s/%s/%s", instance->path, folder, file);
 	AUTO(fd_close) int fd = openat(instance->tracefs, path, O_WRONLY | O_CLOEXEC);
-	struct error *err = fd < 0 ? error_from_errno(errno, "open") :
-				     fd_write_all(fd, value, strlen(value));
+	struct error *err =
+		fd < 0 ? error_from_errno(errno, "open") : fd_write_all(fd, value, strlen(value));
 	return err ? error_wrap(err, "setting %s/%s of an ftrace instance", folder, file) : NULL;
 }
 

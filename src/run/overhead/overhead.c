@@ -242,8 +242,8 @@ static struct error *conclude(struct study *study)
 	struct effect switching = effect_times(per_switch, study->switches.mean);
 	struct effect creating = effect_times(per_thread, study->threads.mean);
 	/* Without a sample, the two variants differ by chance alone. */
-	struct effect sampling = study->samples.mean > 0 ? effect_of(&study->sampling_cpu) :
-							   (struct effect){ 0, 0 };
+	struct effect sampling =
+		study->samples.mean > 0 ? effect_of(&study->sampling_cpu) : (struct effect){ 0, 0 };
 	struct effect attached =
 		result->variants[study->samples.mean > 0 ? VARIANT_IDLE : VARIANT_RECORDING]
 			.added_cpu_ns;
@@ -252,11 +252,11 @@ static struct error *conclude(struct study *study)
 	causes[CAUSE_SWITCHES] = (struct cause_result){ study->switches.mean, switching };
 	/* The timer finds threads by looking now and then, and misses the short ones. */
 	bool sees_threads = !text_equal(result->capture, "timer");
-	causes[CAUSE_THREADS] = (struct cause_result){ sees_threads ? study->threads.mean : NAN,
-						       creating };
-	causes[CAUSE_REST] = (struct cause_result){
-		NAN, effect_less(effect_less(attached, switching), creating)
-	};
+	causes[CAUSE_THREADS] =
+		(struct cause_result){ sees_threads ? study->threads.mean : NAN, creating };
+	causes[CAUSE_REST] =
+		(struct cause_result){ NAN,
+				       effect_less(effect_less(attached, switching), creating) };
 	causes[CAUSE_INHERITING] = (struct cause_result){ NAN, effect_of(&study->inheriting_cpu) };
 	return NULL;
 }
@@ -287,8 +287,8 @@ static struct error *check(const struct overhead_options *options)
 struct error *overhead_run(const struct overhead_options *options, struct overhead_result *result)
 {
 	TRY(check(options));
-	AUTO(study_deinit)
-	struct study study = { options, result, options->recording, .random = { clock_now_ns() } };
+	AUTO(study_deinit) struct study study = { options, result, options->recording,
+						  .random = { clock_now_ns() } };
 	TRY(rerun_init(&study.rerun, options->recording.capture.notifier));
 	for (int variant = 0; variant < VARIANT_COUNT; variant++) {
 		if ((variant != VARIANT_PER_CPU || options->per_cpu) &&

@@ -61,8 +61,8 @@ struct error *feed_map(struct feed *feed, int fd, uint32_t cpu, size_t size)
 		int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 		if (copy < 0)
 			return error_from_errno(errno, "mapping a ring buffer");
-		struct error *err = perf_ring_init(&owner->ring, copy, cpu, size, &feed->decoder,
-						   &feed->sink);
+		struct error *err =
+			perf_ring_init(&owner->ring, copy, cpu, size, &feed->decoder, &feed->sink);
 		if (!err)
 			break;
 		if (size <= (size_t)getpagesize())

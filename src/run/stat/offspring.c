@@ -53,8 +53,8 @@ static void follow_task(void *context, const struct raw_event *event)
 		snprintf(thread->comm, sizeof(thread->comm), "%s", event->name.comm);
 	}
 	offspring->lost |= event->kind == RAW_LOST;
-	offspring->child_ended |= event->kind == RAW_EXIT &&
-				  event->tid != offspring->threads.items[0].tid;
+	offspring->child_ended |=
+		event->kind == RAW_EXIT && event->tid != offspring->threads.items[0].tid;
 }
 
 static void take_report(void *context, uint32_t cpu, struct cursor body)

@@ -113,8 +113,8 @@ static void divide_into_passes(struct plan *plan)
 
 struct error *plan_init(struct plan *plan, const struct stat_options *options)
 {
-	const char *clock = capture_is_system_wide(&options->watch.capture) ? "cpu-clock" :
-									      "task-clock";
+	const char *clock =
+		capture_is_system_wide(&options->watch.capture) ? "cpu-clock" : "task-clock";
 	AUTO(mem_free) char *defaults = string_format("%s," SOFTWARE_EVENTS, clock);
 	if (options->syscalls.count) {
 		/* The processor's counters are left to the system calls. */

@@ -24,12 +24,11 @@ static void offer(const char *name, bool may_take_counter, struct stat_table *ta
 		event->attr.disabled = 1;
 		/* Closing the last event of a tracepoint is slow, and reading its id took
 		 * privilege. */
-		AUTO(error_release)
-		struct error *err = event_is_tracepoint(event) ?
-					    NULL :
-					    event_attempt(event, EVENT_THIS_THREAD, &fd);
-		bool has_stand_in = err && err->errnum == EACCES &&
-				    event_is_context_switches(event);
+		AUTO(error_release) struct error *err =
+			event_is_tracepoint(event) ? NULL :
+						     event_attempt(event, EVENT_THIS_THREAD, &fd);
+		bool has_stand_in =
+			err && err->errnum == EACCES && event_is_context_switches(event);
 		if ((err && !has_stand_in) ||
 		    (event->happens_in_kernel && event->attr.exclude_kernel))
 			return;

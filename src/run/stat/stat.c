@@ -92,9 +92,8 @@ static void end_interval(struct run *run, uint64_t now_ns)
 	const struct stat_options *options = run->study->options;
 	size_t count = run->scope.places.count * run->study->plan.events.id_count;
 	struct counter_reading *readings = counters_read(&run->counters);
-	AUTO(mem_free)
-	struct counter_reading *changes = TAKE(run->interval_start) ?:
-						  mem_alloc(count, sizeof(*changes));
+	AUTO(mem_free) struct counter_reading *changes =
+		TAKE(run->interval_start) ?: mem_alloc(count, sizeof(*changes));
 	for (size_t i = 0; i < count; i++)
 		changes[i] = reading_since(changes[i], readings[i]);
 

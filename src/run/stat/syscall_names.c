@@ -40,8 +40,8 @@ struct error *syscall_numbers(const char *pattern, struct id_list *numbers)
 	}
 	if (others.count < ARRAY_SIZE(calls))
 		return NULL;
-	struct error *err = error_usage("there is no system call '%s' on this architecture",
-					pattern);
+	struct error *err =
+		error_usage("there is no system call '%s' on this architecture", pattern);
 	const char *nearest = text_list_nearest(&others, pattern);
 	return nearest ? error_advise(err, "Did you mean %s?", nearest) : err;
 }

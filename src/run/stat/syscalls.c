@@ -116,8 +116,7 @@ static struct error *calibrate(struct syscalls *syscalls, bool *ran)
 	AUTO(mem_free) char *filter = make_filter(&syscalls->numbers, number);
 	AUTO(scope_deinit) struct scope ourselves = { .inherit = real->scope->inherit };
 	vector_push(&ourselves.places, (struct event_place){ gettid(), -1, -1 });
-	AUTO(syscall_probe_deinit)
-	struct syscall_probe probe = {
+	AUTO(syscall_probe_deinit) struct syscall_probe probe = {
 		.events = real->events,
 		.table = real->table,
 		.scope = &ourselves,
@@ -227,14 +226,14 @@ void syscalls_start(struct syscalls *syscalls)
 
 static void add_row(struct stat_table *table, const struct ledger_call *call)
 {
-	struct stat_row *row = stat_table_add_row(table, syscall_name(call->number).text,
-						  call->number);
+	struct stat_row *row =
+		stat_table_add_row(table, syscall_name(call->number).text, call->number);
 	double returned = (double)call->returned;
 	bool is_known = call->returned || !call->entered;
 	/* Those that did not return are counted as calls, and add nothing else. */
 	row->calls = (double)call->entered;
-	row->time_ns = is_known ? fmax((double)call->time_ns - returned * table->whole.time_ns, 0) :
-				  NAN;
+	row->time_ns =
+		is_known ? fmax((double)call->time_ns - returned * table->whole.time_ns, 0) : NAN;
 	for (size_t id = 0; id < table->events.count; id++) {
 		const struct stat_event *event = &table->events.items[id];
 		double cost = event->cost_subtracted ? table->whole.counts[id].runs.mean : 0;
@@ -260,8 +259,8 @@ void syscalls_finish(struct syscalls *syscalls)
 	vector_for_each(number, &syscalls->named)
 		ledger_call_map_insert(&probe->ledger.calls, *number, NULL)->number = *number;
 	vector_for_each(number, &syscalls->numbers) {
-		const struct ledger_call *call = ledger_call_map_find(&probe->ledger.calls,
-								      *number);
+		const struct ledger_call *call =
+			ledger_call_map_find(&probe->ledger.calls, *number);
 		if (call)
 			add_row(probe->table, call);
 	}

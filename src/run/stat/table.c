@@ -105,8 +105,8 @@ struct role {
 static struct role role_of(const struct stat_event *event)
 {
 	struct role role = { .modifiers = strchrnul(event->name, ':') };
-	AUTO(mem_free)
-	char *head = string_copy_n(event->name, (size_t)(role.modifiers - event->name));
+	AUTO(mem_free) char *head =
+		string_copy_n(event->name, (size_t)(role.modifiers - event->name));
 	generic_event_find(head, &role.generic);
 	return role;
 }
@@ -122,8 +122,8 @@ static bool derive_ratio(const struct stat_table *table, const struct role *role
 			    !text_equal(roles[index].modifiers, roles[other].modifiers) ||
 			    counts[other].runs.mean <= 0)
 				continue;
-			counts[index].metric = ratio->factor * counts[index].runs.mean /
-					       counts[other].runs.mean;
+			counts[index].metric =
+				ratio->factor * counts[index].runs.mean / counts[other].runs.mean;
 			counts[index].metric_unit = ratio->unit;
 			return true;
 		}

@@ -118,9 +118,8 @@ static __always_inline uint64_t stack_find_top(struct task_struct *task,
 	if (sp < top && (top - sp <= SHORT_STACK_BYTES || above_floor))
 		return top;
 
-	uint64_t go_top = vantage == FROM_SWEEP ?
-				  0 :
-				  goroutine_stack_top(task_saved_registers(task), sp);
+	uint64_t go_top =
+		vantage == FROM_SWEEP ? 0 : goroutine_stack_top(task_saved_registers(task), sp);
 	if (go_top)
 		return go_top;
 
@@ -149,8 +148,8 @@ static __always_inline long stack_copy_piece(struct stack_writer *writer, enum v
 	uint64_t size = PIECE_BYTES - address % PIECE_BYTES;
 	if (size > writer->size - writer->done)
 		size = writer->size - writer->done;
-	void *piece = bpf_dynptr_data(writer->record, USER_STACK_OFFSET + writer->done,
-				      PIECE_BYTES);
+	void *piece =
+		bpf_dynptr_data(writer->record, USER_STACK_OFFSET + writer->done, PIECE_BYTES);
 	barrier_var(size);
 	if (!piece || size > PIECE_BYTES)
 		return 1;
@@ -242,8 +241,8 @@ static __always_inline uint32_t stack_record_write(void *ctx, struct task_struct
 	uint32_t chain_offset = USER_STACK_OFFSET + stack->user_room;
 	if (vantage == FROM_SAMPLE && stack->user_room && !stack->user_is_chain)
 		stack->goroutine_address = goroutine_left_at(task_saved_registers(task), sp);
-	uint32_t size = chain_offset + CHAIN_BYTES +
-			(stack->goroutine_address ? GOROUTINE_BYTES : 0);
+	uint32_t size =
+		chain_offset + CHAIN_BYTES + (stack->goroutine_address ? GOROUTINE_BYTES : 0);
 
 	struct bpf_dynptr record;
 	if (bpf_ringbuf_reserve_dynptr(&ring, size, 0, &record)) {

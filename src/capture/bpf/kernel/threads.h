@@ -30,8 +30,8 @@ static __always_inline struct thread_account *account_find(struct task_struct *t
 /* It allocates, which is not safe under a run queue's lock. */
 static __always_inline struct thread_account *account_create(struct task_struct *task)
 {
-	struct thread_account *account = bpf_task_storage_get(&accounts, task, NULL,
-							      BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct thread_account *account =
+		bpf_task_storage_get(&accounts, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	if (!account)
 		ring_count_loss(RECORD_FORK);
 	return account;

@@ -17,8 +17,8 @@ int on_new_task(uint64_t *arguments)
 	struct task_struct *task = (struct task_struct *)arguments[0];
 	uint64_t clone_flags = arguments[1];
 	struct thread_account *parent = account_find(bpf_get_current_task_btf());
-	bool follows = clone_flags & CLONE_THREAD ? settings.follow_threads :
-						    settings.follow_processes;
+	bool follows =
+		clone_flags & CLONE_THREAD ? settings.follow_threads : settings.follow_processes;
 	if (settings.scope >= SCOPE_CGROUP ? !task_is_wanted(task) : !parent || !follows)
 		return 0;
 	struct thread_account *account = account_create(task);
@@ -139,11 +139,11 @@ static __always_inline void note_futex_memory(struct thread_account *account,
 		return;
 	/* The words before it may lie on a page that is not there. */
 	struct wait_notes *notes = &account->notes;
-	notes->has_futex_memory = user_memory_read(notes->futex_memory, sizeof(notes->futex_memory),
-						   word - NOTED_WORDS_BEFORE, task, vantage) ||
-				  user_memory_read(notes->futex_memory + NOTED_WORDS_BEFORE,
-						   NOTED_WORDS_AFTER * sizeof(*word), word, task,
-						   vantage);
+	notes->has_futex_memory =
+		user_memory_read(notes->futex_memory, sizeof(notes->futex_memory),
+				 word - NOTED_WORDS_BEFORE, task, vantage) ||
+		user_memory_read(notes->futex_memory + NOTED_WORDS_BEFORE,
+				 NOTED_WORDS_AFTER * sizeof(*word), word, task, vantage);
 }
 
 static __always_inline void switch_out(struct thread_account *account, struct task_struct *task,
@@ -183,8 +183,8 @@ static __always_inline void switch_in(struct thread_account *account, uint64_t n
 	account->version++;
 
 	uint64_t length_ns = now_ns - began_ns;
-	uint64_t weight_ns = account->swept_ns == began_ns ? length_ns :
-							     wait_draw_weight_ns(length_ns, now_ns);
+	uint64_t weight_ns =
+		account->swept_ns == began_ns ? length_ns : wait_draw_weight_ns(length_ns, now_ns);
 	account->keep_wait = weight_ns;
 	if (weight_ns)
 		account->kept = (struct wait_times){ began_ns, woken_ns, now_ns, weight_ns };
@@ -334,9 +334,9 @@ static __always_inline uint32_t sweep_wait(struct task_struct *task, struct thre
 	struct stack_record record;
 	__builtin_memset(&record, 0, sizeof(record));
 	record.head = record_head_for(RECORD_WAIT_SO_FAR, account, now_ns);
-	record.wait.times = (struct wait_times){ began_ns,
-						 account_woken_ns(account, began_ns, now_ns),
-						 now_ns, length_ns };
+	record.wait.times =
+		(struct wait_times){ began_ns, account_woken_ns(account, began_ns, now_ns), now_ns,
+				     length_ns };
 	if (told) {
 		ring_write(&record.head, offsetof(struct stack_record, stack));
 		return 0;
