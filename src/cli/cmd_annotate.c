@@ -1,3 +1,5 @@
+#include <assert.h>
+
 #include "cli/source_options.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
@@ -60,8 +62,8 @@ static struct error *annotate(struct arguments *arguments, const char *name,
 		annotation_choose_all(query, arguments->least_percent, &functions);
 	if (!functions.count)
 		TRY(annotation_choose(query, name, vector_push(&functions, 0)));
-	vector_for_each(function, &functions)
-		annotate_function(query, *function, &arguments->annotate,
+	for (size_t i = 0; i < functions.count; i++)
+		annotate_function(query, functions.items[i], &arguments->annotate,
 				  vector_push(annotations, { 0 }));
 	return NULL;
 }
@@ -93,6 +95,7 @@ static struct error *run(void *context, char **operands, int *status)
 	AUTO(annotations_deinit) struct annotations annotations = { 0 };
 	TRY(annotate(arguments, name, &reading, &annotations));
 	struct annotation *first = annotations.items;
+	assert(first);
 	if (arguments->output_dir)
 		return write_tree(arguments, first);
 	if (annotations.count == 1 && first->no_instructions &&

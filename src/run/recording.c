@@ -1,5 +1,6 @@
 #include "run/recording.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -387,6 +388,7 @@ struct error *recording_run(const struct recording_options *options, int fd,
 				   "-p, -t, -a, -C or -G");
 	AUTO(recording_session_release) struct recording_session *session = NULL;
 	TRY(recording_session_create(options, fd, &session));
+	assert(session);
 	TRY(run_repeatedly(session, result));
 	return recording_session_finish(session);
 }

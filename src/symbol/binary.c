@@ -11,7 +11,7 @@
 #include "symbol/inflate.h"
 
 /* The first page holds the headers and the build id, and the last the section headers. */
-#define FINGERPRINT_BYTES 4096
+#define FINGERPRINT_BYTES 1024
 
 struct file_header {
 	uint16_t type;

@@ -77,8 +77,8 @@ static void print_stacks(const struct printer *printer, const char *title,
 		else
 			buffer_append_text(&text, "a thread that no sample caught meanwhile");
 		uint32_t id = string_intern(&texts, buffer_text(&text));
-		if (id > lines.count)
-			vector_push(&lines, { string_text(&texts, id) });
+		vector_resize(&lines, MAX(lines.count, id));
+		lines.items[id - 1].text = string_text(&texts, id);
 		lines.items[id - 1].ns += stack->ns;
 	}
 	vector_sort(&lines, compare_lines);

@@ -67,10 +67,8 @@ static void gather_legs(const struct path *path, bool all, struct legs *legs)
 		if (!all && *total_map_insert(&totals, key, NULL) < path->wall_ns / 100)
 			continue;
 		uint32_t *index = index_map_insert(&indexes, key, NULL);
-		if (!*index) {
-			vector_push(legs, { 0 });
-			*index = (uint32_t)legs->count;
-		}
+		*index = *index ?: (uint32_t)legs->count + 1;
+		vector_resize(legs, MAX(legs->count, *index));
 		leg_add(&legs->items[*index - 1], path, step);
 	}
 }
