@@ -10,7 +10,7 @@
 #include "symbol/elf_image.h"
 #include "symbol/inflate.h"
 
-/* The first page holds the headers and the build id, and the last the section headers. */
+/* A file starts with its headers and its build id, and ends with its section headers. */
 #define FINGERPRINT_BYTES 1024
 
 struct file_header {
