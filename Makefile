@@ -45,7 +45,7 @@ test-sanitize:
 
 test-guests: all
 	@$(NEED) test guests dist-amd64 dist-arm64 dist-armhf
-	@$(RUN_TESTS) --build $(BUILD) guests
+	@$(RUN_TESTS) --build $(BUILD) --jobs 2 guests
 
 FUZZ_SECONDS ?= 60
 fuzz: all

@@ -25,6 +25,10 @@ describe_sysroot() {
 	END
 }
 
+# Guest tests run side by side, and each asks for its build.
+exec {lock}<"cross/$arch.ini"
+flock "$lock"
+
 # Meson reads cross files only once, so another sysroot means starting again.
 if [[ ! -f $build/build.ninja ]] || ! describe_sysroot | cmp -s - "$build/sysroot.ini"; then
 	rm -rf "$build"
@@ -37,5 +41,6 @@ fi
 ninja -C "$build" -j "$(nproc)" hotwait "$@"
 
 mkdir -p dist
-"$triplet-strip" -o "dist/hotwait-$arch" "$build/hotwait"
+"$triplet-strip" -o "$build/stripped" "$build/hotwait"
+mv "$build/stripped" "dist/hotwait-$arch"
 echo "dist/hotwait-$arch: $(stat -c %s "dist/hotwait-$arch") bytes"

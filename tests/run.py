@@ -14,7 +14,8 @@ import time
 import traceback
 import unittest
 from collections.abc import Iterator
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -155,15 +156,32 @@ def cases_in(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
             yield each
 
 
-def run_python_tests(folder: Path, patterns: list[str], log: Log) -> None:
+def run_python_tests(folder: Path, files: str, patterns: list[str], log: Log) -> None:
     sys.path[:0] = [str(folder), str(TESTS / "e2e")]
-    for source in sorted(folder.glob("test_*.py")):
+    for source in sorted(folder.glob(files)):
         sys.modules.pop(source.stem, None)  # another suite may have one of the same name
         found = unittest.TestLoader().discover(str(folder), pattern=source.name)
         cases = [case for case in cases_in(found) if is_selected(case.id(), patterns)]
         if cases:
             print(f"{folder.name}/{source.name}: {len(cases)}", flush=True)
             unittest.TestSuite(cases).run(Result(log))
+
+
+def run_side_by_side(suite: str, arguments: argparse.Namespace, log: Log) -> None:
+    """Runs each file of the suite in a process of its own."""
+    def run_file(source: Path) -> list[Outcome]:
+        with tempfile.NamedTemporaryFile("r") as outcomes:
+            subprocess.run([sys.executable, __file__, suite, "--build", arguments.build,
+                            "--file", source.name, "--outcomes", outcomes.name,
+                            *(f"-k{pattern}" for pattern in arguments.patterns),
+                            *["-v"] * arguments.verbose])
+            if not (text := outcomes.read()):
+                return [Outcome(source.name, FAILED, "Its process died.")]
+            return [Outcome(**fields) for fields in json.loads(text)]
+
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        for found in pool.map(run_file, sorted((TESTS / suite).glob("test_*.py"))):
+            log.outcomes += found
 
 
 def collect_sanitizer_reports(folder: Path) -> None:
@@ -183,6 +201,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("-v", "--verbose", action="store_true", help="name each test")
     parser.add_argument("--build", type=Path, default=TESTS.parent / "build",
                         help="the build folder")
+    parser.add_argument("-j", "--jobs", type=int, default=1,
+                        help="how many files of Python tests run at once")
+    parser.add_argument("--file", default="test_*.py", help="only the Python tests of this file")
+    parser.add_argument("--outcomes", type=Path, help="write them here as JSON, with no summary")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no suite '{unknown.pop()}'")
@@ -204,11 +226,16 @@ def main() -> int:
             for suite in arguments.suites:
                 if suite == "unit":
                     run_unit_tests(build, arguments.patterns, log)
+                elif arguments.jobs > 1:
+                    run_side_by_side(suite, arguments, log)
                 else:
-                    run_python_tests(TESTS / suite, arguments.patterns, log)
+                    run_python_tests(TESTS / suite, arguments.file, arguments.patterns, log)
         except KeyboardInterrupt:
             log.add("the run", FAILED, f"It was interrupted:\n{traceback.format_exc()}")
-    log.summarize()
+    if arguments.outcomes:
+        arguments.outcomes.write_text(json.dumps([asdict(each) for each in log.outcomes]))
+    else:
+        log.summarize()
     return 1 if log.having(FAILED) or not log.outcomes else 0
 
 
