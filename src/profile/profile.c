@@ -12,6 +12,9 @@
 /* Real tables take some 10 to 30 times their stored size. A file that asks for more is a trap. */
 #define TABLE_BYTES_ALLOWED(file_bytes) ((UINT64_C(128) << 20) + 500 * (file_bytes))
 
+/* A real sample takes a byte or more. These cost no memory, but each query reads them all. */
+#define SAMPLES_ALLOWED(file_bytes) ((UINT64_C(4) << 20) + 100 * (file_bytes))
+
 static void count_tables(const struct profile *profile, size_t *counts)
 {
 	counts[TABLE_STRINGS] = string_count(&profile->strings);
@@ -176,6 +179,8 @@ static struct error *take_chunk(struct profile *profile, const struct chunk *chu
 	}
 	TRY(table_decode(table, &in, rows));
 	TRY(check_rows(profile, chunk->kind, rows));
+	if (profile->sample_count > SAMPLES_ALLOWED(profile->file->read_to))
+		return error_create("it has far more samples than a recording of this size does");
 	if (chunk->kind == TABLE_SAMPLES)
 		vector_push(&profile->file->sample_chunks,
 			    { profile->file->read_to, chunk->checksum });

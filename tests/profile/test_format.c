@@ -186,6 +186,18 @@ TEST(well_formed_nonsense_is_refused)
 	}
 }
 
+TEST(a_small_file_cannot_claim_endless_samples)
+{
+	AUTO(vector_deinit) struct sample_list written = { 0 };
+	AUTO(fd_close) int fd = write_file(1, 1, &written);
+	for (int n = 0; n < 1000; n++)
+		append_chunk(fd, TABLE_SAMPLES, "\x80\x80\x04", 3);
+	AUTO(profile_release) struct profile *profile = NULL;
+	assert_ok(profile_open(fd, &profile));
+	assert_fails(error_create("%s", profile->damage ?: ""), "far more samples");
+	assert_in_range(profile->sample_count, 1, 5 << 20);
+}
+
 TEST(a_failed_write_is_reported_by_every_later_flush)
 {
 	AUTO(fd_close) int fd = open("/dev/full", O_WRONLY);
@@ -198,4 +210,5 @@ RUN_TESTS(cmocka_unit_test(what_is_written_reads_back), cmocka_unit_test(every_p
 	  cmocka_unit_test(every_damaged_byte_is_noticed),
 	  cmocka_unit_test(what_a_later_release_adds_is_skipped),
 	  cmocka_unit_test(well_formed_nonsense_is_refused),
+	  cmocka_unit_test(a_small_file_cannot_claim_endless_samples),
 	  cmocka_unit_test(a_failed_write_is_reported_by_every_later_flush))
