@@ -132,7 +132,10 @@ class Languages(StackCase):
         self.assertIn(" ".join(JAVA_FLAGS), self.advice())
 
     def test_python(self):
-        python = next(filter(None, (shutil.which(f"python3.{n}") for n in range(12, 20))), None)
+        # A version manager keeps a shim on the PATH even for versions that are not selected.
+        found = filter(None, (shutil.which(f"python3.{n}") for n in range(12, 20)))
+        python = next((path for path in found
+                       if self.run_command(path, "-V", status=None).returncode == 0), None)
         if not python:
             self.skipTest("Python 3.12 or later is not installed")
         script = PROGRAMS / "script.py"

@@ -133,21 +133,6 @@ class Arm64(WithPmu, CountingCase):
         self.assertAlmostEqual(counters["page-faults"]["value"], 1000, delta=100)
         self.assertIn("sysctl kernel.perf_event_paranoid=2", counters["cycles"]["reason"])
 
-    def test_overhead_finds_an_injected_cost_and_none_where_there_is_none(self):
-        work = "/known_work"  # in memory: the shared folder would bring in the host's delays
-        self.shell(f"cp {self.work()} {work}")
-        words = ("overhead", "-r", 4, "--capture", "perf", "--no-waits")
-        result = document(self, *words, "-e", "faults", "-c", 1, work, "touch", 300)
-        slowdown = by_name(result["variants"])["recording"]["slowdown"]
-        self.assertTrue(slowdown["established"], result)
-        self.assertGreater(slowdown["mean"], 0.1)
-        events = by_name(result["causes"])["events"]
-        self.assertAlmostEqual(events["count"], 300, delta=50)
-        self.assertTrue(events["cpu_ns"]["established"])
-
-        result = document(self, *words, "-e", "major-faults", work, "loop", 20_000_000)
-        self.assertLess(by_name(result["variants"])["recording"]["slowdown"]["interval"][0], 0.005)
-
 
 class Armhf(WithPmu, CountingCase):
     board = qemu.ARMHF
@@ -163,8 +148,24 @@ class DeadPmu(GuestCase):
 
 
 class Study(CountingCase):
-    # Most of it is waiting for the kernel to let go of tracepoints.
+    # Otherwise an idle guest follows the host's clock: that adds the host's noise to elapsed times,
+    # and most of the study is waiting for the kernel to let go of tracepoints.
     board = dataclasses.replace(qemu.ARM64, skips_idle=True)
+
+    def test_overhead_finds_an_injected_cost_and_none_where_there_is_none(self):
+        work = "/known_work"  # in memory: the shared folder would bring in the host's delays
+        self.shell(f"cp {self.work()} {work}")
+        words = ("overhead", "-r", 8, "--capture", "perf", "--no-waits")
+        result = document(self, *words, "-e", "faults", "-c", 1, work, "touch", 300)
+        slowdown = by_name(result["variants"])["recording"]["slowdown"]
+        self.assertTrue(slowdown["established"], result)
+        self.assertGreater(slowdown["mean"], 0.1)
+        events = by_name(result["causes"])["events"]
+        self.assertAlmostEqual(events["count"], 300, delta=50)
+        self.assertTrue(events["cpu_ns"]["established"])
+
+        result = document(self, *words, "-e", "major-faults", work, "loop", 20_000_000)
+        self.assertLess(by_name(result["variants"])["recording"]["slowdown"]["interval"][0], 0.005)
 
     def test_the_tracepoint_study_runs_and_leaves_nothing_behind(self):
         study = shutil.copy(support.ROOT / "examples" / "tracepoint-study.sh", self.dir)
