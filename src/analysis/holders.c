@@ -1,12 +1,9 @@
 #include "analysis/holders.h"
 
-/* Less than this is what rounding leaves when every wait has ended. */
-#define NO_WAITERS 1e-6
-
 void hold_edges_add(struct hold_edges *edges, uint32_t lock, uint32_t holder,
 		    const struct sample *wait)
 {
-	if (!wait->duration_ns)
+	if (!wait->duration_ns || !wait->weight)
 		return;
 	double waiters = (double)wait->weight / (double)wait->duration_ns;
 	vector_push(edges, { lock, holder, wait->time_ns, waiters });
@@ -39,13 +36,20 @@ static struct error *gather_spans(const struct query *query, const struct hold_e
 	return NULL;
 }
 
-/* How much of the time that a span stands for lies between two moments. */
-static double weight_within(const struct thread_span *span, uint64_t from_ns, uint64_t to_ns)
+/*
+ * The waiting that went by during a span, between two moments in which `seen` waits stand for
+ * `waiters`. A sampled span stands for several too, so the two factors multiply; but where one poll
+ * found both the waiter and the holder, that was a single chance, and the larger counts alone.
+ */
+static double waiting_within(const struct thread_span *span, uint64_t from_ns, uint64_t to_ns,
+			     double waiters, int seen)
 {
 	if (span->start_ns == span->end_ns)
-		return span->start_ns >= from_ns ? (double)span->weight : 0;
+		return span->start_ns >= from_ns ? (double)span->weight * waiters : 0;
 	double overlap = (double)MIN(span->end_ns, to_ns) - (double)MAX(span->start_ns, from_ns);
-	return overlap * (double)span->weight / (double)(span->end_ns - span->start_ns);
+	double spans = (double)span->weight / (double)(span->end_ns - span->start_ns);
+	return overlap *
+	       (span->flags & SAMPLE_ESTIMATED ? MAX(spans * seen, waiters) : spans * waiters);
 }
 
 struct error *holders_visit(const struct query *query, struct hold_edges *edges,
@@ -59,20 +63,23 @@ struct error *holders_visit(const struct query *query, struct hold_edges *edges,
 
 	/* From one edge to the next, the number of waiters holds still. */
 	double waiters = 0;
+	int seen = 0;
 	for (const struct hold_edge *edge = edges->items; edge < vector_last(edges); edge++) {
 		const struct hold_edge *next = edge + 1;
 		bool same = next->lock == edge->lock && next->holder == edge->holder;
 		waiters = same ? waiters + edge->step : 0;
-		if (waiters < NO_WAITERS)
+		seen = same ? seen + (edge->step > 0 ? 1 : -1) : 0;
+		if (seen <= 0)
 			continue;
 		size_t first = thread_spans_search(&spans, edge->holder, edge->time_ns);
 		size_t end = thread_spans_search(&spans, edge->holder, next->time_ns);
 		if (first && spans.items[first - 1].thread == edge->holder)
 			first--;
 		for (size_t i = first; i < end; i++) {
-			double ns = weight_within(&spans.items[i], edge->time_ns, next->time_ns);
+			double ns = waiting_within(&spans.items[i], edge->time_ns, next->time_ns,
+						   waiters, seen);
 			if (ns > 0)
-				visit(context, edge->lock, &spans.items[i], ns * waiters);
+				visit(context, edge->lock, &spans.items[i], ns);
 		}
 	}
 	return NULL;

@@ -41,6 +41,33 @@ TEST(a_holder_is_blamed_for_what_it_did_while_others_waited)
 	assert_int_equal(stream_leaf(&stream, mutex->holders.items[1].stack), CODE_START + 0x201);
 }
 
+TEST(a_poll_that_finds_waiter_and_holder_counts_once)
+{
+	AUTO(stream_deinit) struct stream stream;
+	stream_init(&stream, (struct raw_source){ .waits = true });
+	stream_fork(&stream, 1, 100, 0);
+	/* One look, standing for 10 ms, finds the holder asleep; it then runs through 30 ms more.
+	 */
+	uint64_t pc = CODE_START;
+	struct raw_wait wait = { .blocked_ns = 100 * US,
+				 .blocked_weight_ns = 10 * MS,
+				 .cause = { REASON_SLEEP },
+				 .stack = { .user_chain = &pc, .user_depth = 1 },
+				 .estimated = true };
+	stream_send(&stream, 1, 10 * MS, (struct raw_event){ RAW_WAIT, .wait = wait });
+	wait.cause = (struct raw_cause){ REASON_MUTEX, 64, 1 };
+	stream_send(&stream, 100, 10 * MS, (struct raw_event){ RAW_WAIT, .wait = wait });
+	for (uint64_t i = 10; i < 40; i++)
+		stream_sample(&stream, 1, i * MS + 1, CODE_START + 1);
+	stream_wait(&stream, 100, 10 * MS, 40 * MS, wait.cause, 0);
+	stream_finish(&stream, 40 * MS);
+
+	AUTO(lock_list_deinit) struct lock_list locks = { 0 };
+	assert_ok(locks_find(stream.query, &locks));
+	assert_int_equal(locks.items[0].holders.items[0].reason, REASON_NONE);
+	assert_int_equal(locks.items[0].holders.items[0].ns, 30 * MS);
+}
+
 /* "tid state milliseconds" of each step; a question mark for one that was not followed. */
 static void assert_path(const struct stream *stream, const char *expected)
 {
@@ -107,6 +134,7 @@ TEST(threads_that_wake_each_other_at_once_do_not_trap_it)
 }
 
 RUN_TESTS(cmocka_unit_test(a_holder_is_blamed_for_what_it_did_while_others_waited),
+	  cmocka_unit_test(a_poll_that_finds_waiter_and_holder_counts_once),
 	  cmocka_unit_test(the_path_follows_wakers),
 	  cmocka_unit_test(without_wakers_it_follows_exits_and_says_what_it_could_not),
 	  cmocka_unit_test(threads_that_wake_each_other_at_once_do_not_trap_it))
