@@ -5,6 +5,8 @@ from support import Case, program
 
 READ = "syscalls:sys_enter_read"
 NEVER = "sched:sched_kthread_stop"
+# A burst of page faults with copies of the stack can overflow an ordinary user's ring.
+SMALL_SAMPLES = ("--call-graph", "fp")
 
 
 def work():
@@ -15,8 +17,8 @@ class Events(Case):
     method = "perf"
 
     def test_each_event_has_its_own_samples_and_period(self):
-        self.record("-q", "-e", "faults/period=10/", "-e", "major-faults,cpu-clock", work(),
-                    "touch", 5000)
+        self.record("-q", *SMALL_SAMPLES, "-e", "faults/period=10/", "-e", "major-faults,cpu-clock",
+                    work(), "touch", 5000)
         events = self.json("report")["events"]
         self.assertEqual([event["name"] for event in events],
                          ["faults/period=10/", "major-faults", "cpu-clock"])
@@ -47,7 +49,7 @@ class Overhead(Case):
 
     def test_the_rounds_run_and_every_figure_has_an_interval(self):
         result = document(self, "overhead", "--capture", "perf", "-r", 3, "-e", "faults", "-c", 10,
-                          "sh", "-c", f"echo >>runs; exec {work()} touch 1000")
+                          *SMALL_SAMPLES, "sh", "-c", f"echo >>runs; exec {work()} touch 1000")
         self.assertEqual((self.dir / "runs").read_text(), "\n" * 3 * (3 + 1))
         variants = by_name(result["variants"])
         self.assertEqual(list(variants), ["bare", "idle", "recording"])

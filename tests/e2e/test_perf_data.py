@@ -18,6 +18,8 @@ from support import program
 PERF = ["unshare", "--mount", "perf"] if support.IS_ROOT else ["perf"]
 QUICK = ["-q", "--no-bpf-event", "-o", "perf.data"]
 CLOCK = ["-e", "cpu-clock", "-F", "5000"]
+if not support.IS_ROOT:
+    CLOCK.append("--user-callchains")  # or newer kernels refuse perf its call chains
 DWARF = ["--call-graph", "dwarf,4096", "-m", "4M" if support.IS_ROOT else "512K"]
 
 
