@@ -13,13 +13,21 @@ NEVER = "sched:sched_kthread_stop"
 
 
 class CountingCase(GuestCase):
-    sysctls = {"kernel.perf_event_paranoid": 2}
+    """An instruction that faults is counted twice, so each run must meet the same page faults."""
+
+    sysctls = {"kernel.perf_event_paranoid": 2, "kernel.randomize_va_space": 0}
 
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
         cls.build = images.cross_build(cls.board.arch, "lib/libhotwait.a", "examples/read_cost",
                                        "examples/many_threads")
+
+    def program(self, source, *flags):
+        """From memory: in the shared folder, what is read ahead depends on the host's speed."""
+        path = super().program(source, *flags)
+        self.guest.output(f"test -e /{path.name} || cp {path} /")
+        return f"/{path.name}"
 
     def work(self):
         return self.program("known_work.c", "-static")
@@ -153,8 +161,7 @@ class Study(CountingCase):
     board = dataclasses.replace(qemu.ARM64, skips_idle=True)
 
     def test_overhead_finds_an_injected_cost_and_none_where_there_is_none(self):
-        work = "/known_work"  # in memory: the shared folder would bring in the host's delays
-        self.shell(f"cp {self.work()} {work}")
+        work = self.work()
         words = ("overhead", "-r", 8, "--capture", "perf", "--no-waits")
         result = document(self, *words, "-e", "faults", "-c", 1, work, "touch", 300)
         slowdown = by_name(result["variants"])["recording"]["slowdown"]
