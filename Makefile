@@ -2,6 +2,7 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 LIBDIR ?= lib
+GUEST_JOBS ?= 2
 CMD ?= $(BUILD)/examples/cache
 ARCH ?= $(subst x86_64,amd64,$(subst aarch64,arm64,$(patsubst armv%,armhf,$(shell uname -m))))
 
@@ -45,7 +46,7 @@ test-sanitize:
 
 test-guests: all
 	@$(NEED) test guests dist-amd64 dist-arm64 dist-armhf
-	@$(RUN_TESTS) --build $(BUILD) --jobs 2 guests
+	@$(RUN_TESTS) --build $(BUILD) --jobs $(GUEST_JOBS) guests
 
 FUZZ_SECONDS ?= 60
 fuzz: all
