@@ -69,10 +69,7 @@ struct error *destination_complete(struct destination *destination)
 {
 	if (destination->stream_fd < 0)
 		return destination_publish(destination);
-	AUTO(vector_deinit) struct buffer bytes = { 0 };
 	lseek(destination->fd, 0, SEEK_SET);
-	TRY(fd_read_all(destination->fd, SIZE_MAX - 1, &bytes));
-	AUTO(error_release) struct error *err =
-		fd_write_all(destination->stream_fd, bytes.items, bytes.count);
+	AUTO(error_release) struct error *err = fd_copy(destination->fd, destination->stream_fd);
 	return err ? cannot_write(err->errnum, destination->path) : NULL;
 }
