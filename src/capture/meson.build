@@ -7,6 +7,7 @@ sources += files(
   'system_calls.c',
   'target.c',
   'perf/decode.c',
+  'perf/dither.c',
   'perf/feed.c',
   'perf/method.c',
   'perf/poller.c',

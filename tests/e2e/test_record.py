@@ -26,6 +26,12 @@ class KnownAnswers:
         self.assertGreater(sum(hot.values()), 0.95 * stacks.total())
         self.assertGreaterEqual(stacks.whole_share(), 0.99)
 
+    def test_a_loop_that_takes_one_sampling_period(self):
+        self.record(program("lockstep.c"), "999", "1")
+        stacks = self.folded()
+        early, late = stacks.under("main", "early"), stacks.under("main", "late")
+        self.assert_share(early, early + late, 0.6, self.folded("--weight", "samples").total())
+
     def test_stacks_pass_through_the_c_library(self):
         self.record(program("splits.c"), "callbacks")
         stacks = self.folded("--weight", "samples")

@@ -1,17 +1,19 @@
 /* tree [ROUNDS]: CPU time split 60/30/10 under a call chain 20 deep. */
 #include "common.h"
 
+static long unit;
+
 NOINLINE void hot60(void)
 {
-	spin(6 * 100003);
+	spin(6 * unit);
 }
 NOINLINE void hot30(void)
 {
-	spin(3 * 100003);
+	spin(3 * unit);
 }
 NOINLINE void hot10(void)
 {
-	spin(1 * 100003);
+	spin(1 * unit);
 }
 NOINLINE void level20(void)
 {
@@ -49,7 +51,11 @@ LEVEL(1, 2);
 
 int main(int argc, char **argv)
 {
-	for (long n = arg(argc, argv, 1, 300); n > 0; n--)
+	for (long n = arg(argc, argv, 1, 300); n > 0; n--) {
+		/* Rounds of unequal length make the samples independent, as the tolerances assume.
+		 */
+		unit = 50000 + random() % 100000;
 		level1();
+	}
 	return 0;
 }

@@ -124,7 +124,7 @@ static struct error *create(const struct capture_options *options, const struct 
 	AUTO(bpf_method_release) struct bpf_method *bpf = NEW(struct bpf_method);
 	bpf->poll_fd = -1;
 	bpf->settings = choose_settings(options);
-	bpf->translator = (struct translator){ options, &bpf->settings, sink };
+	bpf->translator = (struct translator){ options, &bpf->settings, sink, &bpf->feeds.dither };
 	AUTO(fd_close) int cgroup_fd = -1;
 	if (bpf->settings.scope == SCOPE_CGROUP)
 		TRY(open_cgroup(options, &cgroup_fd, &bpf->settings.cgroup_id));
@@ -234,6 +234,7 @@ static void sync_threads(struct method *method)
 
 static void stop(struct method *method)
 {
+	dither_release(&bpf_of(method)->feeds.dither);
 	programs_unhook(bpf_of(method)->programs);
 	perf_feed_close(&bpf_of(method)->feeds.side_band);
 }

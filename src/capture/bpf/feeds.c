@@ -7,13 +7,13 @@
 #include "event/machine.h"
 
 #define SIDE_BAND_BYTES (256 * 1024)
-/* A thread that starts while its parent's events are being opened may inherit none. */
 
 void feeds_deinit(struct feeds *feeds)
 {
 	vector_for_each(sampler, &feeds->samplers)
 		fd_close(&sampler->fd);
 	vector_deinit(&feeds->samplers);
+	dither_deinit(&feeds->dither);
 	perf_feed_deinit(&feeds->side_band);
 	sampling_deinit(&feeds->sampling);
 	event_list_deinit(&feeds->events);
@@ -60,6 +60,7 @@ static struct error *open_sampler(struct feeds *feeds, struct event *event,
 			continue;
 		TRY(event_open(event, (struct event_place){ -1, (int)*cpu, -1 }, &fd));
 		vector_push(&feeds->samplers, { fd, (uint32_t)event->id });
+		dither_add(&feeds->dither, sampler_key((uint32_t)event->id, *cpu), event, fd);
 	}
 	return NULL;
 }

@@ -14,11 +14,17 @@ struct sampler {
 	uint32_t event;
 };
 
+static inline uint64_t sampler_key(uint32_t event, uint32_t cpu)
+{
+	return (uint64_t)event << 32 | cpu;
+}
+
 /* Zero it first. It must not move. */
 struct feeds {
 	struct sampling sampling;
 	struct event_list events;
 	VECTOR(struct sampler) samplers;
+	struct dither dither; /* by sampler_key() */
 	struct perf_feed side_band;
 	enum perf_heirs heirs;
 };

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "capture/bpf/protocol.h"
 #include "capture/capture.h"
+#include "capture/perf/dither.h"
 
 struct live_thread {
 	uint32_t pid;
@@ -17,11 +18,12 @@ struct live_thread {
 
 DEFINE_MAP(live_threads, uint32_t, struct live_thread);
 
-/* Zero it and set the first three fields. What they point to must outlive it. */
+/* Zero it and set the first four fields. What they point to must outlive it. */
 struct translator {
 	const struct capture_options *options;
 	const struct watch_settings *settings;
 	const struct raw_sink *sink;
+	struct dither *dither;
 	struct live_threads threads; /* by tid */
 	struct index_map thread_counts; /* by pid */
 	size_t named_count;

@@ -11,6 +11,7 @@ void perf_feed_deinit(struct perf_feed *feed)
 	perf_feed_unmap(feed);
 	vector_deinit(&feed->fds);
 	vector_deinit(&feed->cpus);
+	dither_deinit(&feed->dither);
 	perf_decoder_deinit(&feed->decoder);
 	event_list_deinit(&feed->events);
 }
@@ -127,8 +128,11 @@ static struct error *connect_event(struct perf_feed *feed, size_t index, int fd,
 	if (feed->tracepoint_filter && event_is_tracepoint(event))
 		TRY(event_set_filter(event, fd, feed->tracepoint_filter));
 	uint64_t id = 0;
-	if (feed->events.count > 1 && ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0)
-		perf_decoder_add_id(&feed->decoder, id, (uint32_t)index);
+	if (ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0) {
+		if (feed->events.count > 1)
+			perf_decoder_add_id(&feed->decoder, id, (uint32_t)index);
+		dither_add(&feed->dither, id, event, fd);
+	}
 	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
 		return error_from_errno(errno, "giving %s its ring buffer", event->name);
 	return NULL;
@@ -169,6 +173,7 @@ struct error *perf_feed_open(struct perf_feed *feed, struct perf_scope scope)
 
 void perf_feed_close(struct perf_feed *feed)
 {
+	dither_release(&feed->dither);
 	vector_for_each(fd, &feed->fds) {
 		struct {
 			uint64_t value, lost;

@@ -6,6 +6,7 @@
 #define CAPTURE_PERF_FEED_H
 
 #include "capture/capture.h"
+#include "capture/perf/dither.h"
 #include "capture/perf/ring.h"
 #include "event/event.h"
 
@@ -18,6 +19,7 @@ struct perf_feed {
 	struct perf_decoder decoder; /* has a layout for each of `events`, once mapped */
 	VECTOR(struct perf_ring) rings;
 	VECTOR(int) fds;
+	struct dither dither; /* by the ids that samples carry */
 	uint64_t lost; /* as the events that are closed counted it */
 };
 

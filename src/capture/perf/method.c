@@ -27,7 +27,7 @@ struct perf_capture {
 	struct sampling sampling;
 	struct perf_feed feeds[ROLE_COUNT];
 	struct stream_list streams;
-	struct raw_sink tracker_sink;
+	struct raw_sink ring_sink;
 	struct tracker tracker;
 	struct poller poller;
 	int epoll_fd, cgroup_fd;
@@ -86,7 +86,7 @@ static struct error *plan_feeds(struct perf_capture *perf)
 
 static struct error *map_feeds(struct perf_capture *perf)
 {
-	TRY(sizing_map_feeds(perf->feeds, perf->sampling.bytes_per_second, &perf->tracker_sink));
+	TRY(sizing_map_feeds(perf->feeds, perf->sampling.bytes_per_second, &perf->ring_sink));
 	vector_for_each(layout, &perf->feeds[ROLE_SAMPLES].decoder.layouts)
 		layout->tracepoint = perf->sampling.formats.items[layout->event];
 	perf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -167,6 +167,20 @@ static struct error *set_up(struct perf_capture *perf)
 	return NULL;
 }
 
+static void deliver_from_rings(void *context, const struct raw_event *event)
+{
+	struct perf_capture *perf = context;
+	if (event->kind != RAW_SAMPLE) {
+		tracker_deliver(&perf->tracker, event);
+		return;
+	}
+	struct perf_feed *feed = &perf->feeds[ROLE_SAMPLES];
+	struct raw_event weighed = *event;
+	weighed.sample.period = dither_weigh(&feed->dither, feed->decoder.sample_id,
+					     event->sample.period, event->time_ns);
+	tracker_deliver(&perf->tracker, &weighed);
+}
+
 static struct error *perf_create(const struct capture_options *options, const struct raw_sink *sink,
 				 struct method **out)
 {
@@ -174,7 +188,7 @@ static struct error *perf_create(const struct capture_options *options, const st
 	perf->options = *options;
 	perf->sink = sink;
 	perf->epoll_fd = perf->cgroup_fd = -1;
-	perf->tracker_sink = (struct raw_sink){ tracker_deliver, &perf->tracker };
+	perf->ring_sink = (struct raw_sink){ deliver_from_rings, perf };
 	tracker_init(&perf->tracker, &perf->options, sink, &perf->feeds[ROLE_SAMPLES].decoder);
 	poller_init(&perf->poller, &perf->tracker, &perf->streams);
 	struct error *err = set_up(perf);

@@ -278,9 +278,8 @@ static void deliver_stray(struct tracker *tracker, const struct raw_event *event
 	raw_deliver(tracker->sink, &stray);
 }
 
-void tracker_deliver(void *context, const struct raw_event *event)
+void tracker_deliver(struct tracker *tracker, const struct raw_event *event)
 {
-	struct tracker *tracker = context;
 	if (event->kind == RAW_LOST) {
 		tracker->records_lost |= event->lost.records;
 		raw_deliver(tracker->sink, event);

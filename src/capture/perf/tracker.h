@@ -62,8 +62,8 @@ void tracker_init(struct tracker *tracker, const struct capture_options *options
 		  const struct raw_sink *sink, const struct perf_decoder *sample_decoder);
 void tracker_deinit(struct tracker *tracker);
 
-/* The `deliver` of the sink that the rings are given. It may move any `struct tracked`. */
-void tracker_deliver(void *context, const struct raw_event *event);
+/* Takes what the rings give. It may move any `struct tracked`. */
+void tracker_deliver(struct tracker *tracker, const struct raw_event *event);
 
 static inline struct tracked *tracker_find(const struct tracker *tracker, uint32_t tid)
 {
