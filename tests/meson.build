@@ -64,6 +64,9 @@ unit_tests = {
   'output': [
     'text',
   ],
+  'fuzz': [
+    'found',
+  ],
   'daemon': [
   ],
 }
@@ -82,7 +85,7 @@ foreach layer, names : unit_tests
     programs += executable(
       f'test_@layer@_@name@',
       [layer / f'test_@name@.c'] + helpers.get(layer, []),
-      dependencies: [core, cmocka],
+      dependencies: [layer == 'fuzz' ? fuzz_targets : core, cmocka],
       build_by_default: false,
     )
   endforeach

@@ -96,8 +96,10 @@ struct error *catalog_unknown_event(const char *pmu_folder, const char *name)
 
 	const char *nearest = NULL;
 	/* Among thousands of names, any short word is near one. */
-	size_t best = MIN(text_typo_limit(name), strlen(name) / 2) + 1;
+	size_t length = strlen(name), best = MIN(text_typo_limit(name), length / 2) + 1;
 	vector_for_each(entry, &catalog) {
+		if (length >= strlen(entry->name) + best)
+			continue;
 		AUTO(mem_free) char *brief = short_name(entry);
 		size_t whole = text_distance(name, entry->name), part = text_distance(name, brief);
 		if (MIN(whole, part) < best) {

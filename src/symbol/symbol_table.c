@@ -49,7 +49,7 @@ struct error *symbol_table_add(struct symbol_table *table, const struct binary *
 			continue;
 		const char *name = elf_string(strings, symbol.name);
 		/* Reading each name here would fault in the whole string table. */
-		if (!strings || name != (const char *)strings->data + symbol.name) {
+		if (!strings || (uintptr_t)name != (uintptr_t)strings->data + symbol.name) {
 			damaged_at = damaged_at ? damaged_at : section->file_offset + c.pos;
 			continue;
 		}

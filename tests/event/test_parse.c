@@ -1,67 +1,13 @@
-/* The event syntax, against an invented sysfs: a hybrid CPU with two memory controllers. */
-#include <ftw.h>
+/* The event syntax, against the invented sysfs folders in tests/event/machines. */
 #include <linux/hw_breakpoint.h>
-#include <sys/stat.h>
 
 #include "event/event.h"
 #include "event/vendor.h"
 #include "tests/unit.h"
 
-static const char *const sysfs_files[][2] = {
-	{ "plain/cpu/type", "4" },
-	{ "plain/cpu/format/event", "config:0-7,32-35" },
-	{ "plain/cpu/format/umask", "config:8-15" },
-	{ "plain/cpu/format/edge", "config:18" },
-	{ "plain/cpu/format/ldlat", "config1:0-15" },
-	{ "plain/cpu/events/mem-loads", "event=0xcd,umask=0x1,ldlat=3" },
-	{ "hybrid/cpu_atom/type", "10" },
-	{ "hybrid/cpu_atom/cpus", "4-7" },
-	{ "hybrid/cpu_core/type", "4" },
-	{ "hybrid/cpu_core/cpus", "0-3" },
-	{ "hybrid/uncore_imc_0/type", "20" },
-	{ "hybrid/uncore_imc_0/cpumask", "0" },
-	{ "hybrid/uncore_imc_0/events/reads", "config=4" },
-	{ "hybrid/uncore_imc_0/events/reads.scale", "6.25e-5" },
-	{ "hybrid/uncore_imc_0/events/reads.unit", "MiB" },
-	{ "hybrid/uncore_imc_1/type", "21" },
-	{ "hybrid/uncore_imc_1/cpumask", "0" },
-	{ "hybrid/uncore_imc_1/events/reads", "config=4" },
-	{ "arm/big/type", "8" },
-	{ "arm/big/cpus", "2-3" },
-	{ "arm/big/events/cpu_cycles", "config=0x11" },
-	{ "arm/little/type", "9" },
-	{ "arm/little/cpus", "0-1" },
-	{ "arm/little/events/cpu_cycles", "config=0x11" },
-};
-
-static char folder[] = "/tmp/hotwait-sysfs-XXXXXX";
-
-static int make_sysfs(void **state)
+static int enter_machines(void **state)
 {
-	if (!mkdtemp(folder) || chdir(folder))
-		return -1;
-	for (size_t i = 0; i < ARRAY_SIZE(sysfs_files); i++) {
-		const char *path = sysfs_files[i][0];
-		for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-			AUTO(mem_free) char *parent = string_copy_n(path, (size_t)(slash - path));
-			mkdir(parent, 0700);
-		}
-		AUTO(stream_close) FILE *file = fopen(path, "we");
-		if (!file)
-			return -1;
-		fprintf(file, "%s\n", sysfs_files[i][1]);
-	}
-	return 0;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-	return remove(path);
-}
-
-static int remove_sysfs(void **state)
-{
-	return nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	return chdir("tests/event/machines");
 }
 
 #define EVENTS AUTO(event_list_deinit) struct event_list
@@ -239,5 +185,5 @@ int main(void)
 		cmocka_unit_test(uncore_units_add_up),
 		cmocka_unit_test(mistakes_are_named_and_change_nothing),
 	};
-	return cmocka_run_group_tests(tests, make_sysfs, remove_sysfs);
+	return cmocka_run_group_tests(tests, enter_machines, NULL);
 }

@@ -1,12 +1,20 @@
-/* What every libFuzzer target includes. */
+/*
+ * The fuzzing targets. Each feeds bytes to a parser and to what comes behind it, opens no path that
+ * they name, and aborts where a promise is broken. They run from the top of the source tree.
+ */
 #ifndef TESTS_FUZZ_FUZZ_H
 #define TESTS_FUZZ_FUZZ_H
 
 #include "base/file.h"
+#include "base/map.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t limit, unsigned int seed);
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t limit);
+typedef void fuzz_target(const uint8_t *data, size_t size);
+
+fuzz_target fuzz_archive, fuzz_binary, fuzz_events, fuzz_perf_data, fuzz_recording,
+	fuzz_symbol_files, fuzz_unwind;
+
+/* The byte of a recording that chooses what is made of it. Readers ignore the writer's version. */
+#define FUZZ_OUTPUT_OFFSET 15
 
 /* An anonymous file with these contents. */
 static inline int fuzz_file(const void *data, size_t size)
@@ -17,6 +25,11 @@ static inline int fuzz_file(const void *data, size_t size)
 		abort();
 	lseek(fd, 0, SEEK_SET);
 	return fd;
+}
+
+static inline uint64_t fuzz_random(uint64_t *state)
+{
+	return *state = hash_bytes(state, sizeof(*state));
 }
 
 #endif

@@ -9,12 +9,12 @@ static void handle_event(void *recorder, const struct raw_event *event)
 	recorder_handle(recorder, event);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+void fuzz_perf_data(const uint8_t *data, size_t size)
 {
 	AUTO(fd_close) int fd = fuzz_file(data, size);
 	AUTO(perfdata_release) struct perfdata *perfdata = NULL;
 	if (error_discard(perfdata_open(fd, -1, "input", NULL, &perfdata)))
-		return 0;
+		return;
 
 	/* With a host that has no callbacks, no path in the input is ever opened. */
 	static const struct host host;
@@ -27,5 +27,4 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (error_discard(recorder_finish(recorder)) ||
 	    error_discard(profile_open(out_fd, &profile)) || profile->damage)
 		abort();
-	return 0;
 }

@@ -1,44 +1,111 @@
-/* A recording, as far as its summary. */
-#include "analysis/summary.h"
+/* A recording, and one of the outputs that are made of it. */
+#include "analysis/comparison.h"
 #include "fuzz.h"
-#include "profile/chunk.h"
+#include "output/export/export.h"
+#include "output/opreport.h"
+#include "output/report_json.h"
+#include "output/text/report.h"
+#include "output/text/script.h"
+#include "output/text/summary.h"
+#include "output/waits/locks.h"
+#include "output/waits/path.h"
+#include "profile/merge.h"
 
-#define MAX_CHUNKS_SKIPPED 16
+static const struct text_style style = { false, 100 };
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static struct error *show_report(FILE *stream, const struct query *query, const char *sort,
+				 const struct report_options *options)
 {
-	AUTO(fd_close) int fd = fuzz_file(data, size);
-	AUTO(profile_release) struct profile *profile = NULL;
-	struct summary *summary = NULL;
-	if (!error_discard(profile_open(fd, &profile)))
-		error_discard(summary_create(profile, &(struct query_filter){ 0 }, &summary));
-	summary_destroy(summary);
-	return 0;
+	struct sort_keys keys;
+	TRY(sort_keys_parse(sort, query->profile, &keys));
+	AUTO(summary_release) struct summary *summary = NULL;
+	TRY(summary_create(query->profile, &query->filter, &summary));
+	summary_print(stream, summary, NULL, &style);
+	AUTO(table_deinit) struct table table;
+	table_init(&table, query, &keys);
+	if (options->totals == TOTALS_FIRST)
+		table_sort_by_total(&table);
+	report_print(stream, &table, summary, options, &style);
+	json_decref(report_json(&table, summary));
+	return NULL;
 }
 
-/* Changes what one chunk holds, and packs it again: no other change gets past the checksum. */
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t limit, unsigned int seed)
+static struct error *show_callers(FILE *stream, const struct query *query)
+{
+	return show_report(stream, query, SORT_DEFAULT, &(struct report_options){ 0 });
+}
+
+static struct error *show_callees(FILE *stream, const struct query *query)
+{
+	return show_report(stream, query, "pid,tid,cpu,event,reason,state,region,srcline,symbol",
+			   &(struct report_options){ TOTALS_FIRST, { GRAPH_FRACTAL } });
+}
+
+static struct error *show_samples(FILE *stream, const struct query *query)
+{
+	script_print(stream, query, &(struct script_options){ 0 });
+	opreport_print(stream, query,
+		       &(struct opreport_options){ .callgraph = true, .debug_info = true });
+	return NULL;
+}
+
+static struct error *show_locks(FILE *stream, const struct query *query)
+{
+	AUTO(lock_list_deinit) struct lock_list locks = { 0 };
+	TRY(locks_find(query, &locks));
+	locks_print(stream, query, &locks, false);
+	return locks_print_json(stream, query, &locks);
+}
+
+static struct error *show_path(FILE *stream, const struct query *query)
+{
+	AUTO(vector_deinit) struct path path = { 0 };
+	TRY(path_find(query, &path));
+	path_print(stream, query, &path, false);
+	return path_print_json(stream, query, &path);
+}
+
+static struct error *compare_with_itself(FILE *stream, const struct query *query)
+{
+	AUTO(comparison_deinit) struct comparison comparison = { 0 };
+	return comparison_of_recordings((const struct query *[]){ query, query }, &comparison);
+}
+
+static struct error *join_with_itself(FILE *stream, const struct query *query)
+{
+	AUTO(fd_close) int fd = fuzz_file("", 0);
+	AUTO(profile_writer_release) struct profile_writer *writer = profile_writer_create(fd);
+	AUTO(merger_release) struct merger *merger = merger_create(writer);
+	merger_add(merger, query->profile);
+	merger_add(merger, query->profile);
+	return profile_writer_flush(writer);
+}
+
+static struct error *(*const outputs[])(FILE *, const struct query *) = {
+	show_callers, show_callees,	   show_samples,     show_locks,
+	show_path,    compare_with_itself, join_with_itself,
+};
+
+static struct error *show(int fd, size_t choice)
+{
+	AUTO(profile_release) struct profile *profile = NULL;
+	TRY(profile_open(fd, &profile));
+	AUTO(query_release) struct query *query = NULL;
+	TRY(query_create(profile, &(struct query_filter){ .view = choice % VIEW_COUNT }, &query));
+
+	size_t format_count = 0;
+	while (export_formats[format_count].name)
+		format_count++;
+	choice = choice / VIEW_COUNT % (ARRAY_SIZE(outputs) + format_count);
+	AUTO(stream_close) FILE *stream = fopen("/dev/null", "we");
+	if (choice < ARRAY_SIZE(outputs))
+		return outputs[choice](stream, query);
+	return export_formats[choice - ARRAY_SIZE(outputs)].write(
+		query, &(struct export_options){ .no_source = true }, stream);
+}
+
+void fuzz_recording(const uint8_t *data, size_t size)
 {
 	AUTO(fd_close) int fd = fuzz_file(data, size);
-	AUTO(chunk_deinit) struct chunk chunk = { .end = FILE_HEADER_SIZE };
-	uint64_t start = 0;
-	for (unsigned int i = 0; i <= seed % MAX_CHUNKS_SKIPPED; i++) {
-		start = chunk.end;
-		if (start >= size || error_discard(chunk_read(&chunk, fd, start, size)))
-			return LLVMFuzzerMutate(data, size, limit);
-	}
-	struct buffer *payload = &chunk.payload;
-	vector_reserve(payload, payload->count + 64);
-	payload->count = LLVMFuzzerMutate(payload->items, payload->count, payload->count + 64);
-
-	AUTO(vector_deinit) struct buffer file = { 0 };
-	buffer_append(&file, data, start);
-	ZSTD_CCtx *compressor = ZSTD_createCCtx();
-	chunk_encode(compressor, chunk.kind, payload, &file);
-	ZSTD_freeCCtx(compressor);
-	buffer_append(&file, data + chunk.end, size - chunk.end);
-	if (file.count > limit)
-		return size;
-	memcpy(data, file.items, file.count);
-	return file.count;
+	error_discard(show(fd, size > FUZZ_OUTPUT_OFFSET ? data[FUZZ_OUTPUT_OFFSET] : 0));
 }

@@ -1,5 +1,4 @@
 /* An ELF file's unwind tables and code, on a stack of addresses within it. */
-#include "base/map.h"
 #include "fuzz.h"
 #include "symbol/binary.h"
 #include "unwind/unwind.h"
@@ -21,21 +20,18 @@ static void find_code(void *table, uint64_t pc, struct unwind_code *out)
 		*out = (struct unwind_code){ UNWIND_CODE_FILE, 0, STACK, 0, table };
 }
 
-static uint64_t next_random(uint64_t *state)
-{
-	return *state = hash_bytes(state, sizeof(*state));
-}
-
 /* An address in the code or in the stack. */
 static uint64_t some_address(uint64_t *state, const struct unwind_bytes *code)
 {
-	uint64_t number = next_random(state);
+	uint64_t number = fuzz_random(state);
 	return number >> 63 ? code->address + number % code->size :
 			      STACK + 8 * (number % STACK_WORDS);
 }
 
-static void walk_about(const struct unwind_sections *sections, uint64_t state)
+static void walk_about(const struct unwind_sections *sections)
 {
+	/* The same walks for every input, so that only the input accounts for new coverage. */
+	uint64_t state = 0;
 	AUTO(unwind_table_release) struct unwind_table *table = unwind_table_create(sections);
 	const struct arch_info *info = arch_info(sections->arch);
 	AUTO(vector_deinit) struct buffer stack = { 0 };
@@ -47,7 +43,7 @@ static void walk_about(const struct unwind_sections *sections, uint64_t state)
 		for (size_t number = 0; number < REGISTER_COUNT; number++)
 			registers.values[number] = some_address(&state, sections->code);
 		registers_set(&registers, info->stack_pointer, STACK);
-		registers.pc = sections->code->address + next_random(&state) % sections->code->size;
+		registers.pc = sections->code->address + fuzz_random(&state) % sections->code->size;
 		struct unwind_frame frames[32];
 		size_t count;
 		unwind_walk(&(struct unwind_space){ find_code, NULL, table },
@@ -61,11 +57,11 @@ static void walk_about(const struct unwind_sections *sections, uint64_t state)
 	}
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+void fuzz_unwind(const uint8_t *data, size_t size)
 {
 	AUTO(binary_release) struct binary *binary = NULL;
 	if (error_discard(binary_open_memory(data, size, "input", &binary)) || !binary->arch)
-		return 0;
+		return;
 	struct unwind_sections sections = {
 		.arch = binary->arch,
 		.entry = binary->entry_address,
@@ -78,6 +74,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.code = { section(binary, ".text") },
 	};
 	if (sections.code->size)
-		walk_about(&sections, hash_bytes(data, size));
-	return 0;
+		walk_about(&sections);
 }
