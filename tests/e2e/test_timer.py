@@ -6,7 +6,7 @@ import signal
 import subprocess
 import time
 
-from support import Case, hotwait_path, program
+from support import NOBODY, Case, hotwait_path, program
 from timer_checks import check_sleeper, check_tree
 
 
@@ -51,13 +51,20 @@ def reaches_state(pid, state):
     return False
 
 
+def may_trace_others():
+    """Whether we have CAP_SETUID and CAP_SYS_PTRACE."""
+    with open("/proc/self/status") as status:
+        held = int(next(line for line in status if line.startswith("CapEff:")).split()[1], 16)
+    return held >> 7 & held >> 19 & 1
+
+
 class Disturbance(Case):
     method = "timer"
 
-    def check(self, what):
+    def check(self, what, *user):
         if platform.machine() == "aarch64" and what != "signal":
             self.skipTest("arm64 hides a system call's first argument from a tracer")
-        done = self.record("-q", "-F", 3000, program("undisturbed.c"), what, 250)
+        done = self.record("-q", "-F", 3000, program("undisturbed.c"), what, 250, *user)
         self.assertEqual(done.stdout.split()[1], "0")
 
     def test_epoll_is_not_interrupted(self):
@@ -69,11 +76,24 @@ class Disturbance(Case):
     def test_writes_to_a_pipe_are_whole(self):
         self.check("pipe")
 
-    def test_writes_to_a_socket_are_whole(self):
+    def need_borrowing(self):
         probe = self.run_command(program("undisturbed.c"), "may-borrow", status=None)
         if probe.returncode:
             self.skipTest("pidfd_getfd is not allowed here")
+
+    def test_writes_to_a_socket_are_whole(self):
+        self.need_borrowing()
         self.check("socket")
+
+    def test_receives_that_wait_for_all_are_whole(self):
+        self.need_borrowing()
+        self.check("receive")
+
+    def test_another_users_writes_to_a_pipe_are_whole(self):
+        self.need_borrowing()
+        if not may_trace_others():
+            self.skipTest("tracing another user's program takes CAP_SYS_PTRACE")
+        self.check("pipe", NOBODY)
 
     def test_getrandom_is_whole(self):
         self.check("getrandom")

@@ -1,5 +1,5 @@
 /*
- * undisturbed WHAT [MILLISECONDS]: for that long, keeps doing something that a ptrace stop
+ * undisturbed WHAT [MILLISECONDS [UID]]: for that long, keeps doing something that a ptrace stop
  * can disturb, and prints how many times it did it and how many of them went wrong.
  */
 #define _GNU_SOURCE
@@ -55,6 +55,13 @@ static int write_halves(void)
 	return writev(fd, halves, 2) == BLOCK;
 }
 
+static int receive_block(void)
+{
+	static unsigned char got[BLOCK];
+	memset(got, 0, BLOCK);
+	return recv(fd, got, BLOCK, MSG_WAITALL) == BLOCK && memcmp(got, block, BLOCK) == 0;
+}
+
 static int get_random(void)
 {
 	static const unsigned char zeros[16];
@@ -79,11 +86,20 @@ static int signal_self(void)
 	return raise(SIGUSR1) == 0 && received == before + 1;
 }
 
+static void start_writer(int ends[2])
+{
+	fd = ends[1];
+	if (fork() != 0)
+		return;
+	close(fd);
+	while (write(ends[0], block, BLOCK) == BLOCK)
+		continue;
+	_exit(0);
+}
+
 /* The reader fails unless the stream is `block`, over and over. */
 static void start_reader(int ends[2])
 {
-	for (int i = 0; i < BLOCK; i++)
-		block[i] = (unsigned char)(i % MODULUS);
 	fd = ends[1];
 	if (fork() != 0)
 		return;
@@ -101,7 +117,14 @@ static void start_reader(int ends[2])
 
 static int (*prepare(const char *what))(void)
 {
+	for (int i = 0; i < BLOCK; i++)
+		block[i] = (unsigned char)(i % MODULUS);
 	int ends[2];
+	if (strcmp(what, "receive") == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0) {
+		start_writer(ends);
+		close(ends[0]);
+		return receive_block;
+	}
 	if (strcmp(what, "pipe") == 0 && pipe(ends) == 0) {
 		start_reader(ends);
 		close(ends[0]);
@@ -125,6 +148,8 @@ int main(int argc, char **argv)
 {
 	if (argc > 1 && strcmp(argv[1], "may-borrow") == 0)
 		return syscall(SYS_pidfd_getfd, syscall(SYS_pidfd_open, getpid(), 0), 0, 0) < 0;
+	if (argc > 3 && setuid((uid_t)arg(argc, argv, 3, 0)) != 0)
+		return 1;
 	signal(SIGPIPE, SIG_IGN);
 	prctl(PR_SET_TIMERSLACK, 1);
 	int (*once)(void) = prepare(argc > 1 ? argv[1] : "signal");

@@ -101,13 +101,14 @@ void account_expect_stop(struct account *account)
 	account->runnable_before_stop_ns = totals_of(account).runnable_ns;
 }
 
-void account_hold(struct account *account, uint64_t held_ns, bool only_sleep)
+uint64_t account_hold(struct account *account, uint64_t held_ns, bool only_sleep)
 {
 	uint64_t unexplained_ns = elapsed_ns(account->blocked_ns, totals_of(account).blocked_ns);
-	account->held_ns +=
-		only_sleep && !account->in_wait ? unexplained_ns : MIN(held_ns, unexplained_ns);
+	held_ns = only_sleep && !account->in_wait ? unexplained_ns : MIN(held_ns, unexplained_ns);
+	account->held_ns += held_ns;
 	account->stops++;
 	account->blocked_ns = totals_of(account).blocked_ns;
+	return held_ns;
 }
 
 void account_stopped(struct account *account, const struct raw_stack *stack, uint32_t cpu,

@@ -36,9 +36,9 @@ void account_new_wait(struct account *account, const struct raw_sighting *sighti
 void account_expect_stop(struct account *account);
 /*
  * We kept it stopped for about `held_ns`. If that was its only sleep since it was last seen, the
- * totals tell exactly.
+ * totals tell exactly. Returns the time that it settled on.
  */
-void account_hold(struct account *account, uint64_t held_ns, bool only_sleep);
+uint64_t account_hold(struct account *account, uint64_t held_ns, bool only_sleep);
 /* It was stopped. `stack` is where it was running, or NULL if it had only just woken. */
 void account_stopped(struct account *account, const struct raw_stack *stack, uint32_t cpu,
 		     uint64_t now_ns);

@@ -141,10 +141,27 @@ void census_attach(struct census *census)
 		attach_thread(census, procfs_process_of(*tid), *tid, true);
 }
 
+/* Delivers its last totals and its exit. */
+static void end_thread(struct census *census, struct census_thread *thread)
+{
+	if (thread->gone)
+		return;
+	thread->gone = true;
+	census->named_count -= thread->process->named;
+	index_map_remove(&census->tids, thread->tid);
+	if (thread->process->before_exec)
+		return;
+	uint64_t end_ns = thread->account.read_ns;
+	account_end_wait(&thread->account, end_ns);
+	account_sync(&thread->account);
+	struct raw_event event = raw_event_at(RAW_EXIT, thread->process->pid, thread->tid, end_ns);
+	raw_deliver(census->sink, &event);
+}
+
 void census_launch(struct census *census, uint32_t pid)
 {
 	vector_for_each(thread, &census->threads)
-		census_end_thread(census, *thread);
+		end_thread(census, *thread);
 	census_tidy(census);
 	mark_strangers(census);
 	census->adopts_orphans = true;
@@ -325,27 +342,11 @@ void census_refresh_maps(struct census *census, struct census_thread *thread,
 	process->maps_rested_ns = MAX(process->maps_rested_ns, now_ns) + cpu_ns * MAPS_REST_FACTOR;
 }
 
-void census_end_thread(struct census *census, struct census_thread *thread)
-{
-	if (thread->gone)
-		return;
-	thread->gone = true;
-	census->named_count -= thread->process->named;
-	index_map_remove(&census->tids, thread->tid);
-	if (thread->process->before_exec)
-		return;
-	uint64_t end_ns = thread->account.read_ns;
-	account_end_wait(&thread->account, end_ns);
-	account_sync(&thread->account);
-	struct raw_event event = raw_event_at(RAW_EXIT, thread->process->pid, thread->tid, end_ns);
-	raw_deliver(census->sink, &event);
-}
-
 void census_lose_thread(struct census *census, struct census_thread *thread)
 {
 	struct census_process *process = thread->process;
 	struct procfs_stat stat;
-	census_end_thread(census, thread);
+	end_thread(census, thread);
 	if (process->alone || index_map_find(&census->tids, process->pid) ||
 	    !procfs_read_stat(process->pid, process->pid, &stat) || stat.exiting ||
 	    procfs_stat_is_dead(&stat))

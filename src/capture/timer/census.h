@@ -73,10 +73,10 @@ void census_forget_dead_strangers(struct census *census);
 void census_refresh_maps(struct census *census, struct census_thread *thread,
 			 const struct procfs_status *status);
 
-/* Delivers its last totals and its exit. It stays in `threads`, as `gone`, until the next tidying.
+/*
+ * For a thread that has vanished, and may live on under its process's id after an exec. It stays in
+ * `threads`, as `gone`, until the next tidying.
  */
-void census_end_thread(struct census *census, struct census_thread *thread);
-/* The same for one that has vanished, and may live on under its process's id after an exec. */
 void census_lose_thread(struct census *census, struct census_thread *thread);
 void census_tidy(struct census *census);
 

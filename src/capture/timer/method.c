@@ -16,8 +16,6 @@
 
 #define DEFAULT_FREQUENCY 499
 #define MAX_FREQUENCY 5000
-#define SAMPLE_COST_NS 50000
-
 /* Threads that have been in one wait for this long take turns to be looked at. */
 #define QUIET_AFTER_NS (50 * NS_PER_MS)
 #define QUIET_PER_TICK 32
@@ -142,10 +140,8 @@ static void timer_destroy(struct method *method)
 
 static uint64_t choose_frequency(const struct capture_options *options)
 {
-	uint64_t frequency = options->period	? MAX(NS_PER_S / options->period, 1) :
-			     options->frequency ? options->frequency :
-						  DEFAULT_FREQUENCY;
-	return MIN(frequency, MAX_FREQUENCY);
+	uint64_t asked = options->period ? MAX(NS_PER_S / options->period, 1) : options->frequency;
+	return asked ? MIN(asked, MAX_FREQUENCY) : DEFAULT_FREQUENCY;
 }
 
 static struct error *timer_method_create(const struct capture_options *options,
@@ -166,7 +162,6 @@ static struct error *timer_method_create(const struct capture_options *options,
 		.stacks = options->call_graph != CALL_GRAPH_NONE,
 		.waits = !options->no_waits,
 		.attached = capture_is_attached(options),
-		.sample_cost_ns = SAMPLE_COST_NS,
 	};
 	census_init(&timer->census, options, sink);
 	lookout_init(&timer->lookout, options, sink);
@@ -187,10 +182,10 @@ static void look_at_wait(struct timer_capture *timer, struct census_thread *thre
 {
 	struct account *account = &thread->account;
 	struct raw_sighting sighting = { .cause.reason = REASON_OTHER };
-	enum look look = timer->options->no_waits ?
-				 LOOK_DENIED :
-				 lookout_look(&timer->lookout, account->pid, thread->tid,
-					      thread->process->arch, &sighting);
+	enum look look = LOOK_DENIED;
+	if (!timer->options->no_waits)
+		look = lookout_look(&timer->lookout, account->pid, thread->tid,
+				    thread->process->arch, &sighting);
 	struct raw_totals after;
 	if (look == LOOK_RUNNING || look == LOOK_GONE ||
 	    !procfs_read_schedstat(account->pid, thread->tid, &after))
@@ -338,6 +333,7 @@ static struct error *timer_step(struct method *method, uint64_t deadline_ns, int
 	*woken = await_work(timer, deadline_ns, wake_fd);
 	if (clock_now_ns() >= timer->tick_ns)
 		tick(timer);
+	method->source.sample_cost_ns = (uint32_t)MIN(timer->sampler.cost_ns.mean, UINT32_MAX);
 	return NULL;
 }
 

@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -34,9 +36,11 @@ struct range {
 
 DEFINE_VECTOR(range_list, struct range);
 
+enum transfer_way { TRANSFER_WRITE, TRANSFER_SEND, TRANSFER_RECEIVE };
+
 struct transfer {
 	int fd;
-	bool is_socket;
+	enum transfer_way way;
 	struct range_list ranges; /* all that the call was given */
 	uint64_t done;
 };
@@ -50,9 +54,10 @@ void transfer_destroy(struct transfer *transfer)
 	free(transfer);
 }
 
-int transfer_fd(const struct transfer *transfer)
+struct pollfd transfer_wait(const struct transfer *transfer)
 {
-	return transfer->fd;
+	return (struct pollfd){ transfer->fd,
+				transfer->way == TRANSFER_RECEIVE ? POLLIN : POLLOUT };
 }
 
 static uint64_t signal_bit(int number)
@@ -136,17 +141,17 @@ struct descriptor_path {
 	char text[48];
 };
 
-static struct descriptor_path path_of(const struct stop *stop, int fd)
+static struct descriptor_path path_of(uint32_t tid, int fd)
 {
 	struct descriptor_path path;
-	snprintf(path.text, sizeof(path.text), "/proc/%" PRIu32 "/fd/%d", stop->tid, fd);
+	snprintf(path.text, sizeof(path.text), "/proc/%" PRIu32 "/fd/%d", tid, fd);
 	return path;
 }
 
-static dev_t device_of(const struct stop *stop, int fd)
+static dev_t device_of(uint32_t tid, int fd)
 {
 	struct statx status;
-	if (statx(AT_FDCWD, path_of(stop, fd).text, AT_STATX_DONT_SYNC, STATX_TYPE, &status) != 0 ||
+	if (statx(AT_FDCWD, path_of(tid, fd).text, AT_STATX_DONT_SYNC, STATX_TYPE, &status) != 0 ||
 	    !S_ISCHR(status.stx_mode))
 		return 0;
 	return makedev(status.stx_rdev_major, status.stx_rdev_minor);
@@ -157,7 +162,7 @@ static void repair_read(struct stop *stop, const struct stopped_call *read)
 	const uint64_t *arguments = read->call.arguments;
 	if ((uint64_t)read->result >= arguments[2])
 		return;
-	dev_t device = device_of(stop, (int)arguments[0]);
+	dev_t device = device_of(stop->tid, (int)arguments[0]);
 	if (device == DEVICE_ZERO || device == DEVICE_RANDOM || device == DEVICE_URANDOM)
 		fill_in(stop, (struct range){ arguments[1], arguments[2] }, (uint64_t)read->result,
 			device != DEVICE_ZERO);
@@ -172,47 +177,93 @@ static bool is_blocking(const struct stop *stop, int fd)
 	return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
 }
 
-/* A write with a time limit may end short in any case. */
-static int borrow_socket(const struct stop *stop, int fd)
+static int borrow(const struct stop *stop, int fd)
 {
 	AUTO(fd_close) int process = (int)syscall(SYS_pidfd_open, stop->pid, 0);
-	AUTO(fd_close) int copy = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+	return (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+}
+
+/* A datagram, and a call with a time limit, may end short in any case. */
+static int borrow_stream(const struct stop *stop, int fd, int limit_option)
+{
+	AUTO(fd_close) int copy = borrow(stop, fd);
 	struct timeval limit;
-	socklen_t size = sizeof(limit);
-	if (copy < 0 || getsockopt(copy, SOL_SOCKET, SO_SNDTIMEO, &limit, &size) != 0 ||
-	    limit.tv_sec || limit.tv_usec)
+	int type;
+	if (copy < 0 ||
+	    getsockopt(copy, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) ||
+	    getsockopt(copy, SOL_SOCKET, limit_option, &limit, &(socklen_t){ sizeof(limit) }))
 		return -1;
-	return TAKE_FD(copy);
+	return type == SOCK_STREAM && !limit.tv_sec && !limit.tv_usec ? TAKE_FD(copy) : -1;
+}
+
+/* By its folder in /proc. The files in that become root's for any process that refuses dumps. */
+static bool is_our_user(const struct stop *stop)
+{
+	AUTO(mem_free) char *folder = string_format("/proc/%" PRIu32, stop->tid);
+	struct stat status;
+	return stat(folder, &status) == 0 && status.st_uid == geteuid();
+}
+
+/*
+ * Another thread may put any file under the number at any moment, so we take hold of one before we
+ * judge it. For another user we must also know that they could write to it themselves.
+ */
+static int hold_for_writing(const struct stop *stop, int fd)
+{
+	if (is_our_user(stop))
+		return open(path_of(stop->tid, fd).text, O_PATH | O_CLOEXEC);
+	AUTO(fd_close) int copy = borrow(stop, fd);
+	int mode = fcntl(copy, F_GETFL) & O_ACCMODE;
+	return mode == O_WRONLY || mode == O_RDWR ? TAKE_FD(copy) : -1;
 }
 
 /* Our own way into the same pipe or terminal, which never blocks. */
 static int reopen(const struct stop *stop, int fd)
 {
+	AUTO(fd_close) int held = hold_for_writing(stop, fd);
+	uint32_t self = (uint32_t)gettid();
+	enum wait_reason kind = cause_of_descriptor(self, held);
 	/* Opened again, these two would be other terminals. */
-	dev_t device = device_of(stop, fd);
-	if (device == DEVICE_PTMX || device == DEVICE_TTY)
+	dev_t device = device_of(self, held);
+	if ((kind != REASON_PIPE && kind != REASON_TERMINAL) || device == DEVICE_PTMX ||
+	    device == DEVICE_TTY)
 		return -1;
-	return open(path_of(stop, fd).text, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	return open(path_of(self, held).text, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+static int open_way(const struct stop *stop, int fd, enum transfer_way way)
+{
+	if (way == TRANSFER_WRITE)
+		return reopen(stop, fd);
+	return borrow_stream(stop, fd, way == TRANSFER_SEND ? SO_SNDTIMEO : SO_RCVTIMEO);
+}
+
+/* Returns NULL if nothing is left to do, or nothing can be done. */
+static struct transfer *finish_call(struct stop *stop, const struct stopped_call *stopped,
+				    enum transfer_way way)
+{
+	AUTO(transfer_release) struct transfer *transfer = NEW(struct transfer);
+	*transfer = (struct transfer){ .fd = -1, .way = way, .done = (uint64_t)stopped->result };
+	list_ranges(stop, &stopped->call, &transfer->ranges);
+	int fd = (int)stopped->call.arguments[0];
+	if (next_chunk(&transfer->ranges, transfer->done).size && is_blocking(stop, fd))
+		transfer->fd = open_way(stop, fd, way);
+	return transfer->fd < 0 || transfer_continue(transfer, stop) ? NULL : TAKE(transfer);
 }
 
 static struct transfer *repair_write(struct stop *stop, const struct stopped_call *write, int flags)
 {
-	AUTO(transfer_release) struct transfer *transfer = NEW(struct transfer);
-	transfer->fd = -1;
-	transfer->done = (uint64_t)write->result;
-	list_ranges(stop, &write->call, &transfer->ranges);
-	int fd = (int)write->call.arguments[0];
-	if (!next_chunk(&transfer->ranges, transfer->done).size ||
-	    (flags & ~(MSG_NOSIGNAL | MSG_MORE)) || !is_blocking(stop, fd))
+	if (flags & ~(MSG_NOSIGNAL | MSG_MORE))
 		return NULL;
+	bool is_socket =
+		cause_of_descriptor(stop->tid, (int)write->call.arguments[0]) == REASON_SOCKET;
+	return finish_call(stop, write, is_socket ? TRANSFER_SEND : TRANSFER_WRITE);
+}
 
-	enum wait_reason kind = cause_of_descriptor(stop->tid, fd);
-	transfer->is_socket = kind == REASON_SOCKET;
-	if (transfer->is_socket)
-		transfer->fd = borrow_socket(stop, fd);
-	else if (kind == REASON_PIPE || kind == REASON_TERMINAL)
-		transfer->fd = reopen(stop, fd);
-	return transfer->fd < 0 || transfer_continue(transfer, stop) ? NULL : TAKE(transfer);
+static struct transfer *repair_receive(struct stop *stop, const struct stopped_call *receive)
+{
+	int flags = (int)receive->call.arguments[3] & ~MSG_NOSIGNAL;
+	return flags == MSG_WAITALL ? finish_call(stop, receive, TRANSFER_RECEIVE) : NULL;
 }
 
 static ssize_t write_without_sigpipe(int fd, const void *bytes, size_t size)
@@ -229,28 +280,50 @@ static ssize_t write_without_sigpipe(int fd, const void *bytes, size_t size)
 	return written;
 }
 
+/* Takes only what is there, so that an error or the end is left for the thread's next call. */
+static ssize_t receive_chunk(int fd, const struct stop *stop, struct range chunk, void *bytes)
+{
+	bool is_ready = poll(&(struct pollfd){ fd, POLLIN }, 1, 0) > 0;
+	int waiting = 0;
+	if (is_ready && (ioctl(fd, FIONREAD, &waiting) || !waiting))
+		return 0;
+	errno = EAGAIN;
+	ssize_t size = is_ready ? recv(fd, bytes, (size_t)chunk.size, MSG_DONTWAIT) : -1;
+	if (size <= 0)
+		return size;
+	return (ssize_t)procfs_write_memory(stop->tid, chunk.address, (size_t)size, bytes);
+}
+
+/* Returns how much it moved, 0 where no more can be, or -1 with errno set. */
+static ssize_t move_chunk(const struct transfer *transfer, const struct stop *stop,
+			  struct range chunk, void *bytes)
+{
+	if (transfer->way == TRANSFER_RECEIVE)
+		return receive_chunk(transfer->fd, stop, chunk, bytes);
+	size_t size = procfs_read_memory(stop->tid, chunk.address, (size_t)chunk.size, bytes);
+	if (!size)
+		return 0;
+	if (transfer->way == TRANSFER_SEND)
+		return send(transfer->fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+	return write_without_sigpipe(transfer->fd, bytes, size);
+}
+
 bool transfer_continue(struct transfer *transfer, struct stop *stop)
 {
 	if (has_real_signal(stop))
 		return true;
 	AUTO(mem_free) uint8_t *bytes = mem_resize(NULL, CHUNK_SIZE, 1);
-	for (int turn = 0; turn < CHUNKS_PER_TURN; turn++) {
-		struct range chunk = next_chunk(&transfer->ranges, transfer->done);
-		size_t size =
-			procfs_read_memory(stop->tid, chunk.address, (size_t)chunk.size, bytes);
-		if (!size)
-			return true;
-		ssize_t written =
-			transfer->is_socket ?
-				send(transfer->fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL) :
-				write_without_sigpipe(transfer->fd, bytes, size);
-		/* After an error the count so far stands, and the thread's next write meets it. */
-		if (written <= 0)
-			return errno != EAGAIN;
-		transfer->done += (uint64_t)written;
+	struct range chunk = next_chunk(&transfer->ranges, transfer->done);
+	for (int turn = 0; chunk.size && turn < CHUNKS_PER_TURN; turn++) {
+		ssize_t moved = move_chunk(transfer, stop, chunk, bytes);
+		/* After an error the count so far stands, and the thread's next call meets it. */
+		if (moved <= 0)
+			return !moved || errno != EAGAIN;
+		transfer->done += (uint64_t)moved;
 		stop_set_result(stop, (int64_t)transfer->done);
+		chunk = next_chunk(&transfer->ranges, transfer->done);
 	}
-	return !next_chunk(&transfer->ranges, transfer->done).size;
+	return !chunk.size;
 }
 
 /* An event loop waits on the same descriptor for as long as all else about the call is the same. */
@@ -288,6 +361,8 @@ struct transfer *repair_call(struct stop *stop, const struct stopped_call *call,
 	case CALL_READ:
 		repair_read(stop, call);
 		return NULL;
+	case CALL_RECEIVE:
+		return repair_receive(stop, call);
 	case CALL_WRITE:
 	case CALL_WRITE_VECTOR:
 		return repair_write(stop, call, 0);

@@ -6,10 +6,12 @@
 #ifndef CAPTURE_TIMER_REPAIR_H
 #define CAPTURE_TIMER_REPAIR_H
 
+#include <poll.h>
+
 #include "base/memory.h"
 #include "capture/timer/stop.h"
 
-/* The rest of a write, which has to wait for its reader. */
+/* The rest of a write or a receive, which has to wait for the other end. */
 struct transfer;
 
 void transfer_destroy(struct transfer *transfer);
@@ -22,8 +24,8 @@ DEFINE_RELEASE(transfer)
 struct transfer *repair_call(struct stop *stop, const struct stopped_call *call,
 			     const struct system_call *last_seen);
 
-/* Writable when the transfer can go on. Borrowed. */
-int transfer_fd(const struct transfer *transfer);
+/* What it waits for. The descriptor is borrowed. */
+struct pollfd transfer_wait(const struct transfer *transfer);
 /* Does not block. True once it is over: whole, failed, or cut short by a real signal. */
 bool transfer_continue(struct transfer *transfer, struct stop *stop);
 

@@ -30,6 +30,14 @@ static bool had_just_woken(const struct pending_stop *pending, const struct stop
 	       kind == CALL_SIGNAL;
 }
 
+static void watch_transfer(const struct sampler *sampler, const struct transfer *transfer,
+			   int operation)
+{
+	struct pollfd wait = transfer_wait(transfer);
+	epoll_ctl(sampler->epoll_fd, operation, wait.fd,
+		  &(struct epoll_event){ .events = (uint32_t)wait.events });
+}
+
 /* Returns whether the stop is over. */
 static bool take_sample(struct sampler *sampler, struct pending_stop *pending)
 {
@@ -48,8 +56,7 @@ static bool take_sample(struct sampler *sampler, struct pending_stop *pending)
 	uint64_t now_ns = clock_now_ns();
 	bool released = !pending->transfer && stop_release(stop);
 	if (pending->transfer)
-		epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, transfer_fd(pending->transfer),
-			  &(struct epoll_event){ .events = EPOLLOUT });
+		watch_transfer(sampler, pending->transfer, EPOLL_CTL_ADD);
 	if (!is_same)
 		return released;
 
@@ -60,7 +67,12 @@ static bool take_sample(struct sampler *sampler, struct pending_stop *pending)
 	/* Until it stopped, the kernel's totals have its time. */
 	uint64_t queued_ns = elapsed_ns(pending->before.runnable_ns, account->read.runnable_ns);
 	uint64_t stopped_ns = MAX(pending->requested_ns + queued_ns, pending->going_ns);
-	account_hold(account, elapsed_ns(stopped_ns, now_ns), status.sleeps == thread->sleeps + 1);
+	uint64_t held_ns = account_hold(account, elapsed_ns(stopped_ns, now_ns),
+					status.sleeps == thread->sleeps + 1);
+	/* On its way to a stop a thread runs for us, unless it takes long: then it is at its own
+	 * work. */
+	uint64_t stopping_ns = MIN(stopped_ns - pending->requested_ns - queued_ns, SPIN_NS);
+	moments_add(&sampler->cost_ns, (double)(stopping_ns + held_ns));
 	thread->settled = account->read;
 	thread->sleeps = status.sleeps;
 	bool woken = in_call && had_just_woken(pending, &call);
@@ -74,7 +86,7 @@ static bool continue_transfer(struct sampler *sampler, struct pending_stop *pend
 		return false;
 	/* A socket's open file lives on in the target, so closing it would not take it off the set.
 	 */
-	epoll_ctl(sampler->epoll_fd, EPOLL_CTL_DEL, transfer_fd(pending->transfer), NULL);
+	watch_transfer(sampler, pending->transfer, EPOLL_CTL_DEL);
 	transfer_destroy(TAKE(pending->transfer));
 	return stop_release(&pending->stop);
 }

@@ -3,6 +3,7 @@
 #ifndef CAPTURE_TIMER_SAMPLER_H
 #define CAPTURE_TIMER_SAMPLER_H
 
+#include "base/statistics.h"
 #include "capture/sighting.h"
 #include "capture/timer/census.h"
 #include "capture/timer/repair.h"
@@ -23,6 +24,7 @@ struct sampler {
 	struct lookout *lookout;
 	int epoll_fd; /* borrowed: is told of each transfer that waits */
 	VECTOR(struct pending_stop) pending;
+	struct moments cost_ns; /* how long each stop kept its thread from its work */
 };
 
 /* Lets every thread go that can be. */
@@ -32,7 +34,7 @@ void sampler_deinit(struct sampler *sampler);
 void sampler_begin(struct sampler *sampler, struct census_thread *thread, uint32_t cpu);
 /* To be called after each SIGCHLD, and whenever a transfer's descriptor is ready. */
 void sampler_continue(struct sampler *sampler);
-/* Whether it is stopped for the rest of a write, and so is in effect blocked in that. */
+/* Whether it is stopped for the rest of a transfer, and so is in effect blocked in that. */
 bool sampler_holds(const struct sampler *sampler, const struct census_thread *thread);
 
 #endif

@@ -161,9 +161,9 @@ static bool follows_svc(const struct stop *stop)
 	uint32_t instruction = 0;
 	uint64_t pc = get_word(stop, layouts[stop->arch].pc);
 	procfs_read_memory(stop->tid, pc - svc_size(stop), svc_size(stop), &instruction);
-	return instruction == (stop->arch == ARCH_ARM64 ? ARM64_SVC :
-			       is_thumb(stop)		? THUMB_SVC :
-							  ARM_SVC);
+	if (stop->arch == ARCH_ARM64)
+		return instruction == ARM64_SVC;
+	return instruction == (is_thumb(stop) ? THUMB_SVC : ARM_SVC);
 }
 
 bool stop_find_call(const struct stop *stop, struct stopped_call *out)
