@@ -42,7 +42,7 @@ struct hotwait_open_options {
 	int always_use_syscall; /* even where the kernel lets a thread read its counters itself */
 };
 
-/* `options` may be NULL. */
+/* `options` may be NULL. Here and below, options whose `size` is not set are refused. */
 HOTWAIT_API struct hotwait_counters *hotwait_counters_open_with(
 	const char *events, const struct hotwait_open_options *options);
 /* Accepts NULL. */

@@ -10,6 +10,19 @@
 /* A group's read starts with its size and its two times. */
 enum { GROUP_SIZE, GROUP_ENABLED, GROUP_RUNNING, GROUP_VALUES };
 
+static uint64_t kernel_id_of(int fd)
+{
+	uint64_t id = 0;
+	ioctl(fd, PERF_EVENT_IOC_ID, &id);
+	return id;
+}
+
+/* A program may close descriptors that are not its own, and open others under their numbers. */
+static bool is_still_ours(const struct counter_member *member)
+{
+	return kernel_id_of(member->fd) == member->kernel_id;
+}
+
 /* Joins the newest group that takes it, which the kernel decides. */
 static bool join_group(struct counter_set *set, size_t index, bool software_apart)
 {
@@ -24,6 +37,7 @@ static bool join_group(struct counter_set *set, size_t index, bool software_apar
 		struct counter_member *member = &set->members.items[index];
 		if (error_discard(event_attempt(event, place, &member->fd)))
 			return false;
+		member->kernel_id = kernel_id_of(member->fd);
 		member->leader = leader;
 		first->group_size++;
 		return true;
@@ -48,8 +62,10 @@ static struct error *open_member(struct counter_set *set, size_t index,
 
 	event->attr.disabled = 1;
 	struct error *err = event_open(event, EVENT_THIS_THREAD, &member->fd);
-	if (!err)
+	if (!err) {
+		member->kernel_id = kernel_id_of(member->fd);
 		member->group_size = 1;
+	}
 	if (!err || !event_is_context_switches(event) || err->errnum != EACCES)
 		return err;
 	error_destroy(err);
@@ -92,7 +108,8 @@ void counter_set_deinit(struct counter_set *set)
 	vector_for_each(member, &set->members) {
 		if (member->page)
 			munmap(member->page, (size_t)getpagesize());
-		fd_close(&member->fd);
+		if (is_still_ours(member))
+			fd_close(&member->fd);
 	}
 	vector_deinit(&set->members);
 	event_list_deinit(&set->events);
@@ -104,6 +121,14 @@ void counter_set_forget_pages(struct counter_set *set)
 	vector_for_each(member, &set->members)
 		member->page = NULL;
 	set->is_mapped = false;
+}
+
+bool counter_set_is_readable(const struct counter_set *set)
+{
+	vector_for_each(member, &set->members)
+		if (member->group_size && !is_still_ours(member))
+			return false;
+	return true;
 }
 
 static bool read_group(struct counter_set *set, size_t leader, struct counter_reading *readings)

@@ -7,6 +7,7 @@
 
 struct counter_member {
 	int fd; /* -1 for context switches that come from getrusage() */
+	uint64_t kernel_id; /* which tells `fd` from whatever takes its number */
 	size_t leader;
 	size_t group_size; /* for a leader, else 0 */
 	struct perf_event_mmap_page *page; /* or NULL */
@@ -32,6 +33,9 @@ struct error *counter_set_init(struct counter_set *set, const char *events,
 void counter_set_deinit(struct counter_set *set);
 /* For the child of a fork, which gets the descriptors but not the pages. */
 void counter_set_forget_pages(struct counter_set *set);
+
+/* False once the program has closed a descriptor that a read would use, whatever has its number. */
+bool counter_set_is_readable(const struct counter_set *set);
 
 /* Each fills one reading for every id of `events`. */
 bool counter_set_read(struct counter_set *set, struct counter_reading *readings);

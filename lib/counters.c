@@ -17,10 +17,18 @@ static void watch_forks(void)
 	pthread_atfork(NULL, NULL, count_fork);
 }
 
-void options_copy(void *options, size_t size, const void *given)
+int options_copy(void *options, size_t size, const void *given)
 {
-	if (given)
-		memcpy(options, given, MIN(size, *(const size_t *)given));
+	if (!given)
+		return 0;
+	size_t given_size = *(const size_t *)given;
+	if (given_size < sizeof(given_size))
+		return failure_set(EINVAL, "the options have no size; set it to their sizeof");
+	for (size_t at = size; at < given_size; at++)
+		if (((const uint8_t *)given)[at])
+			return failure_set(EINVAL, "an option is set that this libhotwait lacks");
+	memcpy(options, given, MIN(size, given_size));
+	return 0;
 }
 
 struct opening {
@@ -57,7 +65,8 @@ struct hotwait_counters *hotwait_counters_open_with(const char *events,
 	pthread_once(&once, watch_forks);
 
 	struct opening opening = { .events = events };
-	options_copy(&opening.options, sizeof(opening.options), options);
+	if (options_copy(&opening.options, sizeof(opening.options), options))
+		return NULL;
 	if (!failure_guard(open_counters, &opening))
 		return opening.counters;
 	int errnum = errno;
@@ -173,7 +182,7 @@ const char *hotwait_counters_name(const struct hotwait_counters *counters, size_
 int hotwait_counters_user_only(const struct hotwait_counters *counters, size_t index)
 {
 	return has_index(counters, index) &&
-	       event_list_named(&counters->set.events, index)->fell_back;
+	       event_is_user_only(event_list_named(&counters->set.events, index));
 }
 
 uint64_t hotwait_counters_cost(const struct hotwait_counters *counters, size_t index)

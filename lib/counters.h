@@ -27,7 +27,10 @@ struct error *counters_calibrate(struct hotwait_counters *counters);
 /* Begins and ends a region, as a program would. */
 void measure_empty_region(void);
 
-/* Copies an options struct of any release over a zeroed one of this. `given` may be NULL. */
-void options_copy(void *options, size_t size, const void *given);
+/*
+ * Copies an options struct of any release over a zeroed one of this, or fails as an entry point
+ * does. `given` may be NULL. A new field must begin past the old size, and not in its padding.
+ */
+int options_copy(void *options, size_t size, const void *given);
 
 #endif

@@ -176,7 +176,8 @@ int hotwait_measure(struct hotwait_counters *counters, void (*function)(void *),
 					   .busy = values,
 					   .idle = values + counters->count,
 					   .per_call = per_call };
-	options_copy(&measurement.options, sizeof(measurement.options), options);
+	if (options_copy(&measurement.options, sizeof(measurement.options), options))
+		return -1;
 	if (!(measurement.options.precision > 0))
 		measurement.options.precision = 0.01;
 	if (!(measurement.options.max_seconds > 0))

@@ -49,15 +49,12 @@ void region_meter_close(struct region_meter *meter)
 	meter->count = 0;
 }
 
+/* The program does not know that we hold descriptors, and we must never read one of its own. */
 static void read_counters(struct region_meter *meter, struct meter_values *values)
 {
-	if (!meter->count || counter_set_read(&meter->set, values->counters))
-		return;
-	/* The program has closed our descriptors, and may have others under their numbers by now.
-	 */
-	vector_for_each(member, &meter->set.members)
-		member->fd = -1;
-	meter->count = 0;
+	if (meter->count && !(counter_set_is_readable(&meter->set) &&
+			      counter_set_read(&meter->set, values->counters)))
+		meter->count = 0;
 }
 
 void region_meter_resume(struct region_meter *meter)

@@ -69,6 +69,12 @@ static inline bool event_is_tracepoint(const struct event *event)
 	return event->attr.type == PERF_TYPE_TRACEPOINT;
 }
 
+/* Whether it fell back, and so misses the kernel's share. Clocks run on there all the same. */
+static inline bool event_is_user_only(const struct event *event)
+{
+	return event->fell_back && !event->is_clock;
+}
+
 /* Whether it counts without any of a PMU's counters. */
 static inline bool event_is_software(const struct event *event)
 {

@@ -44,9 +44,10 @@ static struct error *try_event(struct event *event, struct found_event *found)
 	event->attr.disabled = 1;
 	AUTO(fd_close) int fd = -1;
 	TRY(event_attempt(event, place, &fd));
-	found->limit = event->is_uncore			    ? "needs -a" :
-		       event->fell_back && !event->is_clock ? "user code only" :
-							      NULL;
+	if (event->is_uncore)
+		found->limit = "needs -a";
+	else if (event_is_user_only(event))
+		found->limit = "user code only";
 	return NULL;
 }
 

@@ -51,6 +51,11 @@ class Counters(Case):
         self.assertEqual(seen, {"empty": (1, 0), "outer": (3, 450), "outer/inner": (3, 300),
                                 "child": (1, 0)})
 
+    def test_regions_never_read_a_file_that_took_their_descriptor(self):
+        done = self.hotwait("stat", "-e", "page-faults", counted(), "region-closing")
+        self.assertEqual(figures(done.stdout), {"offset": 0})
+        self.assertIn("after", done.stderr)
+
     def test_regions_are_means_over_repeats(self):
         result = stat(self, "-r", 3, "-e", "minor-faults", counted(), "region-faults", 10)
         outer = by_name(result["regions"])["outer"]

@@ -1,6 +1,7 @@
 /* Uses libhotwait on work whose counts are known. Each mode prints "name value" lines. */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <fcntl.h>
 #include <hotwait.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -139,6 +140,18 @@ static void misuse(void)
 	show("null_counters", -hotwait_counters_start(NULL));
 	show("stop_first", -hotwait_counters_stop(counters, &value));
 	show("past_the_last", !hotwait_counters_name(counters, 1));
+	struct {
+		struct hotwait_open_options known;
+		long later;
+	} newer = { { 0, 1 }, 0 };
+	show("no_size", !hotwait_counters_open_with("faults", &newer.known) && errno == EINVAL);
+	newer.known.size = sizeof(newer);
+	struct hotwait_counters *second = hotwait_counters_open_with("task-clock", &newer.known);
+	show("newer_options", second != NULL);
+	show("whole_clock", !hotwait_counters_user_only(second, 0));
+	hotwait_counters_close(second);
+	newer.later = 1;
+	show("unknown_option", !hotwait_counters_open_with("faults", &newer.known));
 	hotwait_counters_close(NULL);
 	hotwait_region_begin(NULL);
 	errno = EDOM;
@@ -251,6 +264,19 @@ static void mark_time(long milliseconds)
 	hotwait_region_end("nap");
 }
 
+/* As a daemon does, puts a file of its own under every number. Shows how far that was read. */
+static void mark_after_closing(const char *self)
+{
+	hotwait_region_begin("before");
+	hotwait_region_end("before");
+	int own = open(self, O_RDONLY);
+	for (int fd = 3; fd < own; fd++)
+		dup2(own, fd);
+	hotwait_region_begin("after");
+	hotwait_region_end("after");
+	show("offset", (uint64_t)lseek(own, 0, SEEK_CUR));
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "";
@@ -269,6 +295,8 @@ int main(int argc, char **argv)
 		mark_faults(number);
 	else if (!strcmp(mode, "region-oddities"))
 		mark_oddly();
+	else if (!strcmp(mode, "region-closing"))
+		mark_after_closing(argv[0]);
 	else if (!strcmp(mode, "region-loop"))
 		mark_loop(number);
 	else if (!strcmp(mode, "region-time"))

@@ -124,7 +124,7 @@ static void add_measure(struct timing *timing, size_t index, struct comparison *
 	}
 	const struct event *event = event_list_named(&timing->events, index - FIRST_COUNTER);
 	AUTO(mem_free) char *label =
-		string_format("%s%s", event->name, event->fell_back ? ":u" : "");
+		string_format("%s%s", event->name, event_is_user_only(event) ? ":u" : "");
 	struct measure *measure = comparison_add_measure(
 		out, event->name, label, event->is_clock ? MEASURE_NS : MEASURE_COUNT, &series);
 	measure->absence = TAKE(timing->columns.items[index].absence);

@@ -93,8 +93,7 @@ struct error *counters_open(struct counters *counters, struct stat_table *table)
 		TRY(open_everywhere(counters, i, &refusal));
 		if (refusal)
 			stat_event_refuse(column, refusal);
-		/* The clocks run on in the kernel, whatever they are told. */
-		column->user_only |= event->fell_back && !event->is_clock;
+		column->user_only |= event_is_user_only(event);
 	}
 	/* One kind of core may have an event that the other lacks. */
 	for (size_t id = 0; id < events->id_count; id++) {

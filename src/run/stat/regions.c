@@ -34,7 +34,7 @@ static void offer(const char *name, bool may_take_counter, struct stat_table *ta
 			return;
 	}
 	const struct event *event = events.items;
-	stat_table_add_event(table, event)->user_only = event->fell_back && !event->is_clock;
+	stat_table_add_event(table, event)->user_only = event_is_user_only(event);
 	buffer_printf(text, "%s%s", text->count ? "," : "", name);
 }
 
