@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "analysis/holders.h"
+#include "base/statistics.h"
 
 enum role { ROLE_WAITER, ROLE_HOLDER, ROLE_KERNEL_CALLER };
 
@@ -224,7 +225,7 @@ static void add_holder(void *context, uint32_t entry, const struct thread_span *
 	const uint32_t *wanted = index_map_find(&finder->list->by_lock, span->lock);
 	if (!wanted || *wanted != entry || span->state == STATE_RUNNING)
 		add_stack(finder, entry, ROLE_HOLDER,
-			  (struct lock_stack){ span->stack, span->reason, (uint64_t)ceil(ns) });
+			  (struct lock_stack){ span->stack, span->reason, whole_part(ceil(ns)) });
 }
 
 /* The holders' samples give their shares, and the waits the total. */
@@ -234,7 +235,7 @@ static void scale_holders(struct lock_stacks *holders, uint64_t held_ns)
 	vector_for_each(holder, holders)
 		seen_ns += holder->ns;
 	vector_for_each(holder, holders)
-		holder->ns = (uint64_t)((double)holder->ns / (double)seen_ns * (double)held_ns);
+		holder->ns = whole_part((double)holder->ns / (double)seen_ns * (double)held_ns);
 	if (held_ns && !holders->count)
 		vector_push(holders, { .stack = STACK_NOT_WALKED, .ns = held_ns });
 }
@@ -259,7 +260,7 @@ static void finish(struct finder *finder)
 	for (uint32_t i = 0; i < list->count; i++) {
 		struct lock_contention *lock = &list->items[i];
 		lock->entered = i;
-		lock->waits = (uint64_t)llround(MAX(finder->tallies[i].waits, lock->wait_ns > 0));
+		lock->waits = whole_part(round(MAX(finder->tallies[i].waits, lock->wait_ns > 0)));
 		scale_holders(&lock->holders, finder->tallies[i].held_ns);
 		vector_sort(&lock->waiters, compare_stacks);
 		vector_sort(&lock->holders, compare_stacks);

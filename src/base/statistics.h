@@ -7,6 +7,12 @@
 
 #define CONFIDENCE 0.95
 
+/* Rounds down, to what fits: a cast is undefined for the sums that a damaged file can give. */
+static inline uint64_t whole_part(double value)
+{
+	return value >= 0x1p64 ? UINT64_MAX : value > 0 ? (uint64_t)value : 0;
+}
+
 /* A running mean and spread (Welford's method). A zeroed one is empty. */
 struct moments {
 	uint64_t count;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/statistics.h"
 
 /* Among this many threads, one that has not run gets an interval only now and then. */
 #define MANY_THREADS 256
@@ -92,7 +93,7 @@ void ledger_flush(struct recorder *recorder, struct thread *thread)
 	double samples = (double)thread->sampled_ns / (double)MAX(recorder->clock_period_ns, 1);
 	double spared = TOLERATED_PERIODS + sqrt(samples);
 	note_shortfall(recorder, thread,
-		       (uint64_t)(spared * (double)recorder->clock_period_ns) + 1);
+		       whole_part(spared * (double)recorder->clock_period_ns) + 1);
 }
 
 void ledger_end(struct recorder *recorder, struct thread *thread)
@@ -149,7 +150,7 @@ void ledger_balance(struct recorder *recorder)
 			struct sample *filler = &shortfall->filler;
 			const char *label = shortfall->in_kernel ? "[kernel]" : LABEL_UNSAMPLED;
 			filler->stack = stacks_intern_label(&recorder->stacks, NULL, label, NULL);
-			filler->weight = (uint64_t)((double)filler->weight * scale);
+			filler->weight = whole_part((double)filler->weight * scale);
 			filler->flags = SAMPLE_FILLER;
 			if (filler->weight)
 				profile_add_sample(recorder->options.writer, filler);

@@ -1,6 +1,7 @@
 #include "record/running.h"
 
 #include "base/clock.h"
+#include "base/statistics.h"
 #include "record/waiting.h"
 
 #define RATE_STEP 1.005
@@ -59,7 +60,7 @@ static uint64_t cycles_to_ns(struct recorder *recorder, struct thread *thread, u
 	}
 	thread->last_sample_ns = time_ns;
 	thread->last_sample_switches = thread->counted.switches;
-	return (uint64_t)((double)cycles / recorder->cycles_per_ns);
+	return whole_part((double)cycles / recorder->cycles_per_ns);
 }
 
 /*

@@ -11,6 +11,7 @@
 #include "record/switches.h"
 
 #include "base/clock.h"
+#include "base/statistics.h"
 #include "record/waiting.h"
 
 /* Class 0 is up to 2^13 ns, and each next one ends at twice the length. */
@@ -329,8 +330,8 @@ static void write_held(struct recorder *recorder, struct thread *thread)
 		runnable.reason = REASON_CPU;
 		runnable.flags = SAMPLE_ESTIMATED;
 		runnable.lock = runnable.holder = runnable.earlier_ns = 0;
-		runnable.weight = (uint64_t)((double)blocked->weight * late);
-		runnable.duration_ns = (uint64_t)((double)blocked->duration_ns * late);
+		runnable.weight = whole_part((double)blocked->weight * late);
+		runnable.duration_ns = whole_part((double)blocked->duration_ns * late);
 		class->unwritten_ns -= blocked->weight;
 		class->late_ns -= MIN(class->late_ns, runnable.weight);
 		blocked->weight -= runnable.weight;

@@ -1,5 +1,7 @@
 #include "output/html/page.h"
 
+#include "base/statistics.h"
+
 /* Slices are a round time long, so there are between two fifths of this many and all of them. */
 #define SLICES_MAX 2500
 
@@ -134,9 +136,9 @@ static void spread(struct builder *builder, struct cell_key key, const struct sa
 	if (last > first && !page->options->weigh_samples) {
 		double density = (double)weight / (double)sample->duration_ns;
 		uint64_t head_ns = page->start_ns + (first + 1) * page->slice_ns - sample->time_ns;
-		uint64_t head = (uint64_t)(density * (double)head_ns);
+		uint64_t head = whole_part(density * (double)head_ns);
 		uint32_t whole = last - first - 1;
-		uint64_t middle = (uint64_t)(density * (double)(whole * page->slice_ns));
+		uint64_t middle = whole_part(density * (double)(whole * page->slice_ns));
 		head = MIN(head, weight);
 		middle = MIN(middle, weight - head);
 		add_cell(builder, key, first + 1, whole, middle);

@@ -5,6 +5,7 @@
 #include "analysis/locks.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/statistics.h"
 
 /* A row needs this share, and this many samples, to be worth its line. */
 #define LEAST_SHARE 0.01
@@ -333,7 +334,7 @@ static void print_footer(const struct page *page, const char *saved_path)
 	if ((recording->flags & RECORDING_STACKS) && summary->samples >= ENOUGH_SAMPLES) {
 		/* Rounded down: 100% means all of them. */
 		uint64_t whole = summary->samples - summary->truncated.all;
-		uint64_t tenths = (uint64_t)(1000 * share_of(whole, summary->samples));
+		uint64_t tenths = whole_part(1000 * share_of(whole, summary->samples));
 		buffer_printf(&line, ", %.*f%% whole stacks", tenths >= 990 && tenths < 1000,
 			      tenths >= 990 ? (double)tenths / 10 :
 					      (double)(tenths - tenths % 10) / 10);

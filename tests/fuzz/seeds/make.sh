@@ -27,14 +27,15 @@ seed_archive() {
 }
 
 seed_events() {
-	local text number=0
+	local text padding number=0
 	for text in '{cycles:u,instructions}:S,r1a,mem:0x10/8:w' 'cpu/event=0x3c,edge,period=9/pp' \
 		'cpu/mem-loads,ldlat=30,name=slow/,cs/freq=9/' 'imc/reads/,cpu_core/cycles/k' \
 		'big/cpu_cycles/,L1-dcache-load-misses:P' 'sched:sched_*,UOPS:ANY:u' \
 		'CPU_CYCLES:100000:0:1:1,TIMER:9' '0-3,8'; do
 		# The length chooses the machine.
-		for text in "$text"{,' ','  '}; do
-			echo -n "$text" >"$1/list-$((number++))"
+		for padding in '' ' ' '  '; do
+			number=$((number + 1))
+			echo -n "$text$padding" >"$1/list-$number"
 		done
 	done
 	printf 'name: e\nID: 1\nformat:\n' >"$1/format"
