@@ -51,6 +51,7 @@ unit_tests = {
   ],
   'analysis': [
     'findings',
+    'path',
     'query',
     'table',
     'change',

@@ -26,6 +26,7 @@ struct walker {
 	uint64_t resumed_ns; /* when the current thread next ran: its wake-up was no later */
 	uint64_t jumped_ns;
 	unsigned int jumps_in_place;
+	bool thread_acted; /* the walk came to this thread because it woke or created another */
 };
 
 static void walker_deinit(struct walker *walker)
@@ -40,6 +41,23 @@ static int compare_exits(const void *left, const void *right)
 	return COMPARE(a->waiting_process, b->waiting_process) ?: COMPARE(a->time_ns, b->time_ns);
 }
 
+/* Waits whose times are estimates can overlap, and one inside another would hide its rest. */
+static void remove_overlaps(struct thread_spans *waits)
+{
+	size_t kept = 0;
+	vector_for_each(wait, waits) {
+		const struct thread_span *before = kept ? &waits->items[kept - 1] : NULL;
+		if (before && before->thread == wait->thread && wait->start_ns < before->end_ns) {
+			if (wait->end_ns <= before->end_ns)
+				continue;
+			wait->weight -= MIN(wait->weight, before->end_ns - wait->start_ns);
+			wait->start_ns = before->end_ns;
+		}
+		waits->items[kept++] = *wait;
+	}
+	waits->count = kept;
+}
+
 static void gather(struct walker *walker)
 {
 	AUTO(query_reader_deinit) struct query_reader reader;
@@ -48,6 +66,7 @@ static void gather(struct walker *walker)
 		if (sample->duration_ns)
 			thread_spans_add(&walker->waits, sample);
 	thread_spans_sort(&walker->waits);
+	remove_overlaps(&walker->waits);
 
 	const struct profile_thread *threads = walker->profile->threads.items;
 	for (uint32_t i = 1; i < walker->profile->threads.count; i++) {
@@ -60,7 +79,8 @@ static void gather(struct walker *walker)
 	vector_sort(&walker->exits, compare_exits);
 }
 
-/* The last exit, up to `time_ns`, of a thread or child of `process`. */
+/* The last exit, up to `time_ns`, of a thread or child of `process` that the walk has not passed.
+ */
 static const struct exit_record *last_exit(const struct walker *walker, uint32_t process,
 					   uint64_t time_ns)
 {
@@ -73,8 +93,12 @@ static const struct exit_record *last_exit(const struct walker *walker, uint32_t
 		else
 			high = middle;
 	}
-	const struct exit_record *found = low ? &walker->exits.items[low - 1] : NULL;
-	return found && found->waiting_process == process ? found : NULL;
+	while (low && walker->exits.items[low - 1].waiting_process == process) {
+		const struct exit_record *found = &walker->exits.items[--low];
+		if (walker->profile->threads.items[found->thread].start_ns < walker->time_ns)
+			return found;
+	}
+	return NULL;
 }
 
 /* Extends the path back to `from_ns` with a step of the current thread. */
@@ -138,9 +162,11 @@ static bool awaits_a_thread(const struct thread_span *wait)
 static uint32_t ended_by(const struct walker *walker, const struct thread_span *wait,
 			 uint64_t *time_ns)
 {
-	*time_ns = wait->end_ns;
-	if (wait->state != STATE_BLOCKED || (wait->flags & SAMPLE_UNFINISHED) ||
-	    wait->end_ns > walker->time_ns)
+	/* An estimated end may lie beyond what the thread did next, such as to start a child. */
+	bool estimated = wait->flags & SAMPLE_ESTIMATED;
+	bool is_over = wait->end_ns <= walker->time_ns || (estimated && walker->thread_acted);
+	*time_ns = MIN(wait->end_ns, walker->time_ns);
+	if (wait->state != STATE_BLOCKED || (wait->flags & SAMPLE_UNFINISHED) || !is_over)
 		return 0;
 	if (wait->waker && !(wait->flags & SAMPLE_WOKEN_BY_INTERRUPT))
 		return wait->waker;
@@ -151,10 +177,12 @@ static uint32_t ended_by(const struct walker *walker, const struct thread_span *
 
 	/* Where a wait's end was inferred, the exit may lie a little beyond it. */
 	uint32_t process = walker->profile->threads.items[wait->thread].process;
-	const struct exit_record *gone = last_exit(walker, process, walker->resumed_ns);
+	uint64_t latest_ns =
+		MAX(walker->resumed_ns, estimated ? wait->end_ns + EXIT_TO_WAKE_NS : 0);
+	const struct exit_record *gone = last_exit(walker, process, latest_ns);
 	if (!gone || gone->time_ns < wait->start_ns || gone->thread == wait->thread)
 		return 0;
-	*time_ns = MIN(gone->time_ns, wait->end_ns);
+	*time_ns = MIN(gone->time_ns, *time_ns);
 	bool is_cause = awaits_an_exit(wait->reason) || wait->end_ns - *time_ns < EXIT_TO_WAKE_NS;
 	return is_cause ? gone->thread : 0;
 }
@@ -169,6 +197,8 @@ static bool walk_once(struct walker *walker)
 		bool has_creator = thread->parent && thread->parent < walker->thread &&
 				   !(thread->flags & THREAD_LAUNCHED);
 		walker->thread = has_creator ? thread->parent : walker->thread;
+		walker->resumed_ns = walker->time_ns;
+		walker->thread_acted = true;
 		return has_creator;
 	}
 
@@ -187,6 +217,7 @@ static bool walk_once(struct walker *walker)
 		walker->jumps_in_place = in_place ? walker->jumps_in_place : 0;
 		walker->jumped_ns = walker->resumed_ns = walker->time_ns;
 		walker->thread = waker;
+		walker->thread_acted = true;
 	} else {
 		step_back_waiting(walker, wait, wait->start_ns, awaits_a_thread(wait));
 	}
