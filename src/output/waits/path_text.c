@@ -95,6 +95,27 @@ static int compare_activities(const void *left, const void *right)
 	return COMPARE(b->ns, a->ns) ?: COMPARE(a->like.start_ns, b->like.start_ns);
 }
 
+/* Makes one activity of all its running, which keeps a function only if that had the most of it. */
+static void join_running(struct leg *leg)
+{
+	struct activity longest = { 0 };
+	uint64_t running_ns = 0;
+	size_t kept = 0;
+	vector_for_each(activity, &leg->activities) {
+		if (activity->like.state != STATE_RUNNING) {
+			leg->activities.items[kept++] = *activity;
+			continue;
+		}
+		running_ns += activity->ns;
+		longest = activity->ns > longest.ns ? *activity : longest;
+	}
+	leg->activities.count = kept;
+	if (longest.ns <= running_ns / 2)
+		longest.like.function = FUNCTION_UNKNOWN;
+	if (running_ns)
+		vector_push(&leg->activities, { longest.like, running_ns });
+}
+
 static void print_name(FILE *stream, const struct query *query, const struct path_step *step,
 		       bool all)
 {
@@ -119,6 +140,7 @@ static void print_leg(FILE *stream, const struct query *query, const struct path
 	fprintf(stream, "| %8s %3.0f%%  ", format_duration(leg->ns).text, percent(leg->ns, path));
 	print_name(stream, query, leg->last, all);
 
+	join_running(leg);
 	vector_sort(&leg->activities, compare_activities);
 	for (size_t i = 0;
 	     i < (all ? leg->activities.count : MIN(leg->activities.count, ACTIVITIES_SHOWN));
