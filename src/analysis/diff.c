@@ -49,7 +49,9 @@ static bool read_wall_times(const struct profile *profile, struct number_list *w
 		if (runs > 1 && (thread->flags & THREAD_LAUNCHED) && thread->run < runs)
 			wall_ns->items[thread->run] =
 				(double)elapsed_ns(thread->start_ns, thread->end_ns);
-	return profile->recording.flags & RECORDING_EXITED;
+	uint32_t flags = profile->recording.flags;
+	return (flags & RECORDING_EXITED) &&
+	       !(flags & (RECORDING_ATTACHED | RECORDING_SYSTEM_WIDE));
 }
 
 static void add_state(struct comparison *out, enum thread_state state, const char *id,

@@ -68,6 +68,11 @@ class Diff(exports.InventedCase):
         self.assertIn(("second", FULL_RED), [(name, colour) for name, _, _, colour in
                                              exports.svg_frames((self.dir / "d.svg").read_bytes())])
 
+    def test_a_command_that_only_says_how_long_to_record_gets_no_verdict(self):
+        busy = self.start("sh", "-c", "while :; do :; done")
+        self.record("-q", "-p", busy.pid, "sleep", 0.2)
+        self.assertEqual(self.json("diff", "hotwait.data", "hotwait.data")["measure"], "cpu")
+
     def test_wrong_usage(self):
         self.hotwait("diff", "one", status=2)
         self.assertIn("missing", self.hotwait("diff", "missing", "too", status=1).stderr)
