@@ -44,11 +44,15 @@ static void gather_costs(const struct query *query, uint32_t function, struct fr
 	}
 }
 
+/* Namespaces may be left out, and so may the place that ends a script's function: `fib a.js:1`. */
 static bool name_matches(const char *name, const char *wanted)
 {
+	size_t length = strlen(wanted);
+	if (!strncmp(name, wanted, length) && name[length] == ' ')
+		return true;
 	if (!text_ends_with(name, wanted))
 		return false;
-	size_t start = strlen(name) - strlen(wanted);
+	size_t start = strlen(name) - length;
 	return !start || name[start - 1] == ':' || name[start - 1] == '.';
 }
 

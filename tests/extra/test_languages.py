@@ -112,6 +112,7 @@ class Languages(StackCase):
                 self.assert_mostly_whole(self.only_frame_like("^checkout shop.js:6"),
                                          self.only_frame_like(r"\bfib\b"))
                 self.assertEqual(self.advice(), "")
+                self.assertRegex(self.json("annotate", "fib")["symbol"], "^fib shop.js")
         lines = [row["srcline"] for row in self.json("report", "--sort", "srcline")["rows"]]
         self.assertTrue(any(line.endswith("shop.js:3") for line in lines), lines[:10])
 
