@@ -310,9 +310,9 @@ static bool timer_fallback(const struct summary *summary, struct buffer *text)
 {
 	if (text_equal(profile_string(summary->query->profile, recording_of(summary)->capture),
 		       "timer"))
-		buffer_append_text(text, "Threads were stopped briefly to be sampled, which can "
-					 "disturb them. To allow perf events instead, run: sudo "
-					 "sysctl kernel.perf_event_paranoid=2");
+		buffer_append_text(
+			text, "Threads were stopped briefly to be sampled, which can "
+			      "disturb them. For the methods that do not, see: hotwait doctor");
 	return true;
 }
 

@@ -257,9 +257,13 @@ static struct error *exec_error(const char *command, int errnum)
 	if (errnum == ENOENT && !is_path) {
 		free(err->message);
 		err->message = string_format("%s: command not found", command);
-		return is_here ? error_advise(err, "for the one in this folder, write ./%s",
-					      command) :
-				 err;
+		if (is_here)
+			return error_advise(err, "for the one in this folder, write ./%s", command);
+		if (strpbrk(command, " ="))
+			return error_advise(
+				err,
+				"no shell reads the command: give its words one by one, or use env or sh -c");
+		return err;
 	}
 	if (errnum == ENOENT && is_here)
 		return error_advise(err,

@@ -31,7 +31,7 @@ static const struct cli_option options[] = {
 static struct error *run(void *context, char **operands, int *status)
 {
 	struct arguments *arguments = context;
-	TRY(refuse_operands(operands));
+	TRY(reading_refuse_operands(operands));
 	if (!arguments->output)
 		return error_usage("name the archive with -o FILE, such as profile.tar.zst");
 	/* As private as the recording and the sources in it. */

@@ -44,7 +44,7 @@ static struct error *export_run(void *data, char **operands, int *status)
 {
 	struct export_arguments *arguments = data;
 	arguments->options.notifier = &terminal_notifier;
-	TRY(refuse_operands(operands));
+	TRY(reading_refuse_operands(operands));
 	const struct export_format *format =
 		arguments->format ? arguments->format : format_from_name(arguments->output);
 	if (!format)

@@ -5,7 +5,7 @@
 static struct error *run(void *context, char **operands, int *status)
 {
 	const struct listing_arguments *arguments = context;
-	TRY(refuse_operands(operands));
+	TRY(reading_refuse_operands(operands));
 	AUTO(reading_close) struct reading reading = { 0 };
 	TRY(reading_open(&arguments->reading, &reading));
 

@@ -195,7 +195,7 @@ static struct error *print_table(struct arguments *arguments, struct reading *re
 static struct error *run(void *context, char **operands, int *status)
 {
 	struct arguments *arguments = context;
-	TRY(refuse_operands(operands));
+	TRY(reading_refuse_operands(operands));
 	if (arguments->json && arguments->summary)
 		return error_usage("give either --json or --summary");
 	if (wants_browser(arguments))

@@ -18,7 +18,7 @@ static const struct cli_option options[] = {
 static struct error *run(void *context, char **operands, int *status)
 {
 	struct arguments *arguments = context;
-	TRY(refuse_operands(operands));
+	TRY(reading_refuse_operands(operands));
 	arguments->reading.filter.all_events = !arguments->reading.filter.event;
 	AUTO(reading_close) struct reading reading = { 0 };
 	TRY(reading_open(&arguments->reading, &reading));

@@ -1,6 +1,7 @@
 #include "cli/reading.h"
 
 #include <math.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "cli/terminal.h"
@@ -118,6 +119,14 @@ const struct cli_option reading_option_table[] = {
 	{ 'f', "force", NULL, parse_flag, FIELD(load.force), "Read a file that another user owns" },
 	{ 0 },
 };
+
+struct error *reading_refuse_operands(char **operands)
+{
+	struct error *err = refuse_operands(operands);
+	if (err && access(operands[0], F_OK) == 0)
+		return error_advise(err, "To read that file, write -i %s", operands[0]);
+	return err;
+}
 
 void reading_options_deinit(struct reading_options *options)
 {

@@ -11,6 +11,9 @@ struct reading_options {
 	struct query_filter filter;
 };
 
+/* As refuse_operands(), and points whoever names a file to -i. */
+struct error *reading_refuse_operands(char **operands);
+
 void reading_options_deinit(struct reading_options *options);
 
 option_parser parse_view; /* enum view */

@@ -161,6 +161,7 @@ class Behaviour(Case):
         (self.dir / "plain").write_text("")
         for words, status, complaint in [
             (["./absent"], 127, "absent"),
+            (["true --version"], 127, "sh -c"),
             (["./plain"], 126, "plain"),
             (["--calgraph", "fp", "true"], 125, "--call-graph"),
             (["-F", "0", "true"], 125, "above 0"),

@@ -115,6 +115,7 @@ class Input(Recorded):
                       ("--time", "2,1"), ("--time", "1"), ("--percent-limit", "x")):
             with self.subTest(words):
                 self.refusal(*words, status=2)
+        self.assertIn("-i hotwait.data", self.refusal("hotwait.data", status=2))
 
     @unittest.skipUnless(support.IS_ROOT, "only root can give a file away")
     def test_another_users_file_needs_force(self):
