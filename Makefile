@@ -33,7 +33,7 @@ test:
 	@$(RUN_TESTS) --build $(BUILD) unit e2e
 
 test-extra: all
-	@$(NEED) test extra
+	@$(NEED) test extra 32-bit
 	@scripts/node-tools.sh
 	@ninja -C $(BUILD) tests/invent
 	@$(RUN_TESTS) --build $(BUILD) extra
@@ -45,12 +45,12 @@ test-sanitize:
 	@$(RUN_TESTS) --build $(BUILD)-sanitize unit e2e
 
 test-guests: all
-	@$(NEED) test guests dist-amd64 dist-arm64 dist-armhf
+	@$(NEED) test guests 32-bit dist-amd64 dist-arm64 dist-armhf
 	@$(RUN_TESTS) --build $(BUILD) --jobs $(GUEST_JOBS) guests
 
 FUZZ_SECONDS ?= 60
 fuzz: all
-	@$(NEED) test fuzz
+	@$(NEED) test fuzz 32-bit
 	@scripts/fuzz.sh $(BUILD) $(FUZZ_SECONDS) $(ONLY)
 
 lint:

@@ -10,6 +10,7 @@ is_met() {
 	for choice in ${1//|/ }; do
 		case $choice in
 		command:*) command -v "${choice#command:}" >/dev/null && return ;;
+		host:*) [[ $(dpkg --print-architecture) == "${choice#host:}" ]] && return ;;
 		*) grep -qxF "$choice" <<<"$installed" && return ;;
 		esac
 	done
