@@ -30,6 +30,13 @@ struct capture_options {
 	const struct notifier *notifier;
 };
 
+/* Whether they name whom to watch. A command then only says for how long. */
+static inline bool capture_watches_others(const struct capture_options *options)
+{
+	return options->pids.count || options->tids.count || options->all_cpus ||
+	       options->cpus.count || options->cgroup;
+}
+
 struct capture;
 
 /* Does all that can fail for want of privilege or support, so that it precedes any launch. */

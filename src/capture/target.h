@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 
 #define TARGET_NOT_RUNNABLE 126
@@ -43,10 +44,25 @@ struct target_options {
 struct target_result {
 	int exit_status; /* as a shell gives it: 128 + `signal`, if there was one */
 	int signal;
-	uint64_t started_ns,
-		ended_ns; /* just before the exec, and when target_wait() saw the end */
+	uint64_t started_ns; /* just before the exec */
+	uint64_t ended_ns; /* when target_wait() saw the end */
 	struct rusage usage; /* from the exec on, with the children that it waited for */
 };
+
+static inline uint64_t target_wall_ns(const struct target_result *result)
+{
+	return elapsed_ns(result->started_ns, result->ended_ns);
+}
+
+static inline uint64_t target_cpu_ns(const struct target_result *result)
+{
+	return timeval_ns(result->usage.ru_utime) + timeval_ns(result->usage.ru_stime);
+}
+
+static inline uint64_t target_switches(const struct target_result *result)
+{
+	return (uint64_t)result->usage.ru_nvcsw + (uint64_t)result->usage.ru_nivcsw;
+}
 
 struct target;
 

@@ -68,8 +68,7 @@ static struct error *start(struct arguments *arguments, const struct store *stor
 	struct capture_options *capture = &arguments->daemon.recording.capture;
 	if (arguments->daemon.recording.duration_ns)
 		return error_usage("a daemon takes no --duration: use hotwait record");
-	capture->all_cpus |= !capture->pids.count && !capture->tids.count && !capture->cpus.count &&
-			     !capture->cgroup;
+	capture->all_cpus |= !capture_watches_others(capture);
 	AUTO(fd_close) int ready_fd = -1;
 	if (!arguments->foreground)
 		TRY(background_fork(&ready_fd, status));

@@ -96,9 +96,8 @@ static struct error *complete(struct arguments *arguments, char **operands)
 		return error_usage("--append needs -o FILE");
 	if (arguments->separator && text_equal(arguments->separator, "\\t"))
 		arguments->separator = "\t";
-	stat->split = arguments->per_thread ? SPLIT_BY_THREAD :
-		      arguments->per_cpu    ? SPLIT_BY_CPU :
-					      SPLIT_NONE;
+	if (arguments->per_thread || arguments->per_cpu)
+		stat->split = arguments->per_thread ? SPLIT_BY_THREAD : SPLIT_BY_CPU;
 	stat->interval_ns = MIN(arguments->interval_ms, INTERVAL_MAX_MS) * NS_PER_MS;
 	stat->report_interval = report_interval;
 	stat->context = arguments;

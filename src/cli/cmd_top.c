@@ -177,8 +177,7 @@ static struct error *run(void *context, char **operands, int *status)
 {
 	struct arguments *arguments = context;
 	struct capture_options *capture = &arguments->recording.capture;
-	if (!*operands && !capture->pids.count && !capture->tids.count && !capture->cpus.count &&
-	    !capture->cgroup)
+	if (!*operands && !capture_watches_others(capture))
 		capture->all_cpus = true;
 	TRY(record_options_complete(&arguments->recording, operands));
 	if (arguments->output && text_equal(arguments->output, "-"))

@@ -54,6 +54,13 @@ static void tidy(struct daemon *daemon)
 	malloc_trim(0);
 }
 
+static struct error *begin_session(struct daemon *daemon)
+{
+	TRY(recording_session_create(&daemon->options.recording, daemon->fd, &daemon->session));
+	bool gone;
+	return recording_session_watch(daemon->session, 0, &gone);
+}
+
 /* Begins to record, or goes on in a new file. */
 static struct error *begin_file(struct daemon *daemon)
 {
@@ -66,13 +73,10 @@ static struct error *begin_file(struct daemon *daemon)
 		return err;
 	}
 	daemon->due_ns = clock_now_ns() + daemon->options.interval_ns;
-	if (daemon->session) {
+	if (daemon->session)
 		err = recording_session_rotate(daemon->session, daemon->fd);
-	} else {
-		bool gone;
-		err = recording_session_create(&daemon->options.recording, daemon->fd, &daemon->session) ?:
-			      recording_session_watch(daemon->session, 0, &gone);
-	}
+	else
+		err = begin_session(daemon);
 	tidy(daemon);
 	return err;
 }
@@ -116,9 +120,8 @@ struct error *daemon_create(const struct daemon_options *options, const struct s
 				   .fd = -1,
 				   .paused = options->paused,
 				   .farewell.fd = -1 };
-	daemon->options.interval_ns = options->interval_ns	?:
-					      options->push.url ? PUSH_INTERVAL_NS :
-								  INTERVAL_NS;
+	if (!options->interval_ns)
+		daemon->options.interval_ns = options->push.url ? PUSH_INTERVAL_NS : INTERVAL_NS;
 	daemon->options.size_limit = options->size_limit ?: SIZE_LIMIT;
 	daemon->options.queue_limit = options->queue_limit ?: QUEUE_LIMIT;
 
@@ -206,6 +209,7 @@ static struct error *carry_out(struct daemon *daemon, const struct control_reque
 		return daemon->session ? NULL : note_outcome(daemon, begin_file(daemon));
 	case CONTROL_STOP:
 		daemon->paused = true;
+		free(TAKE(daemon->failure));
 		return stop_recording(daemon);
 	case CONTROL_STATUS:
 		return NULL;

@@ -65,7 +65,8 @@ struct error *http_client_create(const struct http_options *options, struct http
 	client->easy_setopt(handle, CURLOPT_HTTPHEADER, client->headers);
 	client->easy_setopt(handle, CURLOPT_USERAGENT, "hotwait/" HOTWAIT_VERSION);
 	client->easy_setopt(handle, CURLOPT_USERPWD, options->user_and_password);
-	client->easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)(options->timeout_ns / NS_PER_MS));
+	client->easy_setopt(handle, CURLOPT_TIMEOUT_MS,
+			    (long)MIN(MAX(options->timeout_ns / NS_PER_MS, 1), INT32_MAX));
 	client->easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
 	client->easy_setopt(handle, CURLOPT_ERRORBUFFER, client->failure);
 	client->easy_setopt(handle, CURLOPT_WRITEFUNCTION, keep_start);

@@ -133,10 +133,10 @@ static struct error *add_credentials(struct ingest *ingest, const struct ingest_
 	while (text->count && isspace(*vector_last(text)))
 		text->count--;
 	const char *credentials = buffer_text(text);
+	if (!*credentials && options->credentials_file)
+		return error_create("%s is empty", options->credentials_file);
 	if (!*credentials)
-		return options->credentials_file ?
-			       error_create("%s is empty", options->credentials_file) :
-			       NULL;
+		return NULL;
 	if (!fits_a_header(credentials))
 		return error_create("the credentials must be one line: USER:PASSWORD, or a token");
 	if (!ingest->http.direct && !text_starts_with(options->url, "https://"))

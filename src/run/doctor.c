@@ -65,10 +65,11 @@ static void check_counters(struct diagnosis *diagnosis, const struct event_acces
 			  "cycles count, and the PMU's overflow interrupt arrives");
 		return;
 	}
-	const char *remedy = access->has_pmu ?
-				     "check the PMU's interrupt in the device tree or firmware" :
-			     access->virtual_machine ? "turn on the hypervisor's virtual PMU" :
-						       NULL;
+	const char *remedy = NULL;
+	if (access->has_pmu)
+		remedy = "check the PMU's interrupt in the device tree or firmware";
+	else if (access->virtual_machine)
+		remedy = "turn on the hypervisor's virtual PMU";
 	add_check(diagnosis, "counters", access->has_pmu ? CHECK_LIMITED : CHECK_UNAVAILABLE,
 		  remedy, "%s; a timer takes the samples", choice.reason);
 }

@@ -85,6 +85,16 @@ static struct error *try_tracepoints(const struct event_access *access)
 	return try_event(&stand_in, &(struct found_event){ 0 });
 }
 
+static struct error *try_found(enum event_kind kind, const struct event_access *access,
+			       struct found_event *found)
+{
+	if (kind == EVENT_TRACEPOINT)
+		return try_tracepoints(access);
+	if (kind == EVENT_VENDOR)
+		return try_vendor_name(found->name, access, found);
+	return try_name(found->name, found);
+}
+
 static char *list_fields(int tracefs, const char *name)
 {
 	AUTO(tracepoint_format_release) struct tracepoint_format *format = NULL;
@@ -119,10 +129,7 @@ void event_search(char *const *words, struct found_events *found)
 		};
 		event.description =
 			is_tracepoint ? list_fields(tracefs, event.name) : TAKE(entry->description);
-		struct error *err = is_tracepoint ? try_tracepoints(&access) :
-				    entry->kind == EVENT_VENDOR ?
-						    try_vendor_name(event.name, &access, &event) :
-						    try_name(event.name, &event);
+		struct error *err = try_found(entry->kind, &access, &event);
 		event.reason = err ? error_take_text(err) : NULL;
 		vector_push(found, event);
 	}

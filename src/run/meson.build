@@ -11,6 +11,7 @@ sources += files(
   'event_search.c',
   'interrupts.c',
   'live.c',
+  'plain_run.c',
   'recording.c',
   'rerun.c',
   'trial.c',

@@ -33,13 +33,6 @@ static bool has_command(const struct recording_options *options)
 	return options->command && options->command[0];
 }
 
-/* Whether the command, if any, only says how long to watch others. */
-static bool watches_others(const struct capture_options *capture)
-{
-	return capture->pids.count || capture->tids.count || capture->all_cpus ||
-	       capture->cpus.count || capture->cgroup;
-}
-
 static void deliver(void *context, const struct raw_event *event)
 {
 	struct recording_session *session = context;
@@ -63,7 +56,8 @@ char *recording_subject(const struct recording_options *options)
 		buffer_printf(&text, " cgroup %s", capture->cgroup);
 	if (!text.count && capture->all_cpus)
 		buffer_append_text(&text, " all CPUs");
-	for (char *const *word = options->command; !watches_others(capture) && *word; word++) {
+	for (char *const *word = options->command; !capture_watches_others(capture) && *word;
+	     word++) {
 		buffer_append_text(&text, " ");
 		text_append_shell_word(&text, *word);
 	}
@@ -81,7 +75,7 @@ static struct error *wake_on(struct recording_session *session, int fd)
 struct error *recording_session_create(const struct recording_options *options, int fd,
 				       struct recording_session **out)
 {
-	if (!has_command(options) && !watches_others(&options->capture))
+	if (!has_command(options) && !capture_watches_others(&options->capture))
 		return error_advise(
 			error_usage("nothing to record"),
 			"Give a program to run, or -p PID, or -a for the whole system.");
@@ -176,7 +170,7 @@ static enum ending ending_now(struct recording_session *session, const struct ta
 	if (insisted)
 		return ENDING_INSISTED;
 	if (clock_now_ns() >= session->deadline_ns || wait_readable(options->stop_fd, 0) ||
-	    (watches_others(&options->capture) && capture_is_idle(session->capture)))
+	    (capture_watches_others(&options->capture) && capture_is_idle(session->capture)))
 		return ENDING_TIME_UP;
 	return ENDING_NONE;
 }
@@ -234,7 +228,7 @@ static struct error *create_target(struct recording_session *session, const int 
 static struct error *start(struct recording_session *session, struct target *target,
 			   struct run_result *result)
 {
-	bool others = watches_others(&session->options->capture);
+	bool others = capture_watches_others(&session->options->capture);
 	if (others)
 		begin_run(session, target ? target_pid(target) : 0, clock_now_ns());
 	if (!session->runs)
@@ -283,7 +277,8 @@ static struct error *end_run(struct recording_session *session, struct target *t
 	bool exited = target && !result->cut_short;
 	struct run_usage usage = { timeval_ns(result->target.usage.ru_utime),
 				   timeval_ns(result->target.usage.ru_stime) };
-	bool usage_is_of_the_watched = exited && !watches_others(capture) && !capture->no_children;
+	bool usage_is_of_the_watched =
+		exited && !capture_watches_others(capture) && !capture->no_children;
 	recorder_end_run(session->recorder, end_ns, usage_is_of_the_watched ? &usage : NULL);
 	struct recording *recording = profile_writer_recording(session->writer);
 	recording->flags |= exited ? RECORDING_EXITED : 0;
@@ -383,7 +378,8 @@ struct error *recording_run(const struct recording_options *options, int fd,
 			    struct run_result *result)
 {
 	*result = (struct run_result){ 0 };
-	if (options->repeat > 1 && (!has_command(options) || watches_others(&options->capture)))
+	if (options->repeat > 1 &&
+	    (!has_command(options) || capture_watches_others(&options->capture)))
 		return error_usage("--repeat reruns a program that we start; it does not go with "
 				   "-p, -t, -a, -C or -G");
 	AUTO(recording_session_release) struct recording_session *session = NULL;

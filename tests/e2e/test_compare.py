@@ -101,6 +101,13 @@ class Compare(support.Case):
         self.assertAlmostEqual(measures["peak-memory"]["new"], 200 << 20, delta=20 << 20)
         self.assertTrue(measures["instructions"]["old"] or measures["instructions"]["reason"])
 
+    def test_events_are_counted_by_the_rules_of_stat(self):
+        result, _ = self.compare("-r", 3, "--no-functions", "-e", "cs:u,migrations:u",
+                                 "sleep 0.001", "sleep 0.002")
+        measures = by_name(result["measures"], "name")
+        self.assertGreater(measures["cs:u"]["new"], 0)
+        self.assertIsNone(measures["migrations:u"]["new"])
+
     def test_runs_alternate_after_a_warm_up_and_only_the_first_are_heard(self):
         (self.dir / "input").write_text("x")
         with open(self.dir / "input") as stdin:

@@ -190,6 +190,16 @@ class SystemCalls(Case):
         self.assertGreaterEqual(values(nap)["context-switches"], 15)
         self.assertLess(values(nap)["task-clock"], nap["time_ns"])
 
+    def test_a_running_process_and_its_new_children_are_counted(self):
+        child = self.start("sh", "-c", f"read go; {work()} nap 7; true", stdin=subprocess.PIPE)
+        watcher = self.start(support.hotwait_path(), "stat", "-x,", "-I", 10, "-p", child.pid,
+                             "--syscall", "*nanosleep*", stderr=subprocess.PIPE)
+        watcher.stderr.readline()
+        child.communicate("\n")
+        calls = [row[2] for row in csv.reader(watcher.stderr)
+                 if "nanosleep" in row[1] and row[4] == "calls"]
+        self.assertEqual((watcher.wait(), calls), (0, ["7"]))
+
 
 class WithoutPrivilege(Case):
     unprivileged = True

@@ -40,6 +40,14 @@ static int name_length(const struct translation *option)
 	return (int)strcspn(option->name, "=?");
 }
 
+/* As getopt_long() has it. */
+static int argument_of(const struct translation *option)
+{
+	if (text_ends_with(option->name, "?"))
+		return optional_argument;
+	return text_ends_with(option->name, "=") ? required_argument : no_argument;
+}
+
 static void print_help(const struct oprofile_command *command)
 {
 	printf("%s, as hotwait provides it, stands for hotwait %s. It takes:\n", command->name,
@@ -79,10 +87,7 @@ static struct error *parse(struct call *call, int argc, char **argv)
 	AUTO(vector_deinit) struct buffer letters = { 0 };
 	buffer_append_text(&letters, call->command->operands == OPERANDS_PROGRAM ? "+:" : ":");
 	for (const struct translation *option = call->command->options; option->name; option++) {
-		char mark = option->name[name_length(option)];
-		int takes = mark == '=' ? required_argument :
-			    mark	? optional_argument :
-					  no_argument;
+		int takes = argument_of(option);
 		char *name = *vector_push(&names,
 					  string_copy_n(option->name, (size_t)name_length(option)));
 		vector_push(&longs, { name, takes, NULL, FIRST_LONG + (int)longs.count });

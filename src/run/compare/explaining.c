@@ -42,13 +42,11 @@ static struct error *record_run(struct explaining *explaining)
 	if (!turns_accept(turns, side, result.target.exit_status))
 		return NULL;
 
-	const struct target_result *run = &result.target;
-	double wall_ns = (double)elapsed_ns(run->started_ns, run->ended_ns);
+	double wall_ns = (double)target_wall_ns(&result.target);
 	vector_push(&explaining->sides, side);
 	vector_push(&explaining->wall_ns[side], wall_ns);
 	explaining->all_wall_ns += wall_ns;
-	explaining->all_cpu_ns +=
-		(double)(timeval_ns(run->usage.ru_utime) + timeval_ns(run->usage.ru_stime));
+	explaining->all_cpu_ns += (double)target_cpu_ns(&result.target);
 	return NULL;
 }
 

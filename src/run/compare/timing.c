@@ -32,14 +32,14 @@ struct column {
 
 struct timing {
 	struct turns *turns;
-	struct event_list events;
+	struct plan plan;
 	VECTOR(struct column) columns; /* the usual ones, then one for each event id */
 	size_t decisive; /* the column that gives the verdict */
 };
 
 static void timing_deinit(struct timing *timing)
 {
-	event_list_deinit(&timing->events);
+	plan_deinit(&timing->plan);
 	vector_for_each(column, &timing->columns) {
 		vector_deinit(&column->values[SIDE_OLD]);
 		vector_deinit(&column->values[SIDE_NEW]);
@@ -48,23 +48,25 @@ static void timing_deinit(struct timing *timing)
 	vector_deinit(&timing->columns);
 }
 
-static void keep_run(struct timing *timing, enum side side, struct timed_run *run)
+static void keep_run(struct timing *timing, enum side side, const struct timed_run *run)
 {
-	const struct rusage *usage = &run->target.usage;
+	const struct target_result *ended = &run->result.target;
+	const struct rusage *usage = &ended->usage;
 	const double values[FIRST_COUNTER] = {
-		[WALL] = (double)elapsed_ns(run->target.started_ns, run->target.ended_ns),
-		[CPU] = (double)(timeval_ns(usage->ru_utime) + timeval_ns(usage->ru_stime)),
+		[WALL] = (double)target_wall_ns(ended),
+		[CPU] = (double)target_cpu_ns(ended),
 		[PEAK_MEMORY] = 1024.0 * (double)usage->ru_maxrss,
 		[PAGE_FAULTS] = (double)(usage->ru_minflt + usage->ru_majflt),
-		[SWITCHES] = (double)(usage->ru_nvcsw + usage->ru_nivcsw),
+		[SWITCHES] = (double)target_switches(ended),
 	};
 	for (size_t i = 0; i < FIRST_COUNTER; i++)
 		vector_push(&timing->columns.items[i].values[side], values[i]);
-	for (size_t id = 0; id < run->counts.count; id++) {
+	for (size_t id = 0; id < run->counters.events.count; id++) {
 		struct column *column = &timing->columns.items[FIRST_COUNTER + id];
-		vector_push(&column->values[side], run->counts.items[id].value);
-		if (!column->absence)
-			column->absence = TAKE(run->counts.items[id].absence);
+		const struct stat_count *count = &run->counters.whole.counts[id];
+		vector_push(&column->values[side], count->runs.mean);
+		if (count->reason && !column->absence)
+			column->absence = string_copy(count->reason);
 	}
 }
 
@@ -74,9 +76,9 @@ static struct error *run_side(struct timing *timing, enum side side, bool keep)
 	int stdio[3];
 	rerun_begin(&turns->reruns[side], stdio);
 	AUTO(timed_run_deinit) struct timed_run run = { 0 };
-	TRY(timed_run_make(&run, turns->words[side].items, stdio, &timing->events,
+	TRY(timed_run_make(&run, turns->words[side].items, stdio, &timing->plan,
 			   &turns->interrupts));
-	if (turns_accept(turns, side, run.target.exit_status) && keep)
+	if (turns_accept(turns, side, run.result.target.exit_status) && keep)
 		keep_run(timing, side, &run);
 	return NULL;
 }
@@ -99,18 +101,20 @@ static struct error *check_statuses(const struct turns *turns)
 	return NULL;
 }
 
+static const struct event *column_event(const struct timing *timing, size_t index)
+{
+	return event_list_named(&timing->plan.events, index - FIRST_COUNTER);
+}
+
 static const char *column_id(const struct timing *timing, size_t index)
 {
-	return index < FIRST_COUNTER ?
-		       usual[index].id :
-		       event_list_named(&timing->events, index - FIRST_COUNTER)->name;
+	return index < FIRST_COUNTER ? usual[index].id : column_event(timing, index)->name;
 }
 
 static struct series column_series(const struct timing *timing, size_t index)
 {
-	double grain = index < FIRST_COUNTER ?
-			       usual[index].grain :
-			       event_list_named(&timing->events, index - FIRST_COUNTER)->scale;
+	bool is_usual = index < FIRST_COUNTER;
+	double grain = is_usual ? usual[index].grain : column_event(timing, index)->scale;
 	return series_of(timing->columns.items[index].values, grain);
 }
 
@@ -122,7 +126,7 @@ static void add_measure(struct timing *timing, size_t index, struct comparison *
 				       &series);
 		return;
 	}
-	const struct event *event = event_list_named(&timing->events, index - FIRST_COUNTER);
+	const struct event *event = column_event(timing, index);
 	AUTO(mem_free) char *label =
 		string_format("%s%s", event->name, event_is_user_only(event) ? ":u" : "");
 	struct measure *measure = comparison_add_measure(
@@ -132,11 +136,13 @@ static void add_measure(struct timing *timing, size_t index, struct comparison *
 
 static struct error *choose_columns(struct timing *timing, const struct compare_options *options)
 {
-	vector_for_each(text, &options->events)
-		TRY(event_list_parse(&timing->events, *text));
-	if (!timing->events.count)
-		TRY(event_list_parse(&timing->events, DEFAULT_EVENTS));
-	vector_resize(&timing->columns, FIRST_COUNTER + timing->events.id_count);
+	struct stat_options counting = { .watch.capture.events = options->events };
+	char *defaults[] = { DEFAULT_EVENTS };
+	if (!options->events.count)
+		counting.watch.capture.events =
+			(struct text_list){ defaults, ARRAY_SIZE(defaults) };
+	TRY(plan_init(&timing->plan, &counting));
+	vector_resize(&timing->columns, FIRST_COUNTER + timing->plan.events.id_count);
 
 	AUTO(vector_deinit) struct buffer ids = { 0 };
 	for (size_t i = 0; i < timing->columns.count; i++) {
@@ -174,13 +180,12 @@ static void note_doubt(const struct turns *turns, struct comparison *out)
 	struct relative_change relative = change_relative(outcome);
 	if (outcome->verdict || turns_is_tight(turns, outcome) || !isfinite(relative.high))
 		return;
+	const char *tip =
+		turns->options->measure ? "" : ", and on a busy machine --by cpu is steadier";
 	vector_push(&out->notes,
 		    string_format("These runs vary too much to rule out a change of up to %.0f%%. "
 				  "More of them (--duration, --runs) would show smaller ones%s.",
-				  ceil(100 * fmax(relative.high, -relative.low)),
-				  turns->options->measure ?
-					  "" :
-					  ", and on a busy machine --by cpu is steadier"));
+				  ceil(100 * fmax(relative.high, -relative.low)), tip));
 }
 
 struct error *turns_time(struct turns *turns, uint64_t deadline_ns, struct comparison *out)

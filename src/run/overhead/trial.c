@@ -1,10 +1,9 @@
 #include "run/overhead/trial.h"
 
-#include <poll.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "run/overhead/ftrace.h"
+#include "run/plain_run.h"
 
 static struct error *run_unrecorded(const struct recording_options *options, bool with_ftrace,
 				    const int stdio[3], struct run_result *result)
@@ -16,16 +15,7 @@ static struct error *run_unrecorded(const struct recording_options *options, boo
 	if (with_ftrace)
 		TRY(ftrace_instance_init(&instance, &options->capture, target_pid(target)));
 
-	AUTO(error_release) struct error *err = target_run(target);
-	struct pollfd fds[] = { { target_exit_fd(target), POLLIN },
-				{ options->interrupts->fd, POLLIN } };
-	while (!target_has_exited(target)) {
-		poll(fds, ARRAY_SIZE(fds), -1);
-		if ((result->cut_short = interrupts_take(options->interrupts, target)))
-			return TAKE(err);
-	}
-	TRY(target_wait(target, &result->target));
-	return TAKE(err);
+	return plain_run(target, options->interrupts, result);
 }
 
 static struct error *run_recorded(const struct recording_options *options, const int stdio[3],
@@ -52,11 +42,9 @@ struct error *trial_run(const struct recording_options *options, enum variant va
 	else
 		TRY(run_recorded(&varied, stdio, trial));
 
-	const struct target_result *ended = &trial->run.target;
-	trial->wall_ns = (double)elapsed_ns(ended->started_ns, ended->ended_ns);
-	trial->cpu_ns =
-		(double)(timeval_ns(ended->usage.ru_utime) + timeval_ns(ended->usage.ru_stime));
-	trial->switches = (double)(ended->usage.ru_nvcsw + ended->usage.ru_nivcsw);
+	trial->wall_ns = (double)target_wall_ns(&trial->run.target);
+	trial->cpu_ns = (double)target_cpu_ns(&trial->run.target);
+	trial->switches = (double)target_switches(&trial->run.target);
 	return NULL;
 }
 

@@ -147,7 +147,7 @@ static enum ending run_watch(struct run *run)
 	}
 }
 
-static void run_tally(struct run *run, uint64_t end_ns, const struct rusage *usage)
+static void run_tally(struct run *run, uint64_t end_ns, const struct target_result *ended)
 {
 	struct study *study = run->study;
 	struct stat_result *result = study->result;
@@ -160,11 +160,11 @@ static void run_tally(struct run *run, uint64_t end_ns, const struct rusage *usa
 	if (run->offspring)
 		notify_error(study->options->watch.capture.notifier,
 			     offspring_fill(run->offspring, readings, &result->counters));
-	if (usage && run->scope.is_our_child) {
-		moments_add(&result->user_ns, (double)timeval_ns(usage->ru_utime));
-		moments_add(&result->system_ns, (double)timeval_ns(usage->ru_stime));
+	if (ended && run->scope.is_our_child) {
+		moments_add(&result->user_ns, (double)timeval_ns(ended->usage.ru_utime));
+		moments_add(&result->system_ns, (double)timeval_ns(ended->usage.ru_stime));
 		if (run->scope.inherit && !run->counters.pass)
-			tally_usage(&study->plan, usage, &result->counters);
+			tally_usage(&study->plan, ended, &result->counters);
 	}
 	result->repeats += !run->counters.pass;
 }
@@ -204,10 +204,9 @@ static struct error *run_once(struct study *study, unsigned int pass)
 		TRY(target_wait(run.target, &ended));
 
 	study->is_over = ending != ENDING_NATURAL || options->interrupts->signal;
-	study->result->exit_status = ending == ENDING_NATURAL ? ended.exit_status :
-				     ending == ENDING_INSISTED && run.target ?
-								128 + options->interrupts->signal :
-								0;
+	study->result->exit_status = ending == ENDING_NATURAL ? ended.exit_status : 0;
+	if (run.target && !is_reaped)
+		study->result->exit_status = 128 + options->interrupts->signal;
 	bool is_first = !study->result->wall_ns.count;
 	if (!study->is_over && (err = rerun_end(&study->rerun, ended.exit_status))) {
 		notify_error(options->capture.notifier, err);
@@ -215,7 +214,7 @@ static struct error *run_once(struct study *study, unsigned int pass)
 	}
 	/* A later run that was cut short or went differently would spoil the means. */
 	if (is_first || !study->is_over)
-		run_tally(&run, end_ns, is_reaped ? &ended.usage : NULL);
+		run_tally(&run, end_ns, is_reaped ? &ended : NULL);
 	return NULL;
 }
 
@@ -264,9 +263,7 @@ static struct error *study_init(struct study *study)
 	result->subject = recording_subject(options);
 	result->split = study->options->split;
 	result->passes = study->plan.passes;
-	for (size_t id = 0; id < study->plan.events.id_count; id++)
-		stat_table_add_event(&result->counters, event_list_named(&study->plan.events, id));
-	stat_table_clear(&result->counters);
+	stat_table_init(&result->counters, &study->plan.events);
 
 	/* Regions would read their counters with system calls of their own. */
 	if (options->command[0] && !study->options->syscalls.count)
@@ -282,9 +279,8 @@ struct error *stat_run(const struct stat_options *options, struct stat_result *r
 	TRY(study_init(&study));
 
 	uint64_t repeats = MAX(options->watch.repeat, 1);
-	for (uint64_t run = 0; !study.is_over && run < repeats * study.plan.passes; run++) {
+	for (uint64_t run = 0; !study.is_over && run < repeats * study.plan.passes; run++)
 		TRY(run_once(&study, (unsigned int)(run % study.plan.passes)));
-	}
 	stat_table_complete(&result->counters, result->wall_ns.mean);
 	regions_fill(&study.regions, study.rerun.begun, options->watch.capture.notifier,
 		     &result->regions);

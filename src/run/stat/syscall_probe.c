@@ -33,10 +33,9 @@ static void take_sample(void *context, uint32_t cpu, struct cursor body)
 	uint16_t type = cursor_u16(&record);
 	cursor_seek(&record, 8);
 	sample.number = (uint32_t)cursor_word(&record, sizeof(long));
+	bool is_entry = type == probe->events->items[LEDGER_ENTRY].attr.config;
 	if (!record.failed)
-		sample.moment = type == probe->events->items[LEDGER_ENTRY].attr.config ?
-					LEDGER_ENTRY :
-					LEDGER_EXIT;
+		sample.moment = is_entry ? LEDGER_ENTRY : LEDGER_EXIT;
 	if (!body.failed)
 		syscall_ledger_add(&probe->ledger, &sample);
 }

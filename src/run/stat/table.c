@@ -31,7 +31,14 @@ void stat_table_clear(struct stat_table *table)
 	table->whole.counts = mem_alloc(table->events.count, sizeof(*table->whole.counts));
 }
 
-static void stat_table_deinit(struct stat_table *table)
+void stat_table_init(struct stat_table *table, const struct event_list *events)
+{
+	for (size_t id = 0; id < events->id_count; id++)
+		stat_table_add_event(table, event_list_named(events, id));
+	stat_table_clear(table);
+}
+
+void stat_table_deinit(struct stat_table *table)
 {
 	stat_table_clear(table);
 	free(TAKE(table->whole.counts));
@@ -72,7 +79,8 @@ void stat_count_add_reading(struct stat_count *count, struct counter_reading rea
 	if (share > 0)
 		stat_count_add(count, (double)reading.value * scale / share, share);
 	else
-		count->reason = "it never got a counter, as others held them all; use --exact";
+		count->reason =
+			"it never got a counter; count fewer events, or use --exact with stat";
 }
 
 static const struct ratio {

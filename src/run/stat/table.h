@@ -6,6 +6,11 @@
 #include "event/reading.h"
 #include "run/stat/result.h"
 
+/* Gives a zeroed table these events, and an empty whole. */
+void stat_table_init(struct stat_table *table, const struct event_list *events);
+/* Also accepts a zeroed one. */
+void stat_table_deinit(struct stat_table *table);
+
 /* All events come before any row. */
 struct stat_event *stat_table_add_event(struct stat_table *table, const struct event *event);
 /* `name` may be NULL. Earlier rows may move. */

@@ -70,16 +70,17 @@ void tally_readings(const struct counters *counters, const struct counter_readin
 	}
 }
 
-static double usage_value(const struct event *event, const struct rusage *usage)
+static double usage_value(const struct event *event, const struct target_result *ended)
 {
 	if (event->is_clock)
-		return (double)(timeval_ns(usage->ru_utime) + timeval_ns(usage->ru_stime));
+		return (double)target_cpu_ns(ended);
 	if (event_is_context_switches(event))
-		return (double)(usage->ru_nvcsw + usage->ru_nivcsw);
+		return (double)target_switches(ended);
 	/* The accounting does not say in which mode a fault happened. */
 	if (event->attr.type != PERF_TYPE_SOFTWARE || event->attr.exclude_user ||
 	    event->attr.exclude_kernel)
 		return NAN;
+	const struct rusage *usage = &ended->usage;
 	switch (event->attr.config) {
 	case PERF_COUNT_SW_PAGE_FAULTS:
 		return (double)(usage->ru_minflt + usage->ru_majflt);
@@ -92,11 +93,12 @@ static double usage_value(const struct event *event, const struct rusage *usage)
 	}
 }
 
-void tally_usage(const struct plan *plan, const struct rusage *usage, struct stat_table *table)
+void tally_usage(const struct plan *plan, const struct target_result *ended,
+		 struct stat_table *table)
 {
 	for (size_t id = 0; id < table->events.count; id++) {
 		struct stat_event *event = &table->events.items[id];
-		double value = usage_value(event_list_named(&plan->events, id), usage);
+		double value = usage_value(event_list_named(&plan->events, id), ended);
 		if (!event->reason || isnan(value))
 			continue;
 		event->from_rusage = true;

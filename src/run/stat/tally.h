@@ -18,6 +18,7 @@ void tally_readings(const struct counters *counters, const struct counter_readin
 
 /* Takes what perf events could not give from the kernel's accounting of our child, if it is there.
  */
-void tally_usage(const struct plan *plan, const struct rusage *usage, struct stat_table *table);
+void tally_usage(const struct plan *plan, const struct target_result *ended,
+		 struct stat_table *table);
 
 #endif
