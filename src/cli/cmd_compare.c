@@ -46,6 +46,7 @@ static const struct cli_option run_options[] = {
 	  "Stop when the change is known to within this (default 1)" },
 	{ 'r', "runs", "N", parse_positive, FIELD(runs),
 	  "Instead, time each command N times, and record it N times" },
+	{ 0, "repeat", "N", parse_positive, FIELD(runs) },
 	{ 'e', "event", "EVENTS", parse_text_repeated, FIELD(events),
 	  "The events to count (default instructions,cycles)" },
 	{ 0, "by", "MEASURE", parse_text, FIELD(measure),

@@ -77,7 +77,7 @@ static const struct cli_option options[] = {
 	  "Write here rather than to standard output; its suffix may name the format" },
 	{ 0, "weight", "WEIGHT", parse_weight, FIELD(options.weigh_samples),
 	  "time (or the period of an event that is no clock), or samples" },
-	{ 0, "no-source", NULL, parse_flag, FIELD(options.no_source),
+	{ 0, "no-sources", NULL, parse_flag, FIELD(options.no_source),
 	  "Quote no source code in the html page" },
 	{ 0 },
 };

@@ -23,8 +23,8 @@ static const struct cli_option options[] = {
 	  "Also run with the tracepoints alone, in a private ftrace instance" },
 	{ 0, "json", NULL, parse_flag, FIELD(json), "Print JSON" },
 	{ 'o', "output", "FILE", parse_text, FIELD(output), "Write the results here" },
-	{ 0, "exercise", "NAME", parse_text, FIELD(exercise),
-	  "Only run a workload that prices one cause: switches or threads" },
+	{ 0, "exercise", "NAME", parse_text, FIELD(exercise) },
+	{ 0, "repeat", "N", parse_positive, FIELD(overhead.recording.repeat) },
 	{ 0 },
 };
 

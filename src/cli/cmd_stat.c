@@ -141,10 +141,11 @@ static struct error *run(void *context, char **operands, int *status)
 		*status = result.wall_ns.count ? 0 : result.exit_status;
 		return err;
 	}
-	TRY(report(arguments, &result));
-	TRY(output_file_commit(&file));
-	*status = result.exit_status;
-	return NULL;
+	/* If nobody reads the counts, the program's exit status must still come through. */
+	signal(SIGPIPE, SIG_IGN);
+	err = report(arguments, &result) ?: output_file_commit(&file);
+	*status = !err || err->errnum == EPIPE ? result.exit_status : 0;
+	return err;
 }
 
 static void deinit(void *context)

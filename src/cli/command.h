@@ -19,7 +19,8 @@ struct cli_option {
 	const char *value;
 	option_parser *parse;
 	size_t offset; /* of the field, in its group's struct */
-	const char *help;
+	const char
+		*help; /* NULL for one that is not listed: another spelling, or for our own use */
 };
 
 /* Options that fill one struct, which several commands may embed in their arguments. */

@@ -47,7 +47,8 @@ static void print_options(FILE *stream, const struct cli_command *command, optio
 {
 	for (const struct cli_group *group = command->groups; group && group->options; group++)
 		for (const struct cli_option *option = group->options; option->parse; option++)
-			print(stream, command, option);
+			if (option->help)
+				print(stream, command, option);
 }
 
 /* Prints text to stand within single quotes, with a backslash before each of `special`. */

@@ -45,7 +45,8 @@ void help_print_command(FILE *stream, const struct cli_command *command)
 	for (const struct cli_group *group = command->groups; group && group->options; group++) {
 		fprintf(stream, "\n%s:\n", group->title);
 		for (const struct cli_option *option = group->options; option->parse; option++)
-			print_option(stream, option);
+			if (option->help)
+				print_option(stream, option);
 	}
 	if (command->examples)
 		fputs("\nExamples:\n", stream);

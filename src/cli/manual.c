@@ -87,7 +87,8 @@ void manual_print_command(FILE *stream, const struct cli_command *command)
 		print_capitals(stream, group->title);
 		fputc('\n', stream);
 		for (const struct cli_option *option = group->options; option->parse; option++)
-			print_option(stream, option);
+			if (option->help)
+				print_option(stream, option);
 	}
 	print_exit_status(stream, command);
 	if (command->examples)

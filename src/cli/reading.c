@@ -69,40 +69,26 @@ static struct error *parse_moment(const char *text, void *field)
 	return NULL;
 }
 
-/* A list parted by commas, except those within the brackets of a C++ or Rust name. */
-static struct error *parse_symbols(const char *text, void *field)
-{
-	struct text_list *list = field;
-	int depth = 0;
-	for (const char *start = text, *at = text;; at++) {
-		depth += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
-		if (*at && (*at != ',' || depth > 0))
-			continue;
-		if (at > start)
-			vector_push(list, string_copy_n(start, (size_t)(at - start)));
-		if (!*at)
-			return list->count ? NULL : error_usage("no function is named");
-		start = at + 1;
-	}
-}
-
 #define FIELD(member) offsetof(struct reading_options, member)
 
 const struct cli_option reading_option_table[] = {
 	{ 'i', "input", "FILE", parse_text, FIELD(load.path),
 	  "A recording, an archive or a perf.data; - is standard input (default hotwait.data, else "
 	  "perf.data)" },
+	{ 0, "dir", "DIR", parse_text, FIELD(load.path),
+	  "Read a daemon's folder as one recording" },
 	{ 0, "view", "cpu|wait|wall", parse_view, FIELD(filter),
 	  "Time running (the default), time blocked or waiting for a CPU, or both" },
 	{ 'e', "event", "EVENT", parse_text, FIELD(filter.event),
 	  "The event to show, of those recorded (default: the first)" },
-	{ 0, "comm", "NAMES", parse_text_list, FIELD(filter.comms), "Only threads of these names" },
+	{ 'c', "comm", "NAMES", parse_text_list, FIELD(filter.comms),
+	  "Only threads of these names; write a comma within one as \\," },
 	{ 0, "pid", "PIDS", parse_id_list, FIELD(filter.pids), "Only these processes" },
 	{ 0, "tid", "TIDS", parse_id_list, FIELD(filter.tids), "Only these threads" },
-	{ 0, "cpu", "CPUS", parse_id_list, FIELD(filter.cpus), "Only these CPUs, such as 0,2-3" },
-	{ 0, "dso", "NAMES", parse_text_list, FIELD(filter.dsos),
+	{ 'C', "cpu", "CPUS", parse_id_list, FIELD(filter.cpus), "Only these CPUs, such as 0,2-3" },
+	{ 'd', "dso", "NAMES", parse_text_list, FIELD(filter.dsos),
 	  "Only time in these executables and libraries" },
-	{ 0, "symbol", "NAMES", parse_symbols, FIELD(filter.symbols),
+	{ 'S', "symbol", "NAMES", parse_symbols, FIELD(filter.symbols),
 	  "Only time in these functions" },
 	{ 0, "region", "NAMES", parse_text_list, FIELD(filter.regions),
 	  "Only time within these regions (hotwait_region_begin)" },
@@ -111,12 +97,14 @@ const struct cli_option reading_option_table[] = {
 	{ 0, "since", "WHEN", parse_moment, FIELD(load.since_ns),
 	  "Only from this local time (14:30, '2025-01-31 14:30') or age (10m) on" },
 	{ 0, "until", "WHEN", parse_moment, FIELD(load.until_ns), "Only up to this time or age" },
-	{ 0, "dir", "DIR", parse_text, FIELD(load.path),
-	  "Read a daemon's folder as one recording" },
 	{ 0, "symfs", "DIR", parse_text, FIELD(load.symfs), "Look for binaries under this folder" },
 	{ 0, "no-inline", NULL, parse_flag, FIELD(filter.no_inline),
 	  "Do not show inlined calls as frames" },
 	{ 'f', "force", NULL, parse_flag, FIELD(load.force), "Read a file that another user owns" },
+	/* As perf spells them. */
+	{ 0, "comms", "NAMES", parse_text_list, FIELD(filter.comms) },
+	{ 0, "dsos", "NAMES", parse_text_list, FIELD(filter.dsos) },
+	{ 0, "symbols", "NAMES", parse_symbols, FIELD(filter.symbols) },
 	{ 0 },
 };
 

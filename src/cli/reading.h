@@ -16,11 +16,11 @@ struct error *reading_refuse_operands(char **operands);
 
 void reading_options_deinit(struct reading_options *options);
 
-option_parser parse_view; /* enum view */
+option_parser parse_view; /* struct query_filter */
 
-/* Both fill a struct reading_options. The second is the first without -i. */
+/* Both fill a struct reading_options. The second is the first without -i and --dir. */
 extern const struct cli_option reading_option_table[];
-#define READING_FILTER_TABLE (reading_option_table + 1)
+#define READING_FILTER_TABLE (reading_option_table + 2)
 
 /* The group for a command whose arguments, a `type`, hold a struct reading_options as `member`. */
 #define READING_GROUP(type, member)                                     \

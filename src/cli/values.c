@@ -20,12 +20,6 @@ struct error *parse_flag(const char *text, void *field)
 	return NULL;
 }
 
-struct error *parse_flag_off(const char *text, void *field)
-{
-	*(bool *)field = false;
-	return NULL;
-}
-
 struct error *parse_ignored(const char *text, void *field)
 {
 	return NULL;
@@ -43,12 +37,33 @@ struct error *parse_text_repeated(const char *text, void *field)
 	return NULL;
 }
 
+/* Parts `text` at each comma that has no backslash before it, nor any of the brackets around it. */
+static struct error *split_names(const char *text, const char *opening, const char *closing,
+				 struct text_list *names)
+{
+	size_t before = names->count;
+	AUTO(vector_deinit) struct buffer name = { 0 };
+	for (int depth = 0;; text++) {
+		if (*text && (*text != ',' || depth > 0)) {
+			depth += !!strchr(opening, *text) - (depth && strchr(closing, *text));
+			text += text_starts_with(text, "\\,");
+			buffer_append(&name, text, 1);
+		} else if (name.count) {
+			vector_push(names, buffer_take_text(&name));
+		}
+		if (!*text)
+			return names->count > before ? NULL : error_usage("the list is empty");
+	}
+}
+
 struct error *parse_text_list(const char *text, void *field)
 {
-	if (!text[strspn(text, ",")])
-		return error_usage("the list is empty");
-	text_list_split(field, text, ",");
-	return NULL;
+	return split_names(text, "", "", field);
+}
+
+struct error *parse_symbols(const char *text, void *field)
+{
+	return split_names(text, "(<", ")>", field);
 }
 
 /* A number that is not negative, times the factor of its suffix; or NAN. */
@@ -78,7 +93,8 @@ struct error *parse_positive(const char *text, void *field)
 struct error *parse_seconds(const char *text, void *field)
 {
 	static const struct suffix suffixes[] = { { "", 1e9 },	 { "s", 1e9 },	  { "ms", 1e6 },
-						  { "m", 60e9 }, { "h", 3600e9 }, { 0 } };
+						  { "m", 60e9 }, { "h", 3600e9 }, { "d", 86400e9 },
+						  { 0 } };
 	double ns = scaled_number(text, suffixes);
 	if (!(ns >= 1 && ns < 0x1p62))
 		return error_usage("'%s' is not a time above 0, such as 2.5 or 200ms", text);

@@ -55,7 +55,7 @@ void store_unlock(const struct store *store)
 	flock(store->fd, LOCK_UN);
 }
 
-static char *name_for_now(void)
+char *store_name_recording(void)
 {
 	uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
 	struct tm now;
@@ -68,7 +68,7 @@ static char *name_for_now(void)
 
 struct error *store_create_recording(const struct store *store, bool queued, int *fd, char **name)
 {
-	AUTO(mem_free) char *base = name_for_now();
+	AUTO(mem_free) char *base = store_name_recording();
 	AUTO(mem_free) char *path = string_format(SERIES_CURRENT "/%s", base);
 	mkdirat(store->fd, SERIES_CURRENT, 0700);
 	AUTO(fd_close) int created =
@@ -149,4 +149,15 @@ struct error *store_save(const struct store *store, const char *name, const char
 			return error_from_errno(errno, "moving %s/%s", store->path, from);
 	}
 	return NULL;
+}
+
+struct error *store_supersede(const struct store *store, const char *name, const char *newest)
+{
+	AUTO(mem_free) char *path = string_format(SERIES_CURRENT "/%s", newest);
+	if (faccessat(store->fd, path, F_OK, 0) ||
+	    store_trim(store, SERIES_CURRENT, UINT64_MAX, NULL).files < 2)
+		return NULL;
+	store_trim(store, name, 0, NULL);
+	unlinkat(store->fd, name, AT_REMOVEDIR);
+	return store_save(store, name, newest);
 }

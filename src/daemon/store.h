@@ -35,6 +35,8 @@ void store_deinit(struct store *store);
 bool store_lock(const struct store *store);
 void store_unlock(const struct store *store);
 
+/* A name for a recording that begins now, which sorts by time. The caller frees it. */
+char *store_name_recording(void);
 /* A new recording in current/, and with `queued` in queue/ too. The caller frees `name`. */
 struct error *store_create_recording(const struct store *store, bool queued, int *fd, char **name);
 void store_remove_recording(const struct store *store, const char *name);
@@ -52,5 +54,7 @@ struct store_usage store_trim(const struct store *store, const char *folder, uin
 struct error *store_check_name(const struct store *store, const char *name);
 /* Moves the recordings of current/, but for `spared` (or NULL), to a new session. */
 struct error *store_save(const struct store *store, const char *name, const char *spared);
+/* The same, in place of any session of that name, and only if current/ has `newest` and others. */
+struct error *store_supersede(const struct store *store, const char *name, const char *newest);
 
 #endif

@@ -109,10 +109,16 @@ struct error *annotation_choose(const struct query *query, const char *name, uin
 {
 	const struct function_table *functions = &query->functions;
 	AUTO(mem_free) uint64_t *weights = weigh_functions(query, name != NULL);
+	/* Else `run` could not be asked for where `Task::run` costs more. */
+	bool exact = false;
+	vector_for_each(function, functions)
+		exact |= name && text_equal(function->name, name);
+	bool (*matches)(const char *, const char *) = exact ? text_equal : name_matches;
+
 	uint32_t best = FUNCTION_UNKNOWN;
 	for (uint32_t i = 0; i < functions->count; i++) {
 		const struct function *function = &functions->items[i];
-		bool fits = name ? name_matches(function->name, name) :
+		bool fits = name ? matches(function->name, name) :
 				   weights[i] && function->code != CODE_KERNEL;
 		if (fits && function->named && function->code != CODE_LABEL &&
 		    (!best || weights[i] > weights[best]))

@@ -7,7 +7,7 @@
 
 /*
  * The costliest function of this name; or without one, the costliest that has code to show. A C++
- * or Rust name may leave out its namespaces.
+ * or Rust name may leave out its namespaces, unless another function has just that name.
  */
 struct error *annotation_choose(const struct query *query, const char *name, uint32_t *out);
 

@@ -51,6 +51,11 @@ class Annotate(Case):
         self.assertIn("spin, inlined from common.h", text)
         self.assertIn("hot60", self.hotwait("annotate", "hot6", status=1).stderr)
 
+    def test_a_whole_name_comes_before_a_costlier_one_that_ends_in_it(self):
+        self.run_command("objcopy", "--strip-debug", "--redefine-sym", "hot60=fast.hot30", "tree")
+        self.record("./tree", "60")
+        self.assertEqual(self.json("annotate", "hot30")["symbol"], "hot30")
+
     def test_what_differs_from_what_ran_is_reported(self):
         self.build("-O1")
         (self.sources / "common.h").write_text("\n" + (PROGRAMS / "common.h").read_text())

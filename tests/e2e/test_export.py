@@ -180,6 +180,6 @@ class RealProgram(exports.InventedCase):
             return b"    for (volatile" in exports.page_block(page, "description")
 
         self.assertTrue(quotes())
-        self.assertFalse(quotes("--no-source"))
+        self.assertFalse(quotes("--no-sources"))
         os.utime(source, (0, (self.dir / "loop").stat().st_mtime + 5))
         self.assertFalse(quotes())

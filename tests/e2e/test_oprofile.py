@@ -47,10 +47,28 @@ class Commands(Case):
         self.op("opgprof", *session, program("tree.c"))
         self.assertEqual((self.dir / "gmon.out").read_bytes()[:4], b"gmon")
         self.op("oparchive", *session, "-o", "packed")
-        self.op("opimport", "-a", "abi", "-o", "copy.data", "kept/current/operf.data")
+        self.op("opimport", "-a", "abi", "-o", "copy.data", *self.dir.glob("kept/current/*"))
         self.assertEqual(self.op("opreport", "archive:packed").stdout,
                          self.op("opreport", *session).stdout)
         self.assertIn("hot60", self.hotwait("report", "--stdio", "-i", "copy.data").stdout)
+
+    def test_a_run_replaces_the_last_unless_it_appends(self):
+        def wall_ns(folder):
+            return self.json("report", "--dir", f"oprofile_data/{folder}")["recording"]["wall_ns"]
+
+        self.op("operf", "sleep", "0.01")
+        first = wall_ns("current")
+        self.op("operf", "--append", "sleep", "0.01")
+        both = wall_ns("current")
+        self.assertGreater(both, first)
+        self.op("operf", "./missing", status=127)
+        self.assertEqual(wall_ns("current"), both)
+        self.op("operf", "true")
+        third = wall_ns("current")
+        self.assertEqual(wall_ns("previous"), both)
+        self.op("opreport", "session:previous")
+        self.op("operf", "true")
+        self.assertEqual(wall_ns("previous"), third)
 
     def test_counting_and_listing(self):
         if refusal := support.method_refusal("perf", False):

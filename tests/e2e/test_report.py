@@ -110,6 +110,21 @@ class Input(Recorded):
         self.assertIn("the recording ends after", done.stderr)
         self.assertIn("The filters leave 0 of", done.stdout)
 
+    def test_perfs_spellings_and_a_comma_in_a_name(self):
+        rows = self.json("report", "--symbol", "hot60,hot10", "--dso", "tree")["rows"]
+        for words in (("--symbols", "hot60,hot10", "--dsos", "tree", "--comms", "tree"),
+                      ("-S", "hot60,hot10", "-d", "tree", "-c", "tree")):
+            self.assertEqual(self.json("report", *words)["rows"], rows)
+        shutil.copy(support.program("tree.c"), self.dir / "a,b")
+        self.record("-q", "./a,b", 30)
+        rows = self.json("report", "--comm", r"a\,b", "--sort", "comm")["rows"]
+        self.assertEqual([row["comm"] for row in rows], ["a,b"])
+
+    def test_help_fails_as_any_command_does(self):
+        self.assertIn("no command", self.hotwait("help", "reprot", status=2).stderr)
+        self.run_command("sh", "-c", f"{support.hotwait_path()} --version > /dev/full", status=1)
+        self.assertIn("--dir", self.hotwait("diff", "--dir", ".", status=2).stderr)
+
     def test_wrong_usage(self):
         for words in (("--sort", "nonsense"), ("--view", "all"), ("-g", "tree"), ("extra",),
                       ("--time", "2,1"), ("--time", "1"), ("--percent-limit", "x")):

@@ -123,6 +123,14 @@ class Running(Case):
         self.assertIn("elapsed", watcher.communicate()[1])
         self.assertEqual(watcher.returncode, 128 + signal.SIGTERM)
 
+    def test_the_status_comes_through_a_closed_pipe(self):
+        reader, writer = os.pipe()
+        os.close(reader)
+        self.addCleanup(os.close, writer)
+        for form in ("--json", "-x,"):
+            self.hotwait("stat", form, "sh", "-c", "exit 7", status=7, capture_output=False,
+                         stdout=writer, stderr=writer)
+
     def test_the_duration_ends_the_program(self):
         began = time.monotonic()
         self.assertGreaterEqual(stat(self, "--duration", "50ms", "sleep", 100)["wall_ns"], 50e6)

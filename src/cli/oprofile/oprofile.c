@@ -8,11 +8,15 @@
 #include "cli/terminal.h"
 #include "config.h"
 #include "daemon/store.h"
+#include "load/series.h"
 
 #define LOCAL_SESSION "oprofile_data"
+#define PREVIOUS_SESSION "previous"
 #define SYSTEM_SESSION "/var/lib/oprofile"
 
 enum { OPTION_HELP = 256, OPTION_VERSION, FIRST_LONG };
+
+extern const struct cli_command record_command;
 
 struct given {
 	const struct translation *option;
@@ -24,6 +28,8 @@ struct call {
 	VECTOR(struct given) options;
 	char **operands;
 	const char *session;
+	char *recording; /* the name of the one to be made, or NULL */
+	bool appends;
 	bool answered; /* by --help or --version */
 };
 
@@ -76,6 +82,7 @@ static struct error *take_option(struct call *call, int code, const char *word)
 		return error_usage("option %.*s is not provided", (int)strcspn(word, "="), word);
 	if (option->kind == AS_SESSION)
 		call->session = optarg;
+	call->appends |= option->kind == AS_APPEND;
 	vector_push(&call->options, { option, optarg ?: "" });
 	return NULL;
 }
@@ -190,7 +197,7 @@ static struct error *translate(const struct call *call, struct text_list *words)
 static void begin_words(const struct call *call, struct text_list *words)
 {
 	vector_push(words, string_copy(call->command->name));
-	expand(call, call->command->words, "", words);
+	expand(call, call->command->words, call->recording ?: "", words);
 }
 
 static int run_words(const struct call *call, struct text_list *words)
@@ -248,6 +255,31 @@ static struct error *control(const struct call *call, int *status)
 	return NULL;
 }
 
+static struct error *run_translated(const struct call *call, int *status)
+{
+	AUTO(text_list_deinit) struct text_list words = { 0 };
+	begin_words(call, &words);
+	TRY(translate(call, &words));
+	*status = run_words(call, &words);
+	return NULL;
+}
+
+/* What the session held becomes the previous one, once there is a recording to take its place. */
+static struct error *record(struct call *call, int *status)
+{
+	AUTO(mem_free) char *current = string_format("%s/" SERIES_CURRENT, call->session);
+	TRY(folder_create_all(current, 0700));
+	AUTO(store_deinit) struct store store = { 0 };
+	struct error *err = store_init(&store, call->session, false);
+	if (err)
+		return error_advise(err, "name a folder of your own with --session-dir");
+	if (!store_lock(&store))
+		return error_create("another profiler is at work in %s", call->session);
+	call->recording = store_name_recording();
+	TRY(run_translated(call, status));
+	return call->appends ? NULL : store_supersede(&store, PREVIOUS_SESSION, call->recording);
+}
+
 static struct error *run(struct call *call, int argc, char **argv, int *status)
 {
 	TRY(parse(call, argc, argv));
@@ -260,14 +292,8 @@ static struct error *run(struct call *call, int argc, char **argv, int *status)
 	if (operands == OPERANDS_NONE)
 		return control(call, status);
 
-	AUTO(mem_free) char *current = string_format("%s/current", call->session);
-	if (strstr(call->command->words, "@/current"))
-		TRY(folder_create_all(current, 0700));
-	AUTO(text_list_deinit) struct text_list words = { 0 };
-	begin_words(call, &words);
-	TRY(translate(call, &words));
-	*status = run_words(call, &words);
-	return NULL;
+	return call->command->ours == &record_command ? record(call, status) :
+							run_translated(call, status);
 }
 
 int oprofile_main(const struct oprofile_command *command, int argc, char **argv)
@@ -276,6 +302,7 @@ int oprofile_main(const struct oprofile_command *command, int argc, char **argv)
 	int status = 0;
 	AUTO(error_release) struct error *err = run(&call, argc, argv, &status);
 	vector_deinit(&call.options);
+	free(call.recording);
 	if (!err)
 		return status;
 	if (err->usage)

@@ -43,6 +43,7 @@ static const struct translation operf[] = {
 	{ 'p', "pid=", "-p %" },
 	{ 's', "system-wide", "-a" },
 	{ 'k', "vmlinux=", "--vmlinux %" },
+	{ 'a', "append", "", AS_APPEND },
 	{ 'g', "callgraph", "" },
 	{ 't', "separate-thread", "" },
 	{ 'c', "separate-cpu", "" },
@@ -133,7 +134,7 @@ const struct translation specification_tags[] = {
 
 const struct oprofile_command oprofile_commands[] = {
 	{ "opcontrol", &daemon_command, "--dir @ --no-waits", opcontrol },
-	{ "operf", &record_command, "--no-waits -o @/current/operf.data", operf, OPERANDS_PROGRAM },
+	{ "operf", &record_command, "--no-waits -o @/current/%", operf, OPERANDS_PROGRAM },
 	{ "ocount", &stat_command, "", ocount, OPERANDS_PROGRAM },
 	{ "opreport", &opreport_command, "--session-dir @ -i @", opreport, OPERANDS_SPECIFICATION,
 	  "--image %" },

@@ -9,6 +9,7 @@ enum translation_kind {
 	AS_COUNTED_EVENTS, /* the same, for events that lack the count of a sampled one */
 	AS_FOLDER, /* the same, once the value has been created as a folder */
 	AS_SESSION, /* the value is the session's folder */
+	AS_APPEND, /* the session keeps its earlier recordings */
 	AS_SETTING, /* words that opcontrol keeps for the daemon's next start */
 	AS_REQUEST, /* words for the daemon now */
 	AS_REQUEST_IF_RUNNING,
@@ -31,7 +32,7 @@ enum operand_kind {
 struct oprofile_command {
 	const char *name;
 	const struct cli_command *ours;
-	const char *words; /* that come before the translated ones */
+	const char *words; /* that come before the translated ones; % names a new recording */
 	const struct translation *options; /* ends with a zeroed one */
 	enum operand_kind operands;
 	const char *image_words; /* for an image of a profile specification, with % its base name */
