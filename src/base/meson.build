@@ -10,6 +10,7 @@ base_core_sources = files(
 )
 base_sources += base_core_sources + files(
   'arch.c',
+  'draft.c',
   'exhausted.c',
   'folder.c',
   'intern.c',

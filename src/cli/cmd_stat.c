@@ -111,7 +111,7 @@ static struct error *open_output(struct arguments *arguments, struct output_file
 	const char *path = arguments->output;
 	if (!arguments->append)
 		TRY(output_file_open(file, path));
-	bool is_live = file->draft_path && arguments->interval_ms && !arguments->json;
+	bool is_live = file->draft.path && arguments->interval_ms && !arguments->json;
 	if (is_live) {
 		TRY(output_file_commit(file));
 		output_file_close(file);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <signal.h>
 
 #include "base/text.h"
 #include "cli/help.h"
@@ -127,8 +128,23 @@ static struct error *parse_and_run(const struct cli_command *command, void *argu
 	return NULL;
 }
 
+static void do_nothing(int number)
+{
+}
+
+/*
+ * Past a limit on file size, a write should fail rather than kill us. Unlike SIG_IGN, a handler is
+ * not passed on to the programs that we start.
+ */
+static void survive_size_limit(void)
+{
+	if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+		signal(SIGXFSZ, SIG_IGN);
+}
+
 int command_main(const struct cli_command *command, int argc, char **argv)
 {
+	survive_size_limit();
 	AUTO(mem_free) void *arguments = mem_alloc(1, command->arguments_size);
 	int status = 0;
 	AUTO(error_release) struct error *err =
@@ -141,6 +157,8 @@ int command_main(const struct cli_command *command, int argc, char **argv)
 
 	if (err->usage && !err->remedy)
 		err = error_advise(err, "See: hotwait %s --help", command->name);
+	if (err->errnum == EMFILE && !err->remedy)
+		err = error_advise(err, "raise `ulimit -n`");
 	terminal_print_error(err);
 	if (status)
 		return status;

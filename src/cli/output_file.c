@@ -31,14 +31,13 @@ static mode_t new_file_mode(void)
 
 static struct error *open_draft(struct output_file *file, mode_t mode)
 {
-	AUTO(mem_free) char *draft_path = string_format("%s.XXXXXX", file->path);
-	AUTO(fd_close) int fd = mkostemp(draft_path, O_CLOEXEC);
-	if (fd < 0)
-		return cannot_write(errno, file->path);
-	file->draft_path = TAKE(draft_path);
+	AUTO(error_release) struct error *err = draft_init(&file->draft, file->path);
+	if (err)
+		return cannot_write(err->errnum, file->path);
 	/* Some file systems have no modes; the file then stays as they made it. */
-	fchmod(fd, mode);
-	file->stream = fdopen(TAKE_FD(fd), "w");
+	fchmod(file->draft.fd, mode);
+	int fd = fcntl(file->draft.fd, F_DUPFD_CLOEXEC, 0);
+	file->stream = fd < 0 ? NULL : fdopen(fd, "w");
 	return file->stream ? NULL : cannot_write(errno, file->path);
 }
 
@@ -80,19 +79,15 @@ struct error *output_file_commit(struct output_file *file)
 	bool failed = fflush(file->stream) || ferror(file->stream);
 	if (!file->path)
 		return failed ? error_from_errno(errno, "writing to standard output") : NULL;
-	if (failed || fclose(TAKE(file->stream)) ||
-	    (file->draft_path && rename(file->draft_path, file->path)))
+	if (failed || fclose(TAKE(file->stream)))
 		return cannot_write(errno, file->path);
-	free(TAKE(file->draft_path));
-	return NULL;
+	return file->draft.path ? draft_publish(&file->draft, NULL) : NULL;
 }
 
 void output_file_close(struct output_file *file)
 {
 	if (file->path)
 		stream_close(&file->stream);
-	if (file->draft_path)
-		unlink(file->draft_path);
-	free(file->draft_path);
+	draft_deinit(&file->draft);
 	free(file->path);
 }

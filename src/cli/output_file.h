@@ -5,12 +5,12 @@
 #ifndef CLI_OUTPUT_FILE_H
 #define CLI_OUTPUT_FILE_H
 
-#include "base/error.h"
+#include "base/draft.h"
 
 struct output_file {
 	FILE *stream;
 	char *path; /* NULL for standard output */
-	char *draft_path; /* NULL for a device or a pipe, which is written directly */
+	struct draft draft; /* none for a device or a pipe, which is written directly */
 };
 
 /* A `path` of NULL or "-" is standard output. */

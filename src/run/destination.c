@@ -6,10 +6,14 @@
 
 #include "base/file.h"
 
+static struct error *advise(struct error *err)
+{
+	return err ? error_advise(err, "Choose another place with -o FILE.") : NULL;
+}
+
 static struct error *cannot_write(int errnum, const char *path)
 {
-	return error_advise(error_from_errno(errnum, "cannot write %s", path),
-			    "Choose another place with -o FILE.");
+	return advise(error_from_errno(errnum, "cannot write %s", path));
 }
 
 /* A link that another user left under the file's name must not lead our writes to a device. */
@@ -30,37 +34,25 @@ struct error *destination_init(struct destination *destination, const char *path
 			return cannot_write(errno, path);
 		return file_create_anonymous(&destination->fd);
 	}
-	AUTO(mem_free) char *draft_path = string_format("%s.XXXXXX", path);
-	destination->fd = *path ? mkostemp(draft_path, O_CLOEXEC) : -1;
-	if (destination->fd < 0)
-		return cannot_write(*path ? errno : ENOENT, path);
-	destination->draft_path = TAKE(draft_path);
+	TRY(advise(draft_init(&destination->draft, path)));
+	destination->fd = destination->draft.fd;
 	return NULL;
 }
 
 void destination_deinit(struct destination *destination)
 {
-	if (!destination->path)
-		return;
-	if (destination->draft_path && !destination->published)
-		unlink(destination->draft_path);
-	free(destination->draft_path);
-	fd_close(&destination->fd);
-	fd_close(&destination->stream_fd);
+	if (destination->path && destination->stream_fd >= 0) {
+		fd_close(&destination->fd);
+		fd_close(&destination->stream_fd);
+	}
+	draft_deinit(&destination->draft);
 }
 
 struct error *destination_publish(struct destination *destination)
 {
-	if (!destination->draft_path || destination->published)
+	if (!destination->draft.path || destination->published)
 		return NULL;
-	const char *path = destination->path;
-	AUTO(mem_free) char *old_path = string_format("%s.old", path);
-	destination->kept_previous = rename(path, old_path) == 0;
-	if (!destination->kept_previous && errno != ENOENT)
-		return error_advise(error_from_errno(errno, "cannot keep %s as %s", path, old_path),
-				    "Choose another place with -o FILE.");
-	if (rename(destination->draft_path, path))
-		return cannot_write(errno, path);
+	TRY(advise(draft_publish(&destination->draft, &destination->kept_previous)));
 	destination->published = true;
 	return NULL;
 }

@@ -5,12 +5,12 @@
 #ifndef RUN_DESTINATION_H
 #define RUN_DESTINATION_H
 
-#include "base/error.h"
+#include "base/draft.h"
 
 struct destination {
 	const char *path;
 	int fd; /* seekable, readable, and private to its owner */
-	char *draft_path; /* its name until it is published */
+	struct draft draft; /* owns `fd`, unless there is a stream */
 	int stream_fd; /* where `path` is a device or a pipe, which gets a copy at the end; or -1 */
 	bool published, kept_previous;
 };

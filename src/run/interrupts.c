@@ -26,8 +26,6 @@ struct error *interrupts_init(struct interrupts *interrupts)
 		return error_from_errno(errno, "watching for signals");
 	interrupts->fd = fd;
 	sigprocmask(SIG_BLOCK, &taken, NULL);
-	/* Past a limit on file size, a write should fail rather than kill us. */
-	signal(SIGXFSZ, SIG_IGN);
 	return NULL;
 }
 
