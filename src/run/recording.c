@@ -2,11 +2,14 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
+#include "event/machine.h"
 #include "record/live.h"
 #include "record/recorder.h"
 #include "run/rerun.h"
@@ -14,6 +17,9 @@
 /* With this many samples, every share is known to within three points. */
 #define AUTO_SAMPLES 1000
 #define AUTO_TIME_LIMIT_NS (28 * NS_PER_S)
+/* Free descriptors: for any method to load, and then for the target's binaries and /proc. */
+#define DESCRIPTORS_TO_BEGIN 48
+#define DESCRIPTORS_TO_RECORD 16
 
 struct recording_session {
 	const struct recording_options *options;
@@ -72,6 +78,17 @@ static struct error *wake_on(struct recording_session *session, int fd)
 	return NULL;
 }
 
+/* Without them a method would be refused for a false reason, or code would go unnamed. */
+static struct error *require_descriptors(const struct recording_session *session, rlim_t wanted)
+{
+	AUTO(fd_close) int first_free = fcntl(session->wake_fd, F_DUPFD_CLOEXEC, 0);
+	struct rlimit limit;
+	if (first_free < 0 ||
+	    (getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)first_free + wanted > limit.rlim_cur))
+		return error_from_errno(EMFILE, "cannot record");
+	return NULL;
+}
+
 struct error *recording_session_create(const struct recording_options *options, int fd,
 				       struct recording_session **out)
 {
@@ -88,6 +105,8 @@ struct error *recording_session_create(const struct recording_options *options, 
 		return error_from_errno(errno, "creating an epoll");
 	TRY(wake_on(session, options->stop_fd));
 	TRY(wake_on(session, options->interrupts ? options->interrupts->fd : 0));
+	event_raise_file_limit();
+	TRY(require_descriptors(session, DESCRIPTORS_TO_BEGIN));
 	live_host_init(&session->host);
 	/* Under bpf nearly every recording has kernel frames, and loading it leaves a CPU free. */
 	if (geteuid() == 0 && options->capture.method <= CAPTURE_BPF)
@@ -233,10 +252,12 @@ static struct error *start(struct recording_session *session, struct target *tar
 		begin_run(session, target ? target_pid(target) : 0, clock_now_ns());
 	if (!session->runs)
 		TRY(capture_start(session->capture));
+	if (target)
+		TRY(capture_watch(session->capture, target_pid(target)));
+	TRY(require_descriptors(session, DESCRIPTORS_TO_RECORD));
 	if (!target)
 		return NULL;
 
-	TRY(capture_watch(session->capture, target_pid(target)));
 	struct error *err = target_run(target);
 	if (err)
 		error_discard(target_wait(target, &result->target));
@@ -301,8 +322,11 @@ struct error *recording_session_run(struct recording_session *session, const int
 		return end_run(session, target, ending, result);
 	capture_stop(session->capture);
 	session->stopped = true;
-	if (target)
-		see_out(session, target);
+	if (!target || target_has_exited(target))
+		return err;
+	notify_warn(session->options->capture.notifier,
+		    "no longer recording, while the program goes on: %s", err->message);
+	see_out(session, target);
 	return err;
 }
 
