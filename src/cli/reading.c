@@ -176,6 +176,10 @@ struct error *reading_open(const struct reading_options *options, struct reading
 
 void reading_close(struct reading *reading)
 {
+	if (reading->profile && profile_was_changed(reading->profile))
+		notify_warn(&terminal_notifier,
+			    "%s changed while it was being read, so samples are missing",
+			    reading->path);
 	query_destroy(TAKE(reading->query));
 	profile_destroy(TAKE(reading->profile));
 }

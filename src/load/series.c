@@ -58,6 +58,8 @@ struct error *series_read(int folder_fd, const struct load_options *options, int
 			merger_add(merger, part);
 			merged++;
 		}
+		if (part && profile_was_changed(part))
+			notify_warn(options->notifier, "%s changed while it was being read", path);
 		if (names.count > 20)
 			notify_progress(options->notifier, "Joining recordings", i, names.count);
 	}

@@ -2,6 +2,7 @@
 #ifndef PROFILE_FILE_H
 #define PROFILE_FILE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/vector.h"
@@ -16,6 +17,7 @@ struct profile_file {
 	uint64_t read_to; /* the end of the last good chunk */
 	uint64_t table_bytes; /* the memory that its chunks have asked for */
 	VECTOR(struct sample_chunk) sample_chunks;
+	_Atomic bool changed; /* one of those could not be read again */
 };
 
 #endif

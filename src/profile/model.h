@@ -15,6 +15,8 @@
 #include "base/arch.h"
 #include "base/vocabulary.h"
 
+#define PROFILE_STRING_MAX 65535 /* bytes */
+
 enum recording_flag {
 	RECORDING_FINISHED = 1 << 0, /* the recorder ended it in good order */
 	RECORDING_IMPORTED = 1 << 1, /* from perf.data */
@@ -153,6 +155,9 @@ enum thread_flag {
 	THREAD_IDLE = 1 << 3, /* a CPU's idle task */
 	THREAD_LAUNCHED = 1 << 4, /* the main thread of the command that was run */
 };
+
+/* Over a whole recording, living or not. */
+#define PROFILE_THREADS_MAX 4000000
 
 struct profile_thread {
 	uint32_t pid, tid; /* as the recorder saw them */

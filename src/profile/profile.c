@@ -31,7 +31,11 @@ static struct error *take_strings(struct profile *profile, struct cursor *in)
 {
 	while (cursor_left(in)) {
 		uint32_t next = string_count(&profile->strings);
-		if (string_intern(&profile->strings, cursor_string(in)) != next)
+		const char *text = cursor_string(in);
+		if (text && strlen(text) > PROFILE_STRING_MAX)
+			return error_create("a string is longer than the limit of %d bytes",
+					    PROFILE_STRING_MAX);
+		if (string_intern(&profile->strings, text) != next)
 			return error_create("a string is empty, unterminated or repeated");
 	}
 	return NULL;
@@ -155,6 +159,8 @@ static struct error *check_rows(const struct profile *profile, enum table_kind k
 			return error_create("a row is out of order");
 		counts[kind] += rows->keys.items[i] == counts[kind];
 	}
+	if (counts[TABLE_THREADS] - 1 > PROFILE_THREADS_MAX)
+		return error_create("more than the limit of %d threads", PROFILE_THREADS_MAX);
 	return table_check_indexes(table_schema(kind), rows, counts);
 }
 

@@ -76,4 +76,7 @@ static inline const struct sample *sample_reader_next(struct sample_reader *read
 	return reader->next != reader->end || sample_reader_refill(reader) ? reader->next++ : NULL;
 }
 
+/* Whether a reader has had to leave samples out, as the file was cut or overwritten once open. */
+bool profile_was_changed(const struct profile *profile);
+
 #endif

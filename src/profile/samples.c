@@ -39,14 +39,22 @@ static struct error *decode(struct sample_decoder *decoder, const struct profile
 bool sample_reader_refill(struct sample_reader *reader)
 {
 	struct sample_decoder *decoder = reader->decoder;
-	const struct profile_file *file = reader->profile->file;
+	struct profile_file *file = reader->profile->file;
 	while (decoder->next_chunk < file->sample_chunks.count) {
 		struct sample_chunk where = file->sample_chunks.items[decoder->next_chunk++];
-		if (error_discard(decode(decoder, reader->profile, where)) || !decoder->rows.count)
+		bool lost = error_discard(decode(decoder, reader->profile, where));
+		if (lost)
+			file->changed = true;
+		if (lost || !decoder->rows.count)
 			continue;
 		reader->next = (const void *)decoder->rows.bytes.items;
 		reader->end = reader->next + decoder->rows.count;
 		return true;
 	}
 	return false;
+}
+
+bool profile_was_changed(const struct profile *profile)
+{
+	return profile->file->changed;
 }

@@ -143,7 +143,10 @@ struct recording *profile_writer_recording(struct profile_writer *writer)
 
 uint32_t profile_intern_string(struct profile_writer *writer, const char *text)
 {
-	uint32_t id = text ? string_intern_n(&writer->strings, text, PROFILE_STRING_MAX) : 0;
+	AUTO(mem_free) char *cut = NULL;
+	if (text && strnlen(text, PROFILE_STRING_MAX + 1) > PROFILE_STRING_MAX)
+		text = cut = string_format("%.*s...", PROFILE_STRING_MAX - 3, text);
+	uint32_t id = text ? string_intern(&writer->strings, text) : 0;
 	if (id == writer->counts[TABLE_STRINGS]) {
 		struct rows *rows = &writer->pending[TABLE_STRINGS];
 		const char *kept = string_text(&writer->strings, id);
@@ -240,6 +243,9 @@ void profile_update_object(struct profile_writer *writer, uint32_t index,
 
 uint32_t profile_add_thread(struct profile_writer *writer, const struct profile_thread *thread)
 {
+	if (writer->counts[TABLE_THREADS] > PROFILE_THREADS_MAX && !writer->failure)
+		writer->failure =
+			error_create("more than the limit of %d threads", PROFILE_THREADS_MAX);
 	struct profile_thread row = *thread;
 	if (!row.process)
 		row.process = writer->counts[TABLE_THREADS];

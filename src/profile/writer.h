@@ -25,8 +25,7 @@ uint64_t profile_writer_size(const struct profile_writer *writer);
 /* For the caller to fill in. Each flush stores it as it then stands. */
 struct recording *profile_writer_recording(struct profile_writer *writer);
 
-/* NULL counts as "". Text past PROFILE_STRING_MAX bytes is dropped. */
-#define PROFILE_STRING_MAX 65535
+/* NULL counts as "". Longer text is cut to PROFILE_STRING_MAX bytes, which end in "...". */
 uint32_t profile_intern_string(struct profile_writer *writer, const char *text);
 /* Valid for as long as the writer. */
 const char *profile_writer_string(const struct profile_writer *writer, uint32_t id);
@@ -57,7 +56,7 @@ uint32_t profile_add_event(struct profile_writer *writer, const struct profile_e
 uint32_t profile_add_object(struct profile_writer *writer, const struct profile_object *object);
 void profile_update_object(struct profile_writer *writer, uint32_t index,
 			   const struct profile_object *object);
-/* A `process` of 0 stands for the new thread itself. */
+/* A `process` of 0 stands for the new thread itself. One too many fails as a write does. */
 uint32_t profile_add_thread(struct profile_writer *writer, const struct profile_thread *thread);
 void profile_update_thread(struct profile_writer *writer, uint32_t index,
 			   const struct profile_thread *thread);

@@ -188,6 +188,8 @@ void thread_set_command(struct tasks *tasks, struct thread *thread,
 		text_append_shell_word(&line, word);
 		at += strlen(word) + 1;
 	}
+	if (command->size > COMMAND_SIZE_MAX)
+		buffer_append_text(&line, "...");
 	if (!line.count)
 		return;
 	thread->process->command =

@@ -11,6 +11,8 @@
 /* Deflate cannot do better than 1032 to 1, and no real section comes near that with any method. */
 #define RATIO_MAX 1032
 #define XZ_MEMORY_MAX (256 << 20)
+/* MiniDebugInfo is a table of symbols, and is unpacked whole. */
+#define XZ_SIZE_MAX (256 << 20)
 
 struct inflater {
 	pthread_mutex_t lock;
@@ -136,13 +138,21 @@ struct error *inflate_xz(const uint8_t *stored, size_t stored_size, struct buffe
 	lzma_ret status = lzma_stream_decoder(&stream, XZ_MEMORY_MAX, 0);
 	stream.next_in = stored;
 	stream.avail_in = stored_size;
-	while (status == LZMA_OK && stream.total_out <= size_limit(stored_size)) {
-		vector_reserve(out, out->count + 65536);
+	uint64_t limit = MIN(size_limit(stored_size), XZ_SIZE_MAX);
+	while (status == LZMA_OK && stream.total_out < limit) {
+		vector_reserve(out, out->count + 1);
 		stream.next_out = out->items + out->count;
-		stream.avail_out = out->capacity - out->count;
+		stream.avail_out =
+			(size_t)MIN(out->capacity - out->count, limit - stream.total_out);
 		status = lzma_code(&stream, LZMA_FINISH);
 		out->count = (size_t)(stream.next_out - out->items);
 	}
+	if (status == LZMA_OK)
+		return error_create("it unpacks to more than the limit of %" PRIu64 " bytes",
+				    limit);
+	if (status == LZMA_MEMLIMIT_ERROR)
+		return error_create("unpacking it takes more than the limit of %d MiB",
+				    XZ_MEMORY_MAX >> 20);
 	if (status != LZMA_STREAM_END)
 		return error_create("the compressed data is damaged at its byte %" PRIu64,
 				    stream.total_in);

@@ -9,6 +9,9 @@
 #define MAX_BLOCKS (sizeof(void *) == 4 ? 256 : 2048)
 #define MAX_STRETCHES ((size_t)1 << 20)
 #define PROGRESS_INTERVAL 65536 /* records */
+/* Copies of a stack that never changes shrink some 2,000 times. What grows far more is a trap. */
+#define UNPACKED_ALLOWED(packed) ((UINT64_C(64) << 20) + 8192 * (packed))
+#define RECORDS_ALLOWED(packed) ((UINT64_C(4) << 20) + 100 * (packed))
 
 /* Decompressed records. */
 struct block {
@@ -44,6 +47,7 @@ struct merge {
 	VECTOR(struct stretch) heap;
 	uint64_t stretch_count, visit_count;
 	uint64_t total_bytes, scanned_bytes, pending_bytes;
+	uint64_t unpacked_bytes, unpacked_records;
 	size_t block_count;
 	bool big_endian, damaged;
 };
@@ -174,11 +178,17 @@ static bool scan_block(struct merge *merge, struct stream *stream)
 	struct block *block = stream->block;
 	struct cursor c = { block->bytes, block->filled, block->scanned, merge->big_endian };
 	struct perfdata_record record;
-	while (perfdata_take_record(&c, &record))
+	for (; perfdata_take_record(&c, &record); merge->unpacked_records++)
 		if (record.type < RECORD_FIRST_OF_PERF)
 			add_record(merge, stream, record.whole, block);
 	block->scanned = c.pos;
 	return cursor_left(&c) <= UINT16_MAX;
+}
+
+static bool unpacks_too_far(const struct merge *merge)
+{
+	return merge->unpacked_bytes > UNPACKED_ALLOWED(merge->scanned_bytes) ||
+	       merge->unpacked_records > RECORDS_ALLOWED(merge->scanned_bytes);
 }
 
 /* All of a file's compressed records are one zstd stream. */
@@ -197,8 +207,9 @@ static bool decompress(struct merge *merge, struct stream *stream, struct perfda
 		ZSTD_outBuffer out = { stream->block->bytes, BLOCK_SIZE, stream->block->filled };
 		if (ZSTD_isError(ZSTD_decompressStream(stream->decompressor, &out, &in)))
 			return false;
+		merge->unpacked_bytes += out.pos - stream->block->filled;
 		stream->block->filled = out.pos;
-		if (!scan_block(merge, stream))
+		if (!scan_block(merge, stream) || unpacks_too_far(merge))
 			return false;
 	} while (in.pos < in.size || stream->block->filled == BLOCK_SIZE);
 	return true;
@@ -235,7 +246,10 @@ static void scan_round(struct merge *merge, struct stream *stream)
 			add_record(merge, stream, record.whole, NULL);
 		else if ((record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2) &&
 			 !decompress(merge, stream, &record))
-			end_stream(merge, stream, offset, "a compressed record is damaged");
+			end_stream(merge, stream, offset,
+				   unpacks_too_far(merge) ?
+					   "it unpacks to far more than a file of this size does" :
+					   "a compressed record is damaged");
 	}
 	close_stretch(merge, stream);
 	stream->settled_ns = stream->round_ns;
