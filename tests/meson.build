@@ -18,6 +18,7 @@ unit_tests = {
   ],
   'profile': [
     'format',
+    'properties',
   ],
   'event': [
     'parse',
@@ -32,6 +33,7 @@ unit_tests = {
     'damage',
     'formats',
     'jit',
+    'limits',
     'names',
     'open',
   ],
@@ -48,6 +50,7 @@ unit_tests = {
     'tasks',
   ],
   'load': [
+    'limits',
   ],
   'analysis': [
     'findings',

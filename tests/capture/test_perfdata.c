@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "capture/perfdata/format.h"
 #include "capture/perfdata/perfdata.h"
+#include "tests/memory_cap.h"
 
 #define FIELDS (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 #define SAMPLE_ID_ALL 18
@@ -226,6 +227,51 @@ TEST(records_split_between_compressed_ones)
 	assert_delivers(&s, buffer_text(&expected));
 }
 
+/* A zstd frame in which four bytes repeat `byte` 128 KiB times, 16,000 times over. */
+static void put_endless_records(struct stream *s, uint8_t byte)
+{
+	begin(s, RECORD_COMPRESSED, 0);
+	put(s, ZSTD_MAGICNUMBER, 4);
+	put(s, 0x3800, 2);
+	for (int i = 0; i < 16000; i++)
+		put(s, (uint64_t)byte << 24 | ZSTD_BLOCKSIZE_MAX << 3 | 1 << 1, 4);
+	end(s);
+}
+
+TEST(records_that_unpack_too_far)
+{
+	AUTO(stream_deinit) struct stream s = { 0 };
+	put_header(&s, PERF_TYPE_SOFTWARE, 0, 0);
+	put_sample(&s, 10);
+	put_endless_records(&s, 0x7f);
+	cap_memory(32 * MIB);
+	assert_delivers(&s,
+			" [x: at byte 152 it unpacks to far more than a file of this size does; "
+			"using what comes before] 10");
+}
+
+TEST(truncated_while_mapped)
+{
+	AUTO(stream_deinit) struct stream s = { 0 };
+	put_header(&s, PERF_TYPE_SOFTWARE, 0, 0);
+	put_sample(&s, 10);
+	size_t kept = s.bytes.count;
+	while (s.bytes.count < MIB)
+		put_sample(&s, 20);
+	AUTO(fd_close) int fd = -1;
+	assert_ok(file_create_anonymous(&fd));
+	assert_ok(fd_write_all(fd, s.bytes.items, s.bytes.count));
+	struct notifier notifier = { log_warning, NULL, &s.log };
+	AUTO(perfdata_release) struct perfdata *perfdata = NULL;
+	assert_ok(perfdata_open(fd, -1, "x", &notifier, &perfdata));
+
+	assert_int_equal(ftruncate(fd, (off_t)kept), 0);
+	perfdata_deliver(perfdata, &(struct raw_sink){ log_event, &s.log });
+	assert_string_equal(
+		buffer_text(&s.log),
+		" [x: at byte 152 there is no whole record; using what comes before] 10");
+}
+
 TEST(deferred_chains_join_their_samples)
 {
 	AUTO(stream_deinit) struct stream s = { 0 };
@@ -346,6 +392,7 @@ TEST(any_byte_may_be_wrong_or_the_last)
 RUN_TESTS(cmocka_unit_test(time_order_in_either_byte_order),
 	  cmocka_unit_test(a_file_in_either_byte_order),
 	  cmocka_unit_test(records_split_between_compressed_ones),
+	  CAPPED_TEST(records_that_unpack_too_far), cmocka_unit_test(truncated_while_mapped),
 	  cmocka_unit_test(deferred_chains_join_their_samples),
 	  cmocka_unit_test(calls_that_the_processor_recorded),
 	  cmocka_unit_test(a_stack_of_another_architecture_and_a_guest),

@@ -15,12 +15,12 @@ SVG = "{http://www.w3.org/2000/svg}"
 
 
 class InventedCase(support.Case):
-    def invent(self, seed=1, samples=2000, name="hotwait.data"):
+    def invent(self, seed=1, samples=2000, name="hotwait.data", extreme=False):
         """Writes a recording with tests/output/invent.c."""
         tool = support.BUILD / "tests" / "invent"
         if not tool.exists():
             raise unittest.SkipTest(f"{tool} is not built")
-        self.run_command(tool, seed, samples, name)
+        self.run_command(tool, seed, samples, name, *["extreme"] * extreme)
 
     def export(self, form, *words):
         return self.hotwait("export", "--format", form, *words, text=False).stdout

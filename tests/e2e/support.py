@@ -6,6 +6,7 @@ import functools
 import json
 import math
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -37,6 +38,16 @@ def scratch():
 @functools.cache
 def hotwait_path():
     return shutil.copy(BUILD / "hotwait", scratch())
+
+
+@functools.cache
+def is_sanitized():
+    return b"__asan_init" in Path(hotwait_path()).read_bytes()
+
+
+def limit(which, amount):
+    """A preexec_fn that sets a resource's soft and hard limits."""
+    return lambda: resource.setrlimit(which, (amount, amount))
 
 
 def require(*tools):
@@ -137,7 +148,7 @@ class Case(unittest.TestCase):
     def start(self, *words, **options):
         """Starts a command, which is killed at the end of the test if it still runs."""
         process = subprocess.Popen([str(word) for word in words], cwd=self.dir, text=True,
-                                   **identity(self.unprivileged), **options)
+                                   **{**identity(self.unprivileged), **options})
         self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.kill)
         return process

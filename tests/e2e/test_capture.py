@@ -9,11 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from support import IS_ROOT, Case, program
-
-
-def limit(which, amount):
-    return lambda: resource.setrlimit(which, (amount, amount))
+from support import IS_ROOT, Case, limit, program
 
 
 def progress(tid):

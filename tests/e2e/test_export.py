@@ -2,10 +2,7 @@ import gzip
 import json
 import os
 import pty
-import random
 import re
-import resource
-import signal
 import subprocess
 
 import exports
@@ -15,22 +12,6 @@ FORMATS = ["folded", "svg", "html", "pprof", "firefox", "speedscope", "callgrind
 
 
 class Agreement(exports.InventedCase):
-    def test_every_format_has_the_total_of_the_report(self):
-        for seed in range(9):
-            chance = random.Random(seed)
-            self.invent(seed, chance.choice([8, 200, 2000]))
-            view = ["cpu", "wait", "wall"][seed % 3]
-            start = chance.uniform(0, 0.005)
-            words = ["--view", view, *chance.choice([[], ["--comm", "worker"], ["--tid", "100"]]),
-                     *chance.choice([[], ["--no-inline"]]),
-                     *chance.choice([[], ["--time", f"{start},{start + chance.random()}"]])]
-            with self.subTest(seed=seed, words=words):
-                total = self.total(*words)
-                self.assertEqual(self.folded(*words).total(), (total + 500) // 1000)
-                self.assertEqual(exports.page_total(self.export("html", *words), view), total)
-                for form, read_total in exports.TOTALS.items():
-                    self.assertEqual(read_total(self.export(form, *words)), total, form)
-
     def test_every_format_can_count_samples(self):
         self.invent()
         samples, words = self.total(field="samples"), ["--weight", "samples"]
@@ -111,15 +92,6 @@ class Files(exports.InventedCase):
 
     def test_a_bad_input_leaves_the_old_file(self):
         self.hotwait("export", "-i", "missing", "-o", self.kept, status=1)
-        self.assert_nothing_changed()
-
-    def test_a_failed_write_leaves_the_old_file(self):
-        def limit_size():
-            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-            resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
-
-        done = self.hotwait("export", "-o", self.kept, status=1, preexec_fn=limit_size)
-        self.assertIn("File too large", done.stderr)
         self.assert_nothing_changed()
 
     def test_a_full_device_is_an_error_in_every_format(self):

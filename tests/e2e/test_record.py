@@ -177,15 +177,6 @@ class Behaviour(Case):
                 self.assertEqual((self.dir / "hotwait.data").read_text(), "precious")
                 self.assertEqual(sorted(os.listdir(self.dir)), ["hotwait.data", "plain"])
 
-    def test_running_out_of_room_keeps_the_previous_recording_and_the_target(self):
-        (self.dir / "hotwait.data").write_text("precious")
-        script = f"{program('tree.c')} 200; echo finished"
-        done = self.run_command("sh", "-c", 'ulimit -f 2; exec "$@"', "sh",
-                                *self.record_words("sh", "-c", script), status=125)
-        self.assertEqual(done.stdout, "finished\n")
-        self.assertIn("File too large", done.stderr)
-        self.assertEqual((self.dir / "hotwait.data.old").read_text(), "precious")
-
     def test_files_that_are_no_recording_are_named_as_such(self):
         for content, complaint in [(b"", "empty"), (b"#!/bin/sh\ntrue\n", "not a"),
                                    (b"\x89HOTWAIT\1", "cut off")]:

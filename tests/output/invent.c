@@ -1,6 +1,7 @@
 /*
- * invent SEED SAMPLES FILE: writes a recording that has a little of everything: inlined calls,
- * recursion, kernel frames, cut stacks, waits, locks, fillers, and names that mean harm.
+ * invent SEED SAMPLES FILE [extreme]: writes a recording that has a little of everything: inlined
+ * calls, recursion, kernel frames, cut stacks, waits, locks, fillers, and names that mean harm. An
+ * extreme one also has a stack, a name and inlined calls that are each at their limit.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -159,6 +160,27 @@ static struct sample invent_sample(struct inventor *inventor, uint32_t thread, u
 	return sample;
 }
 
+static void add_extremes(struct inventor *inventor)
+{
+	struct profile_writer *writer = inventor->writer;
+	AUTO(mem_free) char *name = string_format("%0*d", PROFILE_STRING_MAX, 0);
+	struct profile_function function = { text(inventor, name), inventor->program };
+	struct profile_location locations[PROFILE_INLINE_MAX] = { { profile_intern_function(
+		writer, &function) } };
+	for (uint32_t i = 1; i < PROFILE_INLINE_MAX; i++)
+		locations[i] = locate(inventor, inventor->program, i, true);
+	uint32_t frame = profile_intern_frame(writer, inventor->program, 1, false, NULL);
+	profile_name_frame(writer, frame, locations, PROFILE_INLINE_MAX);
+
+	uint32_t stack = STACK_WHOLE;
+	for (int depth = 1; depth < STACK_DEPTH_MAX; depth++)
+		stack = profile_intern_stack(writer, stack,
+					     inventor->user_frames.items[10 + below(inventor, 10)]);
+	stack = profile_intern_stack(writer, stack, frame);
+	profile_add_sample(writer,
+			   &(struct sample){ .weight = NS_PER_S, .thread = 1, .stack = stack });
+}
+
 static uint64_t run_thread(struct inventor *inventor, uint32_t number, uint64_t samples)
 {
 	static const char *const names[THREADS] = { "main", "worker", "worker", "<i>\033[1m;\377" };
@@ -177,7 +199,7 @@ static uint64_t run_thread(struct inventor *inventor, uint32_t number, uint64_t 
 
 int main(int argc, char **argv)
 {
-	AUTO(fd_close) int fd = argc == 4 ? open(argv[3], O_RDWR | O_CREAT | O_TRUNC, 0600) : -1;
+	AUTO(fd_close) int fd = argc >= 4 ? open(argv[3], O_RDWR | O_CREAT | O_TRUNC, 0600) : -1;
 	if (fd < 0)
 		return EXIT_FAILURE;
 	uint64_t samples = strtoull(argv[2], NULL, 10);
@@ -198,6 +220,8 @@ int main(int argc, char **argv)
 		uint64_t end_ns = run_thread(&inventor, number, samples / THREADS);
 		recording->wall_ns = recording->end_ns = MAX(recording->end_ns, end_ns);
 	}
+	if (argc > 4)
+		add_extremes(&inventor);
 	recording->flags =
 		RECORDING_FINISHED | RECORDING_STACKS | RECORDING_WAITS | RECORDING_EXITED;
 	recording->command = text(&inventor, hostile_names[0]);

@@ -1,6 +1,10 @@
 /* deep [DEPTH [MILLIONS]]: spins under DEPTH frames of about 1 KiB each. */
 #include "common.h"
 
+#ifndef FRAME_SIZE
+#define FRAME_SIZE 1000
+#endif
+
 NOINLINE void bottom(long n)
 {
 	spin(n);
@@ -8,7 +12,7 @@ NOINLINE void bottom(long n)
 
 NOINLINE void recurse(long depth, long n)
 {
-	char frame[1000];
+	char frame[FRAME_SIZE];
 	__asm__ volatile("" : : "r"(frame) : "memory");
 	if (depth > 1)
 		recurse(depth - 1, n);
