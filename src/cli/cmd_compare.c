@@ -57,8 +57,8 @@ static const struct cli_option run_options[] = {
 	  "Go on although the two commands exit differently" },
 	{ 'F', "freq", "HZ", parse_positive, FIELD(capture.frequency),
 	  "Samples for each second of the recorded runs (default 4999)" },
-	{ 0, "capture", "METHOD", parse_capture_method, FIELD(capture.method),
-	  "auto, bpf, perf or timer (default: the first that is allowed)" },
+	{ 0, "capture", "auto|bpf|perf|timer", parse_capture_method, FIELD(capture.method),
+	  "The method; by default the first that is allowed" },
 	{ 0 },
 };
 

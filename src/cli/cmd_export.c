@@ -71,12 +71,12 @@ static void export_deinit(void *arguments)
 #define FIELD(name) offsetof(struct export_arguments, name)
 
 static const struct cli_option options[] = {
-	{ 0, "format", "FORMAT", parse_format, FIELD(format),
-	  "folded, svg, html, pprof, firefox, speedscope, callgrind or gmon" },
+	{ 0, "format", "folded|svg|html|pprof|firefox|speedscope|callgrind|gmon", parse_format,
+	  FIELD(format), "What to write" },
 	{ 'o', "output", "FILE", parse_text, FIELD(output),
 	  "Write here rather than to standard output; its suffix may name the format" },
-	{ 0, "weight", "WEIGHT", parse_weight, FIELD(options.weigh_samples),
-	  "time (or the period of an event that is no clock), or samples" },
+	{ 0, "weight", "time|samples", parse_weight, FIELD(options.weigh_samples),
+	  "Add up time (for an event that is no clock, its period), or count samples" },
 	{ 0, "no-sources", NULL, parse_flag, FIELD(options.no_source),
 	  "Quote no source code in the html page" },
 	{ 0 },

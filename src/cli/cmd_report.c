@@ -70,9 +70,10 @@ static const struct cli_option form_options[] = {
 };
 
 static const struct cli_option table_options[] = {
-	{ 's', "sort", "KEYS", parse_text, FIELD(sort),
-	  "What makes a row: comm, pid, tid, cpu, dso, symbol, srcline, event, reason, state, "
-	  "region, or a tracepoint's field (default " SORT_DEFAULT ")" },
+	{ 's', "sort", "comm|pid|tid|cpu|dso|symbol|srcline|event|reason|state|region", parse_text,
+	  FIELD(sort),
+	  "What makes a row: any of these or of a tracepoint's fields, parted by commas "
+	  "(default " SORT_DEFAULT ")" },
 	{ 'n', "show-nr-samples", NULL, parse_flag, FIELD(report.sample_counts),
 	  "Add a column of sample counts" },
 	{ 0, "children", NULL, parse_children, FIELD(report.totals),

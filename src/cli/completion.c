@@ -131,7 +131,8 @@ void completion_print_bash(FILE *stream)
 	      "\tif ((${#value[@]})); then\n\t\toperand=(\"${value[@]}\")\n"
 	      "\telif [[ $word == -* ]]; then\n\t\toperand=(-W \"$flags\")\n"
 	      "\telif [[ COMP_CWORD -eq 1 && $word != */* ]]; then\n"
-	      "\t\toperand=(-W \"$commands\")\n\tfi\n"
+	      "\t\toperand=(-W \"$commands\")\n"
+	      "\t\t[[ \" $commands\" == *\" $word\"* ]] || operand=(-c)\n\tfi\n"
 	      "\tmapfile -t COMPREPLY < <(compgen \"${operand[@]}\" -- \"$word\")\n"
 	      "}\ncomplete -o filenames -F _hotwait hotwait\n",
 	      stream);

@@ -122,6 +122,7 @@ void manual_print_overview(FILE *stream)
 	      ".TP\n.B NO_COLOR\nIf set, nothing is coloured.\n"
 	      ".SH FILES\n"
 	      ".TP\n.I hotwait.data\nThe latest recording.\n"
-	      ".TP\n.I hotwait.data.old\nThe one before.\n",
+	      ".TP\n.I hotwait.data.old\nThe one before.\n"
+	      ".SH SEE ALSO\n.BR libhotwait (3),\n.BR perf (1)\n",
 	      stream);
 }
