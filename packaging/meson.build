@@ -23,6 +23,20 @@ if meson.can_run_host_binaries()
   endforeach
 endif
 
+install_man('libhotwait.3')
+foreach name : [
+  'counters_are_direct', 'counters_close', 'counters_cost', 'counters_count', 'counters_name',
+  'counters_open', 'counters_open_with', 'counters_read', 'counters_running_share',
+  'counters_start', 'counters_stop', 'counters_user_only', 'last_error', 'measure', 'region_begin',
+  'region_end',
+]
+  install_symlink(
+    f'hotwait_@name@.3',
+    pointing_to: 'libhotwait.3',
+    install_dir: get_option('mandir') / 'man3',
+  )
+endforeach
+
 install_subdir('../docs', strip_directory: true, install_dir: datadir / 'doc/hotwait')
 
 configure_file(
