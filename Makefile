@@ -66,12 +66,8 @@ bench: all
 	@$(NEED) bench
 	@$(PYTHON) bench/run.py --build $(BUILD) $(if $(QUICK),--quick) $(ONLY)
 
-install: $(BUILD)/build.ninja
-	@scripts/configure.sh $(BUILD) --prefix "$(abspath $(PREFIX))" --libdir "$(LIBDIR)"
-	@DESTDIR="$(abspath $(DESTDIR))" meson install -C $(BUILD)
-
-uninstall:
-	@ninja -C $(BUILD) uninstall
+install uninstall: $(BUILD)/build.ninja
+	@DESTDIR="$(abspath $(DESTDIR))" scripts/install.sh $@ $(BUILD) "$(abspath $(PREFIX))" "$(LIBDIR)"
 
 dist:
 	@$(NEED) build dist-$(ARCH)
@@ -79,7 +75,7 @@ dist:
 
 deb:
 	@$(NEED) build deb
-	@scripts/deb.sh $(BUILD)
+	@scripts/deb.sh $(BUILD)-deb
 
 clean:
 	rm -rf $(BUILD) build-*/ dist

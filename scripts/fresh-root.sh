@@ -1,13 +1,19 @@
 #!/usr/bin/env bash
-# fresh-root.sh [SUITE]: proves that `make run` and `make test` work on a minimal Debian that has
-# only make and a copy of the last commit. It needs root, and takes packages from this machine's
-# first Debian source, or from MIRROR. Nothing is left behind.
+# fresh-root.sh [--as-root] [SUITE]: proves that `make run` and `make test` work for an ordinary user
+# on a minimal Debian that has only make, sudo and a copy of the last commit; then that hotwait
+# installs, runs and goes again, by make and as a package. It needs root, and takes packages from this
+# machine's first Debian source, or from MIRROR. Nothing is left behind.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 
 ((EUID == 0)) || die "debootstrap needs root"
 scripts/install-packages.sh fresh-root
 
+user=newcomer
+if [[ ${1:-} == --as-root ]]; then
+	user=root
+	shift
+fi
 suite=${1:-bookworm}
 # shellcheck disable=SC2016 # apt's own placeholder
 mirror=${MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)}
@@ -25,12 +31,26 @@ in_root() {
 	' "$root" "$1"
 }
 
-unshare --mount debootstrap --variant=minbase --include=make "$suite" "$root" ${mirror:+"$mirror"}
+as_user() {
+	say "=== $1"
+	in_root "setpriv --reuid $user --regid $user --init-groups --reset-env sh -ec 'cd ~/hotwait; $1'"
+}
+
+unshare --mount debootstrap --variant=minbase --include=make,sudo "$suite" "$root" ${mirror:+"$mirror"}
 cp /etc/hosts "$root/etc/"
 apt-config dump Acquire::http >"$root/etc/apt/apt.conf.d/proxy"
 printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d" # packages start no services
 chmod +x "$root/usr/sbin/policy-rc.d"
-git archive --prefix=hotwait/ HEAD | tar -x -C "$root/root"
+in_root "id $user >/dev/null 2>&1 || useradd --create-home $user"
+echo "$user ALL=(ALL) NOPASSWD: ALL" >"$root/etc/sudoers.d/$user"
+git archive --prefix=hotwait/ HEAD | in_root "tar -x -C ~$user && chown -R $user: ~$user"
 
-in_root 'cd /root/hotwait && make run && make test'
-say "make run and make test work on a fresh $suite."
+profile='cd /tmp; cp ~/hotwait/build/examples/cache .; hotwait ./cache; hotwait locks | grep cache_lock'
+is_gone='! find /usr -name "*hotwait*" | grep .'
+as_user 'make run'
+as_user 'make test'
+as_user "sudo make install; make; $profile"
+as_user "sudo make uninstall; $is_gone"
+as_user "make deb; sudo apt-get install -qq --no-install-recommends ./dist/hotwait_*.deb; $profile"
+as_user "sudo apt-get purge -qq hotwait; $is_gone"
+say "All of it works for $user on a fresh $suite."

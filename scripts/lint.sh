@@ -45,7 +45,7 @@ check_mypy() {
 }
 
 check_shellcheck() {
-	files '*.sh' | xargs shellcheck -x .ci/run
+	files '*.sh' | xargs shellcheck -x .ci/run packaging/deb/{postinst,prerm,postrm}
 }
 
 check_eslint() {
