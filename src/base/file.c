@@ -124,6 +124,18 @@ struct error *file_create_anonymous(int *fd)
 	return NULL;
 }
 
+struct error *file_create_spool(int *fd)
+{
+	/* Not /tmp, which is often in memory. O_EXCL: no one can ever give the file a name. */
+	const char *folder = secure_getenv("TMPDIR");
+	int created = open(folder && *folder ? folder : "/var/tmp",
+			   O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+	if (created < 0)
+		return file_create_anonymous(fd);
+	*fd = created;
+	return NULL;
+}
+
 const char *path_base_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');

@@ -38,6 +38,8 @@ void fd_list_deinit(struct fd_list *list);
 
 /* A file in memory that has no name. */
 struct error *file_create_anonymous(int *fd);
+/* The same for what may grow large: on disk, in $TMPDIR or /var/tmp, wherever that is possible. */
+struct error *file_create_spool(int *fd);
 
 /* What follows the last slash. */
 const char *path_base_name(const char *path);

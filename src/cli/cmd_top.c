@@ -89,7 +89,7 @@ static struct error *watch_start(struct watch *watch, const struct arguments *ar
 				 const int stdio[3])
 {
 	if (!arguments->output) {
-		TRY(file_create_anonymous(&watch->anonymous_fd));
+		TRY(file_create_spool(&watch->anonymous_fd));
 		return live_recording_start(&arguments->recording, watch->anonymous_fd, stdio,
 					    &watch->live);
 	}

@@ -32,7 +32,7 @@ static struct error *read_members(int fd, const struct private_folder *files, in
 		AUTO(mem_free) char *name = path_confine(member.name);
 		if (*recording_fd < 0 && text_equal(name, ARCHIVE_RECORDING)) {
 			AUTO(fd_close) int copy = -1;
-			TRY(file_create_anonymous(&copy));
+			TRY(file_create_spool(&copy));
 			TRY(tar_reader_copy(reader, copy));
 			*recording_fd = TAKE_FD(copy);
 		} else if (files && text_starts_with(name, ARCHIVE_ROOT)) {

@@ -27,7 +27,7 @@ const char *load_path(const struct load_options *options)
 static struct error *spool(int source, int *out)
 {
 	AUTO(fd_close) int copy = -1;
-	TRY(file_create_anonymous(&copy));
+	TRY(file_create_spool(&copy));
 	TRY(fd_copy(source, copy));
 	*out = TAKE_FD(copy);
 	return NULL;
@@ -106,7 +106,7 @@ static struct error *open_recording(const struct load_options *options, int *out
 		return archive_read(fd, options->files, options->notifier, out);
 	if (size >= PERFDATA_MAGIC_SIZE && perfdata_has_magic(magic)) {
 		AUTO(fd_close) int imported_fd = -1;
-		TRY(file_create_anonymous(&imported_fd));
+		TRY(file_create_spool(&imported_fd));
 		TRY(import_perf_data(options, input_name(options), fd, folder_fd, imported_fd));
 		*out = TAKE_FD(imported_fd);
 		return NULL;
