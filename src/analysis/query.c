@@ -231,6 +231,17 @@ void query_reader_init(struct query_reader *reader, const struct query *query)
 {
 	*reader = (struct query_reader){ .query = query };
 	sample_reader_init(&reader->samples, query->profile);
+	reader->samples.wanted = query->filter.time;
+}
+
+void query_reader_init_window(struct query_reader *reader, const struct query *query,
+			      struct time_range window)
+{
+	query_reader_init(reader, query);
+	struct time_range *wanted = &reader->samples.wanted;
+	wanted->from_ns = MAX(wanted->from_ns, window.from_ns);
+	if (window.to_ns)
+		wanted->to_ns = MIN(wanted->to_ns ?: UINT64_MAX, window.to_ns);
 }
 
 void query_reader_deinit(struct query_reader *reader)
@@ -289,6 +300,14 @@ static bool clip(struct sample *sample, struct time_range range)
 	return true;
 }
 
+/* Whether a sample that passes is the query's as it stands. Most are, and need no copy. */
+static bool needs_no_change(const struct query *query, const struct sample *sample)
+{
+	return sample->state == STATE_RUNNING && sample->reason == REASON_NONE && sample->weight &&
+	       !sample->duration_ns && !query->index->by_period &&
+	       time_range_touches(query->filter.time, sample->time_ns, sample->time_ns);
+}
+
 const struct sample *query_reader_next(struct query_reader *reader)
 {
 	const struct query *query = reader->query;
@@ -296,6 +315,8 @@ const struct sample *query_reader_next(struct query_reader *reader)
 	for (const struct sample *next; (next = sample_reader_next(&reader->samples));) {
 		if (!sample_passes(reader, next))
 			continue;
+		if (needs_no_change(query, next))
+			return next;
 		*sample = *next;
 		if (!clip(sample, query->filter.time))
 			continue;
@@ -318,81 +339,4 @@ const struct sample *query_reader_next(struct query_reader *reader)
 		return sample;
 	}
 	return NULL;
-}
-
-/* The fields of a group that come before its weight. */
-struct group_key {
-	uint8_t bytes[offsetof(struct group, weight)];
-};
-
-DEFINE_MAP(group_map, struct group_key, uint32_t);
-
-static struct group group_of(const struct profile *profile, const struct sample *sample,
-			     unsigned int flags)
-{
-	return (struct group){
-		.stack = sample->stack,
-		.comm = flags & GATHER_COMM ? sample->comm : 0,
-		.thread = flags & GATHER_THREAD ? sample->thread : 0,
-		.cpu = flags & GATHER_CPU ? sample->cpu : 0,
-		.region = flags & GATHER_REGION ? sample->region : 0,
-		.fields = flags & GATHER_FIELDS ? sample->fields : 0,
-		.lock = flags & GATHER_LOCK ? sample->lock : 0,
-		.event = sample->event,
-		.state = sample->state,
-		.reason = sample->reason,
-		.idle = profile->threads.items[sample->thread].flags & THREAD_IDLE,
-		.filler = sample->flags & SAMPLE_FILLER,
-	};
-}
-
-/* Most stacks have one group, which an array finds faster than the map that has the others. */
-struct group_index {
-	uint32_t *first; /* for each stack, one more than the index of its first group */
-	struct group_map others;
-};
-
-static bool groups_are_alike(const struct group *a, const struct group *b)
-{
-	return a->comm == b->comm && a->thread == b->thread && a->cpu == b->cpu &&
-	       a->region == b->region && a->fields == b->fields && a->lock == b->lock &&
-	       a->event == b->event && a->state == b->state && a->reason == b->reason &&
-	       a->idle == b->idle && a->filler == b->filler;
-}
-
-static struct group *find_group(struct group_index *index, struct group_list *groups,
-				struct group blank)
-{
-	uint32_t *slot = &index->first[blank.stack];
-	if (*slot && !groups_are_alike(&groups->items[*slot - 1], &blank)) {
-		struct group_key key;
-		memcpy(&key, &blank, sizeof(key));
-		slot = group_map_insert(&index->others, key, NULL);
-	}
-	if (!*slot) {
-		vector_push(groups, blank);
-		*slot = (uint32_t)groups->count;
-	}
-	return &groups->items[*slot - 1];
-}
-
-void query_gather(const struct query *query, unsigned int flags, struct group_list *out)
-{
-	*out = (struct group_list){ 0 };
-	struct group_index index = { mem_alloc(query->profile->stacks.count, sizeof(uint32_t)) };
-	AUTO(query_reader_deinit) struct query_reader reader;
-	query_reader_init(&reader, query);
-	reader.any_code = flags & GATHER_ANY_CODE;
-
-	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
-		struct group *group =
-			find_group(&index, out, group_of(query->profile, sample, flags));
-		bool counts = !(sample->flags & SAMPLE_FILLER);
-		group->weight += sample->weight;
-		group->samples += counts;
-		out->weight += sample->weight;
-		out->samples += counts;
-	}
-	free(index.first);
-	group_map_deinit(&index.others);
 }

@@ -13,11 +13,6 @@ enum view { VIEW_CPU, VIEW_WAIT, VIEW_WALL, VIEW_COUNT };
 /* "cpu", "wait", "wall", then NULL. */
 extern const char *const view_names[VIEW_COUNT + 1];
 
-struct time_range {
-	uint64_t from_ns;
-	uint64_t to_ns; /* excluded; 0 for the end of the recording */
-};
-
 /* A zeroed one passes all the running time of the first event. An empty list passes everything. */
 struct query_filter {
 	enum view view;
@@ -74,6 +69,9 @@ struct query_reader {
 };
 
 void query_reader_init(struct query_reader *reader, const struct query *query);
+/* Passes over most samples outside one of profile_windows(), and clips none to it. */
+void query_reader_init_window(struct query_reader *reader, const struct query *query,
+			      struct time_range window);
 void query_reader_deinit(struct query_reader *reader);
 /*
  * The next sample, valid until the next call, or NULL. Its weight is in the query's unit. A wait is

@@ -19,14 +19,21 @@ char *buffer_text(struct buffer *buffer);
 /* The contents as a string that the caller frees. Leaves the buffer empty. */
 char *buffer_take_text(struct buffer *buffer);
 
+#define ULEB_SIZE_MAX 10
+
+/* Returns the end of what it stored. */
+static inline uint8_t *uleb_store(uint8_t *at, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*at++ = (uint8_t)(value | 0x80);
+	*at++ = (uint8_t)value;
+	return at;
+}
+
 static inline void buffer_append_uleb(struct buffer *buffer, uint64_t value)
 {
-	vector_reserve(buffer, buffer->count + 10);
-	uint8_t *end = buffer->items + buffer->count;
-	for (; value >= 0x80; value >>= 7)
-		*end++ = (uint8_t)(value | 0x80);
-	*end++ = (uint8_t)value;
-	buffer->count = (size_t)(end - buffer->items);
+	vector_reserve(buffer, buffer->count + ULEB_SIZE_MAX);
+	buffer->count = (size_t)(uleb_store(buffer->items + buffer->count, value) - buffer->items);
 }
 
 #endif

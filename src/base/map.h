@@ -25,8 +25,6 @@ struct map_layout {
 	size_t entry_size;
 };
 
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
 static ALWAYS_INLINE uint64_t hash_bytes(const void *bytes, size_t size)
 {
 	uint64_t hash = size;

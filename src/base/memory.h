@@ -26,6 +26,8 @@
 /* -1, 0 or 1, for qsort() and bsearch(). */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 /* Runs fn(&variable) when the variable leaves its scope. */
 #define AUTO(fn) __attribute__((cleanup(fn), unused))
 

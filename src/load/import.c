@@ -53,6 +53,7 @@ struct error *import_perf_data(const struct load_options *options, const char *n
 	AUTO(perfdata_release) struct perfdata *perfdata = NULL;
 	TRY(perfdata_open(fd, folder_fd, name, options->notifier, &perfdata));
 	AUTO(profile_writer_release) struct profile_writer *writer = profile_writer_create(out_fd);
+	profile_writer_work_in_background(writer);
 	struct import import = { perfdata_machine(perfdata),
 				 .recording = profile_writer_recording(writer) };
 	describe_machine(writer, import.machine);

@@ -38,8 +38,9 @@ struct error *series_read(int folder_fd, const struct load_options *options, int
 	series_list(folder_fd, inner, &names);
 
 	AUTO(fd_close) int fd = -1;
-	TRY(file_create_anonymous(&fd));
+	TRY(file_create_spool(&fd));
 	AUTO(profile_writer_release) struct profile_writer *writer = profile_writer_create(fd);
+	profile_writer_work_in_background(writer);
 	AUTO(merger_release) struct merger *merger = merger_create(writer);
 	size_t merged = 0;
 	for (size_t i = 0; i < names.count; i++) {

@@ -10,6 +10,8 @@
 struct sample_chunk {
 	uint64_t offset;
 	uint64_t checksum;
+	uint64_t earliest_ns, latest_ns; /* the first start and the last end among its samples */
+	uint32_t sample_count;
 };
 
 struct profile_file {

@@ -5,5 +5,6 @@ sources += files(
   'samples.c',
   'schema.c',
   'table.c',
+  'windows.c',
   'writer.c',
 )

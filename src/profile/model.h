@@ -252,4 +252,10 @@ struct sample {
 	uint8_t reason; /* enum wait_reason, as far as the system call told */
 };
 
+static inline uint64_t sample_end_ns(const struct sample *sample)
+{
+	uint64_t end_ns = sample->time_ns + sample->duration_ns;
+	return end_ns < sample->time_ns ? UINT64_MAX : end_ns;
+}
+
 #endif

@@ -90,13 +90,22 @@ static struct error *take_stacks(struct profile *profile, const struct rows *row
 	return NULL;
 }
 
-static void count_samples(struct profile *profile, const struct rows *rows)
+/* They stay in the file: only counts, and where to find them again, are kept. */
+static void take_samples(struct profile *profile, const struct chunk *chunk,
+			 const struct rows *rows)
 {
+	struct sample_chunk where = { profile->file->read_to, chunk->checksum, UINT64_MAX, 0,
+				      (uint32_t)rows->count };
 	const struct sample *samples = (const void *)rows->bytes.items;
-	for (size_t i = 0; i < rows->count; i++)
-		if (samples[i].state == STATE_RUNNING && !(samples[i].flags & SAMPLE_FILLER))
-			profile->events.items[samples[i].event].samples++;
+	for (size_t i = 0; i < rows->count; i++) {
+		const struct sample *sample = &samples[i];
+		if (sample->state == STATE_RUNNING && !(sample->flags & SAMPLE_FILLER))
+			profile->events.items[sample->event].samples++;
+		where.earliest_ns = MIN(where.earliest_ns, sample->time_ns);
+		where.latest_ns = MAX(where.latest_ns, sample_end_ns(sample));
+	}
 	profile->sample_count += rows->count;
+	vector_push(&profile->file->sample_chunks, where);
 }
 
 /* Stores each row at its key, or else after the last. */
@@ -138,9 +147,6 @@ static struct error *take_rows(struct profile *profile, enum table_kind kind,
 		return take_locations(profile, rows);
 	case TABLE_STACKS:
 		return take_stacks(profile, rows);
-	case TABLE_SAMPLES:
-		count_samples(profile, rows);
-		return NULL;
 	default:
 		if (rows->count)
 			memcpy(&profile->recording, rows->bytes.items, sizeof(profile->recording));
@@ -187,11 +193,11 @@ static struct error *take_chunk(struct profile *profile, const struct chunk *chu
 	TRY(check_rows(profile, chunk->kind, rows));
 	if (profile->sample_count > SAMPLES_ALLOWED(profile->file->read_to))
 		return error_create("it has far more samples than a recording of this size does");
-	if (chunk->kind == TABLE_SAMPLES)
-		vector_push(&profile->file->sample_chunks,
-			    { profile->file->read_to, chunk->checksum });
-	else
-		TRY(spend_memory(profile->file, rows->bytes.count));
+	if (chunk->kind == TABLE_SAMPLES) {
+		take_samples(profile, chunk, rows);
+		return NULL;
+	}
+	TRY(spend_memory(profile->file, rows->bytes.count));
 	return take_rows(profile, chunk->kind, rows);
 }
 

@@ -56,9 +56,29 @@ static inline const char *profile_string(const struct profile *profile, uint32_t
 	return string_text(&profile->strings, id);
 }
 
+struct time_range {
+	uint64_t from_ns;
+	uint64_t to_ns; /* excluded; 0 for the end of the recording */
+};
+
+DEFINE_VECTOR(time_ranges, struct time_range);
+
+/* Whether the range holds any moment from `first_ns` to `last_ns`, which is included. */
+static inline bool time_range_touches(struct time_range range, uint64_t first_ns, uint64_t last_ns)
+{
+	return last_ns >= range.from_ns && (!range.to_ns || first_ns < range.to_ns);
+}
+
+/*
+ * Cuts all of time into windows, for questions that need samples side by side: those of one window
+ * fit in a few megabytes. `out` gets at least one, earliest first.
+ */
+void profile_windows(const struct profile *profile, struct time_ranges *out);
+
 /* Streams the samples in file order, which is roughly that of their ends. */
 struct sample_reader {
 	const struct profile *profile;
+	struct time_range wanted; /* set it, and most samples outside it are never unpacked */
 	struct sample_decoder *decoder;
 	const struct sample *next, *end;
 };

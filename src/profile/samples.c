@@ -42,6 +42,8 @@ bool sample_reader_refill(struct sample_reader *reader)
 	struct profile_file *file = reader->profile->file;
 	while (decoder->next_chunk < file->sample_chunks.count) {
 		struct sample_chunk where = file->sample_chunks.items[decoder->next_chunk++];
+		if (!time_range_touches(reader->wanted, where.earliest_ns, where.latest_ns))
+			continue;
 		bool lost = error_discard(decode(decoder, reader->profile, where));
 		if (lost)
 			file->changed = true;

@@ -32,6 +32,7 @@ enum table_kind {
 };
 
 #define TABLE_ROWS_MAX 65536
+#define COLUMN_TAGS 32 /* every tag of the schema is lower */
 
 struct column {
 	uint8_t tag; /* 0 ends the list */
@@ -57,6 +58,7 @@ struct rows {
 	struct buffer bytes; /* `count` structs of the model */
 	VECTOR(uint32_t) keys; /* for a keyed table */
 	size_t count;
+	uint64_t highest[COLUMN_TAGS]; /* of each column, by tag, as table_decode() found it */
 };
 
 void rows_clear(struct rows *rows);
@@ -65,7 +67,7 @@ void rows_deinit(struct rows *rows);
 void table_encode(const struct table *table, const struct rows *rows, struct buffer *out);
 struct error *table_decode(const struct table *table, struct cursor *in, struct rows *rows);
 
-/* That no index reaches `counts[kind]`, the size of the table that it refers to. */
+/* That no decoded index reaches `counts[kind]`, the size of the table that it refers to. */
 struct error *table_check_indexes(const struct table *table, const struct rows *rows,
 				  const size_t *counts);
 

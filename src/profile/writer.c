@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/intern.h"
+#include "base/thread.h"
 #include "profile/chunk.h"
 #include "profile/table.h"
 
@@ -20,11 +21,20 @@ struct frame_key {
 DEFINE_MAP(frame_map, struct frame_key, uint32_t);
 DEFINE_MAP(function_map, struct profile_function, uint32_t);
 
-struct profile_writer {
+/* Rows on their way to the file. While the writer is `busy`, this belongs to its `thread`. */
+struct output {
+	struct rows rows[TABLE_COUNT];
 	int fd;
 	uint64_t size;
 	struct error *failure;
 	ZSTD_CCtx *compressor;
+	struct buffer payload, chunks;
+};
+
+struct profile_writer {
+	struct output output;
+	bool in_background, busy;
+	pthread_t thread;
 
 	struct recording recording;
 	struct rows pending[TABLE_COUNT];
@@ -40,9 +50,9 @@ struct profile_writer {
 struct profile_writer *profile_writer_create(int fd)
 {
 	struct profile_writer *writer = NEW(struct profile_writer);
-	writer->fd = fd;
-	writer->compressor = ZSTD_createCCtx();
-	assert(writer->compressor);
+	writer->output.fd = fd;
+	writer->output.compressor = ZSTD_createCCtx();
+	assert(writer->output.compressor);
 	writer->counts[TABLE_OBJECTS] = writer->counts[TABLE_FUNCTIONS] = 1;
 	writer->counts[TABLE_FRAMES] = writer->counts[TABLE_THREADS] = 1;
 	writer->counts[TABLE_LOCKS] = writer->counts[TABLE_STRINGS] = 1;
@@ -50,50 +60,83 @@ struct profile_writer *profile_writer_create(int fd)
 	return writer;
 }
 
+void profile_writer_work_in_background(struct profile_writer *writer)
+{
+	writer->in_background = true;
+}
+
+static void await_output(struct profile_writer *writer)
+{
+	if (writer->busy)
+		pthread_join(writer->thread, NULL);
+	writer->busy = false;
+}
+
 void profile_writer_destroy(struct profile_writer *writer)
 {
 	if (!writer)
 		return;
-	for (int kind = 0; kind < TABLE_COUNT; kind++)
+	await_output(writer);
+	for (int kind = 0; kind < TABLE_COUNT; kind++) {
 		rows_deinit(&writer->pending[kind]);
+		rows_deinit(&writer->output.rows[kind]);
+	}
 	string_table_deinit(&writer->strings);
 	function_map_deinit(&writer->functions);
 	frame_map_deinit(&writer->frames);
 	index_map_deinit(&writer->stacks);
-	ZSTD_freeCCtx(writer->compressor);
-	error_destroy(writer->failure);
+	ZSTD_freeCCtx(writer->output.compressor);
+	error_destroy(writer->output.failure);
+	vector_deinit(&writer->output.payload);
+	vector_deinit(&writer->output.chunks);
 	free(writer);
 }
 
 /* In one write, so that a reader seldom meets half of it. */
-static void write_pending(struct profile_writer *writer)
+static void *write_output(void *context)
 {
-	AUTO(vector_deinit) struct buffer out = { 0 };
-	AUTO(vector_deinit) struct buffer payload = { 0 };
-	if (!writer->size)
-		file_header_append(&out);
+	struct output *output = context;
+	struct buffer *chunks = &output->chunks, *payload = &output->payload;
+	chunks->count = 0;
+	if (!output->size)
+		file_header_append(chunks);
 	for (int kind = TABLE_STRINGS; kind < TABLE_COUNT; kind++) {
 		const struct table *table = table_schema(kind);
-		struct rows *rows = &writer->pending[kind];
+		struct rows *rows = &output->rows[kind];
 		if (!rows->count)
 			continue;
-		payload.count = 0;
+		payload->count = 0;
 		if (table->columns)
-			table_encode(table, rows, &payload);
-		chunk_encode(writer->compressor, kind, table->columns ? &payload : &rows->bytes,
-			     &out);
+			table_encode(table, rows, payload);
+		chunk_encode(output->compressor, kind, table->columns ? payload : &rows->bytes,
+			     chunks);
 		rows_clear(rows);
 	}
-	if (!writer->failure)
-		writer->failure = fd_write_all(writer->fd, out.items, out.count);
-	if (!writer->failure)
-		writer->size += out.count;
+	if (!output->failure)
+		output->failure = fd_write_all(output->fd, chunks->items, chunks->count);
+	if (!output->failure)
+		output->size += chunks->count;
+	return NULL;
+}
+
+static void write_pending(struct profile_writer *writer, bool in_background)
+{
+	await_output(writer);
+	for (int kind = 0; kind < TABLE_COUNT; kind++) {
+		struct rows emptied = writer->output.rows[kind];
+		writer->output.rows[kind] = writer->pending[kind];
+		writer->pending[kind] = emptied;
+	}
+	writer->busy =
+		in_background && thread_start(&writer->thread, write_output, &writer->output);
+	if (!writer->busy)
+		write_output(&writer->output);
 }
 
 static void write_if_full(struct profile_writer *writer, const struct rows *rows)
 {
 	if (rows->count >= ROWS_PER_CHUNK || rows->bytes.count >= BYTES_PER_CHUNK)
-		write_pending(writer);
+		write_pending(writer, writer->in_background);
 }
 
 static void queue_row(struct profile_writer *writer, enum table_kind kind, uint32_t key,
@@ -123,17 +166,19 @@ static uint32_t add_row(struct profile_writer *writer, enum table_kind kind, con
 struct error *profile_writer_flush(struct profile_writer *writer)
 {
 	queue_row(writer, TABLE_RECORDING, 0, &writer->recording);
-	write_pending(writer);
-	if (!writer->failure)
+	write_pending(writer, false);
+	const struct error *failure = writer->output.failure;
+	if (!failure)
 		return NULL;
-	struct error *err = error_create("%s", writer->failure->message);
-	err->errnum = writer->failure->errnum;
+	struct error *err = error_create("%s", failure->message);
+	err->errnum = failure->errnum;
 	return err;
 }
 
-uint64_t profile_writer_size(const struct profile_writer *writer)
+uint64_t profile_writer_size(struct profile_writer *writer)
 {
-	return writer->size;
+	await_output(writer);
+	return writer->output.size;
 }
 
 struct recording *profile_writer_recording(struct profile_writer *writer)
@@ -243,9 +288,12 @@ void profile_update_object(struct profile_writer *writer, uint32_t index,
 
 uint32_t profile_add_thread(struct profile_writer *writer, const struct profile_thread *thread)
 {
-	if (writer->counts[TABLE_THREADS] > PROFILE_THREADS_MAX && !writer->failure)
-		writer->failure =
-			error_create("more than the limit of %d threads", PROFILE_THREADS_MAX);
+	if (writer->counts[TABLE_THREADS] > PROFILE_THREADS_MAX) {
+		await_output(writer);
+		if (!writer->output.failure)
+			writer->output.failure = error_create("more than the limit of %d threads",
+							      PROFILE_THREADS_MAX);
+	}
 	struct profile_thread row = *thread;
 	if (!row.process)
 		row.process = writer->counts[TABLE_THREADS];
@@ -302,5 +350,10 @@ void profile_add_code(struct profile_writer *writer, const struct profile_code *
 
 void profile_add_sample(struct profile_writer *writer, const struct sample *sample)
 {
-	add_row(writer, TABLE_SAMPLES, sample);
+	struct rows *rows = &writer->pending[TABLE_SAMPLES];
+	vector_reserve(&rows->bytes, rows->bytes.count + sizeof(*sample));
+	memcpy(rows->bytes.items + rows->bytes.count, sample, sizeof(*sample));
+	rows->bytes.count += sizeof(*sample);
+	rows->count++;
+	write_if_full(writer, rows);
 }

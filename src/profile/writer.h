@@ -18,9 +18,12 @@ struct profile_writer *profile_writer_create(int fd);
 void profile_writer_destroy(struct profile_writer *writer);
 DEFINE_RELEASE(profile_writer)
 
+/* For rows that come as fast as they can: between flushes, another thread packs and writes. */
+void profile_writer_work_in_background(struct profile_writer *writer);
+
 struct error *profile_writer_flush(struct profile_writer *writer);
 /* The bytes written so far. */
-uint64_t profile_writer_size(const struct profile_writer *writer);
+uint64_t profile_writer_size(struct profile_writer *writer);
 
 /* For the caller to fill in. Each flush stores it as it then stands. */
 struct recording *profile_writer_recording(struct profile_writer *writer);
