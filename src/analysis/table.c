@@ -435,12 +435,20 @@ void table_context_tree(const struct table *table, const struct row *row, struct
 	select_tree(table, table->index->group_context, row->context, out);
 }
 
-bool table_row_has_function(const struct table *table, const struct row *row, uint32_t function)
+void table_row_branch(const struct table *table, const struct row *row, const struct calltree *tree,
+		      struct branch *out)
 {
-	const struct function *functions = table->query->functions.items;
-	const struct function *a = &functions[row->function], *b = &functions[function];
-	if (sort_keys_have(&table->keys, SORT_SYMBOL) && a->name_id != b->name_id &&
-	    (a->named || b->named))
-		return false;
-	return !sort_keys_have(&table->keys, SORT_DSO) || text_equal(a->dso, b->dso);
+	const struct function_table *functions = &table->query->functions;
+	const struct function *own = &functions->items[row->function];
+	bool by_symbol = sort_keys_have(&table->keys, SORT_SYMBOL);
+	bool by_dso = sort_keys_have(&table->keys, SORT_DSO);
+	*out = (struct branch){ 0 };
+	for (uint32_t i = 0; i < functions->count; i++) {
+		const struct function *other = &functions->items[i];
+		if (by_symbol && own->name_id != other->name_id && (own->named || other->named))
+			continue;
+		if (!by_dso || text_equal(own->dso, other->dso))
+			branch_add_function(out, tree, i);
+	}
+	out->function = row->function;
 }

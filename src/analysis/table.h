@@ -85,7 +85,8 @@ const struct group *table_context(const struct table *table, const struct row *r
 void table_self_tree(const struct table *table, const struct row *row, struct calltree *out);
 /* Makes the tree of all the samples in the row's context. */
 void table_context_tree(const struct table *table, const struct row *row, struct calltree *out);
-/* Whether `function` is one of those merged in the row. */
-bool table_row_has_function(const struct table *table, const struct row *row, uint32_t function);
+/* All that runs in or under the functions that are merged in the row. `out` is overwritten. */
+void table_row_branch(const struct table *table, const struct row *row, const struct calltree *tree,
+		      struct branch *out);
 
 #endif

@@ -24,6 +24,13 @@ static inline struct cursor cursor_over(const void *data, size_t size)
 	return (struct cursor){ .data = data ? data : "", .size = data ? size : 0 };
 }
 
+/* For hot paths: an assignment loads several fields at once, and stalls if one was just stored. */
+static inline struct cursor cursor_copy(const struct cursor *c)
+{
+	const volatile struct cursor *from = c;
+	return (struct cursor){ from->data, from->size, from->pos, from->big_endian, from->failed };
+}
+
 static inline size_t cursor_left(const struct cursor *c)
 {
 	return c->failed ? 0 : c->size - c->pos;

@@ -39,3 +39,9 @@ void file_mapping_deinit(struct file_mapping *mapping)
 		munmap((void *)mapping->data, mapping->size);
 	*mapping = (struct file_mapping){ 0 };
 }
+
+void file_mapping_release(const struct file_mapping *mapping)
+{
+	if (mapping->data)
+		madvise((void *)mapping->data, mapping->size, MADV_DONTNEED);
+}

@@ -19,4 +19,7 @@ struct file_mapping {
 struct error *file_mapping_init(struct file_mapping *mapping, int fd, uint64_t size);
 void file_mapping_deinit(struct file_mapping *mapping);
 
+/* Gives back the memory of the pages that have been read. They can still be read again. */
+void file_mapping_release(const struct file_mapping *mapping);
+
 #endif

@@ -193,6 +193,12 @@ static struct error *print_table(struct arguments *arguments, struct reading *re
 	return NULL;
 }
 
+static bool shows_lines(const struct arguments *arguments)
+{
+	return !arguments->reading.filter.no_inline || arguments->json || arguments->summary ||
+	       arguments->open || (arguments->sort && strstr(arguments->sort, "srcline"));
+}
+
 static struct error *run(void *context, char **operands, int *status)
 {
 	struct arguments *arguments = context;
@@ -201,6 +207,8 @@ static struct error *run(void *context, char **operands, int *status)
 		return error_usage("give either --json or --summary");
 	if (wants_browser(arguments))
 		return browse(arguments, status);
+	/* Debug information is the slowest part of reading a perf.data. */
+	arguments->reading.load.no_lines = !shows_lines(arguments);
 	AUTO(reading_close) struct reading reading = { 0 };
 	TRY(reading_open(&arguments->reading, &reading));
 	struct text_style style = { terminal_has_colour(stdout), terminal_width(stdout) };

@@ -103,7 +103,10 @@ static enum stack_end follow_chain(struct stacks *stacks, const struct thread *t
 {
 	const struct mapping *last = NULL;
 	enum stack_end end = STACK_BROKEN_CHAIN;
-	for (uint32_t i = 0; i < MIN(raw->user_depth, USER_DEPTH_MAX); i++) {
+	size_t depth = MIN(raw->user_depth, USER_DEPTH_MAX), i;
+	vector_reserve(&stacks->frames, depth);
+	struct unwind_frame *frames = stacks->frames.items;
+	for (i = 0; i < depth; i++) {
 		uint64_t pc = raw->user_chain[i];
 		if (!last || pc < last->start || pc >= last->end) {
 			const struct mapping *mapping = space_find(&thread->process->space, pc);
@@ -111,8 +114,9 @@ static enum stack_end follow_chain(struct stacks *stacks, const struct thread *t
 				break;
 			last = mapping;
 		}
-		vector_push(&stacks->frames, { .pc = pc, .is_return = i > 0 });
+		frames[i] = (struct unwind_frame){ .pc = pc, .is_return = i > 0 };
 	}
+	stacks->frames.count = i;
 	struct unwind_table *table = last ? object_unwind_table(last->object) : NULL;
 	if (table && unwind_table_is_root(table, vector_last(&stacks->frames)->pc - last->bias))
 		end = STACK_WHOLE;
@@ -197,26 +201,27 @@ static uint32_t intern_kernel_frame(struct stacks *stacks, uint64_t pc, bool is_
 	return intern_frame(stacks, object, pc, pc, is_return);
 }
 
-static uint32_t intern_level(struct stacks *stacks, struct thread *thread, uint32_t parent,
-			     struct stack_level level)
+static void intern_level(struct stacks *stacks, struct thread *thread, uint32_t parent,
+			 struct stack_level *level)
 {
-	uint32_t frame = level.in_kernel ?
-				 intern_kernel_frame(stacks, level.pc, level.is_return) :
-				 intern_user_frame(stacks, thread, level.pc, level.is_return);
-	return profile_intern_stack(stacks->options->writer, parent, frame);
+	uint32_t frame = level->in_kernel ?
+				 intern_kernel_frame(stacks, level->pc, level->is_return) :
+				 intern_user_frame(stacks, thread, level->pc, level->is_return);
+	level->stack = profile_intern_stack(stacks->options->writer, parent, frame);
 }
 
 /* The stack that is `parent` and one level more, at `depth`. The thread's last stack may know. */
-static uint32_t extend(struct stacks *stacks, struct thread *thread, size_t depth, uint32_t parent,
-		       struct stack_level level)
+static ALWAYS_INLINE uint32_t extend(struct stacks *stacks, struct thread *thread, size_t depth,
+				     uint32_t parent, struct stack_level wanted)
 {
-	const struct stack_level *last =
-		depth < thread->levels.count ? &thread->levels.items[depth] : NULL;
-	if (last && last->pc == level.pc && last->is_return == level.is_return)
-		return last->stack;
-	level.stack = intern_level(stacks, thread, parent, level);
-	thread->levels.count = depth;
-	return vector_push(&thread->levels, level)->stack;
+	struct stack_level *level = &thread->levels.items[depth];
+	if (depth < thread->levels.count && level->pc == wanted.pc &&
+	    level->is_return == wanted.is_return)
+		return level->stack;
+	*level = wanted;
+	thread->levels.count = depth + 1;
+	intern_level(stacks, thread, parent, level);
+	return level->stack;
 }
 
 uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struct raw_stack *raw)
@@ -231,14 +236,16 @@ uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struc
 	thread->levels_root = stack;
 	thread->levels_version = version;
 
+	size_t kernel_depth =
+		MIN(raw->kernel_depth, stacks->options->source->stacks ? KERNEL_DEPTH_MAX : 1);
+	vector_reserve(&thread->levels, stacks->frames.count + kernel_depth);
 	size_t depth = 0;
 	for (size_t i = stacks->frames.count; i-- > 0;) {
 		const struct unwind_frame *frame = &stacks->frames.items[i];
 		stack = extend(stacks, thread, depth++, stack,
 			       (struct stack_level){ frame->pc, .is_return = frame->is_return });
 	}
-	size_t kernel_depth_max = stacks->options->source->stacks ? KERNEL_DEPTH_MAX : 1;
-	for (size_t i = MIN(raw->kernel_depth, kernel_depth_max); i-- > 0;)
+	for (size_t i = kernel_depth; i-- > 0;)
 		stack = extend(stacks, thread, depth++, stack,
 			       (struct stack_level){ raw->kernel_chain[i], .is_return = i > 0,
 						     .in_kernel = true });
@@ -252,8 +259,10 @@ uint32_t stacks_rotate(struct stacks *stacks, struct thread *thread, uint32_t ol
 		depth--;
 	uint32_t stack = depth ? thread->levels_root : STACK_NOT_WALKED;
 	thread->levels.count = depth;
-	vector_for_each(level, &thread->levels)
-		stack = level->stack = intern_level(stacks, thread, stack, *level);
+	vector_for_each(level, &thread->levels) {
+		intern_level(stacks, thread, stack, level);
+		stack = level->stack;
+	}
 	return stack;
 }
 

@@ -8,7 +8,16 @@
 #include "symbol/symbol_table.h"
 
 /* The work that is done once, when first needed. */
-enum step { STEP_FILES, STEP_MINI, STEP_CODE, STEP_DATA, STEP_PLT, STEP_OVERWRITTEN };
+enum step {
+	STEP_FILES,
+	STEP_MINI,
+	STEP_CODE,
+	STEP_DATA,
+	STEP_PLT,
+	STEP_DWARF,
+	STEP_STATUS,
+	STEP_OVERWRITTEN
+};
 
 struct symbolizer {
 	const struct binary *binary;
@@ -22,6 +31,7 @@ struct symbolizer {
 	struct symbol_table code, data;
 	struct plt plt;
 	struct dwarf_index *dwarf;
+	struct symbolizer_status status;
 	struct source_levels levels; /* of the latest answer */
 };
 
@@ -168,7 +178,7 @@ static const struct range *resolve_stub(struct symbolizer *symbolizer, uint64_t 
 static const struct range *resolve_dwarf(struct symbolizer *symbolizer, uint64_t address)
 {
 	const struct binary *source = symbolizer->debug ? symbolizer->debug : symbolizer->binary;
-	if (!symbolizer->dwarf && has_dwarf(source))
+	if (first_time(symbolizer, STEP_DWARF) && has_dwarf(source))
 		symbolizer->dwarf =
 			dwarf_index_create(source, &symbolizer->search, &symbolizer->strings);
 	return symbolizer->dwarf ?
@@ -259,10 +269,12 @@ bool symbolizer_find(struct symbolizer *symbolizer, const char *name, uint64_t *
 
 struct symbolizer_status symbolizer_status(struct symbolizer *symbolizer)
 {
+	if (!first_time(symbolizer, STEP_STATUS))
+		return symbolizer->status;
 	find_files(symbolizer);
 	const struct binary *binary = symbolizer->binary, *debug = symbolizer->debug;
 	bool described = symbolizer->go || has_dwarf(binary) || has_dwarf(debug);
-	return (struct symbolizer_status){
+	return symbolizer->status = (struct symbolizer_status){
 		.stripped = !described && !has_symbols(binary) && !has_symbols(debug) &&
 			    !elf_section_named(binary, ".gnu_debugdata"),
 		.has_lines = described,

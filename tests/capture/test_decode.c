@@ -78,7 +78,8 @@ static struct cursor bytes_of(const struct fixture *f, size_t size)
 
 static enum perf_decoded decode_first(struct fixture *f, size_t size)
 {
-	return perf_decode(&f->decoder, bytes_of(f, size), 9, &(struct raw_sink){ see, &f->seen });
+	struct cursor record = bytes_of(f, size);
+	return perf_decode(&f->decoder, &record, 9, &(struct raw_sink){ see, &f->seen });
 }
 
 static const struct raw_event *decode(struct fixture *f)
@@ -123,7 +124,8 @@ TEST(a_sample_with_every_field_in_either_byte_order)
 		AUTO(fixture_deinit) struct fixture f = { .big_endian = big_endian };
 		write_full_sample(&f);
 		const struct raw_event *event = decode(&f);
-		assert_int_equal(perf_record_time(&f.decoder, bytes_of(&f, f.record.count)), 5000);
+		struct cursor record = bytes_of(&f, f.record.count);
+		assert_int_equal(perf_record_time(&f.decoder, &record), 5000);
 		assert_true(event->pid == 10 && event->tid == 11 && event->cpu == 2);
 		assert_true(event->sample.period == 999 && event->sample.event == 3);
 		const struct raw_stack *stack = &event->sample.stack;

@@ -66,10 +66,11 @@ static size_t fields_size(uint64_t present, uint64_t fields)
 	return size;
 }
 
-static uint64_t word_at(struct cursor record, size_t offset)
+static uint64_t word_at(const struct cursor *record, size_t offset)
 {
-	cursor_seek(&record, offset);
-	return cursor_u64(&record);
+	struct cursor c = *record;
+	cursor_seek(&c, offset);
+	return cursor_u64(&c);
 }
 
 static uint64_t optional_word(struct cursor *c, uint64_t present, uint64_t field)
@@ -85,7 +86,7 @@ static const struct perf_layout *layout_by_id(const struct perf_decoder *decoder
 
 /* Events that share a stream keep their ids in the same place, so the first says where. */
 static const struct perf_layout *find_layout(const struct perf_decoder *decoder,
-					     struct cursor record, uint32_t type)
+					     const struct cursor *record, uint32_t type)
 {
 	const struct perf_layout *first = decoder->layouts.items;
 	uint64_t has = first->sample_type;
@@ -100,16 +101,17 @@ static const struct perf_layout *find_layout(const struct perf_decoder *decoder,
 				    word_at(record, HEADER_SIZE + fields_size(has, before)));
 	if (!first->sample_id_all)
 		return first;
-	return layout_by_id(decoder, word_at(record, record.size - 8 - fields_size(has, after)));
+	return layout_by_id(decoder, word_at(record, record->size - 8 - fields_size(has, after)));
 }
 
 #define TRAILER_FROM_TIME                                                              \
 	(PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | \
 	 PERF_SAMPLE_IDENTIFIER)
 
-uint64_t perf_record_time(const struct perf_decoder *decoder, struct cursor record)
+uint64_t perf_record_time(const struct perf_decoder *decoder, const struct cursor *record)
 {
-	uint32_t type = cursor_u32(&record);
+	struct cursor header = *record;
+	uint32_t type = cursor_u32(&header);
 	const struct perf_layout *layout = find_layout(decoder, record, type);
 	uint64_t has = layout->sample_type;
 	if (!(has & PERF_SAMPLE_TIME))
@@ -119,7 +121,7 @@ uint64_t perf_record_time(const struct perf_decoder *decoder, struct cursor reco
 		return word_at(record, HEADER_SIZE + fields_size(has, before));
 	}
 	return layout->sample_id_all ?
-		       word_at(record, record.size - fields_size(has, TRAILER_FROM_TIME)) :
+		       word_at(record, record->size - fields_size(has, TRAILER_FROM_TIME)) :
 		       0;
 }
 
@@ -192,6 +194,10 @@ static void read_chain(struct decoding *d, bool in_user)
 	struct cursor entries =
 		cursor_slice(&d->body, count <= d->body.size ? count * 8 : UINT64_MAX);
 	uint64_t context = (uint64_t)(in_user ? PERF_CONTEXT_USER : PERF_CONTEXT_KERNEL);
+	typeof(d->decoder->chain) *chain = &d->decoder->chain;
+	vector_reserve(chain, cursor_left(&entries) / 8);
+	uint64_t *addresses = chain->items;
+	uint32_t depth = 0, kernel_depth = 0;
 	while (cursor_left(&entries)) {
 		uint64_t address = cursor_u64(&entries);
 		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
@@ -199,13 +205,15 @@ static void read_chain(struct decoding *d, bool in_user)
 		} else if (context == CONTEXT_USER_DEFERRED) {
 			d->decoder->cookie = address;
 		} else if (context == (uint64_t)PERF_CONTEXT_USER) {
-			vector_push(&d->decoder->chain, address);
-			stack->user_depth++;
-		} else if (context == (uint64_t)PERF_CONTEXT_KERNEL && !stack->user_depth) {
-			vector_push(&d->decoder->chain, address);
-			stack->kernel_depth++;
+			addresses[depth++] = address;
+		} else if (context == (uint64_t)PERF_CONTEXT_KERNEL && depth == kernel_depth) {
+			addresses[depth++] = address;
+			kernel_depth++;
 		}
 	}
+	chain->count = depth;
+	stack->kernel_depth = kernel_depth;
+	stack->user_depth = depth - kernel_depth;
 }
 
 /* Gives the sampled address, and the user's pc, to the chains that have nothing better. */
@@ -432,14 +440,14 @@ static enum perf_decoded decode_side_band(struct decoding *d)
 	}
 }
 
-enum perf_decoded perf_decode(struct perf_decoder *decoder, struct cursor record, uint32_t cpu,
-			      const struct raw_sink *sink)
+enum perf_decoded perf_decode(struct perf_decoder *decoder, const struct cursor *record,
+			      uint32_t cpu, const struct raw_sink *sink)
 {
 	/* Not zeroed as a whole: the union is large, and switches come by the million. */
 	struct decoding d;
 	d.decoder = decoder;
 	d.sink = sink;
-	d.body = record;
+	d.body = cursor_copy(record);
 	d.type = cursor_u32(&d.body);
 	d.misc = cursor_u16(&d.body);
 	cursor_u16(&d.body);

@@ -49,7 +49,7 @@ void perf_decoder_add_id(struct perf_decoder *decoder, uint64_t id, uint32_t lay
 /* A `record` is a cursor, in the right byte order, over one record from its header on. */
 
 /* 0 for a record that has none. */
-uint64_t perf_record_time(const struct perf_decoder *decoder, struct cursor record);
+uint64_t perf_record_time(const struct perf_decoder *decoder, const struct cursor *record);
 
 enum perf_decoded { PERF_DECODED, PERF_SKIPPED, PERF_DAMAGED };
 
@@ -57,8 +57,8 @@ enum perf_decoded { PERF_DECODED, PERF_SKIPPED, PERF_DAMAGED };
  * Delivers what the record holds: one event, or for a sample that reads its group, one for each
  * member that has counted since. `cpu` is for records that name none, and may be RAW_NO_CPU.
  */
-enum perf_decoded perf_decode(struct perf_decoder *decoder, struct cursor record, uint32_t cpu,
-			      const struct raw_sink *sink);
+enum perf_decoded perf_decode(struct perf_decoder *decoder, const struct cursor *record,
+			      uint32_t cpu, const struct raw_sink *sink);
 
 /* The sample_regs_user that unwinding needs on a kernel of this architecture. */
 uint64_t perf_register_mask(enum arch kernel);

@@ -97,14 +97,14 @@ static uint64_t ring_peek(struct stream *stream)
 		return STREAM_EMPTY;
 	}
 	ring->record = ring_bytes(ring, size);
-	return perf_record_time(ring->decoder, ring->record);
+	return perf_record_time(ring->decoder, &ring->record);
 }
 
 static void ring_pop(struct stream *stream)
 {
 	struct perf_ring *ring = CONTAINER_OF(stream, struct perf_ring, stream);
 	if (!ring->intercept || !ring->intercept(ring, ring->record))
-		perf_decode(ring->decoder, ring->record, ring->cpu, ring->sink);
+		perf_decode(ring->decoder, &ring->record, ring->cpu, ring->sink);
 	ring->tail += ring->record.size;
 	if (ring->tail - ring->released >= ring->size / 32)
 		release_space(ring);

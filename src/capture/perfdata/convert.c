@@ -138,6 +138,11 @@ static void deliver_empty_kernel(struct converter *c)
 
 static void deliver_sample(struct converter *c, const struct raw_event *decoded)
 {
+	if (c->saw_kernel_map && !c->decoder.cookie && !is_from_guest(c) &&
+	    decoded->sample.event != c->sched_switch) {
+		raw_deliver(c->sink, decoded);
+		return;
+	}
 	struct raw_event event = *decoded;
 	struct raw_stack *stack = &event.sample.stack;
 	const struct deferred_chain *chain = deferred_map_find(&c->deferred, c->decoder.cookie);
@@ -210,9 +215,10 @@ static void convert(void *context, const struct raw_event *event)
 	raw_deliver(c->sink, event);
 }
 
-void converter_deliver(struct converter *c, struct cursor record, const struct raw_sink *sink)
+void converter_deliver(struct converter *c, const struct cursor *record,
+		       const struct raw_sink *sink)
 {
-	struct cursor header = record;
+	struct cursor header = *record;
 	c->record_type = cursor_u32(&header);
 	c->record_misc = cursor_u16(&header);
 	c->sink = sink;

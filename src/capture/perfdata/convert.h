@@ -37,7 +37,7 @@ void converter_deinit(struct converter *converter);
 /* A user chain may come long after its samples. Where `defers_chains`, pass all through this first.
  */
 void converter_collect(struct converter *converter, struct cursor record);
-void converter_deliver(struct converter *converter, struct cursor record,
+void converter_deliver(struct converter *converter, const struct cursor *record,
 		       const struct raw_sink *sink);
 
 #endif

@@ -3,6 +3,7 @@
 #define CAPTURE_PERFDATA_FORMAT_H
 
 #include "base/cursor.h"
+#include "base/memory.h"
 
 #define PERFDATA_PIPE_HEADER_SIZE 16
 #define RECORD_HEADER_SIZE 8
@@ -45,7 +46,7 @@ struct perfdata_record {
 };
 
 /* Takes the next record. False, with `c` as it was, if what is left is no whole record. */
-static inline bool perfdata_take_record(struct cursor *c, struct perfdata_record *out)
+static ALWAYS_INLINE bool perfdata_take_record(struct cursor *c, struct perfdata_record *out)
 {
 	struct cursor header = *c, rest = *c;
 	out->type = cursor_u32(&header);

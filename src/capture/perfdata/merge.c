@@ -8,6 +8,8 @@
 /* Past this much decompressed data or this many stretches, order gives way to memory. */
 #define MAX_BLOCKS (sizeof(void *) == 4 ? 256 : 2048)
 #define MAX_STRETCHES ((size_t)1 << 20)
+#define PREFETCH_BYTES 2048
+#define CACHE_LINE 64
 #define PROGRESS_INTERVAL 65536 /* records */
 /* Copies of a stack that never changes shrink some 2,000 times. What grows far more is a trap. */
 #define UNPACKED_ALLOWED(packed) ((UINT64_C(64) << 20) + 8192 * (packed))
@@ -31,6 +33,7 @@ struct stretch {
 struct stream {
 	const struct merge_input *input;
 	struct cursor rest;
+	size_t prefetched; /* an offset in `rest` */
 	bool ended;
 	uint64_t latest_ns; /* of all that were scanned */
 	uint64_t round_ns; /* `latest_ns` at the end of the last round */
@@ -75,54 +78,56 @@ static void heap_push(struct merge *merge, struct stretch stretch)
 	merge->heap.items[at] = stretch;
 }
 
-static void heap_replace_top(struct merge *merge, struct stretch stretch)
+static void heap_settle_top(struct merge *merge)
 {
 	struct stretch *items = merge->heap.items;
-	size_t at = 0, count = merge->heap.count;
-	for (size_t child; (child = 2 * at + 1) < count; at = child) {
+	size_t count = merge->heap.count;
+	for (size_t at = 0, child; (child = 2 * at + 1) < count; at = child) {
 		child += child + 1 < count && is_earlier(&items[child + 1], &items[child]);
-		if (!is_earlier(&items[child], &stretch))
+		if (!is_earlier(&items[child], &items[at]))
 			break;
+		struct stretch later = items[at];
 		items[at] = items[child];
+		items[child] = later;
 	}
-	items[at] = stretch;
 }
 
-static uint64_t time_of(const struct merge *merge, struct cursor record)
+static uint64_t time_of(const struct merge *merge, const struct cursor *record)
 {
 	uint64_t time_ns = perf_record_time(merge->options->decoder, record);
 	return time_ns == UINT64_MAX ? 0 : time_ns;
 }
 
 /* The file may have been overwritten since the scan, so even this record may not be whole. */
-static struct cursor first_record(const struct merge *merge, const struct stretch *stretch)
+static void find_first_record(const struct merge *merge, const struct stretch *stretch,
+			      struct cursor *out)
 {
-	struct cursor c = cursor_over(stretch->next, stretch->end - stretch->next);
-	c.big_endian = merge->big_endian;
-	struct cursor header = c;
+	size_t left = stretch->end - stretch->next;
+	struct cursor header = { stretch->next, left, .big_endian = merge->big_endian };
 	cursor_take(&header, RECORD_HEADER_SIZE - 2);
 	uint16_t size = cursor_u16(&header);
-	if (size >= RECORD_HEADER_SIZE && size < c.size)
-		c.size = size;
-	return c;
+	*out = (struct cursor){ stretch->next, size >= RECORD_HEADER_SIZE ? MIN(size, left) : left,
+				.big_endian = merge->big_endian };
 }
 
 static void visit_up_to(struct merge *merge, uint64_t time_ns)
 {
 	const struct merge_options *options = merge->options;
 	while (merge->heap.count && merge->heap.items->time_ns <= time_ns) {
-		struct stretch top = *merge->heap.items;
-		struct cursor record = first_record(merge, &top);
-		options->visit(options->context, record);
-		top.next += record.size;
-		merge->pending_bytes -= top.block ? 0 : record.size;
-		if (top.next < top.end) {
-			top.time_ns = time_of(merge, first_record(merge, &top));
+		struct stretch *top = merge->heap.items;
+		struct cursor record;
+		find_first_record(merge, top, &record);
+		options->visit(options->context, &record);
+		top->next += record.size;
+		merge->pending_bytes -= top->block ? 0 : record.size;
+		if (top->next < top->end) {
+			find_first_record(merge, top, &record);
+			top->time_ns = time_of(merge, &record);
 		} else {
-			block_drop(merge, top.block);
-			top = merge->heap.items[--merge->heap.count];
+			block_drop(merge, top->block);
+			*top = merge->heap.items[--merge->heap.count];
 		}
-		heap_replace_top(merge, top);
+		heap_settle_top(merge);
 		if (++merge->visit_count % PROGRESS_INTERVAL == 0)
 			notify_progress(options->notifier, options->task,
 					merge->scanned_bytes - merge->pending_bytes,
@@ -137,23 +142,23 @@ static void close_stretch(struct merge *merge, struct stream *stream)
 	stream->open.end = NULL;
 }
 
-static void add_record(struct merge *merge, struct stream *stream, struct cursor record,
+static void add_record(struct merge *merge, struct stream *stream, const struct cursor *record,
 		       struct block *block)
 {
 	uint64_t time_ns = time_of(merge, record);
-	if (stream->open.end != record.data || time_ns < stream->open_latest_ns) {
+	if (stream->open.end != record->data || time_ns < stream->open_latest_ns) {
 		close_stretch(merge, stream);
 		if (merge->heap.count >= MAX_STRETCHES)
 			visit_up_to(merge, UINT64_MAX);
-		stream->open = (struct stretch){ time_ns, merge->stretch_count++, record.data, NULL,
-						 block };
+		stream->open = (struct stretch){ time_ns, merge->stretch_count++, record->data,
+						 NULL, block };
 		if (block)
 			block->users++;
 	}
-	stream->open.end = record.data + record.size;
+	stream->open.end = record->data + record->size;
 	stream->open_latest_ns = time_ns;
 	stream->latest_ns = MAX(stream->latest_ns, time_ns);
-	merge->pending_bytes += block ? 0 : record.size;
+	merge->pending_bytes += block ? 0 : record->size;
 }
 
 /* A record may be split between compressed ones: the new block begins with what there is of it. */
@@ -180,7 +185,7 @@ static bool scan_block(struct merge *merge, struct stream *stream)
 	struct perfdata_record record;
 	for (; perfdata_take_record(&c, &record); merge->unpacked_records++)
 		if (record.type < RECORD_FIRST_OF_PERF)
-			add_record(merge, stream, record.whole, block);
+			add_record(merge, stream, &record.whole, block);
 	block->scanned = c.pos;
 	return cursor_left(&c) <= UINT16_MAX;
 }
@@ -228,6 +233,14 @@ static void end_stream(struct merge *merge, struct stream *stream, size_t offset
 	stream->ended = true;
 }
 
+/* Each record says where the next begins, so the processor cannot look ahead by itself. */
+static void prefetch_to(struct stream *stream, size_t offset)
+{
+	size_t end = MIN(offset, stream->rest.size);
+	for (; stream->prefetched < end; stream->prefetched += CACHE_LINE)
+		__builtin_prefetch(stream->rest.data + stream->prefetched);
+}
+
 /* Once perf has been round all the rings again, nothing from before the last round can follow. */
 static void scan_round(struct merge *merge, struct stream *stream)
 {
@@ -237,13 +250,14 @@ static void scan_round(struct merge *merge, struct stream *stream)
 	while (!stream->ended && record.type != RECORD_FINISHED_ROUND &&
 	       !(stream->input->one_ring && c->pos - start >= BLOCK_SIZE / 4)) {
 		size_t offset = c->pos;
+		prefetch_to(stream, offset + PREFETCH_BYTES);
 		bool whole = perfdata_take_record(c, &record);
 		merge->scanned_bytes += c->pos - offset;
 		if (!whole)
 			end_stream(merge, stream, offset,
 				   cursor_left(c) ? "there is no whole record" : NULL);
 		else if (record.type < RECORD_FIRST_OF_PERF)
-			add_record(merge, stream, record.whole, NULL);
+			add_record(merge, stream, &record.whole, NULL);
 		else if ((record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2) &&
 			 !decompress(merge, stream, &record))
 			end_stream(merge, stream, offset,

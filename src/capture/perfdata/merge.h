@@ -22,7 +22,7 @@ struct merge_options {
 	size_t input_count;
 	const struct perf_decoder *decoder;
 	/* `record` is valid during the call. */
-	void (*visit)(void *context, struct cursor record);
+	void (*visit)(void *context, const struct cursor *record);
 	void *context;
 	const struct notifier *notifier; /* for progress and damage, or NULL */
 	const char *task;

@@ -9,6 +9,9 @@
 #include "capture/perfdata/convert.h"
 #include "capture/perfdata/merge.h"
 
+/* Pages that have been read are given back this often, so that memory does not follow the file. */
+#define RELEASE_BYTES ((size_t)32 << 20)
+
 struct perfdata {
 	const char *name;
 	const struct notifier *notifier;
@@ -17,6 +20,7 @@ struct perfdata {
 	struct perfdata_header header;
 	struct converter converter;
 	const struct raw_sink *sink;
+	size_t unreleased_bytes;
 };
 
 static struct error *map_file(struct perfdata *perfdata, int fd, struct cursor *out)
@@ -97,16 +101,28 @@ const struct perfdata_machine *perfdata_machine(const struct perfdata *perfdata)
 	return &perfdata->header.machine;
 }
 
-static void collect_record(void *context, struct cursor record)
+static void count_as_read(struct perfdata *perfdata, size_t size)
 {
-	struct perfdata *perfdata = context;
-	converter_collect(&perfdata->converter, record);
+	perfdata->unreleased_bytes += size;
+	if (perfdata->unreleased_bytes < RELEASE_BYTES)
+		return;
+	perfdata->unreleased_bytes = 0;
+	vector_for_each(mapping, &perfdata->files)
+		file_mapping_release(mapping);
 }
 
-static void deliver_record(void *context, struct cursor record)
+static void collect_record(void *context, const struct cursor *record)
+{
+	struct perfdata *perfdata = context;
+	converter_collect(&perfdata->converter, *record);
+	count_as_read(perfdata, record->size);
+}
+
+static void deliver_record(void *context, const struct cursor *record)
 {
 	struct perfdata *perfdata = context;
 	converter_deliver(&perfdata->converter, record, perfdata->sink);
+	count_as_read(perfdata, record->size);
 }
 
 void perfdata_deliver(struct perfdata *perfdata, const struct raw_sink *sink)

@@ -124,17 +124,6 @@ static const struct calltree *context_tree(struct graph_printer *printer, const 
 	return &printer->trees.items[*index];
 }
 
-/* The row's function, wherever it stands in the tree. */
-static void start_at_function(const struct table *table, const struct row *row,
-			      const struct calltree *tree, struct branch_list *out)
-{
-	struct branch *branch = vector_push(out, { 0 });
-	for (uint32_t function = 0; function < table->query->functions.count; function++)
-		if (tree->first_alike[function] && table_row_has_function(table, row, function))
-			branch_add_function(branch, tree, function);
-	branch->function = row->function;
-}
-
 static void start_at_root(const struct calltree *tree, struct branch_list *out)
 {
 	AUTO(vector_deinit) struct branch root = { 0 };
@@ -167,7 +156,7 @@ void graph_print(struct graph_printer *printer, const struct row *row, struct co
 	AUTO(branch_list_deinit) struct branch_list starts = { 0 };
 	if (of_total) {
 		drawing.tree = context_tree(printer, row);
-		start_at_function(table, row, drawing.tree, &starts);
+		table_row_branch(table, row, drawing.tree, vector_push(&starts, { 0 }));
 	} else {
 		table_self_tree(table, row, &own);
 		drawing.tree = &own;
