@@ -50,6 +50,8 @@ struct error *record_ring_init(struct record_ring *ring, int fd, size_t size,
 	if (produced == MAP_FAILED)
 		return error_from_errno(errno, "mapping the BPF ring");
 	ring->produced = produced;
+	/* A target would inherit thousands of mapped pages, and pay to unmap them in its exec. */
+	madvise(produced, page_size + 2 * size, MADV_DONTFORK);
 	return NULL;
 }
 
