@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -13,10 +14,15 @@ ROOT_FRAME = re.compile(r"\b(_start|_dl_start_user|_*clone3?)$")
 
 def start(bench: Workbench) -> None:
     """Start and stop: record true"""
-    ms = interleave(bench.rounds(10), {
-        "hotwait": lambda: bench.record("true").seconds * 1e3,
-        "perf": lambda: bench.perf_record("true").seconds * 1e3,
-        "lean": lambda: bench.perf_record(*LEAN, "true").seconds * 1e3,
+    def rested_ms(record: Callable[..., Run], *options: Word) -> float:
+        # Otherwise the kernel first waits out an RCU grace period for the run before.
+        time.sleep(0.2)
+        return record(*options, "true").seconds * 1e3
+
+    ms = interleave(bench.rounds(15), {
+        "hotwait": partial(rested_ms, bench.record),
+        "perf": partial(rested_ms, bench.perf_record),
+        "lean": partial(rested_ms, bench.perf_record, *LEAN),
     })
     show_ratio("perf", "ms", ms["hotwait"], ms["perf"], 1 / 10)
     show_ratio(f"perf {' '.join(LEAN)}", "ms", ms["hotwait"], ms["lean"], 1 / 2)

@@ -27,6 +27,11 @@ struct host {
 				     struct binary **out);
 	/* The folder that the process sees as "/", for debug and JIT files; or -1. */
 	int (*open_root)(void *context, uint32_t pid);
+	/*
+	 * What the kernel itself calls an address: see kernel_symbol_parse(). Valid until the next
+	 * call. If it gives NULL, the whole list is loaded. Called on the thread that loads it.
+	 */
+	const char *(*describe_kernel_address)(void *context, uint64_t address);
 	/* The recorded kernel's symbols. Called at most once, on another thread. */
 	struct error *(*load_kallsyms)(void *context, struct kallsyms **out);
 

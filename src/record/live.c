@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/thread.h"
+#include "capture/bpf/kernel_names.h"
 #include "capture/procfs.h"
 #include "record/live_memory.h"
 #include "record/live_object.h"
@@ -14,9 +14,8 @@
 
 struct live_host {
 	struct live_memory *memory;
-	bool reading_ahead;
-	pthread_t reader;
-	struct kallsyms *kallsyms; /* what it has read */
+	struct kernel_names *kernel_names;
+	bool tried_kernel_names;
 };
 
 static struct error *open_object(void *context, uint32_t pid, const struct raw_map *map,
@@ -33,29 +32,18 @@ static int open_root(void *context, uint32_t pid)
 	return TAKE_FD(fd);
 }
 
-static void *read_kallsyms(void *context)
+static const char *describe_kernel_address(void *context, uint64_t address)
 {
 	struct live_host *live = context;
-	error_discard(kallsyms_read("/proc/kallsyms", NULL, &live->kallsyms));
-	return NULL;
+	if (!live->tried_kernel_names)
+		live->kernel_names = kernel_names_create();
+	live->tried_kernel_names = true;
+	return live->kernel_names ? kernel_names_describe(live->kernel_names, address) : NULL;
 }
 
 static struct error *load_kallsyms(void *context, struct kallsyms **out)
 {
-	struct live_host *live = context;
-	if (live->reading_ahead)
-		pthread_join(live->reader, NULL);
-	else
-		read_kallsyms(live);
-	live->reading_ahead = false;
-	*out = TAKE(live->kallsyms);
-	return *out ? NULL : error_create("the kernel's symbols cannot be read");
-}
-
-void live_host_expect_kernel(struct host *host)
-{
-	struct live_host *live = host->context;
-	live->reading_ahead = thread_start(&live->reader, read_kallsyms, live);
+	return kallsyms_read("/proc/kallsyms", NULL, out);
 }
 
 static size_t read_memory(void *context, uint32_t pid, uint64_t address, size_t size, void *bytes)
@@ -118,6 +106,7 @@ void live_host_init(struct host *host)
 	*host = (struct host){
 		.open_object = open_object,
 		.open_root = open_root,
+		.describe_kernel_address = describe_kernel_address,
 		.load_kallsyms = load_kallsyms,
 		.read_memory = read_memory,
 		.touch_stack = touch_stack,
@@ -133,9 +122,7 @@ void live_host_deinit(struct host *host)
 	struct live_host *live = TAKE(host->context);
 	if (!live)
 		return;
-	if (live->reading_ahead)
-		pthread_join(live->reader, NULL);
-	kallsyms_destroy(live->kallsyms);
+	kernel_names_destroy(live->kernel_names);
 	live_memory_destroy(live->memory);
 	free(live);
 }

@@ -9,9 +9,6 @@ void live_host_init(struct host *host);
 /* Also accepts a zeroed one. */
 void live_host_deinit(struct host *host);
 
-/* Starts to read the kernel's symbols now, which takes longer than a short program runs. */
-void live_host_expect_kernel(struct host *host);
-
 /* Fills in the recording's machine, and its start in calendar time given that on our clock. */
 void live_describe_machine(struct profile_writer *writer, uint64_t start_ns);
 

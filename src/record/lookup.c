@@ -97,9 +97,24 @@ static enum resolve_detail detail_wanted(const struct lookup *lookup)
 	return lookup->options->no_lines ? RESOLVE_NAME : RESOLVE_LINES;
 }
 
+static bool find_kernel_symbol(struct lookup *lookup, uint64_t address, bool code,
+			       struct kernel_symbol *out)
+{
+	const struct host *host = lookup->options->host;
+	const char *text = !lookup->kernel_loaded && host->describe_kernel_address ?
+				   host->describe_kernel_address(host->context, address) :
+				   NULL;
+	if (text)
+		return kernel_symbol_parse(text, address, &lookup->made_up_names, out);
+	const struct kallsyms *kallsyms = kernel_symbols(lookup);
+	return kallsyms &&
+	       (code ? kallsyms_resolve : kallsyms_resolve_data)(kallsyms, address, out);
+}
+
 static bool lookup_kernel_code(struct lookup *lookup, uint64_t address, struct resolved_code *out)
 {
-	const struct kallsyms *kallsyms = kernel_symbols(lookup);
+	if (lookup->options->vmlinux)
+		kernel_symbols(lookup);
 	if (lookup->vmlinux_symbolizer &&
 	    symbolizer_resolve(lookup->vmlinux_symbolizer, address - lookup->kernel_slide,
 			       detail_wanted(lookup), out)) {
@@ -107,7 +122,7 @@ static bool lookup_kernel_code(struct lookup *lookup, uint64_t address, struct r
 		return true;
 	}
 	struct kernel_symbol symbol;
-	return kallsyms && kallsyms_resolve(kallsyms, address, &symbol) &&
+	return find_kernel_symbol(lookup, address, true, &symbol) &&
 	       answer_with_name(lookup, symbol.name, symbol.address, symbol.size, out);
 }
 
@@ -136,9 +151,8 @@ const char *lookup_data(struct lookup *lookup, const struct object *object, uint
 					     &offset))
 			return NULL;
 	} else {
-		const struct kallsyms *kallsyms = kernel_symbols(lookup);
 		struct kernel_symbol symbol;
-		if (!kallsyms || !kallsyms_resolve_data(kallsyms, address, &symbol))
+		if (!find_kernel_symbol(lookup, address, false, &symbol))
 			return NULL;
 		name = symbol.name;
 		offset = address - symbol.address;

@@ -108,9 +108,6 @@ struct error *recording_session_create(const struct recording_options *options, 
 	event_raise_file_limit();
 	TRY(require_descriptors(session, DESCRIPTORS_TO_BEGIN));
 	live_host_init(&session->host);
-	/* Under bpf nearly every recording has kernel frames, and loading it leaves a CPU free. */
-	if (geteuid() == 0 && options->capture.method <= CAPTURE_BPF)
-		live_host_expect_kernel(&session->host);
 	TRY(capture_create(&options->capture, &session->sink, &session->capture));
 
 	session->writer = profile_writer_create(fd);

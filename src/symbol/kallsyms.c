@@ -1,7 +1,6 @@
 #include "symbol/kallsyms.h"
 
 #include "base/file.h"
-#include "base/intern.h"
 #include "base/text.h"
 #include "symbol/demangle.h"
 #include "symbol/lines.h"
@@ -52,6 +51,15 @@ static void append_name(struct buffer *names, struct span name)
 	vector_push(names, 0);
 }
 
+/* "[module]", or 0 for anything else. */
+static uint32_t intern_module(struct string_table *strings, struct span text)
+{
+	if (span_length(text) <= 2 || *text.start != '[')
+		return 0;
+	return string_intern_n(strings, text.start + 1,
+			       span_length(text) - 1 - (text.end[-1] == ']'));
+}
+
 /* "ffffffffc0001000 t name\t[module]" */
 static bool parse_line(struct kallsyms *kallsyms, struct span line)
 {
@@ -66,9 +74,7 @@ static bool parse_line(struct kallsyms *kallsyms, struct span line)
 		return true;
 
 	struct entry entry = { .name = (uint32_t)kallsyms->names.count, .type = *type.start };
-	if (span_length(line) > 2 && *line.start == '[')
-		entry.module = string_intern_n(&kallsyms->modules, line.start + 1,
-					       span_length(line) - 1 - (line.end[-1] == ']'));
+	entry.module = intern_module(&kallsyms->modules, line);
 	append_name(&kallsyms->names, name);
 	ranges_add(&kallsyms->ranges, address, address, (uint32_t)kallsyms->entries.count);
 	vector_push(&kallsyms->entries, entry);
@@ -176,6 +182,25 @@ bool kallsyms_resolve_data(const struct kallsyms *kallsyms, uint64_t address,
 			   struct kernel_symbol *out)
 {
 	return resolve(kallsyms, address, false, out);
+}
+
+bool kernel_symbol_parse(const char *text, uint64_t address, struct string_table *strings,
+			 struct kernel_symbol *out)
+{
+	const char *plus = strchr(text, '+'), *slash = plus ? strchr(plus, '/') : NULL;
+	if (!slash)
+		return false;
+	struct span rest = { slash + 1, slash + strlen(slash) };
+	uint64_t offset, size;
+	if (!span_take_hex(&(struct span){ plus + 1, slash }, &offset) ||
+	    !span_take_hex(&rest, &size))
+		return false;
+	AUTO(vector_deinit) struct buffer name = { 0 };
+	append_name(&name, (struct span){ text, plus });
+	*out = (struct kernel_symbol){ string_keep(strings, (const char *)name.items),
+				       string_text(strings, intern_module(strings, rest)),
+				       address - offset, size };
+	return true;
 }
 
 void kallsyms_move_kernel(struct kallsyms *kallsyms, uint64_t distance)

@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "base/intern.h"
 #include "base/notify.h"
 
 struct kallsyms;
@@ -34,6 +35,13 @@ bool kallsyms_resolve(const struct kallsyms *kallsyms, uint64_t address, struct 
 /* Variables are listed only by kernels built with CONFIG_KALLSYMS_ALL. */
 bool kallsyms_resolve_data(const struct kallsyms *kallsyms, uint64_t address,
 			   struct kernel_symbol *out);
+
+/*
+ * Reads what the kernel prints for an address with "%pS": "name+0x1f/0x80 [module]", or the bare
+ * address if no symbol holds it. The strings are kept in `strings`.
+ */
+bool kernel_symbol_parse(const char *text, uint64_t address, struct string_table *strings,
+			 struct kernel_symbol *out);
 
 /* Where the kernel's own symbol of this name is. Searches the whole table. */
 bool kallsyms_find(const struct kallsyms *kallsyms, const char *name, uint64_t *address);

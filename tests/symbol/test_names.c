@@ -91,6 +91,21 @@ TEST(kallsyms_hidden_or_damaged)
 	assert_warned(fixture, "saved: the line at byte 26 ");
 }
 
+TEST(the_kernels_own_description)
+{
+	AUTO(string_table_deinit) struct string_table strings = { 0 };
+	struct kernel_symbol symbol;
+	assert_true(kernel_symbol_parse("loop_read.isra.0+0x1f/0x80 [loop]", 0x101f, &strings,
+					&symbol));
+	assert_string_equal(symbol.name, "loop_read.isra.0");
+	assert_string_equal(symbol.module, "loop");
+	assert_int_equal(symbol.address, 0x1000);
+	assert_int_equal(symbol.size, 0x80);
+	assert_true(kernel_symbol_parse("schedule+0x0/0x10", 0x2000, &strings, &symbol));
+	assert_string_equal(symbol.module, "");
+	assert_false(kernel_symbol_parse("0xffff888000001000", 0x1000, &strings, &symbol));
+}
+
 TEST(relocation_under_kaslr)
 {
 	struct fixture *fixture = *state;
@@ -107,4 +122,4 @@ TEST(relocation_under_kaslr)
 
 RUN_TESTS(cmocka_unit_test(demangling), cmocka_unit_test(demangling_is_bounded),
 	  FIXTURE_TEST(kallsyms_however_written), FIXTURE_TEST(kallsyms_hidden_or_damaged),
-	  FIXTURE_TEST(relocation_under_kaslr))
+	  cmocka_unit_test(the_kernels_own_description), FIXTURE_TEST(relocation_under_kaslr))

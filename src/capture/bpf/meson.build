@@ -14,42 +14,46 @@ bpftool = find_program(
 
 config.set10('HAVE_BPF', libbpf.found() and bpf_clang.found() and bpftool.found())
 if config.get('HAVE_BPF') == 0
+  sources += files('kernel_names_absent.c')
   subdir_done()
 endif
 
-bpf_compiled = custom_target(
-  input: 'kernel/watch.bpf.c',
-  output: 'watch.debug.o',
-  depfile: 'watch.d',
-  command: [
-    bpf_clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-ffreestanding',
-    '-Wall', '-Wextra', '-Wno-unused-parameter', '-Wno-missing-field-initializers',
-    get_option('werror') ? ['-Werror'] : [],
-    '-D__TARGET_ARCH_' + bpf_architectures[host_machine.cpu_family()],
-    '-I', meson.project_source_root() / 'src',
-    '-idirafter', libbpf.get_variable(pkgconfig: 'includedir'),
-    '-fdebug-prefix-map=' + meson.project_source_root() + '=.',
-    '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
-  ],
-)
-# Linking keeps the BTF and drops the DWARF.
-bpf_linked = custom_target(
-  input: bpf_compiled,
-  output: 'watch.o',
-  command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
-)
-bpf_skeleton = custom_target(
-  input: bpf_linked,
-  output: 'watch.skel.h',
-  command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'watch'],
-  capture: true,
-)
+foreach name : ['names', 'watch']
+  bpf_compiled = custom_target(
+    input: 'kernel' / name + '.bpf.c',
+    output: name + '.debug.o',
+    depfile: name + '.d',
+    command: [
+      bpf_clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-ffreestanding',
+      '-Wall', '-Wextra', '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+      get_option('werror') ? ['-Werror'] : [],
+      '-D__TARGET_ARCH_' + bpf_architectures[host_machine.cpu_family()],
+      '-I', meson.project_source_root() / 'src',
+      '-idirafter', libbpf.get_variable(pkgconfig: 'includedir'),
+      '-fdebug-prefix-map=' + meson.project_source_root() + '=.',
+      '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+    ],
+  )
+  # Linking keeps the BTF and drops the DWARF.
+  bpf_linked = custom_target(
+    input: bpf_compiled,
+    output: name + '.o',
+    command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
+  )
+  sources += custom_target(
+    input: bpf_linked,
+    output: name + '.skel.h',
+    command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', name],
+    capture: true,
+  )
+endforeach
 
 dependencies += libbpf
-sources += bpf_skeleton
 sources += files(
   'bpf.c',
   'feeds.c',
+  'kernel_names.c',
+  'loading.c',
   'programs.c',
   'ring.c',
   'translate.c',

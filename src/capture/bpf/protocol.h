@@ -243,6 +243,9 @@ struct exec_record {
 	char arguments[COMMAND_BYTES];
 };
 
+/* A symbol of KSYM_NAME_LEN, with its offset, size and module. */
+#define KERNEL_NAME_SIZE 640
+
 /* A sweep visits every task. */
 enum sweep_duty {
 	SWEEP_ADOPTS = 1, /* starts to watch those that are wanted */

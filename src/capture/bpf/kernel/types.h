@@ -5,20 +5,7 @@
 #ifndef CAPTURE_BPF_KERNEL_TYPES_H
 #define CAPTURE_BPF_KERNEL_TYPES_H
 
-#include <stddef.h>
-
-#include "capture/bpf/protocol.h"
-
-/* For libbpf's headers. */
-typedef uint8_t __u8;
-typedef uint16_t __u16, __be16;
-typedef uint32_t __u32, __be32, __wsum;
-typedef uint64_t __u64;
-typedef int32_t __s32;
-typedef int64_t __s64;
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
+#include "capture/bpf/kernel/helpers.h"
 
 /* From <linux/bpf.h>, which needs the C library's headers for the target. */
 enum { BPF_MAP_TYPE_HASH = 1, BPF_MAP_TYPE_RINGBUF = 27, BPF_MAP_TYPE_TASK_STORAGE = 29 };

@@ -2,9 +2,6 @@
 #include "capture/bpf/kernel/threads.h"
 #include "capture/bpf/kernel/waits.h"
 
-/* The kernel lends its tracing helpers only to programs that say this. */
-char program_license[] SEC("license") = "Dual MIT/GPL";
-
 /* A wait this long is told of by a sweep, however high the threshold is. */
 #define SWEEP_WAIT_NS 100000000ULL
 
