@@ -146,6 +146,16 @@ size_t text_distance(const char *a, const char *b)
 	return distance;
 }
 
+char *text_trim(char *text)
+{
+	text += text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+	while (isspace((unsigned char)*text))
+		text++;
+	for (size_t end = strlen(text); end && isspace((unsigned char)text[--end]);)
+		text[end] = '\0';
+	return text;
+}
+
 void text_list_split(struct text_list *list, const char *text, const char *separators)
 {
 	while (*(text += strspn(text, separators))) {

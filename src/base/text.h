@@ -59,6 +59,11 @@ static inline bool text_ends_with(const char *text, const char *suffix)
 	return length >= tail && text_equal(text + length - tail, suffix);
 }
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* Cuts what an editor may put around a line, in place: blanks, and a byte order mark. */
+char *text_trim(char *text);
+
 /* Strings that the list owns. */
 DEFINE_VECTOR(text_list, char *);
 /* Appends the non-empty pieces between any of the `separators`. */

@@ -130,9 +130,10 @@ static struct error *add_credentials(struct ingest *ingest, const struct ingest_
 		TRY(file_read_all(options->credentials_file, CREDENTIALS_SIZE_MAX, text));
 	else
 		buffer_append_text(text, getenv(INGEST_CREDENTIALS_VARIABLE) ?: "");
-	while (text->count && isspace(*vector_last(text)))
-		text->count--;
-	const char *credentials = buffer_text(text);
+	if (strlen(buffer_text(text)) < text->count)
+		return error_create("%s is not plain text: save it as UTF-8",
+				    options->credentials_file);
+	const char *credentials = text_trim(buffer_text(text));
 	if (!*credentials && options->credentials_file)
 		return error_create("%s is empty", options->credentials_file);
 	if (!*credentials)

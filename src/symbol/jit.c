@@ -120,7 +120,8 @@ static bool add_code(struct jit_table *table, struct jit_code code)
 static size_t parse_map(struct jit_table *table, const struct buffer *bytes, bool is_all)
 {
 	const char *text = (const char *)bytes->items;
-	const char *newline = memrchr(text, '\n', bytes->count);
+	const char *newline =
+		memrchr(text, '\n', bytes->count) ?: memrchr(text, '\r', bytes->count);
 	size_t size = is_all ? bytes->count : newline ? (size_t)(newline + 1 - text) : 0;
 
 	for (struct span rest = { text, text + size }, line; span_take_line(&rest, &line);) {
@@ -132,7 +133,7 @@ static size_t parse_map(struct jit_table *table, const struct buffer *bytes, boo
 			span_take_hex(&line, &code.address) && span_take_hex(&line, &code.size);
 		AUTO(mem_free) char *name = string_copy_n(line.start, span_length(line));
 		code.function = jit_name_parse(&table->strings, name);
-		bool cut = rest.start[-1] != '\n';
+		bool cut = rest.start[-1] != '\n' && rest.start[-1] != '\r';
 		if (!(valid && name[0] && add_code(table, code)) && !cut)
 			warn_once(table, offset, "the line is not \"ADDRESS SIZE NAME\"");
 	}

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/text.h"
+
 /* A piece of text, which need not be terminated. */
 struct span {
 	const char *start, *end;
@@ -18,7 +20,7 @@ static inline size_t span_length(struct span span)
 
 static inline bool is_blank(char c)
 {
-	return c == ' ' || c == '\t' || c == '\r';
+	return c == ' ' || c == '\t';
 }
 
 static inline void span_skip_blanks(struct span *span)
@@ -27,14 +29,27 @@ static inline void span_skip_blanks(struct span *span)
 		span->start++;
 }
 
+/* The first LF or CR, or NULL. By pieces, since the text may be long and hold only one kind. */
+static inline const char *span_find_line_end(struct span text)
+{
+	for (size_t size; (size = MIN(span_length(text), 256)); text.start += size) {
+		const char *feed = memchr(text.start, '\n', size);
+		const char *end =
+			memchr(text.start, '\r', feed ? (size_t)(feed - text.start) : size);
+		if (end || feed)
+			return end ?: feed;
+	}
+	return NULL;
+}
+
 /* Takes the next line that is not blank, without blanks or a byte order mark around it. */
 static inline bool span_take_line(struct span *text, struct span *line)
 {
 	while (text->start < text->end) {
-		const char *newline = memchr(text->start, '\n', span_length(*text));
+		const char *newline = span_find_line_end(*text);
 		*line = (struct span){ text->start, newline ? newline : text->end };
 		text->start = newline ? newline + 1 : text->end;
-		if (span_length(*line) >= 3 && memcmp(line->start, "\xef\xbb\xbf", 3) == 0)
+		if (span_length(*line) >= 3 && memcmp(line->start, BYTE_ORDER_MARK, 3) == 0)
 			line->start += 3;
 		span_skip_blanks(line);
 		while (line->start < line->end && is_blank(line->end[-1]))

@@ -31,7 +31,13 @@ TEST(distance_counts_edits)
 	assert_int_equal(text_distance("kitten", "sitting"), 3);
 }
 
+TEST(trimming_leaves_the_inside)
+{
+	assert_string_equal(text_trim((char[]){ BYTE_ORDER_MARK "\t x y \r\n" }), "x y");
+	assert_string_equal(text_trim((char[]){ " \n" }), "");
+}
+
 RUN_TESTS(cmocka_unit_test(numbers_have_three_digits),
 	  cmocka_unit_test(hostile_names_become_plain_text),
 	  cmocka_unit_test(shell_words_are_quoted_only_where_needed),
-	  cmocka_unit_test(distance_counts_edits))
+	  cmocka_unit_test(distance_counts_edits), cmocka_unit_test(trimming_leaves_the_inside))

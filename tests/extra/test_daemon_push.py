@@ -79,7 +79,7 @@ class Push(DaemonCase):
 
     def test_labels_tenant_and_credentials(self):
         server = self.receiver().serve()
-        (self.dir / "secret").write_bytes(b"me:pass word\r\n")
+        (self.dir / "secret").write_bytes(b"\xef\xbb\xbf me:pass word\r\n")
         self.start_daemon("--push", server.url, "--service", "shop", "--label", "zone=a b",
                           "--tenant", "team", "--push-credentials", "secret")
         self.gather(50)
@@ -138,6 +138,10 @@ class Push(DaemonCase):
                                  (["--push", url, "--tenant", "a\r\nb: c"], "control")]:
             done = self.daemon("start", "-p", os.getpid(), *words, status=2)
             self.assertIn(complaint, done.stderr)
+        (self.dir / "secret").write_text("token", encoding="utf-16")
+        done = self.daemon("start", "-p", os.getpid(), "--push", url, "--push-credentials",
+                           "secret", status=1)
+        self.assertIn("save it as UTF-8", done.stderr)
 
 
 class Soak(DaemonCase):

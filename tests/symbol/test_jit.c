@@ -38,10 +38,11 @@ TEST(map_however_written)
 	assert_string_equal(name_at(table, 0x20be, 0), "void two(int, long)");
 	assert_string_equal(name_at(table, 0x3000, 0), "");
 
-	append_text("ee\n4000 10 four");
+	append_text("ee\n5000 10 five\r4000 10 four");
 	jit_table_read(table, 20, 20, true);
 	assert_string_equal(name_at(table, 0x3000, 0), "three");
 	assert_string_equal(name_at(table, 0x4000, 0), "four");
+	assert_string_equal(name_at(table, 0x5000, 0), "five");
 	assert_int_equal(fixture->warnings.count, 0);
 }
 

@@ -59,6 +59,9 @@ TEST(kallsyms_however_written)
 		"0XFFFFFFFF81000000  T startup \r\nFFFFFFFF81000000 T _stext\r\n"
 		"FFFFFFFF81000100\tt\tswitch.isra.0\r\nFFFFFFFF81000240 b other\r\n"
 		"FFFFFFFF81000200 D big_lock\r\nFFFFFFFF8100",
+		"ffffffff81000000 T startup\rffffffff81000100 t switch.isra.0\r"
+		"ffffffff81000200 D big_lock\rffffffff81000240 b other\r"
+		"ffffffffc0001000 t probe\t[snd_pcm]\r",
 	};
 	struct fixture *fixture = *state;
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
