@@ -15,14 +15,15 @@ static void line_index_deinit(struct line_index *index)
 	index_map_deinit(&index->lines);
 }
 
-static void add_line(struct line_index *index, const char *path, uint32_t line, uint64_t built_ns,
+static void add_line(struct line_index *index, struct source_claim claim, uint32_t line,
 		     struct annotated_cost cost)
 {
+	const char *path = claim.path;
 	if (!path || !*path || !line)
 		return;
 	uint32_t number = string_intern(&index->paths, path);
 	if (number > index->annotation->files.count)
-		vector_push(&index->annotation->files, { .path = path, .built_ns = built_ns });
+		vector_push(&index->annotation->files, { .path = path, .claim = claim });
 	struct annotated_file *file = &index->annotation->files.items[number - 1];
 	uint32_t *slot = index_map_insert(&index->lines, key_pair(number, line), NULL);
 	if (!*slot) {
@@ -37,7 +38,6 @@ static void add_frame(struct line_index *index, const struct profile *profile,
 		      const struct frame_cost *cost, bool with_context)
 {
 	const struct profile_frame *frame = &profile->frames.items[cost->frame];
-	uint64_t built_ns = profile->objects.items[frame->object].modified_ns;
 	annotated_cost_add(&index->annotation->cost, cost->cost);
 	for (uint32_t i = 0; i < frame->location_count; i++) {
 		const struct profile_location *at =
@@ -46,11 +46,15 @@ static void add_frame(struct line_index *index, const struct profile *profile,
 		bool innermost = i + 1 == frame->location_count;
 		struct annotated_cost none = { 0 };
 		if (innermost || with_context)
-			add_line(index, profile_string(profile, at->file), at->line, built_ns,
-				 innermost ? cost->cost : none);
+			add_line(index,
+				 source_claim_of(profile, frame->object,
+						 profile_string(profile, at->file)),
+				 at->line, innermost ? cost->cost : none);
 		if (with_context)
-			add_line(index, profile_string(profile, function->file), function->line,
-				 built_ns, none);
+			add_line(index,
+				 source_claim_of(profile, frame->object,
+						 profile_string(profile, function->file)),
+				 function->line, none);
 	}
 }
 
@@ -76,17 +80,20 @@ void annotation_init(struct annotation *annotation, const struct profile *profil
 		add_frame(&index, profile, cost, instructions);
 	if (instructions && costs->count) {
 		uint32_t object = profile->frames.items[costs->items[0].frame].object;
-		annotation->no_instructions = instructions_add(annotation, profile, costs, options);
-		vector_for_each(instruction, &annotation->instructions)
-			add_line(&index, instruction->path, instruction->line,
-				 profile->objects.items[object].modified_ns,
-				 (struct annotated_cost){ 0 });
+		/* These paths come from the binary as it is now, which may be someone else's. */
+		struct source_claim claim = source_claim_of(profile, object, NULL);
+		annotation->no_instructions =
+			instructions_add(annotation, profile, costs, options, &claim.author);
+		vector_for_each(instruction, &annotation->instructions) {
+			claim.path = instruction->path;
+			add_line(&index, claim, instruction->line, (struct annotated_cost){ 0 });
+		}
 	}
 
 	vector_sort(&annotation->files, compare_files);
 	vector_for_each(file, &annotation->files) {
 		vector_sort(&file->lines, compare_lines);
-		source_text_init(&file->text, &options->search, file->path, file->built_ns,
+		source_text_init(&file->text, &options->search, file->claim,
 				 vector_last(&file->lines)->line);
 	}
 }

@@ -31,7 +31,7 @@ struct annotated_file {
 	struct source_text text;
 	struct annotated_cost cost;
 	VECTOR(struct annotated_line) lines; /* in order */
-	uint64_t built_ns; /* when the binary that names it was */
+	struct source_claim claim; /* of the first code that names it */
 };
 
 struct annotated_instruction {

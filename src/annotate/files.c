@@ -1,5 +1,7 @@
 #include "annotate/files.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -60,41 +62,74 @@ struct error *find_binary(const struct file_search *search, const struct profile
 		"Point --symfs at a copy of the one that ran, or record again.");
 }
 
-static void list_candidates(const struct file_search *search, const char *path,
-			    struct text_list *out)
+struct source_claim source_claim_of(const struct profile *profile, uint32_t object,
+				    const char *path)
+{
+	const struct profile_object *row = &profile->objects.items[object];
+	return (struct source_claim){ path, row->author - 1, row->modified_ns };
+}
+
+struct source_hunt {
+	uid_t author;
+	int fd;
+	bool refused;
+};
+
+/* `folder`, unless it is empty, is one that the user named. */
+static bool try_source(struct source_hunt *hunt, const char *folder, const char *rest)
+{
+	AUTO(mem_free) char *path = string_format("%s%s", folder, rest);
+	AUTO(error_release) struct error *err = open_on_behalf(hunt->author, path, &hunt->fd);
+	if (!err || err->errnum != EACCES || geteuid() != 0)
+		return !err;
+	hunt->refused = true;
+	AUTO(fd_close) int folder_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return folder_fd >= 0 && !error_discard(open_in_root(folder_fd, rest, &hunt->fd));
+}
+
+static bool hunt_source(struct source_hunt *hunt, const struct file_search *search,
+			const char *path)
 {
 	vector_for_each(map, &search->prefix_maps) {
 		size_t length = strcspn(*map, "=");
-		if ((*map)[length] && strncmp(path, *map, length) == 0)
-			vector_push(out, string_format("%s%s", *map + length + 1, path + length));
+		if ((*map)[length] && strncmp(path, *map, length) == 0 &&
+		    try_source(hunt, *map + length + 1, path + length))
+			return true;
 	}
-	AUTO(mem_free) char *confined = path_confine(path);
+	AUTO(mem_free) char *confined = path_under("", path);
 	vector_for_each(folder, &search->source_dirs)
-		for (const char *tail = confined; *tail;
-		     tail += strcspn(tail, "/"), tail += *tail == '/')
-			vector_push(out, string_format("%s/%s", *folder, tail));
-	if (search->symfs)
-		vector_push(out, path_under(search->symfs, path));
-	vector_push(out, string_copy(path));
+		for (const char *tail = confined; tail; tail = strchr(tail + 1, '/'))
+			if (try_source(hunt, *folder, tail))
+				return true;
+	return (search->symfs && try_source(hunt, search->symfs, confined)) ||
+	       try_source(hunt, "", path);
 }
 
-struct error *find_source(const struct file_search *search, const char *path, int *fd)
+struct error *find_source(const struct file_search *search, struct source_claim claim, int *fd)
 {
-	AUTO(text_list_deinit) struct text_list candidates = { 0 };
-	list_candidates(search, path, &candidates);
-	vector_for_each(candidate, &candidates)
-		if (!error_discard(open_in_root(-1, *candidate, fd)))
-			return NULL;
-	return error_create("%s was not found: give --source-dir or --prefix-map", path);
+	struct source_hunt hunt = { claim.author };
+	if (hunt_source(&hunt, search, claim.path)) {
+		*fd = hunt.fd;
+		return NULL;
+	}
+	if (!hunt.refused)
+		return error_create("%s was not found: give --source-dir or --prefix-map",
+				    claim.path);
+	struct error *err = error_create("%s is private, and another user may have chosen that "
+					 "name: allow its folder with --source-dir",
+					 claim.path);
+	err->errnum = EACCES;
+	return err;
 }
 
 static void split_lines(struct source_text *text)
 {
 	char *line = buffer_text(&text->bytes), *end = line + text->bytes.count;
-	if (text_starts_with(line, "\xef\xbb\xbf"))
-		line += 3;
+	if (text_starts_with(line, BYTE_ORDER_MARK))
+		line += strlen(BYTE_ORDER_MARK);
+	char line_end = memchr(line, '\n', (size_t)(end - line)) ? '\n' : '\r';
 	while (line < end) {
-		char *stop = memchr(line, '\n', (size_t)(end - line)) ?: end;
+		char *stop = memchr(line, line_end, (size_t)(end - line)) ?: end;
 		*stop = '\0';
 		if (stop > line && stop[-1] == '\r')
 			stop[-1] = '\0';
@@ -104,10 +139,11 @@ static void split_lines(struct source_text *text)
 }
 
 static struct error *read_source(struct source_text *text, const struct file_search *search,
-				 const char *path, uint64_t built_ns, uint32_t last_line)
+				 struct source_claim claim, uint32_t last_line)
 {
+	const char *path = claim.path;
 	AUTO(fd_close) int fd = -1;
-	TRY(find_source(search, path, &fd));
+	TRY(find_source(search, claim, &fd));
 	struct error *err = fd_read_all(fd, SOURCE_SIZE_MAX, &text->bytes);
 	if (err)
 		return error_wrap(err, "%s", path);
@@ -118,21 +154,19 @@ static struct error *read_source(struct source_text *text, const struct file_sea
 			"%s differs from the source that was compiled: it has no line %u", path,
 			last_line);
 	struct stat status;
-	if (built_ns && fstat(fd, &status) == 0 &&
-	    (uint64_t)status.st_mtim.tv_sec * NS_PER_S + (uint64_t)status.st_mtim.tv_nsec >
-		    built_ns)
+	if (claim.built_ns && fstat(fd, &status) == 0 &&
+	    timespec_ns(status.st_mtim) > claim.built_ns)
 		return error_create("%s was changed after the binary was built, so its lines may "
 				    "differ from those that ran",
 				    path);
 	return NULL;
 }
 
-void source_text_init(struct source_text *text, const struct file_search *search, const char *path,
-		      uint64_t built_ns, uint32_t last_line)
+void source_text_init(struct source_text *text, const struct file_search *search,
+		      struct source_claim claim, uint32_t last_line)
 {
 	*text = (struct source_text){ 0 };
-	AUTO(error_release) struct error *err =
-		read_source(text, search, path, built_ns, last_line);
+	AUTO(error_release) struct error *err = read_source(text, search, claim, last_line);
 	text->problem = err ? TAKE(err->message) : NULL;
 }
 

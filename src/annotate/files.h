@@ -19,7 +19,21 @@ void file_search_deinit(struct file_search *search);
 struct error *find_binary(const struct file_search *search, const struct profile *profile,
 			  const struct profile_object *object, int *fd, struct binary **binary);
 
-struct error *find_source(const struct file_search *search, const char *path, int *fd);
+/* A source file, and the code that names it. */
+struct source_claim {
+	const char *path;
+	uid_t author; /* of the code, or USER_UNKNOWN */
+	uint64_t built_ns; /* when the code was, since 1970; or 0 */
+};
+
+struct source_claim source_claim_of(const struct profile *profile, uint32_t object,
+				    const char *path);
+
+/*
+ * A program can name any file as its source. So root is refused, with EACCES, one that the author
+ * could not read, unless it lies within a folder of the search.
+ */
+struct error *find_source(const struct file_search *search, struct source_claim claim, int *fd);
 
 struct source_text {
 	struct buffer bytes;
@@ -27,9 +41,9 @@ struct source_text {
 	char *problem; /* why it is missing or may not be what was compiled; or NULL */
 };
 
-/* `built_ns` is when the binary was, since 1970, or 0; `last_line` the highest that it names. */
-void source_text_init(struct source_text *text, const struct file_search *search, const char *path,
-		      uint64_t built_ns, uint32_t last_line);
+/* `last_line` is the highest that the code names. */
+void source_text_init(struct source_text *text, const struct file_search *search,
+		      struct source_claim claim, uint32_t last_line);
 void source_text_deinit(struct source_text *text);
 
 /* NULL if there is no such line. */

@@ -186,13 +186,15 @@ static void link_jumps(struct annotation *annotation)
 
 struct error *instructions_add(struct annotation *annotation, const struct profile *profile,
 			       const struct frame_costs *costs,
-			       const struct annotate_options *options)
+			       const struct annotate_options *options, uid_t *author)
 {
 	uint32_t object = profile->frames.items[costs->items[0].frame].object;
 	AUTO(code_source_deinit) struct code_source source = { profile,
 							       &profile->objects.items[object],
 							       options, -1 };
 	TRY(open_code(&source));
+	if (source.binary)
+		*author = file_author(source.fd, source.binary->name);
 
 	/* A function may come in parts: its cold half, its clones, the callers that inlined it. */
 	AUTO(index_map_deinit) struct index_map done = { 0 };

@@ -4,9 +4,9 @@
 
 #include "annotate/annotate.h"
 
-/* `costs` is not empty. */
+/* `costs` is not empty. Where it reads a binary, it sets `author` to that file's. */
 struct error *instructions_add(struct annotation *annotation, const struct profile *profile,
 			       const struct frame_costs *costs,
-			       const struct annotate_options *options);
+			       const struct annotate_options *options, uid_t *author);
 
 #endif

@@ -141,3 +141,9 @@ const char *path_base_name(const char *path)
 	const char *slash = strrchr(path, '/');
 	return slash && slash[1] ? slash + 1 : path;
 }
+
+char *path_beside(const char *path, const char *name)
+{
+	int folder_length = name[0] == '/' ? 0 : (int)(path_base_name(path) - path);
+	return string_format("%.*s%s", folder_length, path, name);
+}

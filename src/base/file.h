@@ -43,5 +43,7 @@ struct error *file_create_spool(int *fd);
 
 /* What follows the last slash. */
 const char *path_base_name(const char *path);
+/* `name` in the folder of `path`, unless it is absolute. The caller frees it. */
+char *path_beside(const char *path, const char *name);
 
 #endif

@@ -6,6 +6,7 @@ base_core_sources = files(
   'median.c',
   'memory.c',
   'text.c',
+  'trust.c',
   'vector.c',
 )
 base_sources += base_core_sources + files(

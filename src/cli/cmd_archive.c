@@ -24,7 +24,7 @@ static const struct cli_option options[] = {
 	{ 0, "symfs", "DIR", parse_text, FIELD(reading.load.symfs),
 	  "Look for binaries under this folder" },
 	{ 'f', "force", NULL, parse_flag, FIELD(reading.load.force),
-	  "Read a file that another user owns; as root, pack private sources too" },
+	  "Read a file that another user owns" },
 	{ 0 },
 };
 
@@ -45,7 +45,6 @@ static struct error *run(void *context, char **operands, int *status)
 	AUTO(reading_close) struct reading reading = { 0 };
 	TRY(reading_open_with_files(&arguments->reading, &reading, &files,
 				    &arguments->archive.search));
-	arguments->archive.force = arguments->reading.load.force;
 	arguments->archive.notifier = &terminal_notifier;
 	struct archive_contents contents;
 	TRY(archive_write(output.stream, reading.profile, &arguments->archive, &contents));

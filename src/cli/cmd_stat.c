@@ -116,11 +116,8 @@ static struct error *open_output(struct arguments *arguments, struct output_file
 		TRY(output_file_commit(file));
 		output_file_close(file);
 	}
-	if (is_live || arguments->append) {
-		*file = (struct output_file){ fopen(path, "ae"), string_copy(path) };
-		if (!file->stream)
-			return error_from_errno(errno, "opening %s", path);
-	}
+	if (is_live || arguments->append)
+		TRY(output_file_append(file, path));
 	arguments->stream = path || arguments->json ? file->stream : stderr;
 	return NULL;
 }

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/trust.h"
 #include "profile/profile.h"
 
 static struct error *cannot_write(int errnum, const char *path)
@@ -14,12 +15,19 @@ static struct error *cannot_write(int errnum, const char *path)
 			    "Choose another place with -o FILE.");
 }
 
-static bool is_recording(const char *path)
+static bool is_recording(const struct write_target *target)
 {
 	char start[PROFILE_MAGIC_SIZE];
-	AUTO(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO(fd_close) int fd = fd_reopen(target->fd, O_RDONLY | O_NONBLOCK);
 	return fd >= 0 && !error_discard(fd_read_at(fd, 0, sizeof(start), start)) &&
 	       (profile_has_magic(start) || memcmp(start, "PERFILE2", sizeof(start)) == 0);
+}
+
+/* Takes `fd`, which may be -1 with errno set. */
+static struct error *open_stream(struct output_file *file, int fd)
+{
+	file->stream = fd < 0 ? NULL : fdopen(fd, "w");
+	return file->stream ? NULL : cannot_write(errno, file->path);
 }
 
 static mode_t new_file_mode(void)
@@ -36,9 +44,7 @@ static struct error *open_draft(struct output_file *file, mode_t mode)
 		return cannot_write(err->errnum, file->path);
 	/* Some file systems have no modes; the file then stays as they made it. */
 	fchmod(file->draft.fd, mode);
-	int fd = fcntl(file->draft.fd, F_DUPFD_CLOEXEC, 0);
-	file->stream = fd < 0 ? NULL : fdopen(fd, "w");
-	return file->stream ? NULL : cannot_write(errno, file->path);
+	return open_stream(file, fcntl(file->draft.fd, F_DUPFD_CLOEXEC, 0));
 }
 
 struct error *output_file_open(struct output_file *file, const char *path)
@@ -51,27 +57,34 @@ struct error *output_file_open(struct output_file *file, const char *path)
 	if (!*path)
 		return error_usage("-o needs the name of a file");
 
-	file->path = string_copy(path);
-	struct stat status;
-	if (stat(path, &status))
+	AUTO(write_target_deinit) struct write_target target = { 0 };
+	TRY(write_target_init(&target, path));
+	/* A link stays a link, unless it leads nowhere. */
+	file->path = string_copy(target.fd < 0 ? path : target.path);
+	if (target.fd < 0)
 		return open_draft(file, new_file_mode());
-	if (!S_ISREG(status.st_mode)) {
-		file->stream = fopen(path, "we");
-		return file->stream ? NULL : cannot_write(errno, path);
-	}
-	if (is_recording(path))
+	if (!S_ISREG(target.status.st_mode))
+		return open_stream(file, fd_reopen(target.fd, O_WRONLY));
+	if (is_recording(&target))
 		return error_advise(error_create("%s is a recording, and would be lost", path),
 				    "Give -o another name; -i names the recording to read.");
-	if (access(path, W_OK))
+	if (access(target.path, W_OK))
 		return cannot_write(errno, path);
+	/* Another user does not get to choose who may read what we write. */
+	return open_draft(file, user_is_trusted(target.status.st_uid) ?
+					target.status.st_mode & 0777 :
+					new_file_mode());
+}
 
-	/* A link stays a link. */
-	char *target = realpath(path, NULL);
-	if (target) {
-		free(file->path);
-		file->path = target;
-	}
-	return open_draft(file, status.st_mode & 0777);
+struct error *output_file_append(struct output_file *file, const char *path)
+{
+	*file = (struct output_file){ .path = string_copy(path) };
+	AUTO(write_target_deinit) struct write_target target = { 0 };
+	TRY(write_target_init(&target, path));
+	int flags = O_WRONLY | O_APPEND;
+	return open_stream(file, target.fd >= 0 ? fd_reopen(target.fd, flags) :
+						  open(target.path,
+						       flags | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
 }
 
 struct error *output_file_commit(struct output_file *file)

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/trust.h"
 #include "load/series.h"
 
 char *store_default_path(void)
@@ -23,9 +24,10 @@ struct error *store_init(struct store *store, const char *path, bool create)
 {
 	if (create)
 		TRY(folder_create_all(path, 0700));
-	AUTO(fd_close) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO(fd_close) int fd = -1;
+	TRY(write_target_open_folder(path, &fd));
 	struct stat status;
-	if (fd < 0 || fstat(fd, &status))
+	if (fstat(fd, &status))
 		return error_from_errno(errno, "opening %s", path);
 	if (status.st_uid != geteuid())
 		return error_advise(

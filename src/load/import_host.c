@@ -48,6 +48,7 @@ static struct binary *open_candidate(const struct import_host *host, const struc
 	    error_discard(binary_open(fd, map->path, &binary)) ||
 	    (map->build_id.size && !build_id_equal(&binary->build_id, &map->build_id)))
 		return NULL;
+	binary->author = file_author(fd, map->path);
 	return TAKE(binary);
 }
 

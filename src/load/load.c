@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/trust.h"
 #include "capture/perfdata/perfdata.h"
 #include "load/archive.h"
 #include "load/import.h"
@@ -62,9 +63,10 @@ static struct error *open_input(const struct load_options *options, const char *
 					    "Pipe a recording in, or name one with -i FILE.");
 		return spool(STDIN_FILENO, out);
 	}
-	AUTO(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	/* It is looked at first: opening a FIFO waits, and opening a device may set it off. */
+	AUTO(fd_close) int found = open(path, O_PATH | O_CLOEXEC);
 	struct stat status;
-	if (fd < 0 || fstat(fd, &status) != 0) {
+	if (found < 0 || fstat(found, &status) != 0) {
 		int errnum = errno;
 		struct error *err = error_create("%s", strerror(errnum));
 		if (errnum == ENOENT && !options->path)
@@ -72,14 +74,19 @@ static struct error *open_input(const struct load_options *options, const char *
 						 "with -i FILE.");
 		return err;
 	}
+	if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
+		return error_create("it is a device, not a recording");
+	if (!S_ISFIFO(status.st_mode) || fifo_is_strangers(found, &status))
+		TRY(load_check_owner(options, &status));
+	AUTO(fd_close) int fd = fd_reopen(found, O_RDONLY);
+	if (fd < 0)
+		return error_create("%s", strerror(errno));
 	if (S_ISDIR(status.st_mode) && faccessat(fd, PERFDATA_FOLDER_FILE, F_OK, 0))
 		return series_read(fd, options, out);
 	if (S_ISDIR(status.st_mode))
 		TRY(enter_folder(&fd, &status, folder_fd));
 	if (S_ISFIFO(status.st_mode))
 		return spool(fd, out);
-	if (!S_ISREG(status.st_mode))
-		return error_create("it is a device, not a recording");
 	TRY(load_check_owner(options, &status));
 	*out = TAKE_FD(fd);
 	return NULL;
@@ -91,7 +98,7 @@ static const char *input_name(const struct load_options *options)
 	return text_equal(path, "-") ? "standard input" : path;
 }
 
-static struct error *open_recording(const struct load_options *options, int *out)
+static struct error *open_recording(const struct load_options *options, int *out, bool *is_archive)
 {
 	AUTO(fd_close) int fd = -1;
 	AUTO(fd_close) int folder_fd = -1;
@@ -102,7 +109,8 @@ static struct error *open_recording(const struct load_options *options, int *out
 		return error_from_errno(errno, "read");
 	if (size == 0)
 		return error_create("it is empty");
-	if (size >= TAR_MAGIC_SIZE && tar_has_magic(magic))
+	*is_archive = size >= TAR_MAGIC_SIZE && tar_has_magic(magic);
+	if (*is_archive)
 		return archive_read(fd, options->files, options->notifier, out);
 	if (size >= PERFDATA_MAGIC_SIZE && perfdata_has_magic(magic)) {
 		AUTO(fd_close) int imported_fd = -1;
@@ -120,17 +128,22 @@ static struct error *open_recording(const struct load_options *options, int *out
 
 struct error *load_recording(const struct load_options *options, int *fd)
 {
-	struct error *err = open_recording(options, fd);
+	bool is_archive;
+	struct error *err = open_recording(options, fd, &is_archive);
 	return err ? error_wrap(err, "cannot read %s", input_name(options)) : NULL;
 }
 
 struct error *profile_load(const struct load_options *options, struct profile **out)
 {
 	AUTO(fd_close) int fd = -1;
-	TRY(load_recording(options, &fd));
-	struct error *err = profile_open(fd, out);
+	bool is_archive = false;
+	struct error *err = open_recording(options, &fd, &is_archive) ?: profile_open(fd, out);
 	if (err)
 		return error_wrap(err, "cannot read %s", input_name(options));
+	/* These may come from anyone, who could claim that root built the code. */
+	if (is_archive || options->force || text_equal(load_path(options), "-"))
+		vector_for_each(object, &(*out)->objects)
+			object->author = 0;
 	if ((*out)->damage)
 		notify_warn(options->notifier, "%s is incomplete (%s); showing what comes before",
 			    input_name(options), (*out)->damage);

@@ -93,6 +93,7 @@ struct profile_object {
 	uint32_t kind; /* enum object_kind */
 	uint32_t arch; /* enum arch */
 	uint32_t flags;
+	uint32_t author; /* 1 + the user who chose its source paths, or 0 if that is not known */
 	uint64_t file_size; /* with the time, what tells a file without a build id from another */
 	uint64_t modified_ns; /* since 1970 */
 };

@@ -34,6 +34,7 @@ static const struct column objects[] = {
 	COLUMN(7, profile_object, flags, PLAIN),
 	COLUMN(8, profile_object, file_size, PLAIN),
 	COLUMN(9, profile_object, modified_ns, PLAIN),
+	COLUMN(10, profile_object, author, PLAIN),
 	{ 0 },
 };
 

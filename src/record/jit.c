@@ -38,6 +38,7 @@ DEFINE_MAP(waiting_map, uint32_t, struct waiting_frame);
 struct jit_process {
 	struct jit_file file;
 	uint32_t object; /* in the profile; 0 until a frame lies in it */
+	uid_t object_author; /* as its row has it */
 	struct index_map stored; /* the pairs of code id and layer whose bytes are in the profile */
 	struct site_map sites;
 	struct waiting_map waiting; /* by frame */
@@ -104,14 +105,27 @@ static uint64_t offset_of(uint32_t layer, uint64_t address)
 	return address + ((uint64_t)layer << LAYER_SHIFT);
 }
 
+static struct profile_object object_row(const struct jit_process *jit)
+{
+	struct profile_writer *writer = jit->file.options->writer;
+	uint32_t name = profile_intern_string(writer, "[JIT]");
+	return (struct profile_object){ .path = name,
+					.name = name,
+					.kind = OBJECT_JIT,
+					.arch = profile_writer_recording(writer)->arch,
+					.author = jit->file.author + 1 };
+}
+
 static uint32_t intern_frame(struct jit_process *jit, uint64_t offset, bool is_return, bool *added)
 {
 	struct profile_writer *writer = jit->file.options->writer;
-	if (!jit->object) {
-		uint32_t name = profile_intern_string(writer, "[JIT]");
-		struct profile_object row = { .path = name, .name = name, .kind = OBJECT_JIT };
-		row.arch = profile_writer_recording(writer)->arch;
-		jit->object = profile_add_object(writer, &row);
+	if (!jit->object || jit->object_author != jit->file.author) {
+		struct profile_object row = object_row(jit);
+		if (jit->object)
+			profile_update_object(writer, jit->object, &row);
+		else
+			jit->object = profile_add_object(writer, &row);
+		jit->object_author = jit->file.author;
 	}
 	return profile_intern_frame(writer, jit->object, offset, is_return, added);
 }

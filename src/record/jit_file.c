@@ -22,6 +22,7 @@ void jit_file_init(struct jit_file *file, const struct recorder_options *options
 		.pid = process->pid,
 		.namespace_pid = process->namespace_pid ?: process->pid,
 		.root_fd = host->open_root ? host->open_root(host->context, process->pid) : -1,
+		.author = USER_UNKNOWN,
 		.origin = { geteuid(), profile_writer_recording(options->writer)->epoch_start_ns },
 	};
 	if (host->learn_origin)
@@ -60,6 +61,10 @@ static bool try_open(struct jit_file *file, enum jit_format format, const char *
 	if (err || modified_ns(fd) + TICK_SLACK_NS < file->origin.started_ns)
 		return false;
 
+	/* What an earlier file said stays in the recording, under the same author. */
+	bool is_known = file_author(fd, path) != USER_UNKNOWN &&
+			(!file->table || file->author == file->origin.owner);
+	file->author = is_known ? file->origin.owner : USER_UNKNOWN;
 	jit_table_destroy(file->table);
 	file->format = format;
 	file->fd = fd;

@@ -10,6 +10,7 @@ struct jit_file {
 	uint32_t pid, namespace_pid;
 	int root_fd;
 	struct process_origin origin;
+	uid_t author; /* of the file that was found, or USER_UNKNOWN */
 	bool warned;
 
 	struct jit_table *table; /* NULL until a file is found */

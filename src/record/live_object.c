@@ -38,6 +38,7 @@ static struct error *open_if_same(int root_fd, const char *path, const struct ra
 	TRY(binary_open(fd, map->path, &binary));
 	if (map->build_id.size && !build_id_equal(&binary->build_id, &map->build_id))
 		return error_create("%s is not the build that was mapped", path);
+	binary->author = file_author(fd, map->path);
 	*out = TAKE(binary);
 	return NULL;
 }

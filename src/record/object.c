@@ -41,6 +41,8 @@ void objects_init(struct objects *objects, const struct recorder_options *option
 	*objects = (struct objects){ .options = options };
 	objects->unknown = object_create(objects, OBJECT_UNKNOWN, "[unknown]", "[unknown]");
 	objects->kernel = object_create(objects, OBJECT_KERNEL, KERNEL_NAME, KERNEL_NAME);
+	/* Its lines come from an image that the user named. */
+	objects->kernel->row.author = geteuid() + 1;
 }
 
 void objects_deinit(struct objects *objects)
@@ -112,6 +114,7 @@ static struct object *file_create(struct objects *objects, uint32_t pid, const s
 	object->row.arch = binary->arch;
 	object->row.file_size = binary->file_size;
 	object->row.modified_ns = binary->modified_ns;
+	object->row.author = binary->author + 1;
 	object->row.flags = binary->is_executable ? OBJECT_MAIN : 0;
 	const struct host *host = objects->options->host;
 	if (host->open_root)

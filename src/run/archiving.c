@@ -1,13 +1,11 @@
 #include "run/archiving.h"
 
-#include <sys/stat.h>
+#include <errno.h>
 
 #include "load/archive.h"
 #include "load/tar.h"
 #include "symbol/open.h"
 #include "symbol/symbolizer.h"
-
-#define OWNER_UNKNOWN ((uid_t)-1)
 
 struct archiver {
 	const struct profile *profile;
@@ -59,8 +57,7 @@ static struct error *add_debug_file(struct archiver *archiver, const struct prof
 			&archiver->contents->debug_files);
 }
 
-static struct error *add_object(struct archiver *archiver, const struct profile_object *object,
-				uid_t *owner)
+static struct error *add_object(struct archiver *archiver, const struct profile_object *object)
 {
 	AUTO(fd_close) int fd = -1;
 	AUTO(binary_release) struct binary *binary = NULL;
@@ -70,50 +67,26 @@ static struct error *add_object(struct archiver *archiver, const struct profile_
 		notify_error(archiver->options->notifier, error_wrap(err, "left out"));
 		return NULL;
 	}
-	struct stat status;
-	if (fstat(fd, &status) == 0)
-		*owner = status.st_uid;
 	TRY(add_file(archiver, profile_string(archiver->profile, object->path), fd,
 		     &archiver->contents->binaries));
 	return add_debug_file(archiver, object, binary);
 }
 
-static bool could_be_read_by(uid_t user, int fd)
+static struct error *add_source(struct archiver *archiver, struct source_claim claim)
 {
-	struct stat status;
-	if (fstat(fd, &status))
-		return false;
-	if (user == 0 || user == status.st_uid)
-		return true;
-	AUTO(mem_free) char *link = string_format("/proc/self/fd/%d", fd);
-	AUTO(mem_free) char *path = realpath(link, NULL);
-	bool open_to_all = path && (status.st_mode & S_IROTH);
-	for (char *slash; open_to_all && (slash = strrchr(path, '/')) != path;) {
-		*slash = '\0';
-		open_to_all = stat(path, &status) == 0 && (status.st_mode & S_IXOTH);
-	}
-	return open_to_all;
-}
-
-/* A program can name any file as its source, so root packs only what its owner could read. */
-static struct error *add_source(struct archiver *archiver, const char *path, uid_t owner)
-{
-	const struct archive_options *options = archiver->options;
 	AUTO(fd_close) int fd = -1;
-	if (error_discard(find_source(&options->search, path, &fd)))
-		archiver->contents->missing_sources++;
-	else if (geteuid() != 0 || options->force || could_be_read_by(owner, fd))
-		return add_file(archiver, path, fd, &archiver->contents->sources);
+	AUTO(error_release) struct error *err = find_source(&archiver->options->search, claim, &fd);
+	if (!err)
+		return add_file(archiver, claim.path, fd, &archiver->contents->sources);
+	if (err->errnum == EACCES)
+		notify_warn(archiver->options->notifier, "left out: %s", err->message);
 	else
-		notify_warn(
-			options->notifier,
-			"left out: %s is private, and the code that names it may be another user's. Add -f to pack it anyway.",
-			path);
+		archiver->contents->missing_sources++;
 	return NULL;
 }
 
-/* `owners` has one for each object. A file that several name is judged by the first. */
-static struct error *add_sources(struct archiver *archiver, const uid_t *owners)
+/* A file that several objects name is judged by the first. */
+static struct error *add_sources(struct archiver *archiver)
 {
 	const struct profile *profile = archiver->profile;
 	AUTO(mem_free) bool *done = mem_alloc(string_count(&profile->strings), sizeof(bool));
@@ -123,8 +96,9 @@ static struct error *add_sources(struct archiver *archiver, const uid_t *owners)
 		const uint32_t files[] = { location->file, function->file };
 		for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
 			if (files[i] && !done[files[i]])
-				TRY(add_source(archiver, profile_string(profile, files[i]),
-					       owners[function->object]));
+				TRY(add_source(archiver,
+					       source_claim_of(profile, function->object,
+							       profile_string(profile, files[i]))));
 			done[files[i]] = true;
 		}
 	}
@@ -139,15 +113,11 @@ struct error *archive_write(FILE *stream, const struct profile *profile,
 	AUTO(archiver_deinit) struct archiver archiver = { profile, options, contents,
 							   tar_writer_create(stream) };
 	TRY(tar_writer_add(archiver.tar, ARCHIVE_RECORDING, profile_fd(profile)));
-	AUTO(mem_free) uid_t *owners = mem_alloc(profile->objects.count, sizeof(*owners));
-	for (size_t i = 0; i < profile->objects.count; i++) {
-		const struct profile_object *object = &profile->objects.items[i];
-		owners[i] = object->kind == OBJECT_KERNEL ? 0 : OWNER_UNKNOWN;
+	vector_for_each(object, &profile->objects)
 		if (object->kind == OBJECT_FILE)
-			TRY(add_object(&archiver, object, &owners[i]));
-	}
+			TRY(add_object(&archiver, object));
 	if (!options->no_sources)
-		TRY(add_sources(&archiver, owners));
+		TRY(add_sources(&archiver));
 	tar_writer_finish(archiver.tar);
 	return NULL;
 }

@@ -8,7 +8,6 @@
 struct archive_options {
 	struct file_search search;
 	bool no_sources;
-	bool force; /* as root, pack private sources whoever's program names them */
 	const struct notifier *notifier; /* told of each binary that is missing or has changed */
 };
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/trust.h"
 
 static struct error *advise(struct error *err)
 {
@@ -16,20 +17,14 @@ static struct error *cannot_write(int errnum, const char *path)
 	return advise(error_from_errno(errnum, "cannot write %s", path));
 }
 
-/* A link that another user left under the file's name must not lead our writes to a device. */
-static bool is_stream(const char *path)
-{
-	struct stat link, status;
-	if (lstat(path, &link) || stat(path, &status) || S_ISREG(status.st_mode))
-		return false;
-	return !S_ISLNK(link.st_mode) || link.st_uid == 0 || link.st_uid == geteuid();
-}
-
 struct error *destination_init(struct destination *destination, const char *path)
 {
 	*destination = (struct destination){ .path = path, .fd = -1, .stream_fd = -1 };
-	if (is_stream(path)) {
-		destination->stream_fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	/* Another user's link or FIFO is set aside like any old file, and never opened. */
+	AUTO(write_target_deinit) struct write_target target = { 0 };
+	if (!error_discard(write_target_init(&target, path)) && target.fd >= 0 &&
+	    !S_ISREG(target.status.st_mode)) {
+		destination->stream_fd = fd_reopen(target.fd, O_WRONLY);
 		if (destination->stream_fd < 0)
 			return cannot_write(errno, path);
 		return file_create_anonymous(&destination->fd);

@@ -184,6 +184,7 @@ static struct binary *binary_create(const char *name)
 {
 	struct binary *binary = NEW(struct binary);
 	binary->name = string_copy(name);
+	binary->author = USER_UNKNOWN;
 	binary->image = NEW(struct elf_image);
 	return binary;
 }

@@ -13,6 +13,7 @@
 #include "base/build_id.h"
 #include "base/cursor.h"
 #include "base/error.h"
+#include "base/trust.h"
 #include "base/vector.h"
 
 /* A PT_LOAD segment. */
@@ -40,6 +41,7 @@ struct binary {
 	struct build_id build_id;
 	uint64_t file_size;
 	uint64_t modified_ns; /* since 1970; 0 for one from memory */
+	uid_t author; /* USER_UNKNOWN, unless its opener sets it from file_author() */
 	uint64_t entry_address; /* without ARM's Thumb bit; 0 if it has none */
 	VECTOR(struct binary_segment) segments;
 	char *damage; /* what is wrong with its section headers, with the offset, or NULL */

@@ -12,12 +12,6 @@
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
-char *path_beside(const char *path, const char *name)
-{
-	int folder_length = name[0] == '/' ? 0 : (int)(path_base_name(path) - path);
-	return string_format("%.*s%s", folder_length, path, name);
-}
-
 /* A missing file is the usual case, and no news; one that is there but damaged is. */
 static struct binary *open_binary(int root_fd, const char *path, const struct notifier *notifier)
 {

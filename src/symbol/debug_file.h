@@ -21,7 +21,4 @@ struct binary *debug_file_open(const struct debug_search *search, const char *pa
 			       bool (*accept)(const struct binary *found, const void *context),
 			       const void *context);
 
-/* `name` in the folder of `path`, unless it is absolute. The caller frees it. */
-char *path_beside(const char *path, const char *name);
-
 #endif

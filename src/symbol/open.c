@@ -3,13 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/text.h"
-
-#define LINKS_MAX 40 /* as in the kernel */
 
 struct error *open_process_root(pid_t pid, int *root_fd)
 {
@@ -33,7 +32,10 @@ bool root_is_ours(int root_fd)
 }
 
 /* The folders entered so far, so that ".." goes back the way that we came. */
-DEFINE_VECTOR(trail, int);
+struct trail {
+	VECTOR_FIELDS(int);
+	uid_t guide; /* who chose the way: root, whoever else made a link on it, or USER_UNKNOWN */
+};
 
 static void trail_back_to(struct trail *trail, size_t depth)
 {
@@ -66,6 +68,10 @@ static int trail_enter(struct trail *trail, int root_fd, const char *name, bool 
 		vector_push(trail, fd);
 		return 0;
 	}
+	struct stat link;
+	uid_t maker = fstat(fd, &link) ? USER_UNKNOWN : link.st_uid;
+	if (!user_is_trusted(maker) && maker != trail->guide)
+		trail->guide = trail->guide ? USER_UNKNOWN : maker;
 	close(fd);
 	target[length] = '\0';
 	if (target[0] == '/')
@@ -73,24 +79,31 @@ static int trail_enter(struct trail *trail, int root_fd, const char *name, bool 
 	return 0;
 }
 
-int open_path_by_walking(int root_fd, const char *path, bool follow_last)
+/* Leaves the file at the end of the trail. Returns 0 or an errno. */
+static int trail_walk(struct trail *trail, int root_fd, const char *path, bool follow_last)
 {
-	AUTO(trail_deinit) struct trail trail = { 0 };
 	AUTO(mem_free) char *text = string_copy(path);
 	unsigned int links = 0;
 	for (char *rest = text; rest;) {
 		const char *name = strsep(&rest, "/");
 		char target[PATH_MAX];
-		int errnum = trail_enter(&trail, root_fd, name, rest || follow_last, target);
-		if (errnum || (target[0] && ++links > LINKS_MAX))
-			return -(errnum ? errnum : ELOOP);
+		int errnum = trail_enter(trail, root_fd, name, rest || follow_last, target);
+		if (errnum || (target[0] && ++links > PATH_LINKS_MAX))
+			return errnum ?: ELOOP;
 		if (target[0]) {
 			rest = string_format("%s%s%s", target, rest ? "/" : "", rest ? rest : "");
 			free(text);
 			text = rest;
 		}
 	}
-	return trail.count ? trail.items[--trail.count] : -EISDIR;
+	return trail->count ? 0 : EISDIR;
+}
+
+int open_path_by_walking(int root_fd, const char *path, bool follow_last)
+{
+	AUTO(trail_deinit) struct trail trail = { 0 };
+	int errnum = trail_walk(&trail, root_fd, path, follow_last);
+	return errnum ? -errnum : trail.items[--trail.count];
 }
 
 /* An O_PATH descriptor, or minus an errno. */
@@ -108,13 +121,21 @@ static int open_path(int root_fd, const char *path, bool follow_last)
 	return fd < 0 ? -errno : fd;
 }
 
-static struct error *open_regular(int root_fd, const char *path, const uid_t *owner, int *fd)
+/* These pass for regular files, but depend on who reads them, and reading some has effects. */
+static bool is_made_by_kernel(int fd)
 {
-	AUTO(fd_close) int found = open_path(root_fd, path, !owner);
+	uint32_t kind = fd_file_system(fd);
+	return kind == PROC_SUPER_MAGIC || kind == SYSFS_MAGIC || kind == DEBUGFS_MAGIC ||
+	       kind == TRACEFS_MAGIC || kind == SECURITYFS_MAGIC;
+}
+
+/* `found` is an O_PATH descriptor, or minus an errno. */
+static struct error *open_regular(int found, const char *path, const uid_t *owner, int *fd)
+{
 	struct stat status;
 	if (found < 0 || fstat(found, &status))
 		return error_from_errno(found < 0 ? -found : errno, "opening %s", path);
-	if (!S_ISREG(status.st_mode))
+	if (!S_ISREG(status.st_mode) || is_made_by_kernel(found))
 		return error_create("%s is not a regular file", path);
 	if (owner && status.st_uid != *owner && status.st_uid != 0)
 		return error_create("%s belongs to user %u, but its process to user %u", path,
@@ -123,8 +144,7 @@ static struct error *open_regular(int root_fd, const char *path, const uid_t *ow
 		return error_create("%s has other hard links", path);
 
 	/* Through the descriptor, so that it is the file that we checked. A lease would block. */
-	AUTO(mem_free) char *same = string_format("/proc/self/fd/%d", found);
-	int opened = open(same, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	int opened = fd_reopen(found, O_RDONLY | O_NONBLOCK);
 	if (opened < 0)
 		return error_from_errno(errno, "opening %s", path);
 	*fd = opened;
@@ -133,10 +153,49 @@ static struct error *open_regular(int root_fd, const char *path, const uid_t *ow
 
 struct error *open_in_root(int root_fd, const char *path, int *fd)
 {
-	return open_regular(root_fd, path, NULL, fd);
+	AUTO(fd_close) int found = open_path(root_fd, path, true);
+	return open_regular(found, path, NULL, fd);
 }
 
 struct error *open_owned_in_root(int root_fd, const char *path, uid_t owner, int *fd)
 {
-	return open_regular(root_fd, path, &owner, fd);
+	AUTO(fd_close) int found = open_path(root_fd, path, false);
+	return open_regular(found, path, &owner, fd);
+}
+
+/* Groups count for nothing, since we cannot know which the user was in. */
+static bool trail_is_open_to(const struct trail *trail, uid_t user)
+{
+	for (size_t i = 0; user != 0 && i < trail->count; i++) {
+		struct stat status;
+		mode_t needed = i + 1 < trail->count ? S_IXOTH : S_IROTH;
+		if (fstat(trail->items[i], &status) ||
+		    (status.st_uid != user && !(status.st_mode & needed)))
+			return false;
+	}
+	return true;
+}
+
+struct error *open_on_behalf(uid_t user, const char *path, int *fd)
+{
+	if (geteuid() != 0)
+		return open_in_root(-1, path, fd);
+	AUTO(mem_free) char *here = *path == '/' ? NULL : getcwd(NULL, 0);
+	AUTO(mem_free) char *whole = string_format("%s/%s", here ?: "", path);
+	AUTO(fd_close) int root_fd = open("/", O_PATH | O_CLOEXEC);
+	AUTO(trail_deinit) struct trail trail = { .guide = user_is_trusted(user) ? 0 : user };
+	int errnum = trail_walk(&trail, root_fd, whole, true);
+	if (!errnum && !trail_is_open_to(&trail, trail.guide))
+		errnum = EACCES;
+	return open_regular(errnum ? -errnum : *vector_last(&trail), path, NULL, fd);
+}
+
+uid_t file_author(int fd, const char *path)
+{
+	struct stat status, named;
+	if (fstat(fd, &status) || stat(path, &named) || status.st_dev != named.st_dev ||
+	    status.st_ino != named.st_ino)
+		return USER_UNKNOWN;
+	bool is_shared = status.st_mode & S_IWOTH || (status.st_mode & S_IWGRP && status.st_gid);
+	return is_shared && status.st_uid == 0 ? USER_UNKNOWN : status.st_uid;
 }

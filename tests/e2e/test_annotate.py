@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import tarfile
-import unittest
 
 import support
 from support import PROGRAMS, Case
@@ -91,16 +90,12 @@ class Annotate(Case):
         (self.dir / "cut.tar.zst").write_bytes(whole[:100])
         self.assertIn("cut off", self.hotwait("report", "-i", "cut.tar.zst", status=1).stderr)
 
-    @unittest.skipUnless(support.IS_ROOT, "it is about root")
-    def test_root_packs_no_private_file_that_another_users_program_names(self):
-        support.require("zstd", "tar")
-        os.chown(self.dir / "tree", support.NOBODY, support.NOBODY)
-        (self.sources / "tree.c").chmod(0o600)
-        for flags in [], ["-f"]:
-            warnings = self.hotwait("archive", "-o", "all.tar.zst", *flags).stderr
-            listed = self.run_command("tar", "--zstd", "-tf", "all.tar.zst").stdout
-            self.assertEqual("/tree.c" in listed, bool(flags))
-            self.assertEqual("tree.c is private" in warnings, not flags)
+    def test_a_source_whose_lines_end_in_carriage_returns(self):
+        header = self.sources / "common.h"
+        times = header.stat()
+        header.write_bytes(header.read_bytes().replace(b"\n", b"\r"))
+        os.utime(header, ns=(times.st_atime_ns, times.st_mtime_ns))
+        self.assert_annotated()
 
     def test_reading_an_archive_writes_nowhere_else(self):
         support.require("zstd")

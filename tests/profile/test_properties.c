@@ -290,8 +290,6 @@ static void trial_deinit(struct trial *trial)
 static void assert_same_tables(struct profile *profile, const struct profile *expected)
 {
 	CLEAR_PADDING(profile->recording, exit_status);
-	vector_for_each(object, &profile->objects)
-		CLEAR_PADDING(*object, flags);
 	vector_for_each(rename, &profile->renames)
 		CLEAR_PADDING(*rename, command);
 	vector_for_each(lock, &profile->locks)

@@ -50,6 +50,8 @@ TEST(only_regular_files)
 	assert_fails(open_in_root(root_fd, "/fifo", &fd), "not a regular file");
 	assert_fails(open_in_root(-1, "root/fifo", &fd), "not a regular file");
 	assert_fails(open_in_root(root_fd, "/etc", &fd), "not a regular file");
+	assert_fails(open_in_root(-1, "/proc/self/status", &fd), "not a regular file");
+	assert_fails(open_on_behalf(0, "root/fifo", &fd), "not a regular file");
 }
 
 TEST(files_in_shared_folders)
@@ -67,5 +69,16 @@ TEST(files_in_shared_folders)
 	assert_fails(open_owned_in_root(root_fd, "/tmp/twin", owner, &fd), "hard links");
 }
 
+TEST(a_file_speaks_for_its_owner_only_under_its_own_name)
+{
+	shell("echo > file && chmod 644 file && cp file copy");
+	AUTO(fd_close) int fd = open("file", O_RDONLY | O_CLOEXEC);
+	assert_int_equal(file_author(fd, "file"), geteuid());
+	assert_int_equal(file_author(fd, "copy"), USER_UNKNOWN);
+	assert_int_equal(fchmod(fd, 0666), 0);
+	assert_int_equal(file_author(fd, "file"), geteuid() ?: USER_UNKNOWN);
+}
+
 RUN_TESTS(FIXTURE_TEST(links_stay_inside), FIXTURE_TEST(only_regular_files),
-	  FIXTURE_TEST(files_in_shared_folders))
+	  FIXTURE_TEST(files_in_shared_folders),
+	  FIXTURE_TEST(a_file_speaks_for_its_owner_only_under_its_own_name))

@@ -3,16 +3,30 @@
 #include "base/file.h"
 #include "base/folder.h"
 #include "daemon/store.h"
+#include "symbol/open.h"
 
 #define SETTINGS_NAME ".opcontrol"
 #define SETTINGS_SIZE_MAX 65536
 
+static void split_settings(char *text, struct text_list *lines)
+{
+	for (char *line; (line = strsep(&text, "\r\n"));) {
+		line = text_trim(line);
+		if (*line)
+			vector_push(lines, string_copy(line));
+	}
+}
+
 void settings_read(const char *session, struct text_list *lines)
 {
-	AUTO(mem_free) char *path = string_format("%s/" SETTINGS_NAME, session);
+	/* They become options, so they count only in a folder that is ours alone. */
+	AUTO(store_deinit) struct store store = { 0 };
+	AUTO(fd_close) int fd = -1;
 	AUTO(vector_deinit) struct buffer text = { 0 };
-	if (!error_discard(file_read_all(path, SETTINGS_SIZE_MAX, &text)))
-		text_list_split(lines, buffer_text(&text), "\r\n");
+	if (!error_discard(store_init(&store, session, false)		      ?:
+				   open_in_root(store.fd, SETTINGS_NAME, &fd) ?:
+				   fd_read_all(fd, SETTINGS_SIZE_MAX, &text)))
+		split_settings(buffer_text(&text), lines);
 }
 
 static bool is_replaced(const char *old, const struct text_list *lines)

@@ -1,7 +1,7 @@
 #include <errno.h>
-#include <fcntl.h>
 
 #include "base/folder.h"
+#include "base/trust.h"
 #include "output/annotation/annotation.h"
 
 /* Added to each name, so that no choice of folder can replace a source with its annotation. */
@@ -27,9 +27,8 @@ struct error *annotation_write_tree(const char *folder, const struct annotation 
 				    enum weight_unit unit, size_t *count)
 {
 	TRY(folder_create_all(folder, 0777));
-	AUTO(fd_close) int folder_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (folder_fd < 0)
-		return error_from_errno(errno, "opening %s", folder);
+	AUTO(fd_close) int folder_fd = -1;
+	TRY(write_target_open_folder(folder, &folder_fd));
 	*count = 0;
 	vector_for_each(file, &annotation->files) {
 		if (!file->text.lines.count)

@@ -1,13 +1,10 @@
 #include "output/html/excerpt.h"
 
-#include <sys/stat.h>
-
+#include "annotate/files.h"
 #include "base/clock.h"
-#include "base/file.h"
 
 #define CONTEXT_LINES 2
 #define LINE_LENGTH_MAX 240
-#define FILE_SIZE_MAX (16 << 20)
 
 /* A recording may name any path, and the page may be mailed: it quotes nothing but source code. */
 static bool is_source_name(const char *path)
@@ -23,21 +20,10 @@ static bool is_source_name(const char *path)
 	return text_starts_with(path, "/usr/include/") && !strstr(path, "/../");
 }
 
-static bool read_source(const char *path, uint64_t built_ns, struct buffer *text)
-{
-	struct stat status;
-	if (!is_source_name(path) || stat(path, &status) || !S_ISREG(status.st_mode))
-		return false;
-	/* Whole seconds, as some file systems and archives keep no more. */
-	if ((uint64_t)status.st_mtim.tv_sec > built_ns / NS_PER_S)
-		return false;
-	return !error_discard(file_read_all(path, FILE_SIZE_MAX, text));
-}
-
-static json_t *json_source_line(const char *start, size_t length)
+static json_t *json_source_line(const char *start)
 {
 	AUTO(vector_deinit) struct buffer line = { 0 };
-	for (size_t i = 0; i < length && line.count < LINE_LENGTH_MAX; i++) {
+	for (size_t i = 0; start[i] && line.count < LINE_LENGTH_MAX; i++) {
 		if (start[i] == '\t')
 			buffer_printf(&line, "%*s", (int)(4 - line.count % 4), "");
 		else if (start[i] != '\r')
@@ -50,24 +36,23 @@ void excerpt_add(const struct query *query, const struct page_line *line, json_t
 {
 	const struct profile *profile = query->profile;
 	uint32_t object = query->functions.items[line->function].object;
-	uint64_t built_ns = profile->objects.items[object].modified_ns;
-	AUTO(vector_deinit) struct buffer text = { 0 };
-	if (!line->line ||
-	    !read_source(profile_string(profile, line->file),
-			 built_ns ? built_ns : profile->recording.epoch_start_ns, &text))
+	struct source_claim claim =
+		source_claim_of(profile, object, profile_string(profile, line->file));
+	if (!line->line || !is_source_name(claim.path))
+		return;
+	/* Whole seconds, as some file systems and archives keep no more. */
+	claim.built_ns = claim.built_ns ?: profile->recording.epoch_start_ns;
+	claim.built_ns += NS_PER_S - 1 - claim.built_ns % NS_PER_S;
+	AUTO(source_text_deinit) struct source_text text;
+	source_text_init(&text, &(struct file_search){ 0 }, claim, line->line);
+	if (text.problem)
 		return;
 
-	uint64_t first = line->line > CONTEXT_LINES ? line->line - CONTEXT_LINES : 1;
-	json_auto_t *lines = json_array();
-	const char *at = buffer_text(&text);
-	for (uint64_t number = 1; *at && number <= (uint64_t)line->line + CONTEXT_LINES; number++) {
-		const char *end = strchrnul(at, '\n');
-		if (number >= first)
-			json_push(lines, json_source_line(at, (size_t)(end - at)));
-		at = *end ? end + 1 : end;
-	}
-	if (first + json_array_size(lines) <= line->line)
-		return;
+	size_t first = line->line > CONTEXT_LINES ? line->line - CONTEXT_LINES : 1;
+	size_t last = MIN((size_t)line->line + CONTEXT_LINES, text.lines.count);
+	json_t *lines = json_array();
+	for (size_t number = first; number <= last; number++)
+		json_push(lines, json_source_line(text.lines.items[number - 1]));
 	json_put(out, "firstLine", json_count(first));
-	json_put(out, "source", TAKE(lines));
+	json_put(out, "source", lines);
 }

@@ -6,7 +6,8 @@
 
 /*
  * Adds "source", a list of lines, and "firstLine" to `out`. Adds nothing where the file is missing,
- * is no source file, or is newer than the binary that was built from it.
+ * is private (annotate/files.h), is no source file, or is newer than the binary that was built from
+ * it.
  */
 void excerpt_add(const struct query *query, const struct page_line *line, json_t *out);
 
