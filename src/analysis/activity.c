@@ -6,6 +6,7 @@
 struct meaning {
 	uint8_t phase;
 	uint8_t cause;
+	uint32_t call; /* for CAUSE_CALL, as in struct activity */
 };
 
 /* The "read" of "__x64_sys_read", or NULL. */
@@ -114,11 +115,59 @@ static uint32_t calling_function(const struct function_table *functions, uint32_
 					     (uint32_t)(caller - functions->items);
 }
 
+/* The caller frees it. */
+static char *plain_call_name(const struct function *function)
+{
+	const char *name = system_call_name(function->name);
+	return string_copy_n(name,
+			     text_equal(name, "mmap_pgoff") ? strlen("mmap") : strcspn(name, "."));
+}
+
+/* Of the kernel's functions that name one system call, the first stands for all. */
+static uint32_t first_of_call(const struct function_table *functions, uint32_t function,
+			      struct string_table *names, struct id_list *firsts)
+{
+	AUTO(mem_free) char *name = plain_call_name(&functions->items[function]);
+	uint32_t id = string_intern(names, name);
+	vector_resize(firsts, string_count(names));
+	return firsts->items[id] = firsts->items[id] ?: function;
+}
+
+/*
+ * The way into and out of the kernel is shared, and names no call. It is counted for the call that
+ * the same user stack was seen to make, if that was always the same one.
+ */
+static void name_entries(const struct function_table *functions, struct activity *activities)
+{
+	enum { SEVERAL = FUNCTION_UNKNOWN };
+	size_t count = functions->profile->stacks.count;
+	AUTO(index_map_deinit) struct index_map calls = { 0 };
+	for (uint32_t i = STACK_ROOTS; i < count; i++) {
+		if (activities[i].cause != CAUSE_CALL)
+			continue;
+		bool added;
+		uint32_t *call = index_map_insert(&calls, stack_user_part(functions, i), &added);
+		*call = added || *call == activities[i].call ? activities[i].call : SEVERAL;
+	}
+	for (uint32_t i = STACK_ROOTS; i < count; i++) {
+		if (activities[i].cause != CAUSE_SOME_CALL)
+			continue;
+		const uint32_t *call = index_map_find(&calls, stack_user_part(functions, i));
+		if (call && *call != SEVERAL)
+			activities[i] = (struct activity){ *call, activities[i].phase, CAUSE_CALL };
+	}
+}
+
 struct activity *activities_create(const struct function_table *functions)
 {
 	AUTO(mem_free) struct meaning *meanings = mem_alloc(functions->count, sizeof(*meanings));
-	for (size_t i = 0; i < functions->count; i++)
+	AUTO(string_table_deinit) struct string_table names = { 0 };
+	AUTO(vector_deinit) struct id_list firsts = { 0 };
+	for (uint32_t i = 0; i < functions->count; i++) {
 		meanings[i] = meaning_of(&functions->items[i]);
+		if (meanings[i].cause == CAUSE_CALL)
+			meanings[i].call = first_of_call(functions, i, &names, &firsts);
+	}
 
 	const struct profile *profile = functions->profile;
 	struct activity *activities = mem_alloc(profile->stacks.count, sizeof(*activities));
@@ -135,12 +184,13 @@ struct activity *activities_create(const struct function_table *functions)
 			activity.phase = meanings[id].phase;
 		if (overrides(meanings[id].cause, activity.cause)) {
 			activity.cause = meanings[id].cause;
-			activity.call = activity.cause == CAUSE_CALL ? id : 0;
+			activity.call = meanings[id].call;
 			if (activity.cause == CAUSE_SOME_CALL)
 				activity.call = calling_function(functions, (uint32_t)i);
 		}
 		activities[i] = activity;
 	}
+	name_entries(functions, activities);
 	return activities;
 }
 
@@ -163,8 +213,6 @@ char *activity_cause_text(const struct function_table *functions, struct activit
 		return string_format("system call in %s", functions->items[activity.call].name);
 	if (activity.cause != CAUSE_CALL)
 		return string_copy(texts[activity.cause]);
-	const char *name = system_call_name(functions->items[activity.call].name);
-	if (text_equal(name, "mmap_pgoff"))
-		name = "mmap";
-	return string_format("system call %.*s", (int)strcspn(name, "."), name);
+	AUTO(mem_free) char *name = plain_call_name(&functions->items[activity.call]);
+	return string_format("system call %s", name);
 }

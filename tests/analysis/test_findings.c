@@ -28,6 +28,23 @@ TEST(a_healthy_recording_has_none)
 	check(&sketch, "", "");
 }
 
+TEST(one_system_call_is_one_row)
+{
+	SKETCH(sketch);
+	sketch_run(&sketch, "main;libc.so.6!read;k!do_syscall_64;k!__x64_sys_read", 50);
+	sketch_run(&sketch, "main;libc.so.6!read;k!do_syscall_64;k!ksys_read;k!vfs_read", 40);
+	sketch_run(&sketch, "main;libc.so.6!read;k!do_syscall_64", 30);
+	sketch_run(&sketch, "main;libc.so.6!syscall;k!do_syscall_64", 20);
+	sketch_run(&sketch, "main;libc.so.6!syscall;k!do_syscall_64;k!__x64_sys_gettid", 10);
+	sketch_run(&sketch, "main;libc.so.6!syscall;k!do_syscall_64;k!__x64_sys_futex", 5);
+	AUTO(summary_release) struct summary *summary = NULL;
+	assert_ok(summary_create(sketch_profile(&sketch), &(struct query_filter){ 0 }, &summary));
+	assert_int_equal(summary->causes.count, 4);
+	assert_string_equal(summary->causes.items[0].cause, "system call read");
+	assert_int_equal(summary->causes.items[0].self.samples, 120);
+	assert_string_equal(summary->causes.items[1].cause, "system call in syscall");
+}
+
 TEST(too_few_samples)
 {
 	SKETCH(sketch);
