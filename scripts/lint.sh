@@ -4,7 +4,7 @@
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 
-checks=(layout layers flake8 mypy shellcheck eslint gcc clang tidy)
+checks=(layout layers flake8 mypy shellcheck eslint gcc clang unused tidy)
 
 # Prints the project's files that match these patterns.
 files() {
@@ -60,6 +60,10 @@ check_gcc() {
 
 check_clang() {
 	build_with clang 0 all unit-tests
+}
+
+check_unused() {
+	build_with clang 0 all && python3 scripts/check_unused.py build-lint-clang
 }
 
 # Whatever the build compiles, but for generated files.

@@ -23,14 +23,6 @@ double moments_error(const struct moments *moments)
 	return moments->count > 1 ? sqrt(moments_variance(moments) / (double)moments->count) : 0;
 }
 
-double moments_margin(const struct moments *moments)
-{
-	if (moments->count < 2)
-		return INFINITY;
-	return student_critical(1 - CONFIDENCE, (double)(moments->count - 1)) *
-	       moments_error(moments);
-}
-
 /* The regularised incomplete beta function, by the continued fraction of DLMF 8.17.22. */
 static double incomplete_beta(double x, double a, double b)
 {

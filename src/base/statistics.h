@@ -25,8 +25,6 @@ void moments_add(struct moments *moments, double value);
 double moments_variance(const struct moments *moments);
 /* The standard error of the mean; 0 for fewer than two values. */
 double moments_error(const struct moments *moments);
-/* Half the width of the mean's interval; INFINITY for fewer than two values. */
-double moments_margin(const struct moments *moments);
 
 /* The chance of a value at least this far from 0. `freedom` may be INFINITY, for the normal law. */
 double student_p_value(double t, double freedom);

@@ -185,7 +185,7 @@ bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *out)
 	return true;
 }
 
-bool procfs_parse_schedstat(const char *text, struct raw_totals *out)
+static bool parse_schedstat(const char *text, struct raw_totals *out)
 {
 	uint64_t fields[3];
 	if (parse_numbers(text, 10, fields, ARRAY_SIZE(fields)) != ARRAY_SIZE(fields))
@@ -201,7 +201,7 @@ bool procfs_read_schedstat(uint32_t pid, uint32_t tid, struct raw_totals *out)
 {
 	char text[96];
 	return read_task_file(text, sizeof(text), pid, tid, "schedstat") &&
-	       procfs_parse_schedstat(text, out);
+	       parse_schedstat(text, out);
 }
 
 struct raw_totals procfs_totals_since(const struct raw_totals *base, const struct raw_totals *now)

@@ -25,7 +25,7 @@ DEFINE_MAP(function_map, struct profile_function, uint32_t);
 struct output {
 	struct rows rows[TABLE_COUNT];
 	int fd;
-	uint64_t size;
+	bool has_header;
 	struct error *failure;
 	ZSTD_CCtx *compressor;
 	struct buffer payload, chunks;
@@ -98,8 +98,9 @@ static void *write_output(void *context)
 	struct output *output = context;
 	struct buffer *chunks = &output->chunks, *payload = &output->payload;
 	chunks->count = 0;
-	if (!output->size)
+	if (!output->has_header)
 		file_header_append(chunks);
+	output->has_header = true;
 	for (int kind = TABLE_STRINGS; kind < TABLE_COUNT; kind++) {
 		const struct table *table = table_schema(kind);
 		struct rows *rows = &output->rows[kind];
@@ -114,8 +115,6 @@ static void *write_output(void *context)
 	}
 	if (!output->failure)
 		output->failure = fd_write_all(output->fd, chunks->items, chunks->count);
-	if (!output->failure)
-		output->size += chunks->count;
 	return NULL;
 }
 
@@ -173,12 +172,6 @@ struct error *profile_writer_flush(struct profile_writer *writer)
 	struct error *err = error_create("%s", failure->message);
 	err->errnum = failure->errnum;
 	return err;
-}
-
-uint64_t profile_writer_size(struct profile_writer *writer)
-{
-	await_output(writer);
-	return writer->output.size;
 }
 
 struct recording *profile_writer_recording(struct profile_writer *writer)

@@ -22,8 +22,6 @@ DEFINE_RELEASE(profile_writer)
 void profile_writer_work_in_background(struct profile_writer *writer);
 
 struct error *profile_writer_flush(struct profile_writer *writer);
-/* The bytes written so far. */
-uint64_t profile_writer_size(struct profile_writer *writer);
 
 /* For the caller to fill in. Each flush stores it as it then stands. */
 struct recording *profile_writer_recording(struct profile_writer *writer);

@@ -53,6 +53,9 @@ static void enter_code(struct walk *walk)
 	walk->code = code;
 }
 
+/* Adds the current frame and those above it. */
+static enum stack_end walk_run(struct walk *walk);
+
 bool walk_adopt_if_whole(struct walk *walk, struct walk *guess)
 {
 	guess->guesses++;
@@ -234,7 +237,7 @@ static bool run_quickly(struct walk *walk)
 	return walk->word_size == 8 ? run_compact_rules(walk, 8) : run_compact_rules(walk, 4);
 }
 
-enum stack_end walk_run(struct walk *walk)
+static enum stack_end walk_run(struct walk *walk)
 {
 	for (;;) {
 		if (!code_holds(&walk->code, walk->registers.pc))

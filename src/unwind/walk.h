@@ -42,8 +42,6 @@ static inline uint64_t walk_stack_pointer(const struct walk *walk)
 	return walk->registers.values[walk->info->stack_pointer];
 }
 
-/* Adds the current frame and those above it. */
-enum stack_end walk_run(struct walk *walk);
 /* Runs `guess`, a copy of `walk` one frame on, and makes it the walk if it reaches a root. */
 bool walk_adopt_if_whole(struct walk *walk, struct walk *guess);
 

@@ -220,6 +220,11 @@ static void put_sample(struct trial *trial)
 		trial->expected.events.items[row.event].samples++;
 }
 
+static uint64_t written_size(const struct trial *trial)
+{
+	return (uint64_t)lseek(trial->fd, 0, SEEK_END);
+}
+
 static void flush(struct trial *trial)
 {
 	RANDOM_ROW(recording, row);
@@ -233,7 +238,7 @@ static void flush(struct trial *trial)
 	trial->expected.threads.items[0].end_ns = row.end_ns; /* "none" never exits */
 	*profile_writer_recording(trial->writer) = row;
 	assert_ok(profile_writer_flush(trial->writer));
-	vector_push(&trial->flushes, { profile_writer_size(trial->writer), trial->samples.count });
+	vector_push(&trial->flushes, { written_size(trial), trial->samples.count });
 }
 
 static void trial_init(struct trial *trial, uint64_t seed, size_t rows, size_t flushes)
@@ -355,7 +360,7 @@ TEST(any_prefix_opens_with_all_that_was_flushed)
 	for (uint64_t seed = 0; seed < SEEDS; seed++) {
 		AUTO(trial_deinit) struct trial trial;
 		trial_init(&trial, seed, 200, 5);
-		for (uint64_t size = profile_writer_size(trial.writer); size >= FILE_HEADER_SIZE;
+		for (uint64_t size = written_size(&trial); size >= FILE_HEADER_SIZE;
 		     size -= 1 + below(&trial, MIN(size, 500))) {
 			while (trial.flushes.count && vector_last(&trial.flushes)->file_size > size)
 				trial.flushes.count--;
@@ -375,7 +380,7 @@ TEST(a_file_read_as_it_grows_ends_the_same)
 	for (uint64_t seed = 0; seed < SEEDS; seed++) {
 		AUTO(trial_deinit) struct trial trial;
 		trial_init(&trial, seed, 200, 5);
-		size_t size = (size_t)profile_writer_size(trial.writer);
+		size_t size = (size_t)written_size(&trial);
 		AUTO(mem_free) uint8_t *bytes = mem_alloc(size, 1);
 		assert_ok(fd_read_at(trial.fd, 0, size, bytes));
 		AUTO(fd_close) int fd = -1;
