@@ -30,11 +30,6 @@ static const char *object_name(const struct summary *summary, uint32_t object)
 	return name ? profile_string(profile, name) : "[unknown]";
 }
 
-static double percent(uint64_t part, uint64_t whole)
-{
-	return 100 * share_of(part, whole);
-}
-
 static bool incomplete_file(const struct summary *summary, struct buffer *text)
 {
 	const char *damage = summary->query->profile->damage;
@@ -157,7 +152,7 @@ static bool cpu_starved(const struct summary *summary, struct buffer *text)
 	bool own_doing = cpus && share_of(ns[STATE_RUNNING], summary->totals.wall_ns) > 0.8 * cpus;
 	buffer_printf(text, "Threads waited %s for a CPU, %.0f%% of the time that they could run. ",
 		      format_duration(ns[STATE_RUNNABLE]).text,
-		      percent(ns[STATE_RUNNABLE], ready_ns));
+		      percent_of(ns[STATE_RUNNABLE], ready_ns));
 	if (own_doing)
 		buffer_printf(text, "They outnumber the %" PRIu32 " CPUs: use fewer.", cpus);
 	else
@@ -174,7 +169,7 @@ static bool startup_dominates(const struct summary *summary, struct buffer *text
 			text,
 			"Loading and exit take %.0f%% of what was sampled, more than main does. "
 			"Link statically or with fewer libraries, or do more in each process.",
-			percent(around, around + phases[PHASE_MAIN].weight));
+			percent_of(around, around + phases[PHASE_MAIN].weight));
 	return true;
 }
 
@@ -225,7 +220,7 @@ static bool truncated_stacks(const struct summary *summary, struct buffer *text)
 	if (cut->all < 3 || share_of(cut->all, summary->samples) < 0.02)
 		return false;
 	buffer_printf(text, "%.0f%% of the stacks end early, most in %s because %s. %s",
-		      percent(cut->all, summary->samples), object_name(summary, cut->object),
+		      percent_of(cut->all, summary->samples), object_name(summary, cut->object),
 		      stack_end_text(summary->truncation), truncation_remedy(summary));
 	return summary_has_shares(summary);
 }
@@ -247,7 +242,7 @@ static bool missing_symbols(const struct summary *summary, struct buffer *text)
 	else if (object->flags & OBJECT_UNREADABLE)
 		remedy = "The file could not be read: keep it in place, or record as root.";
 	buffer_printf(text, "%.0f%% of the profile has no function names, most of it in %s. %s",
-		      percent(unnamed->all, summary->running.weight),
+		      percent_of(unnamed->all, summary->running.weight),
 		      object_name(summary, unnamed->object), remedy);
 	return summary_has_shares(summary);
 }
@@ -260,7 +255,7 @@ static bool jit_unnamed(const struct summary *summary, struct buffer *text)
 			"%.0f%% of the profile is generated code without names. Have the runtime "
 			"name it: node --perf-basic-prof, java -XX:+UnlockDiagnosticVMOptions "
 			"-XX:+DumpPerfMapAtExit, python -X perf, DOTNET_PerfMapEnabled=1.",
-			percent(summary->unnamed_jit.all, summary->running.weight));
+			percent_of(summary->unnamed_jit.all, summary->running.weight));
 	return summary_has_shares(summary);
 }
 
@@ -273,7 +268,7 @@ static bool unsampled_time(const struct summary *summary, struct buffer *text)
 			"%s of running time (%.0f%%) fell between samples, as it does in very "
 			"short threads, and when a VM's host takes the CPU away. For the first, "
 			"raise the rate with -F, or record as root.",
-			format_duration(ns).text, percent(ns, summary->running.weight));
+			format_duration(ns).text, percent_of(ns, summary->running.weight));
 	return true;
 }
 
@@ -285,7 +280,7 @@ static bool kernel_hidden(const struct summary *summary, struct buffer *text)
 	bool notable = ns >= NOTABLE_NS && share_of(ns, summary->running.weight) >= NOTABLE;
 	if (notable)
 		buffer_printf(text, "%s (%.0f%%) ran in the kernel, which could not be sampled. ",
-			      format_duration(ns).text, percent(ns, summary->running.weight));
+			      format_duration(ns).text, percent_of(ns, summary->running.weight));
 	else
 		buffer_append_text(text, "The kernel could not be sampled. ");
 	buffer_append_text(text, "To see inside, record as root, or run: sudo sysctl "

@@ -36,4 +36,9 @@ static inline double share_of(uint64_t part, uint64_t whole)
 	return whole ? (double)part / (double)whole : 0;
 }
 
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+	return 100 * share_of(part, whole);
+}
+
 #endif

@@ -19,6 +19,12 @@ struct short_text format_count(uint64_t count);
 /* "41 kB", "3.2 MB" */
 struct short_text format_size(uint64_t bytes);
 
+/* What a noun ends with, after this count. */
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
 /* The length of the well-formed UTF-8 character at `text`, else 0. */
 unsigned int utf8_decode(const char *text, uint32_t *code_point);
 

@@ -104,7 +104,7 @@ static struct error *run(void *context, char **operands, int *status)
 	if (arguments->json) {
 		if (first->no_instructions)
 			notify_warn(&terminal_notifier, "%s", first->no_instructions->message);
-		return annotation_print_json(stdout, first);
+		return annotation_print_json(stdout, first, arguments->style.unit);
 	}
 	vector_for_each(annotation, &annotations) {
 		fputs(annotation == first ? "" : "\n", stdout);

@@ -26,7 +26,7 @@ void daemon_status_print(FILE *stream, const json_t *status)
 	print_text(stream, "! ", status, "failure", "\n");
 	print_text(stream, "", status, "dir", ": ");
 	fprintf(stream, "%s recording%s, %s of at most %s.\n",
-		format_count(number(status, "files")).text, number(status, "files") == 1 ? "" : "s",
+		format_count(number(status, "files")).text, plural(number(status, "files")),
 		format_size(number(status, "bytes")).text,
 		format_size(number(status, "size_limit")).text);
 

@@ -31,6 +31,11 @@ json_t *json_count_if(bool measured, uint64_t value)
 	return measured ? json_count(value) : json_null();
 }
 
+json_t *json_unit(enum weight_unit unit)
+{
+	return json_text(unit == UNIT_NS ? "ns" : "count");
+}
+
 json_t *json_measure(double value)
 {
 	return isfinite(value) ? json_real(value) : json_null();

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "profile/model.h"
 
 /* An object that holds "schema": 1. Declare it `json_auto_t *` to have it freed. */
 json_t *json_document(void);
@@ -15,6 +16,8 @@ json_t *json_text(const char *text);
 json_t *json_count(uint64_t value);
 /* null unless `measured`. */
 json_t *json_count_if(bool measured, uint64_t value);
+/* "ns" or "count". */
+json_t *json_unit(enum weight_unit unit);
 /* null for NAN and the infinities. */
 json_t *json_measure(double value);
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/totals.h"
 #include "base/file.h"
 #include "output/text/style.h"
 
@@ -15,11 +16,6 @@ struct printer {
 	const struct opreport_options *options;
 	struct counts counts;
 };
-
-static double percent(uint64_t part, uint64_t whole)
-{
-	return 100.0 * (double)part / (double)MAX(whole, 1);
-}
 
 static bool is_whole_kernel(const struct printer *printer, const struct function *function)
 {
@@ -63,7 +59,7 @@ static void print_symbol(const struct printer *printer, const char *indent, uint
 {
 	const struct function *function = &printer->query->functions.items[index];
 	fprintf(printer->stream, "%s%-8" PRIu64 " %7.4f  ", indent, samples,
-		percent(samples, whole));
+		percent_of(samples, whole));
 	if (printer->options->debug_info)
 		print_line_info(printer, function);
 	print_padded(printer->stream, image_name(printer, function), IMAGE_WIDTH);
@@ -142,7 +138,7 @@ void opreport_print(FILE *stream, const struct query *query, const struct oprepo
 		fputs(RULE, stream);
 
 	vector_for_each(row, by_image ? &counts->images : &counts->functions) {
-		double share = percent(row->samples, counts->samples);
+		double share = percent_of(row->samples, counts->samples);
 		if (share < options->threshold_percent)
 			break;
 		if (by_image) {

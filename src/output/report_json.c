@@ -55,8 +55,7 @@ json_t *report_json(const struct table *table, const struct summary *summary)
 		json_t *object = json_push(events, json_object());
 		json_put(object, "name", json_text(profile_string(query->profile, event->name)));
 		json_put(object, "samples", json_count(event->samples));
-		json_put(object, "unit",
-			 json_text(query_event_unit(query, i) == UNIT_NS ? "ns" : "count"));
+		json_put(object, "unit", json_unit(query_event_unit(query, i)));
 	}
 
 	json_t *rows = json_put(document, "rows", json_array());

@@ -169,7 +169,7 @@ class Study(CountingCase):
         self.assertGreater(slowdown["mean"], 0.1)
         events = by_name(result["causes"])["events"]
         self.assertAlmostEqual(events["count"], 300, delta=50)
-        self.assertTrue(events["cpu_ns"]["established"])
+        self.assertTrue(events["added_cpu_ns"]["established"])
 
         result = document(self, *words, "-e", "major-faults", work, "loop", 20_000_000)
         self.assertLess(by_name(result["variants"])["recording"]["slowdown"]["interval"][0], 0.005)
@@ -198,6 +198,25 @@ class WholeSystem(CountingCase):
                         ["page-faults"], 3000)
         self.unprivileged = True
         self.assertIn("paranoid=0", self.hotwait("stat", "-a", "true", status=125).stderr)
+
+    def test_a_cgroup_is_counted_with_its_system_calls(self):
+        self.shell("mkdir /sys/fs/cgroup/web && echo +pids > /sys/fs/cgroup/cgroup.subtree_control")
+        work = f"{self.work()} touch 2000; {self.work()} nap 7"
+        script = f"{work}; echo $$ > /sys/fs/cgroup/web/cgroup.procs; {work}; {work}"
+        faults = values(stat(self, "-G", "web", "sh", "-c", script))["page-faults"]
+        self.assertAlmostEqual(faults, 4500, delta=500)
+        result = stat(self, "-G", "web", "--syscall", "*nanosleep*", "sh", "-c", script)
+        self.assertEqual([row["calls"] for row in result["syscalls"]], [14])
+
+    def test_the_system_calls_of_a_running_process_are_counted(self):
+        script = f"read go < /tmp/go; {self.work()} nap 7; echo > /tmp/end"
+        self.shell("mkfifo /tmp/go /tmp/end")
+        pid = self.shell(f"sh -c '{script}' > /dev/null 2>&1 & echo $!").stdout.strip()
+        result = stat(self, "-p", pid, "--syscall", "reboot,clock_nanosleep", "sh", "-c",
+                      f"{self.work()} nap 3; echo > /tmp/go; read end < /tmp/end")
+        calls = by_name(result["syscalls"])
+        self.assertEqual(calls["clock_nanosleep"]["calls"], 7)
+        self.assertEqual(calls["reboot"]["calls"], 0)
 
     def test_sysbench_as_typed_lists_the_event_that_never_fired(self):
         self.shell(f"hotwait record -e sched:sched_wakeup_new -e {NEVER} -f -i -a -c 1 -g "

@@ -13,7 +13,8 @@ struct annotation_style {
 
 void annotation_print(FILE *stream, const struct annotation *annotation,
 		      const struct annotation_style *style);
-struct error *annotation_print_json(FILE *stream, const struct annotation *annotation);
+struct error *annotation_print_json(FILE *stream, const struct annotation *annotation,
+				    enum weight_unit unit);
 
 /* Every line of one source file, with its share of `annotation`. */
 void annotation_print_file(FILE *stream, const struct annotation *annotation,

@@ -24,12 +24,14 @@ static json_t *instruction_json(const struct annotated_instruction *instruction)
 	return entry;
 }
 
-struct error *annotation_print_json(FILE *stream, const struct annotation *annotation)
+struct error *annotation_print_json(FILE *stream, const struct annotation *annotation,
+				    enum weight_unit unit)
 {
 	json_auto_t *document = json_document();
 	json_put(document, "symbol", json_text(annotation->symbol));
 	json_put(document, "dso", json_text(annotation->dso));
 	put_cost(document, annotation->cost);
+	json_put(document, "unit", json_unit(unit));
 
 	AUTO(vector_deinit) struct hot_lines hot = { 0 };
 	annotation_hot_lines(annotation, &hot);

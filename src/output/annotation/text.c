@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "output/annotation/annotation.h"
+#include "output/text/style.h"
 
 #define COST_WIDTH 17
 #define HOT_LINES_SHOWN 5
@@ -22,9 +23,9 @@ struct printer {
 static int compare_hot_lines(const void *left, const void *right)
 {
 	const struct hot_line *a = left, *b = right;
-	return COMPARE(b->line.cost.weight, a->line.cost.weight) ?:
-		       COMPARE(a->file, b->file)		 ?:
-		       COMPARE(a->line.line, b->line.line);
+	if (a->line.cost.weight != b->line.cost.weight)
+		return COMPARE(b->line.cost.weight, a->line.cost.weight);
+	return COMPARE(a->file, b->file) ?: COMPARE(a->line.line, b->line.line);
 }
 
 void annotation_hot_lines(const struct annotation *annotation, struct hot_lines *out)
@@ -36,16 +37,12 @@ void annotation_hot_lines(const struct annotation *annotation, struct hot_lines 
 	vector_sort(out, compare_hot_lines);
 }
 
-static struct short_text format_weight(const struct printer *printer, uint64_t weight)
-{
-	return printer->style->unit == UNIT_NS ? format_duration(weight) : format_count(weight);
-}
-
 static void print_cost(const struct printer *printer, struct annotated_cost cost)
 {
 	if (cost.weight)
-		fprintf(printer->stream, "%9s %5.1f%% ", format_weight(printer, cost.weight).text,
-			100.0 * (double)cost.weight / (double)printer->annotation->cost.weight);
+		fprintf(printer->stream, "%9s %5.1f%% ",
+			format_weight(cost.weight, printer->style->unit, 0).text,
+			percent_of(cost.weight, printer->annotation->cost.weight));
 	else
 		fprintf(printer->stream, "%*s", COST_WIDTH, "");
 }
@@ -226,7 +223,7 @@ void annotation_print(FILE *stream, const struct annotation *annotation,
 	fputs(" in ", stream);
 	text_print(stream, annotation->dso);
 	fprintf(stream, ": %s, %s samples. Shares are of this function.\n",
-		format_weight(&printer, annotation->cost.weight).text,
+		format_weight(annotation->cost.weight, style->unit, 0).text,
 		format_count(annotation->cost.samples).text);
 
 	bool source = style->source || !style->assembly;

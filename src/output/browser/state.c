@@ -12,8 +12,8 @@ const struct browser_view *const browser_views[SHOW_COUNT] = {
 
 struct line *listing_add(struct listing *listing, struct line line)
 {
-	line.name = string_text(&listing->texts, string_intern(&listing->texts, line.name));
-	line.detail = string_text(&listing->texts, string_intern(&listing->texts, line.detail));
+	line.name = string_keep(&listing->texts, line.name);
+	line.detail = string_keep(&listing->texts, line.detail);
 	line.id = line.id ?: line_id(0, "", (uint32_t)listing->count);
 	return vector_push(listing, line);
 }

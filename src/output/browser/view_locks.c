@@ -64,9 +64,9 @@ static void fill(struct browser *browser, struct listing *listing)
 	AUTO(error_release) struct error *err = locks_find(browser->query, &locks);
 	if (err || !locks.count) {
 		bool measured = browser->options->profile->recording.flags & RECORDING_WAITS;
-		listing_add_text(listing, err	   ? err->message :
-					  measured ? "No thread waited for a lock." :
-						     "Waits were not recorded.");
+		const char *why =
+			measured ? "No thread waited for a lock." : "Waits were not recorded.";
+		listing_add_text(listing, err ? err->message : why);
 		return;
 	}
 	listing->first_title = "Waited";

@@ -63,7 +63,7 @@ static void add_thread(struct listing *listing, const struct profile *profile, u
 		for (int state = 0; state < STATE_COUNT; state++)
 			buffer_printf(&detail, "%s%s %3.0f%%", state ? " " : "",
 				      thread_state_name(state),
-				      100 * share_of(ns[state], states_sum(ns)));
+				      percent_of(ns[state], states_sum(ns)));
 	AUTO(mem_free) char *name = string_format("%-7" PRIu32 " %s", thread->tid,
 						  profile_string(profile, thread->name));
 	listing_add(listing, (struct line){ .id = line_id(0, "", index),

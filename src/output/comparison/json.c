@@ -67,6 +67,7 @@ struct error *comparison_print_json(FILE *stream, const struct comparison *compa
 	json_t *measures = json_put(document, "measures", json_array());
 	vector_for_each(measure, &comparison->measures)
 		json_push(measures, measure_json(measure));
+	json_put(document, "row_unit", json_unit(comparison->costs.unit));
 	json_t *rows = json_put(document, "rows", json_array());
 	vector_for_each(row, &comparison->rows)
 		json_push(rows, row_json(row));

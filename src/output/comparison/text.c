@@ -54,7 +54,7 @@ static void print_verdict(FILE *stream, const struct comparison *comparison,
 		fputs(side == SIDE_OLD ? "old  " : "new  ", stream);
 		text_print(stream, comparison->titles[side]);
 		fprintf(stream, "  %s(%zu run%s)%s\n", ink(style, INK_DIM), comparison->runs[side],
-			comparison->runs[side] == 1 ? "" : "s", ink(style, INK_PLAIN));
+			plural(comparison->runs[side]), ink(style, INK_PLAIN));
 	}
 	const struct change *outcome = comparison_outcome(comparison);
 	struct relative_change relative = change_relative(outcome);

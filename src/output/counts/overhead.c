@@ -148,7 +148,7 @@ json_t *overhead_json(const struct overhead_result *result)
 		json_t *object = json_push(causes, json_object());
 		json_put(object, "name", json_text(cause_name(i)));
 		json_put(object, "count", json_measure(result->causes[i].count));
-		json_put(object, "cpu_ns", effect_json(result->causes[i].cpu_ns));
+		json_put(object, "added_cpu_ns", effect_json(result->causes[i].cpu_ns));
 	}
 
 	json_t *events = json_put(document, "events", json_array());

@@ -20,10 +20,8 @@ static json_t *count_json(const struct stat_event *event, const struct stat_coun
 	bool is_whole = event->is_clock || (!event->unit && count->runs.count == 1);
 	json_t *object = json_object();
 	json_put(object, "event", json_text(event->name));
-	json_put(object, "value",
-		 number(!known	 ? NAN :
-			is_whole ? round(count->runs.mean) :
-				   count->runs.mean));
+	double value = is_whole ? round(count->runs.mean) : count->runs.mean;
+	json_put(object, "value", number(known ? value : NAN));
 	json_put(object, "running_share", json_measure(known ? count->share : NAN));
 	if (!known) {
 		json_put(object, "reason", json_text(count->reason));

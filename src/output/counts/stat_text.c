@@ -194,21 +194,33 @@ static void print_parts(FILE *stream, const struct stat_result *result)
 	print_scaling_key(stream, any_scaled);
 }
 
-static void print_regions(FILE *stream, const struct stat_table *table)
+/* Regions and system calls begin with the same columns. */
+static struct grid grid_of_calls(const char *title, const struct stat_table *table)
 {
 	struct grid grid = { 0 };
-	grid_add(&grid, "REGION");
+	grid_add(&grid, title);
 	grid_add(&grid, "calls");
 	grid_add(&grid, "time");
 	grid_add(&grid, "each");
 	grid_add_titles(&grid, table);
+	return grid;
+}
+
+static void grid_add_calls(struct grid *grid, const struct stat_row *row)
+{
+	grid_add(grid, format_number(row->calls).text);
+	grid_add(grid, format_time(row->time_ns).text);
+	grid_add(grid, format_time(row->time_ns / row->calls).text);
+}
+
+static void print_regions(FILE *stream, const struct stat_table *table)
+{
+	struct grid grid = grid_of_calls("REGION", table);
 	bool any_scaled = false;
 	vector_for_each(row, &table->rows) {
 		vector_push(&grid.cells, string_format("%*s%s", 2 * (int)row->depth, "",
 						       row->name + row->leaf_at));
-		grid_add(&grid, format_number(row->calls).text);
-		grid_add(&grid, format_time(row->time_ns).text);
-		grid_add(&grid, format_time(row->time_ns / row->calls).text);
+		grid_add_calls(&grid, row);
 		any_scaled |= grid_add_counts(&grid, table, row, 1);
 	}
 	grid_print(stream, &grid);
@@ -234,17 +246,10 @@ static void print_cost_key(FILE *stream, const struct stat_table *table)
 
 static void print_syscalls(FILE *stream, const struct stat_table *table)
 {
-	struct grid grid = { 0 };
-	grid_add(&grid, "SYSTEM CALL");
-	grid_add(&grid, "calls");
-	grid_add(&grid, "time");
-	grid_add(&grid, "each");
-	grid_add_titles(&grid, table);
+	struct grid grid = grid_of_calls("SYSTEM CALL", table);
 	vector_for_each(row, &table->rows) {
 		grid_add(&grid, row->name);
-		grid_add(&grid, format_number(row->calls).text);
-		grid_add(&grid, format_time(row->time_ns).text);
-		grid_add(&grid, format_time(row->time_ns / row->calls).text);
+		grid_add_calls(&grid, row);
 		grid_add_counts(&grid, table, row, row->calls);
 	}
 	grid_add(&grid, "[measuring]");

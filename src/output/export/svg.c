@@ -1,6 +1,7 @@
 /* The flame graph of one recording. Warm is running and cool is waiting, as on the page. */
 #include "output/export/export.h"
 #include "output/export/flame.h"
+#include "output/text/style.h"
 
 #define GREY 0xdcdad3
 
@@ -27,11 +28,11 @@ static void drawing_deinit(struct drawing *drawing)
 	vector_deinit(&drawing->graph.nodes);
 }
 
-static struct short_text format_weight(const struct drawing *drawing, struct cost cost)
+static struct short_text format_cost(const struct drawing *drawing, struct cost cost)
 {
-	uint64_t weight = export_weight(drawing->options, cost);
-	return export_is_time(drawing->tree.query, drawing->options) ? format_duration(weight) :
-								       format_count(weight);
+	bool is_time = export_is_time(drawing->tree.query, drawing->options);
+	return format_weight(export_weight(drawing->options, cost), is_time ? UNIT_NS : UNIT_COUNT,
+			     0);
 }
 
 static uint32_t describe(const void *context, uint32_t index, struct buffer *figures)
@@ -40,7 +41,7 @@ static uint32_t describe(const void *context, uint32_t index, struct buffer *fig
 	const struct flame_node *drawn = drawing->graph.nodes.items;
 	const struct call_node *node = &drawing->tree.items[drawing->order.items[index]];
 	struct cost total = node->total;
-	buffer_printf(figures, "%s, %.1f%%", format_weight(drawing, total).text,
+	buffer_printf(figures, "%s, %.1f%%", format_cost(drawing, total).text,
 		      100 * drawn[index].weight / drawn[0].weight);
 	if (total.running && total.waiting)
 		buffer_printf(figures, "; running %s, waiting %s",
@@ -76,9 +77,9 @@ struct error *svg_write(const struct query *query, const struct export_options *
 	struct cost whole = tree->items[0].total;
 	struct flame_key legend[ARRAY_SIZE(keys) + 1] = { 0 };
 	memcpy(legend, keys, whole.waiting ? sizeof(keys) : WAITING_KEYS * sizeof(*keys));
-	AUTO(mem_free) char *subtitle = string_format(
-		"%s: %s, from %s samples", export_measure(query, options),
-		format_weight(&drawing, whole).text, format_count(whole.samples).text);
+	AUTO(mem_free) char *subtitle =
+		string_format("%s: %s, from %s samples", export_measure(query, options),
+			      format_cost(&drawing, whole).text, format_count(whole.samples).text);
 
 	drawing.graph.title = export_title(query->profile);
 	drawing.graph.subtitle = subtitle;

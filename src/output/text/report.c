@@ -43,8 +43,7 @@ static bool is_shown(const struct report *report, const struct row *row)
 	struct cost whole = *whole_of(report, table_context(report->table, row));
 	if (!cost_weight(cost) && !cost.samples && !report->table->query->filter.symbols.count)
 		return false;
-	return 100 * share_of(cost_weight(cost), cost_weight(whole)) >=
-	       report->options->least_percent;
+	return percent_of(cost_weight(cost), cost_weight(whole)) >= report->options->least_percent;
 }
 
 static struct short_text key_title(const struct sort_key *key)

@@ -29,11 +29,6 @@ struct page {
 	VECTOR(struct line) lines; /* of the section that is being made */
 };
 
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 /* Prints the lines that were gathered, if any, under a title. */
 static void end_section(struct page *page, const char *title, enum ink colour, const char *heading)
 {
@@ -112,7 +107,7 @@ static void print_thread_time(const struct page *page)
 		AUTO(mem_free) char *part =
 			string_format(" %c %s %s (%.0f%%)", state ? '+' : '=', names[state],
 				      format_duration(totals->ns[state]).text,
-				      100 * share_of(totals->ns[state], sum));
+				      percent_of(totals->ns[state], sum));
 		if (column + strlen(part) > page->width)
 			column = (size_t)fprintf(page->stream, "\n ");
 		column += (size_t)fprintf(page->stream, "%s", part);
@@ -299,7 +294,7 @@ static void print_blocked(struct page *page)
 		if ((double)row->ns >= least_ns && page->lines.count < BLOCKED_ROWS)
 			vector_push(&page->lines,
 				    { string_format("%9s %4.0f%%   ", format_duration(row->ns).text,
-						    100 * share_of(row->ns, rows->ns)),
+						    percent_of(row->ns, rows->ns)),
 				      blocked_name(page, row), blocked_detail(page, row) });
 
 	for (int kind = WAIT_IDLE; kind < WAIT_KIND_COUNT; kind++) {

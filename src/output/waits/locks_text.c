@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "analysis/totals.h"
 #include "base/file.h"
 #include "output/waits/locks.h"
 
@@ -90,18 +91,13 @@ static void print_stacks(const struct printer *printer, const char *title,
 		if (!printer->all && shown && (shown == LINES_SHOWN || line->ns < whole_ns / 100))
 			break;
 		fprintf(printer->stream, "    %8s %4.0f%%  ", format_duration(line->ns).text,
-			100.0 * (double)line->ns / (double)MAX(whole_ns, 1));
+			percent_of(line->ns, whole_ns));
 		text_print(printer->stream, line->text);
 		fputc('\n', printer->stream);
 		shown++;
 	}
 	if (shown < lines.count)
 		fprintf(printer->stream, "%20sand %zu more\n", "", lines.count - shown);
-}
-
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
 }
 
 static void print_lock(const struct printer *printer, const struct lock_contention *lock)

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "analysis/totals.h"
 #include "output/waits/path.h"
 
 #define TIMELINE_WIDTH 40
@@ -73,11 +74,6 @@ static void gather_legs(const struct path *path, bool all, struct legs *legs)
 	}
 }
 
-static double percent(uint64_t ns, const struct path *path)
-{
-	return 100.0 * (double)ns / (double)MAX(path->wall_ns, 1);
-}
-
 static void print_timeline(FILE *stream, const struct leg *leg)
 {
 	for (int cell = 0; cell < TIMELINE_WIDTH; cell++) {
@@ -137,7 +133,8 @@ static void print_leg(FILE *stream, const struct query *query, const struct path
 {
 	fputc('|', stream);
 	print_timeline(stream, leg);
-	fprintf(stream, "| %8s %3.0f%%  ", format_duration(leg->ns).text, percent(leg->ns, path));
+	fprintf(stream, "| %8s %3.0f%%  ", format_duration(leg->ns).text,
+		percent_of(leg->ns, path->wall_ns));
 	print_name(stream, query, leg->last, all);
 
 	join_running(leg);
@@ -169,11 +166,12 @@ static void print_limits(FILE *stream, const struct query *query, const struct p
 	if (path->approximate_ns >= path->wall_ns / 100 && path->approximate_ns)
 		fprintf(stream,
 			"! %.0f%% of the path is approximate: it holds short waits, of which only some were kept.\n",
-			percent(path->approximate_ns, path));
+			percent_of(path->approximate_ns, path->wall_ns));
 	if (!path->unfollowed_ns || path->unfollowed_ns < path->wall_ns / 100)
 		return;
 	fprintf(stream, "! It could not follow %s of waiting (%.0f%%) to whatever ended it. %s\n",
-		format_duration(path->unfollowed_ns).text, percent(path->unfollowed_ns, path),
+		format_duration(path->unfollowed_ns).text,
+		percent_of(path->unfollowed_ns, path->wall_ns),
 		recording->flags & RECORDING_WAKERS ?
 			"That was outside the recorded processes." :
 			"This recording shows only forks, exits and mutex owners;\n  as root, --capture bpf "
@@ -186,9 +184,11 @@ void path_print(FILE *stream, const struct query *query, const struct path *path
 	fprintf(stream,
 		"Critical path %s = running %s (%.0f%%) + waiting for a CPU %s (%.0f%%) + blocked %s (%.0f%%)\n\n",
 		format_duration(path->wall_ns).text, format_duration(ns[STATE_RUNNING]).text,
-		percent(ns[STATE_RUNNING], path), format_duration(ns[STATE_RUNNABLE]).text,
-		percent(ns[STATE_RUNNABLE], path), format_duration(ns[STATE_BLOCKED]).text,
-		percent(ns[STATE_BLOCKED], path));
+		percent_of(ns[STATE_RUNNING], path->wall_ns),
+		format_duration(ns[STATE_RUNNABLE]).text,
+		percent_of(ns[STATE_RUNNABLE], path->wall_ns),
+		format_duration(ns[STATE_BLOCKED]).text,
+		percent_of(ns[STATE_BLOCKED], path->wall_ns));
 	fprintf(stream, " %-*s\n", TIMELINE_WIDTH, "# running  + awaiting a CPU  - blocked");
 
 	AUTO(legs_deinit) struct legs legs = { 0 };
@@ -200,7 +200,8 @@ void path_print(FILE *stream, const struct query *query, const struct path *path
 	}
 	if (rest_ns)
 		fprintf(stream, " %*s  %8s %3.0f%%  others, each under 1%%: --all shows them\n",
-			TIMELINE_WIDTH, "", format_duration(rest_ns).text, percent(rest_ns, path));
+			TIMELINE_WIDTH, "", format_duration(rest_ns).text,
+			percent_of(rest_ns, path->wall_ns));
 	fputc('\n', stream);
 	print_limits(stream, query, path);
 }
