@@ -149,7 +149,7 @@ TEST(idleness_is_the_answer_when_nothing_else_happened)
 
 RUN_TESTS(cmocka_unit_test(a_healthy_recording_has_none), cmocka_unit_test(too_few_samples),
 	  cmocka_unit_test(what_is_attached_to_cannot_be_repeated),
-	  cmocka_unit_test(startup_dominates),
+	  cmocka_unit_test(startup_dominates), cmocka_unit_test(one_system_call_is_one_row),
 	  cmocka_unit_test(truncation_names_its_cause_and_cure),
 	  cmocka_unit_test(code_without_names), cmocka_unit_test(time_that_was_not_seen),
 	  cmocka_unit_test(what_the_recorder_reports), cmocka_unit_test(starved_is_not_waiting),

@@ -31,7 +31,8 @@ class Annotate(Case):
 
     def assert_annotated(self, *words):
         answer = self.json("annotate", *words)
-        self.assertEqual((answer["symbol"], answer["unit"], answer["problems"]), ("hot60", "ns", []))
+        self.assertEqual((answer["symbol"], answer["unit"], answer["problems"]),
+                         ("hot60", "ns", []))
         top = answer["lines"][0]
         self.assertEqual(os.path.basename(top["file"]), "common.h")
         self.assertIn(top["line"], self.hot_lines)
