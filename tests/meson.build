@@ -56,6 +56,7 @@ unit_tests = {
     'findings',
     'path',
     'query',
+    'windows',
     'table',
     'change',
     'comparison',

@@ -1,13 +1,15 @@
 #include "analysis/holders.h"
 
-void hold_edges_add(struct hold_edges *edges, uint32_t lock, uint32_t holder,
-		    const struct sample *wait)
+void hold_edges_add(struct hold_edges *edges, struct time_range window, uint32_t lock,
+		    uint32_t holder, const struct sample *wait)
 {
-	if (!wait->duration_ns || !wait->weight)
+	uint64_t start_ns = MAX(wait->time_ns, window.from_ns);
+	uint64_t end_ns = MIN(sample_end_ns(wait), window.to_ns ?: UINT64_MAX);
+	if (start_ns >= end_ns || !wait->weight)
 		return;
 	double waiters = (double)wait->weight / (double)wait->duration_ns;
-	vector_push(edges, { lock, holder, wait->time_ns, waiters });
-	vector_push(edges, { lock, holder, wait->time_ns + wait->duration_ns, -waiters });
+	vector_push(edges, { lock, holder, start_ns, waiters });
+	vector_push(edges, { lock, holder, end_ns, -waiters });
 }
 
 static int compare_edges(const void *left, const void *right)
@@ -18,22 +20,20 @@ static int compare_edges(const void *left, const void *right)
 						       COMPARE(a->time_ns, b->time_ns);
 }
 
-static struct error *gather_spans(const struct query *query, const struct hold_edges *edges,
-				  struct thread_spans *spans)
+static void gather_spans(const struct query *everything, struct time_range window,
+			 const struct hold_edges *edges, struct thread_spans *spans)
 {
-	AUTO(query_release) struct query *everything = NULL;
-	TRY(query_create_everything(query, &everything));
-	AUTO(mem_free) bool *holds = mem_alloc(query->profile->threads.count, sizeof(bool));
+	AUTO(mem_free) bool *holds = mem_alloc(everything->profile->threads.count, sizeof(bool));
 	vector_for_each(edge, edges)
 		holds[edge->holder] = true;
 
 	AUTO(query_reader_deinit) struct query_reader reader;
-	query_reader_init(&reader, everything);
+	query_reader_init_window(&reader, everything, window);
 	for (const struct sample *sample; (sample = query_reader_next(&reader));)
-		if (holds[sample->thread] && !(sample->flags & SAMPLE_FILLER))
+		if (holds[sample->thread] && !(sample->flags & SAMPLE_FILLER) &&
+		    time_range_touches(window, sample->time_ns, sample_end_ns(sample)))
 			thread_spans_add(spans, sample);
 	thread_spans_sort(spans);
-	return NULL;
 }
 
 /*
@@ -52,13 +52,13 @@ static double waiting_within(const struct thread_span *span, uint64_t from_ns, u
 	       (span->flags & SAMPLE_ESTIMATED ? MAX(spans * seen, waiters) : spans * waiters);
 }
 
-struct error *holders_visit(const struct query *query, struct hold_edges *edges,
-			    holder_visitor *visit, void *context)
+void holders_visit(const struct query *everything, struct time_range window,
+		   struct hold_edges *edges, holder_visitor *visit, void *context)
 {
 	if (!edges->count)
-		return NULL;
+		return;
 	AUTO(vector_deinit) struct thread_spans spans = { 0 };
-	TRY(gather_spans(query, edges, &spans));
+	gather_spans(everything, window, edges, &spans);
 	vector_sort(edges, compare_edges);
 
 	/* From one edge to the next, the number of waiters holds still. */
@@ -82,5 +82,4 @@ struct error *holders_visit(const struct query *query, struct hold_edges *edges,
 				visit(context, edge->lock, &spans.items[i], ns);
 		}
 	}
-	return NULL;
 }

@@ -14,15 +14,19 @@ struct hold_edge {
 
 DEFINE_VECTOR(hold_edges, struct hold_edge);
 
-void hold_edges_add(struct hold_edges *edges, uint32_t lock, uint32_t holder,
-		    const struct sample *wait);
+/* Adds the part of a wait that lies in `window`. */
+void hold_edges_add(struct hold_edges *edges, struct time_range window, uint32_t lock,
+		    uint32_t holder, const struct sample *wait);
 
 /* `ns` of waiting for `lock` went by while its holder was in `span`. */
 typedef void holder_visitor(void *context, uint32_t lock, const struct thread_span *span,
 			    double ns);
 
-/* Sorts `edges`. What it visits adds up to the waits only on average. */
-struct error *holders_visit(const struct query *query, struct hold_edges *edges,
-			    holder_visitor *visit, void *context);
+/*
+ * `everything` is from query_create_everything(), and `edges` are those of `window`; it sorts them.
+ * What it visits adds up to the waits only on average.
+ */
+void holders_visit(const struct query *everything, struct time_range window,
+		   struct hold_edges *edges, holder_visitor *visit, void *context);
 
 #endif

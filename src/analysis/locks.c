@@ -179,6 +179,12 @@ static void add_stack(struct finder *finder, uint32_t entry, enum role role, str
 	}
 }
 
+/* Where a lock does not record its owner, the thread that ends the wait has just let go. */
+static uint32_t holder_of(const struct lock_contention *lock, const struct sample *wait)
+{
+	return lock_is_contention(lock) ? wait->holder ?: wait->waker : 0;
+}
+
 static void add_wait(struct finder *finder, uint32_t entry, const struct sample *wait)
 {
 	struct lock_contention *lock = &finder->list->items[entry];
@@ -192,26 +198,30 @@ static void add_wait(struct finder *finder, uint32_t entry, const struct sample 
 	lock->threads += added;
 	add_stack(finder, entry, ROLE_WAITER,
 		  (struct lock_stack){ wait->stack, .ns = wait->weight });
-
-	/* Where a lock does not record its owner, the thread that ends the wait has just let go. */
-	uint32_t holder = wait->holder ?: wait->waker;
-	if (holder && lock_is_contention(lock)) {
+	if (holder_of(lock, wait))
 		tally->held_ns += wait->weight;
-		hold_edges_add(&finder->edges, entry, holder, wait);
-	}
 }
 
-static void add_samples(struct finder *finder)
+/* A sample counts in the window where it begins, and gives its edges to each that it touches. */
+static void add_samples(struct finder *finder, struct time_range window)
 {
 	AUTO(query_reader_deinit) struct query_reader reader;
-	query_reader_init(&reader, finder->query);
+	query_reader_init_window(&reader, finder->query, window);
 	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
 		const uint32_t *entry =
 			sample->lock ? index_map_find(&finder->list->by_lock, sample->lock) : NULL;
-		if (entry && sample->state == STATE_BLOCKED) {
+		if (!entry)
+			continue;
+		struct lock_contention *lock = &finder->list->items[*entry];
+		if (sample->state == STATE_BLOCKED && holder_of(lock, sample))
+			hold_edges_add(&finder->edges, window, *entry, holder_of(lock, sample),
+				       sample);
+		if (!time_range_touches(window, sample->time_ns, sample->time_ns))
+			continue;
+		if (sample->state == STATE_BLOCKED) {
 			add_wait(finder, *entry, sample);
-		} else if (entry && sample->state == STATE_RUNNING) {
-			finder->list->items[*entry].kernel_cpu_ns += sample->weight;
+		} else if (sample->state == STATE_RUNNING) {
+			lock->kernel_cpu_ns += sample->weight;
 			add_stack(finder, *entry, ROLE_KERNEL_CALLER,
 				  (struct lock_stack){ sample->stack, .ns = sample->weight });
 		}
@@ -286,18 +296,22 @@ struct error *locks_find(const struct query *query, struct lock_list *out)
 	filter.all_events = false;
 	AUTO(query_release) struct query *wall = NULL;
 	TRY(query_create(query->profile, &filter, &wall));
+	AUTO(query_release) struct query *everything = NULL;
+	TRY(query_create_everything(wall, &everything));
 
 	AUTO(finder_deinit) struct finder finder = { .query = wall, .list = out };
 	finder.path_of_stack = mem_alloc(query->profile->stacks.count, sizeof(uint32_t));
 	enter_locks(&finder);
 	finder.tallies = mem_alloc(out->count, sizeof(*finder.tallies));
-	add_samples(&finder);
-	struct error *err = holders_visit(wall, &finder.edges, add_holder, &finder);
-	if (err)
-		lock_list_deinit(out);
-	else
-		finish(&finder);
-	return err;
+	AUTO(vector_deinit) struct time_ranges windows = { 0 };
+	profile_windows(query->profile, &windows);
+	vector_for_each(window, &windows) {
+		finder.edges.count = 0;
+		add_samples(&finder, *window);
+		holders_visit(everything, *window, &finder.edges, add_holder, &finder);
+	}
+	finish(&finder);
+	return NULL;
 }
 
 void lock_list_deinit(struct lock_list *list)

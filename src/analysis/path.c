@@ -18,7 +18,8 @@ struct exit_record {
 struct walker {
 	const struct query *query;
 	const struct profile *profile;
-	struct thread_spans waits;
+	struct time_ranges windows; /* those that the walk has not left yet */
+	struct thread_spans waits; /* that touch the last of them */
 	VECTOR(struct exit_record) exits;
 	struct path *path; /* its steps are latest first until the walk ends */
 	uint32_t thread;
@@ -31,6 +32,7 @@ struct walker {
 
 static void walker_deinit(struct walker *walker)
 {
+	vector_deinit(&walker->windows);
 	vector_deinit(&walker->waits);
 	vector_deinit(&walker->exits);
 }
@@ -58,16 +60,47 @@ static void remove_overlaps(struct thread_spans *waits)
 	waits->count = kept;
 }
 
-static void gather(struct walker *walker)
+static void gather_waits(struct walker *walker)
 {
+	struct time_range window = *vector_last(&walker->windows);
+	walker->waits.count = 0;
 	AUTO(query_reader_deinit) struct query_reader reader;
-	query_reader_init(&reader, walker->query);
+	query_reader_init_window(&reader, walker->query, window);
 	for (const struct sample *sample; (sample = query_reader_next(&reader));)
-		if (sample->duration_ns)
+		if (sample->duration_ns &&
+		    time_range_touches(window, sample->time_ns, sample_end_ns(sample)))
 			thread_spans_add(&walker->waits, sample);
 	thread_spans_sort(&walker->waits);
 	remove_overlaps(&walker->waits);
+}
 
+/* Makes the last window the one that holds the moment before `time_ns`. Says whether it changed. */
+static bool leave_windows(struct walker *walker, uint64_t time_ns)
+{
+	size_t before = walker->windows.count;
+	while (walker->windows.count > 1 && vector_last(&walker->windows)->from_ns >= time_ns)
+		walker->windows.count--;
+	return walker->windows.count < before;
+}
+
+/* The last wait that the current thread began before the current time, or NULL. */
+static const struct thread_span *last_wait(struct walker *walker)
+{
+	uint64_t born_ns = walker->profile->threads.items[walker->thread].start_ns;
+	for (uint64_t time_ns = walker->time_ns;;) {
+		if (leave_windows(walker, time_ns))
+			gather_waits(walker);
+		size_t after = thread_spans_search(&walker->waits, walker->thread, walker->time_ns);
+		if (after && walker->waits.items[after - 1].thread == walker->thread)
+			return &walker->waits.items[after - 1];
+		time_ns = vector_last(&walker->windows)->from_ns;
+		if (time_ns <= MAX(born_ns, walker->path->start_ns))
+			return NULL;
+	}
+}
+
+static void gather_exits(struct walker *walker)
+{
 	const struct profile_thread *threads = walker->profile->threads.items;
 	for (uint32_t i = 1; i < walker->profile->threads.count; i++) {
 		uint32_t process = threads[i].process;
@@ -191,8 +224,8 @@ static uint32_t ended_by(const struct walker *walker, const struct thread_span *
 static bool walk_once(struct walker *walker)
 {
 	const struct profile_thread *thread = &walker->profile->threads.items[walker->thread];
-	size_t after = thread_spans_search(&walker->waits, walker->thread, walker->time_ns);
-	if (!after || walker->waits.items[after - 1].thread != walker->thread) {
+	const struct thread_span *wait = last_wait(walker);
+	if (!wait) {
 		step_back(walker, thread->start_ns, (struct path_step){ .state = STATE_RUNNING });
 		bool has_creator = thread->parent && thread->parent < walker->thread &&
 				   !(thread->flags & THREAD_LAUNCHED);
@@ -202,7 +235,6 @@ static bool walk_once(struct walker *walker)
 		return has_creator;
 	}
 
-	const struct thread_span *wait = &walker->waits.items[after - 1];
 	bool ran = wait->end_ns < walker->time_ns;
 	step_back(walker, wait->end_ns,
 		  (struct path_step){ .state = STATE_RUNNING, .approximate = is_thinned(wait) });
@@ -273,7 +305,10 @@ struct error *path_find(const struct query *query, struct path *out)
 		.time_ns = MIN(profile->threads.items[last].end_ns, to_ns),
 	};
 	uint64_t end_ns = walker.resumed_ns = walker.time_ns;
-	gather(&walker);
+	profile_windows(profile, &walker.windows);
+	leave_windows(&walker, walker.time_ns);
+	gather_waits(&walker);
+	gather_exits(&walker);
 	while (walker.time_ns > out->start_ns && walk_once(&walker))
 		;
 	out->start_ns = walker.time_ns;

@@ -20,6 +20,14 @@ struct error *summary_create(const struct profile *profile, const struct query_f
 	return NULL;
 }
 
+struct error *summary_find_locks(struct summary *summary)
+{
+	if (!summary->found_locks)
+		TRY(locks_find(summary->query, &summary->locks));
+	summary->found_locks = true;
+	return NULL;
+}
+
 void summary_destroy(struct summary *summary)
 {
 	if (!summary)
@@ -27,6 +35,7 @@ void summary_destroy(struct summary *summary)
 	vector_for_each(finding, &summary->findings)
 		free(finding->text);
 	vector_deinit(&summary->findings);
+	lock_list_deinit(&summary->locks);
 	for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
 		vector_deinit(&summary->blocked[kind]);
 	vector_for_each(row, &summary->causes)

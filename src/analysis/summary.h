@@ -3,6 +3,7 @@
 #define ANALYSIS_SUMMARY_H
 
 #include "analysis/activity.h"
+#include "analysis/locks.h"
 #include "analysis/totals.h"
 
 #define SUMMARY_ROWS 6
@@ -85,6 +86,8 @@ struct summary {
 	enum stack_end truncation; /* the cause of `truncated.most` */
 
 	struct blocked_rows blocked[WAIT_KIND_COUNT];
+	struct lock_list locks; /* empty until summary_find_locks() */
+	bool found_locks;
 	struct finding_list findings; /* the most pressing first */
 };
 
@@ -93,6 +96,9 @@ struct error *summary_create(const struct profile *profile, const struct query_f
 			     struct summary **out);
 void summary_destroy(struct summary *summary);
 DEFINE_RELEASE(summary)
+
+/* Fills in `locks`, unless the summary has needed them already. */
+struct error *summary_find_locks(struct summary *summary);
 
 /* Whether there are enough samples for shares of the running time to mean anything. */
 static inline bool summary_has_shares(const struct summary *summary)

@@ -134,14 +134,13 @@ static uint32_t holding_function(const struct function_table *functions, uint32_
 static void name_holders(struct summary *summary)
 {
 	struct blocked_rows *rows = &summary->blocked[WAIT_MATTERS];
-	AUTO(lock_list_deinit) struct lock_list locks = { 0 };
 	for (size_t i = 0; i < MIN(rows->count, SUMMARY_ROWS); i++) {
 		struct blocked_row *row = &rows->items[i];
 		if (!row->lock || row->reason == REASON_CONDVAR || row->reason == REASON_JOIN)
 			continue;
-		if (!locks.count && error_discard(locks_find(summary->query, &locks)))
+		if (error_discard(summary_find_locks(summary)))
 			return;
-		const struct lock_contention *lock = lock_list_find(&locks, row->lock);
+		const struct lock_contention *lock = lock_list_find(&summary->locks, row->lock);
 		AUTO(ballot_deinit) struct ballot holders = { 0 };
 		for (size_t j = 0; lock && j < lock->holders.count; j++) {
 			const struct lock_stack *holder = &lock->holders.items[j];

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "analysis/summary.h"
 #include "base/clock.h"
 #include "output/html/excerpt.h"
 
@@ -55,12 +54,10 @@ static enum view first_view(const struct page *page, const struct query_filter *
 	return summary->blocked[WAIT_MATTERS].ns > running_ns / 4 ? VIEW_WALL : VIEW_CPU;
 }
 
-static struct error *describe_summary(const struct page *page, const struct query_filter *asked,
-				      json_t *out)
+static void describe_summary(const struct page *page, const struct query_filter *asked, json_t *out)
 {
 	const struct profile *profile = page->query->profile;
-	AUTO(summary_release) struct summary *summary = NULL;
-	TRY(summary_create(profile, &page->query->filter, &summary));
+	const struct summary *summary = page->summary;
 	const struct totals *totals = &summary->totals;
 
 	json_put(out, "view", json_text(view_names[first_view(page, asked, summary)]));
@@ -77,7 +74,6 @@ static struct error *describe_summary(const struct page *page, const struct quer
 	vector_for_each(finding, &summary->findings)
 		if (!finding->minor)
 			json_push(findings, export_json_name(finding->text));
-	return NULL;
 }
 
 static json_t *describe_holder(struct page *page, const struct lock_stack *holder)
@@ -96,7 +92,7 @@ static json_t *describe_holder(struct page *page, const struct lock_stack *holde
 static json_t *describe_locks(struct page *page)
 {
 	json_t *locks = json_pack("[n]");
-	vector_for_each(lock, &page->locks) {
+	vector_for_each(lock, page->locks) {
 		json_t *out = json_push(locks, json_object());
 		json_put(out, "name", export_json_name(lock->name));
 		json_put(out, "kind", json_count(lock->kind));
@@ -191,10 +187,10 @@ static void describe_tables(struct page *page, json_t *out)
 		json_push(reasons, json_text(wait_reason_name(reason)));
 }
 
-struct error *page_describe(struct page *page, const struct query_filter *asked, json_t *out)
+void page_describe(struct page *page, const struct query_filter *asked, json_t *out)
 {
 	const struct query *query = page->query;
-	TRY(describe_summary(page, asked, out));
+	describe_summary(page, asked, out);
 	describe_tables(page, out);
 
 	json_put(out, "hasWaits", json_boolean(query->filter.view != VIEW_CPU));
@@ -207,5 +203,4 @@ struct error *page_describe(struct page *page, const struct query_filter *asked,
 	json_put(out, "periodNs", json_count(query->unit == UNIT_NS ? period_ns : 0));
 	json_put(out, "nodeCount", json_count(page->tree.count));
 	json_put(out, "cellCount", json_count(page->cells.count));
-	return NULL;
 }

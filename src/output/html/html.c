@@ -48,7 +48,7 @@ struct error *html_write(const struct query *query, const struct export_options 
 	AUTO(vector_deinit) struct buffer numbers = { 0 };
 	page_append_numbers(&page, &numbers);
 	json_auto_t *description = json_object();
-	TRY(page_describe(&page, &query->filter, description));
+	page_describe(&page, &query->filter, description);
 	AUTO(vector_deinit) struct buffer text = { 0 };
 	json_dump_callback(description, append_json, &text, JSON_COMPACT);
 

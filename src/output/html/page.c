@@ -158,13 +158,13 @@ static void add_sample(struct builder *builder, const struct sample *sample)
 		return;
 	const struct stack_meaning *meaning = &builder->meanings.items[*number];
 	const struct lock_contention *lock =
-		sample->state == STATE_BLOCKED ? lock_list_find(&page->locks, sample->lock) : NULL;
+		sample->state == STATE_BLOCKED ? lock_list_find(page->locks, sample->lock) : NULL;
 	struct cell_key key = { {
 		[CELL_THREAD] = numbering_add(&page->threads, sample->thread),
 		[CELL_NODE] = meaning->node,
 		[CELL_OWNER] = meaning->owner,
 		[CELL_LINE] = meaning->line,
-		[CELL_LOCK] = lock ? (uint32_t)(lock - page->locks.items) + 1 : 0,
+		[CELL_LOCK] = lock ? (uint32_t)(lock - page->locks->items) + 1 : 0,
 		[CELL_STATE] = sample->state,
 		[CELL_REASON] = sample->reason,
 	} };
@@ -181,9 +181,13 @@ static void add_sample(struct builder *builder, const struct sample *sample)
 struct error *page_init(struct page *page, const struct query *query,
 			const struct export_options *options)
 {
-	*page = (struct page){ .query = query, .options = options };
-	if (query->filter.view != VIEW_CPU && !options->weigh_samples)
-		TRY(locks_find(query, &page->locks));
+	static const struct lock_list no_locks;
+	*page = (struct page){ .query = query, .options = options, .locks = &no_locks };
+	TRY(summary_create(query->profile, &query->filter, &page->summary));
+	if (query->filter.view != VIEW_CPU && !options->weigh_samples) {
+		TRY(summary_find_locks(page->summary));
+		page->locks = &page->summary->locks;
+	}
 	choose_slices(page);
 
 	AUTO(builder_deinit) struct builder builder = { page };
@@ -198,7 +202,7 @@ struct error *page_init(struct page *page, const struct query *query,
 void page_deinit(struct page *page)
 {
 	calltree_deinit(&page->tree);
-	lock_list_deinit(&page->locks);
+	summary_destroy(page->summary);
 	vector_deinit(&page->cells);
 	numbering_deinit(&page->threads);
 	numbering_deinit(&page->functions);

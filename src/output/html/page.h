@@ -5,7 +5,7 @@
 #ifndef OUTPUT_HTML_PAGE_H
 #define OUTPUT_HTML_PAGE_H
 
-#include "analysis/locks.h"
+#include "analysis/summary.h"
 #include "output/export/export.h"
 
 /* Numbers the things that the page uses, in the order of their first use. */
@@ -49,7 +49,8 @@ struct page {
 	const struct query *query; /* with waits, if there are any */
 	const struct export_options *options;
 	struct calltree tree;
-	struct lock_list locks;
+	struct summary *summary;
+	const struct lock_list *locks; /* the summary's, or none */
 	uint64_t start_ns, slice_ns;
 	uint32_t slice_count;
 	VECTOR(struct cell) cells;
@@ -79,6 +80,6 @@ void page_append_numbers(struct page *page, struct buffer *out);
  * All the rest. Call it after page_append_numbers(), which numbers the tree's functions. `asked` is
  * the filter before it was widened.
  */
-struct error *page_describe(struct page *page, const struct query_filter *asked, json_t *out);
+void page_describe(struct page *page, const struct query_filter *asked, json_t *out);
 
 #endif
