@@ -218,6 +218,19 @@ struct error *capture_list_cpus(const struct capture_options *options, struct id
 	return NULL;
 }
 
+struct error *capture_list_cpus_to_be(const struct capture_options *options, struct id_list *out)
+{
+	AUTO(vector_deinit) struct cpu_list dormant = { 0 };
+	if (!options->cpus.count)
+		cpu_list_dormant(&dormant);
+	TRY(capture_list_cpus(options, out));
+	/* One may have come online in between. */
+	vector_for_each(cpu, &dormant)
+		if (!cpu_list_has(&(struct cpu_list){ out->items, out->count }, *cpu))
+			vector_push(out, *cpu);
+	return NULL;
+}
+
 struct error *capture_open_cgroup(const struct capture_options *options, int *fd)
 {
 	/* Version 1 has a tree for perf alone. Last, the name may be the whole path. */

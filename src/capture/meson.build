@@ -9,6 +9,7 @@ sources += files(
   'perf/decode.c',
   'perf/dither.c',
   'perf/feed.c',
+  'perf/hotplug.c',
   'perf/method.c',
   'perf/poller.c',
   'perf/registers.c',

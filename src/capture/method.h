@@ -60,6 +60,8 @@ bool capture_poll(int fd, int wake_fd, uint64_t deadline_ns);
 
 /* The CPUs to watch: those that the options name, or all that are online. */
 struct error *capture_list_cpus(const struct capture_options *options, struct id_list *out);
+/* The same, and where none are named, then those that may come online. */
+struct error *capture_list_cpus_to_be(const struct capture_options *options, struct id_list *out);
 
 /* Opens the folder of the cgroup that the options name, and lists the processes at and below it. */
 struct error *capture_open_cgroup(const struct capture_options *options, int *fd);

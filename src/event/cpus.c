@@ -38,6 +38,23 @@ void cpu_list_online(struct cpu_list *list)
 		vector_push(list, (uint32_t)cpu);
 }
 
+void cpu_list_dormant(struct cpu_list *list)
+{
+	char text[4096];
+	file_read_small(text, sizeof(text), "/sys/devices/system/cpu/smt/control");
+	if (text_ends_with(text, "off"))
+		return;
+	/* The kernel's own list of offline CPUs has the empty sockets too. */
+	AUTO(vector_deinit) struct cpu_list present = { 0 };
+	AUTO(vector_deinit) struct cpu_list online = { 0 };
+	file_read_small(text, sizeof(text), "/sys/devices/system/cpu/present");
+	cpu_list_parse(text, &present);
+	cpu_list_online(&online);
+	vector_for_each(cpu, &present)
+		if (!cpu_list_has(&online, *cpu))
+			vector_push(list, *cpu);
+}
+
 bool cpu_list_has(const struct cpu_list *list, uint32_t cpu)
 {
 	vector_for_each(member, list) {

@@ -14,6 +14,8 @@ DEFINE_VECTOR(cpu_list, uint32_t);
 bool cpu_list_parse(const char *text, struct cpu_list *list);
 /* Appends the online CPUs, in rising order: always at least one. */
 void cpu_list_online(struct cpu_list *list);
+/* Appends those that are offline and may come online: none while SMT is switched off. */
+void cpu_list_dormant(struct cpu_list *list);
 bool cpu_list_has(const struct cpu_list *list, uint32_t cpu);
 
 #endif

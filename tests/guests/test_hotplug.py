@@ -6,6 +6,9 @@ import qemu
 from guest_support import GuestCase
 
 SECOND_CPU = "/sys/devices/system/cpu/cpu1/online"
+OFFLINE = f"echo 0 >{SECOND_CPU}"
+# Then time for the recorder to notice.
+ONLINE = f"echo 1 >{SECOND_CPU}; sleep 0.2"
 
 
 class Hotplug(GuestCase):
@@ -13,26 +16,35 @@ class Hotplug(GuestCase):
     # Or the kernel lowers the rate, on finding its interrupts slow.
     sysctls = {"kernel.perf_cpu_time_max_percent": 0}
 
-    def samples_of_each_phase(self, *options):
-        """The same work runs on the second CPU, on the first without it, and on it once back."""
-        self.addCleanup(self.guest.output, f"echo 1 >{SECOND_CPU}")
-        self.shell(f"for name in before during after; do cp {self.program('tree.c')} $name; done")
-        self.record(*options, "-F", 2999, "sh", "-ec",
-                    f"taskset 2 ./before 20; echo 0 >{SECOND_CPU}; ./during 20; "
-                    f"echo 1 >{SECOND_CPU}; taskset 2 ./after 20")
+    def check(self, *options, noticed):
+        """The same work runs on the second CPU each time that it is there, and once without it."""
+        self.addCleanup(self.guest.output, ONLINE)
+        names = ["late", "without", "back", "flickered"]
+        self.shell(f"for name in {' '.join(names)}; do cp {self.program('tree.c')} $name; done")
+        self.guest.output(OFFLINE)
+        # In the last phase the recorder is stopped, so that it never sees the CPU away.
+        self.record(*options, "-F", 2999, "sh", "-ec", f"""
+            {ONLINE}; taskset 2 ./late 20
+            {OFFLINE}; ./without 20
+            {ONLINE}; taskset 2 ./back 20
+            kill -STOP $PPID; {OFFLINE}; echo 1 >{SECOND_CPU}; kill -CONT $PPID
+            sleep 0.2; taskset 2 ./flickered 20""")
+
         stacks = self.folded("--weight", "samples")
-        return [stacks.under(name, "level20") for name in ("before", "during", "after")]
+        samples = {name: stacks.under(name, "main", "level20") for name in names}
+        # Two emulated CPUs share one count of instructions, so the rates mean little.
+        self.assertGreater(min(samples.values()), 10, samples)
+        findings = " ".join(finding["text"] for finding in self.json("report")["findings"])
+        self.assertEqual("CPU 1 came online during" in findings, noticed, findings)
 
-    def assert_all_sampled(self, samples):
-        """Two emulated CPUs share one count of instructions, so the rates mean little."""
-        self.assertGreater(min(samples), 10, samples)
+    def test_perf(self):
+        self.check("--capture", "perf", noticed=False)
 
-    def test_perf_samples_throughout(self):
-        self.assert_all_sampled(self.samples_of_each_phase("--capture", "perf"))
+    def test_bpf(self):
+        self.check("--capture", "bpf", noticed=True)
 
-    # The kernel ends a CPU's own events when it goes, and these two do not open them again.
-    def test_bpf_goes_on_without_the_cpu(self):
-        self.assert_all_sampled(self.samples_of_each_phase("--capture", "bpf")[:2])
+    def test_perf_on_the_whole_system(self):
+        self.check("--capture", "perf", "-a", noticed=True)
 
-    def test_system_wide_goes_on_without_the_cpu(self):
-        self.assert_all_sampled(self.samples_of_each_phase("-a")[:2])
+    def test_bpf_on_the_whole_system(self):
+        self.check("--capture", "bpf", "-a", noticed=True)

@@ -38,7 +38,7 @@ struct bpf_method {
 	struct raw_sink side_band_sink;
 	struct stream_list streams;
 	struct raw_lost lost; /* as delivered so far */
-	int poll_fd;
+	int poll_fd, cgroup_fd;
 };
 
 static struct bpf_method *bpf_of(const struct method *method)
@@ -109,6 +109,7 @@ static void bpf_method_destroy(struct bpf_method *bpf)
 	if (!bpf)
 		return;
 	fd_close(&bpf->poll_fd);
+	fd_close(&bpf->cgroup_fd);
 	vector_deinit(&bpf->streams);
 	record_ring_deinit(&bpf->ring);
 	translator_deinit(&bpf->translator);
@@ -122,18 +123,17 @@ static struct error *create(const struct capture_options *options, const struct 
 			    struct method **out)
 {
 	AUTO(bpf_method_release) struct bpf_method *bpf = NEW(struct bpf_method);
-	bpf->poll_fd = -1;
+	bpf->poll_fd = bpf->cgroup_fd = -1;
 	bpf->settings = choose_settings(options);
 	bpf->translator = (struct translator){ options, &bpf->settings, sink, &bpf->feeds.dither };
-	AUTO(fd_close) int cgroup_fd = -1;
 	if (bpf->settings.scope == SCOPE_CGROUP)
-		TRY(open_cgroup(options, &cgroup_fd, &bpf->settings.cgroup_id));
+		TRY(open_cgroup(options, &bpf->cgroup_fd, &bpf->settings.cgroup_id));
 
 	TRY(programs_create(bpf->settings, options, &bpf->programs));
 	/* This measures the CPU's clock rate, which the work of loading has brought up to speed. */
 	TRY(feeds_open_samplers(&bpf->feeds, options));
 	TRY(open_streams(bpf, options));
-	TRY(feeds_follow_named(&bpf->feeds, options, cgroup_fd));
+	TRY(feeds_follow_named(&bpf->feeds, options, bpf->cgroup_fd));
 	bpf->method.source = (struct raw_source){
 		.method = "bpf",
 		.events = bpf->feeds.sampling.types.items,
@@ -191,6 +191,12 @@ static struct error *watch(struct method *method, pid_t child)
 	return programs_await_exec(bpf->programs, child);
 }
 
+static struct error *renew_cpu(void *context, uint32_t cpu)
+{
+	struct bpf_method *bpf = context;
+	return feeds_renew(&bpf->feeds, bpf->programs, cpu);
+}
+
 static struct error *step(struct method *method, uint64_t deadline_ns, int wake_fd, bool *woken)
 {
 	struct bpf_method *bpf = bpf_of(method);
@@ -198,7 +204,12 @@ static struct error *step(struct method *method, uint64_t deadline_ns, int wake_
 	*woken = capture_poll(bpf->poll_fd, wake_fd, MIN(deadline_ns, next_drain_ns));
 	struct epoll_event ready[64];
 	epoll_wait(bpf->poll_fd, ready, ARRAY_SIZE(ready), 0);
+	bool renewed = hotplug_poll(&bpf->feeds.hotplug, bpf->translator.sink, renew_cpu, bpf);
 	drain(bpf);
+	if (renewed && method->source.system_wide) {
+		bpf->translator.maps_lost = true;
+		translator_mend_maps(&bpf->translator);
+	}
 	return NULL;
 }
 

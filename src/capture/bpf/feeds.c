@@ -4,16 +4,17 @@
 
 #include "capture/method.h"
 #include "capture/procfs.h"
-#include "event/machine.h"
 
 #define SIDE_BAND_BYTES (256 * 1024)
 
 void feeds_deinit(struct feeds *feeds)
 {
 	vector_for_each(sampler, &feeds->samplers)
-		fd_close(&sampler->fd);
+		if (!sampler->link)
+			fd_close(&sampler->fd);
 	vector_deinit(&feeds->samplers);
 	dither_deinit(&feeds->dither);
+	hotplug_deinit(&feeds->hotplug);
 	perf_feed_deinit(&feeds->side_band);
 	sampling_deinit(&feeds->sampling);
 	event_list_deinit(&feeds->events);
@@ -33,8 +34,18 @@ static const char *obstacle(const struct event *event, size_t index)
 	return NULL;
 }
 
-static struct error *open_sampler(struct feeds *feeds, struct event *event,
-				  const struct id_list *cpus, bool with_idle)
+static struct error *open_sampler(struct feeds *feeds, struct sampler *sampler)
+{
+	struct event_place place = { -1, (int)sampler->cpu, -1 };
+	struct error *err = event_open(sampler->event, place, &sampler->fd);
+	if (!err)
+		dither_add(&feeds->dither, sampler_key((uint32_t)sampler->event->id, sampler->cpu),
+			   sampler->event, sampler->fd);
+	return hotplug_excuse(err, sampler->cpu);
+}
+
+static struct error *open_samplers(struct feeds *feeds, struct event *event,
+				   const struct id_list *cpus, bool with_idle)
 {
 	/* The program gathers what it needs, and the kernel writes no sample of its own. */
 	struct perf_event_attr *attr = &event->attr;
@@ -54,14 +65,10 @@ static struct error *open_sampler(struct feeds *feeds, struct event *event,
 		attr->config = PERF_COUNT_SW_CPU_CLOCK;
 		attr->exclude_idle = !with_idle;
 	}
-	vector_for_each(cpu, cpus) {
-		int fd;
-		if (!event_counts_on(event, *cpu))
-			continue;
-		TRY(event_open(event, (struct event_place){ -1, (int)*cpu, -1 }, &fd));
-		vector_push(&feeds->samplers, { fd, (uint32_t)event->id });
-		dither_add(&feeds->dither, sampler_key((uint32_t)event->id, *cpu), event, fd);
-	}
+	vector_for_each(cpu, cpus)
+		if (event_counts_on(event, *cpu))
+			TRY(open_sampler(feeds,
+					 vector_push(&feeds->samplers, { event, *cpu, -1 })));
 	return NULL;
 }
 
@@ -76,16 +83,29 @@ struct error *feeds_open_samplers(struct feeds *feeds, const struct capture_opti
 					    "use --capture perf");
 	}
 	AUTO(vector_deinit) struct id_list cpus = { 0 };
-	TRY(capture_list_cpus(options, &cpus));
+	TRY(capture_list_cpus_to_be(options, &cpus));
+	/* A process may map its code on a CPU other than those that are sampled. */
+	TRY(capture_list_cpus_to_be(&(struct capture_options){ 0 }, &feeds->side_band.cpus));
+	hotplug_init(&feeds->hotplug, &feeds->side_band.cpus);
 	vector_for_each(event, &feeds->events)
-		TRY(open_sampler(feeds, event, &cpus, capture_is_system_wide(options)));
+		TRY(open_samplers(feeds, event, &cpus, capture_is_system_wide(options)));
+	return NULL;
+}
+
+static struct error *start_sampler(struct sampler *sampler, struct programs *programs)
+{
+	if (sampler->fd < 0)
+		return NULL;
+	int fd = TAKE_FD(sampler->fd);
+	TRY(programs_sample(programs, fd, (uint32_t)sampler->event->id, &sampler->link));
+	sampler->fd = fd;
 	return NULL;
 }
 
 struct error *feeds_start_samplers(struct feeds *feeds, struct programs *programs)
 {
 	vector_for_each(sampler, &feeds->samplers)
-		TRY(programs_sample(programs, TAKE_FD(sampler->fd), sampler->event));
+		TRY(start_sampler(sampler, programs));
 	return NULL;
 }
 
@@ -93,8 +113,6 @@ struct error *feeds_map_side_band(struct feeds *feeds, const struct capture_opti
 				  const struct raw_sink *sink)
 {
 	feeds->heirs = options->no_children ? HEIRS_THREADS : HEIRS_ALL;
-	/* A process may map its code on a CPU other than those that are sampled. */
-	TRY(capture_list_cpus(&(struct capture_options){ 0 }, &feeds->side_band.cpus));
 	perf_feed_add_side_band(&feeds->side_band, FEED_TASKS);
 	/* Each record wakes us: the files of a short process are best opened while it lives. */
 	return perf_feed_map(&feeds->side_band, SIDE_BAND_BYTES, 1, sink);
@@ -130,11 +148,10 @@ static struct error *follow_process(struct feeds *feeds, uint32_t pid, enum perf
 struct error *feeds_follow_named(struct feeds *feeds, const struct capture_options *options,
 				 int cgroup_fd)
 {
-	if (capture_is_system_wide(options))
-		return perf_feed_open(&feeds->side_band,
-				      (struct perf_scope){ cgroup_fd, .cgroup = cgroup_fd >= 0 });
-	if (capture_is_attached(options))
-		event_raise_file_limit();
+	if (capture_is_system_wide(options)) {
+		feeds->cpu_scope = (struct perf_scope){ cgroup_fd, .cgroup = cgroup_fd >= 0 };
+		return perf_feed_open(&feeds->side_band, feeds->cpu_scope);
+	}
 	AUTO(index_map_deinit) struct index_map followed = { 0 };
 	vector_for_each(pid, &options->pids)
 		TRY(follow_process(feeds, *pid, feeds->heirs, &followed));
@@ -148,4 +165,19 @@ struct error *feeds_follow_child(struct feeds *feeds, pid_t child)
 	perf_feed_close(&feeds->side_band);
 	struct perf_scope scope = { child, .from_exec = true, .heirs = feeds->heirs };
 	return perf_feed_open(&feeds->side_band, scope);
+}
+
+struct error *feeds_renew(struct feeds *feeds, struct programs *programs, uint32_t cpu)
+{
+	if (feeds->cpu_scope.pid)
+		TRY(perf_feed_renew(&feeds->side_band, feeds->cpu_scope, cpu));
+	vector_for_each(sampler, &feeds->samplers) {
+		if (sampler->cpu != cpu)
+			continue;
+		dither_release_one(&feeds->dither, TAKE_FD(sampler->fd));
+		programs_unsample(programs, TAKE(sampler->link));
+		TRY(open_sampler(feeds, sampler));
+		TRY(start_sampler(sampler, programs));
+	}
+	return NULL;
 }

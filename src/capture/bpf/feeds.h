@@ -7,11 +7,14 @@
 
 #include "capture/bpf/programs.h"
 #include "capture/perf/feed.h"
+#include "capture/perf/hotplug.h"
 #include "capture/perf/sampling.h"
 
 struct sampler {
-	int fd;
-	uint32_t event;
+	struct event *event;
+	uint32_t cpu;
+	int fd; /* the link's, once there is one; -1 if the CPU has not been online */
+	struct bpf_link *link; /* the programs' */
 };
 
 static inline uint64_t sampler_key(uint32_t event, uint32_t cpu)
@@ -27,6 +30,8 @@ struct feeds {
 	struct dither dither; /* by sampler_key() */
 	struct perf_feed side_band;
 	enum perf_heirs heirs;
+	struct perf_scope cpu_scope; /* where the side band is of whole CPUs; else its pid is 0 */
+	struct hotplug hotplug;
 };
 
 void feeds_deinit(struct feeds *feeds);
@@ -39,10 +44,13 @@ struct error *feeds_start_samplers(struct feeds *feeds, struct programs *program
 /* Maps the side band's rings. The sink must outlive them. */
 struct error *feeds_map_side_band(struct feeds *feeds, const struct capture_options *options,
 				  const struct raw_sink *sink);
-/* Follows whom the options name; `cgroup_fd` is -1 unless that is a cgroup. */
+/* Follows whom the options name. `cgroup_fd` is -1 unless that is a cgroup, and must stay open. */
 struct error *feeds_follow_named(struct feeds *feeds, const struct capture_options *options,
 				 int cgroup_fd);
 /* Follows a child from its exec on, in place of the one before. */
 struct error *feeds_follow_child(struct feeds *feeds, pid_t child);
+
+/* Starts again on a CPU that has come online. */
+struct error *feeds_renew(struct feeds *feeds, struct programs *programs, uint32_t cpu);
 
 #endif

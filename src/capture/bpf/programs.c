@@ -180,7 +180,8 @@ int programs_ring_fd(const struct programs *programs)
 	return bpf_map__fd(programs->watch->maps.ring);
 }
 
-struct error *programs_sample(struct programs *programs, int fd, uint32_t event)
+struct error *programs_sample(struct programs *programs, int fd, uint32_t event,
+			      struct bpf_link **out)
 {
 	AUTO(fd_close) int owned = fd;
 	struct bpf_perf_event_opts options = { .sz = sizeof(options), .bpf_cookie = event };
@@ -190,7 +191,18 @@ struct error *programs_sample(struct programs *programs, int fd, uint32_t event)
 		return error_from_errno(errno, "attaching BPF to a perf event");
 	owned = -1;
 	vector_push(&programs->links, link);
+	*out = link;
 	return NULL;
+}
+
+void programs_unsample(struct programs *programs, struct bpf_link *link)
+{
+	size_t kept = 0;
+	vector_for_each(each, &programs->links)
+		if (*each != link)
+			programs->links.items[kept++] = *each;
+	programs->links.count = kept;
+	bpf_link__destroy(link);
 }
 
 struct error *programs_await_exec(struct programs *programs, pid_t child)

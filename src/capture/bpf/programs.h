@@ -5,6 +5,7 @@
 #include "capture/bpf/protocol.h"
 #include "capture/capture.h"
 
+struct bpf_link;
 struct programs;
 
 /*
@@ -19,7 +20,10 @@ void programs_destroy(struct programs *programs);
 int programs_ring_fd(const struct programs *programs);
 
 /* Has a disabled perf event's samples go through the filter, and enables it. Takes `fd`. */
-struct error *programs_sample(struct programs *programs, int fd, uint32_t event);
+struct error *programs_sample(struct programs *programs, int fd, uint32_t event,
+			      struct bpf_link **out);
+/* Ends one of those early, and closes its event. */
+void programs_unsample(struct programs *programs, struct bpf_link *link);
 
 /* Has a child watched from its next exec. */
 struct error *programs_await_exec(struct programs *programs, pid_t child);

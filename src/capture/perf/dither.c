@@ -60,6 +60,13 @@ void dither_release(struct dither *dither)
 	dither->seed = 0;
 }
 
+void dither_release_one(struct dither *dither, int fd)
+{
+	map_for_each(dithered_clocks, entry, &dither->clocks)
+		if (entry->value.fd == fd)
+			entry->value.fd = -1;
+}
+
 uint64_t dither_weigh(struct dither *dither, uint64_t key, uint64_t period, uint64_t time_ns)
 {
 	/* The event that we opened goes on giving its first period. Its heirs give their own. */

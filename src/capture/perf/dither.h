@@ -35,6 +35,7 @@ void dither_deinit(struct dither *dither);
 void dither_add(struct dither *dither, uint64_t key, const struct event *event, int fd);
 /* Lets go of the descriptors, before they are closed. Late samples can still be weighed. */
 void dither_release(struct dither *dither);
+void dither_release_one(struct dither *dither, int fd);
 
 /* The period that a sample stands for, given the one that the kernel put in it. In time order. */
 uint64_t dither_weigh(struct dither *dither, uint64_t key, uint64_t period, uint64_t time_ns);

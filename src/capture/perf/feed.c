@@ -5,11 +5,13 @@
 #include <sys/ioctl.h>
 #include <time.h>
 
+#include "capture/perf/hotplug.h"
+
 void perf_feed_deinit(struct perf_feed *feed)
 {
 	perf_feed_close(feed);
 	perf_feed_unmap(feed);
-	vector_deinit(&feed->fds);
+	vector_deinit(&feed->opened);
 	vector_deinit(&feed->cpus);
 	dither_deinit(&feed->dither);
 	perf_decoder_deinit(&feed->decoder);
@@ -81,7 +83,9 @@ static struct error *map_ring(struct perf_feed *feed, uint32_t cpu, size_t size,
 	owner.attr.watermark = 1;
 	owner.attr.wakeup_watermark = wake_bytes;
 	int fd = -1;
-	TRY(event_open(&owner, (struct event_place){ getpid(), (int)cpu, -1 }, &fd));
+	struct error *err = event_open(&owner, (struct event_place){ getpid(), (int)cpu, -1 }, &fd);
+	if (err)
+		return hotplug_excuse(err, cpu);
 	struct perf_ring ring;
 	TRY(perf_ring_init(&ring, fd, cpu, size, &feed->decoder, sink));
 	vector_push(&feed->rings, ring);
@@ -150,7 +154,7 @@ static struct error *open_on_cpu(struct perf_feed *feed, struct perf_scope scope
 		struct event_place place = { scope.pid, (int)ring->cpu, fds[event->leader],
 					     scope.cgroup };
 		TRY(event_open(event, place, &fds[i]));
-		vector_push(&feed->fds, fds[i]);
+		vector_push(&feed->opened, { fds[i], ring->cpu });
 		TRY(connect_event(feed, i, fds[i], ring));
 	}
 	return NULL;
@@ -167,23 +171,45 @@ struct error *perf_feed_open(struct perf_feed *feed, struct perf_scope scope)
 		event->attr.inherit_thread = threads_only;
 	}
 	vector_for_each(ring, &feed->rings)
-		TRY(open_on_cpu(feed, scope, ring));
+		TRY(hotplug_excuse(open_on_cpu(feed, scope, ring), ring->cpu));
+	return NULL;
+}
+
+static void close_event(struct perf_feed *feed, int fd)
+{
+	struct {
+		uint64_t value, lost;
+	} counts;
+	ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
+	if (read(fd, &counts, sizeof(counts)) == sizeof(counts))
+		feed->lost += counts.lost;
+	close(fd);
+}
+
+struct error *perf_feed_renew(struct perf_feed *feed, struct perf_scope scope, uint32_t cpu)
+{
+	size_t kept = 0;
+	vector_for_each(event, &feed->opened) {
+		if (event->cpu != cpu) {
+			feed->opened.items[kept++] = *event;
+			continue;
+		}
+		dither_release_one(&feed->dither, event->fd);
+		close_event(feed, event->fd);
+	}
+	feed->opened.count = kept;
+	vector_for_each(ring, &feed->rings)
+		if (ring->cpu == cpu)
+			return hotplug_excuse(open_on_cpu(feed, scope, ring), cpu);
 	return NULL;
 }
 
 void perf_feed_close(struct perf_feed *feed)
 {
 	dither_release(&feed->dither);
-	vector_for_each(fd, &feed->fds) {
-		struct {
-			uint64_t value, lost;
-		} counts;
-		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
-		if (read(*fd, &counts, sizeof(counts)) == sizeof(counts))
-			feed->lost += counts.lost;
-		close(*fd);
-	}
-	feed->fds.count = 0;
+	vector_for_each(event, &feed->opened)
+		close_event(feed, event->fd);
+	feed->opened.count = 0;
 }
 
 uint64_t perf_feed_untold_losses(const struct perf_feed *feed)

@@ -10,6 +10,11 @@
 #include "capture/perf/ring.h"
 #include "event/event.h"
 
+struct feed_event {
+	int fd;
+	uint32_t cpu;
+};
+
 /* Zero it, and fill in the first three fields. It must not move once it is mapped. */
 struct perf_feed {
 	struct event_list events;
@@ -18,7 +23,7 @@ struct perf_feed {
 
 	struct perf_decoder decoder; /* has a layout for each of `events`, once mapped */
 	VECTOR(struct perf_ring) rings;
-	VECTOR(int) fds;
+	VECTOR(struct feed_event) opened;
 	struct dither dither; /* by the ids that samples carry */
 	uint64_t lost; /* as the events that are closed counted it */
 };
@@ -55,6 +60,8 @@ struct perf_scope {
 
 /* Starts the events in a scope. An error keeps its errno: ESRCH if the thread is gone. */
 struct error *perf_feed_open(struct perf_feed *feed, struct perf_scope scope);
+/* For a feed whose one scope is whole CPUs: starts its events again on one that has come online. */
+struct error *perf_feed_renew(struct perf_feed *feed, struct perf_scope scope, uint32_t cpu);
 /* Ends the events in every scope. */
 void perf_feed_close(struct perf_feed *feed);
 

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "capture/perf/hotplug.h"
 #include "capture/perf/poller.h"
 #include "capture/perf/sampling.h"
 #include "capture/perf/sizing.h"
@@ -30,6 +31,7 @@ struct perf_capture {
 	struct raw_sink ring_sink;
 	struct tracker tracker;
 	struct poller poller;
+	struct hotplug hotplug;
 	int epoll_fd, cgroup_fd;
 	uint64_t retry_ns;
 };
@@ -62,11 +64,11 @@ static struct error *plan_feeds(struct perf_capture *perf)
 {
 	struct capture_options *options = &perf->options;
 	struct perf_feed *feeds = perf->feeds;
-	TRY(capture_list_cpus(options, &feeds[ROLE_SAMPLES].cpus));
+	TRY(capture_list_cpus_to_be(options, &feeds[ROLE_SAMPLES].cpus));
 	/* A process may map its code, or wake up, on a CPU other than those that are sampled. */
 	const struct capture_options everywhere = { 0 };
-	TRY(capture_list_cpus(&everywhere, &feeds[ROLE_SWITCHES].cpus));
-	TRY(capture_list_cpus(&everywhere, &feeds[ROLE_TASKS].cpus));
+	TRY(capture_list_cpus_to_be(&everywhere, &feeds[ROLE_SWITCHES].cpus));
+	TRY(capture_list_cpus_to_be(&everywhere, &feeds[ROLE_TASKS].cpus));
 	if (feeds[ROLE_SAMPLES].cpus.count < feeds[ROLE_TASKS].cpus.count)
 		options->no_waits = true;
 
@@ -137,6 +139,7 @@ static void perf_destroy(struct method *method)
 	sampling_deinit(&perf->sampling);
 	vector_deinit(&perf->streams);
 	poller_deinit(&perf->poller);
+	hotplug_deinit(&perf->hotplug);
 	tracker_deinit(&perf->tracker);
 	fd_close(&perf->epoll_fd);
 	fd_close(&perf->cgroup_fd);
@@ -283,15 +286,28 @@ static struct error *attach(struct perf_capture *perf)
 	return NULL;
 }
 
+static struct perf_scope scope_of_cpus(const struct perf_capture *perf)
+{
+	return (struct perf_scope){ .pid = perf->cgroup_fd, .cgroup = perf->cgroup_fd >= 0 };
+}
+
+static struct error *renew_cpu(void *context, uint32_t cpu)
+{
+	struct perf_capture *perf = context;
+	TRY(perf_feed_renew(&perf->feeds[ROLE_TASKS], scope_of_cpus(perf), cpu));
+	TRY(perf_feed_renew(&perf->feeds[ROLE_SWITCHES], scope_of_cpus(perf), cpu));
+	return perf_feed_renew(&perf->feeds[ROLE_SAMPLES], scope_of_cpus(perf), cpu);
+}
+
 /* A process that is heard from before its turn is adopted then, by the tracker. */
 static struct error *watch_everything(struct perf_capture *perf)
 {
-	bool cgroup = perf->cgroup_fd >= 0;
-	TRY(open_feeds(perf, (struct perf_scope){ .pid = perf->cgroup_fd, .cgroup = cgroup }));
+	hotplug_init(&perf->hotplug, &perf->feeds[ROLE_TASKS].cpus);
+	TRY(open_feeds(perf, scope_of_cpus(perf)));
 	if (perf->options.no_waits)
 		return NULL;
 	AUTO(vector_deinit) struct id_list pids = { 0 };
-	if (cgroup)
+	if (perf->cgroup_fd >= 0)
 		capture_list_cgroup(perf->cgroup_fd, &pids);
 	else
 		procfs_list_processes(&pids);
@@ -332,21 +348,6 @@ static struct error *perf_watch(struct method *method, pid_t child)
 	return open_feeds(perf, scope);
 }
 
-static struct error *perf_step(struct method *method, uint64_t deadline_ns, int wake_fd,
-			       bool *woken)
-{
-	struct perf_capture *perf = perf_of(method);
-	bool polls = method->source.switches;
-	uint64_t due_ns = polls ? perf->poller.next_ns : clock_now_ns() + DRAIN_INTERVAL_NS;
-	*woken = capture_poll(perf->epoll_fd, wake_fd,
-			      MIN(deadline_ns, MIN(due_ns, perf->retry_ns)));
-	uint64_t now_ns = streams_catch_up(&perf->streams);
-	perf->retry_ns = tracker_retry_commands(&perf->tracker, now_ns);
-	if (polls && now_ns >= due_ns)
-		poller_poll(&perf->poller);
-	return NULL;
-}
-
 static bool perf_is_idle(const struct method *method)
 {
 	return !perf_of(method)->tracker.named_count;
@@ -373,6 +374,25 @@ static void perf_sync(struct method *method)
 		reread_maps(perf, lost);
 	poller_sweep(&perf->poller);
 	perf->tracker.records_lost &= !lost;
+}
+
+static struct error *perf_step(struct method *method, uint64_t deadline_ns, int wake_fd,
+			       bool *woken)
+{
+	struct perf_capture *perf = perf_of(method);
+	bool polls = method->source.switches;
+	uint64_t due_ns = polls ? perf->poller.next_ns : clock_now_ns() + DRAIN_INTERVAL_NS;
+	*woken = capture_poll(perf->epoll_fd, wake_fd,
+			      MIN(deadline_ns, MIN(due_ns, perf->retry_ns)));
+	uint64_t now_ns = streams_catch_up(&perf->streams);
+	perf->retry_ns = tracker_retry_commands(&perf->tracker, now_ns);
+	if (polls && now_ns >= due_ns)
+		poller_poll(&perf->poller);
+	if (hotplug_poll(&perf->hotplug, perf->sink, renew_cpu, perf)) {
+		perf->tracker.records_lost = true;
+		perf_sync(method);
+	}
+	return NULL;
 }
 
 static void perf_stop(struct method *method)
