@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 struct error *fd_write_all(int fd, const void *bytes, size_t size)
 {
@@ -134,6 +135,16 @@ struct error *file_create_spool(int *fd)
 		return file_create_anonymous(fd);
 	*fd = created;
 	return NULL;
+}
+
+int path_standard_fd(const char *path)
+{
+	struct stat named, held;
+	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+		if (stat(path, &named) == 0 && fstat(fd, &held) == 0 &&
+		    named.st_dev == held.st_dev && named.st_ino == held.st_ino)
+			return fd;
+	return -1;
 }
 
 const char *path_base_name(const char *path)

@@ -41,6 +41,12 @@ struct error *file_create_anonymous(int *fd);
 /* The same for what may grow large: on disk, in $TMPDIR or /var/tmp, wherever that is possible. */
 struct error *file_create_spool(int *fd);
 
+/*
+ * The descriptor of our standard output or error, if `path` leads to that file as /dev/stdout does;
+ * else -1. Such a file must be written through the descriptor, and never replaced.
+ */
+int path_standard_fd(const char *path);
+
 /* What follows the last slash. */
 const char *path_base_name(const char *path);
 /* `name` in the folder of `path`, unless it is absolute. The caller frees it. */

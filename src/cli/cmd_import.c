@@ -62,7 +62,7 @@ static const struct cli_option options[] = {
 	{ 'i', "input", "FILE", parse_text, FIELD(load.path),
 	  "The file or folder to read, if not given alone; - is standard input (default perf.data)" },
 	{ 'o', "output", "FILE", parse_text, FIELD(output),
-	  "Where to save the recording (default hotwait.data)" },
+	  "Where to save the recording; - is standard output (default hotwait.data)" },
 	{ 0, "symfs", "DIR", parse_text, FIELD(load.symfs), "Look for binaries under this folder" },
 	{ 'f', "force", NULL, parse_flag, FIELD(load.force), "Read a file that another user owns" },
 	{ 'q', "quiet", NULL, parse_flag, FIELD(quiet), "Print only warnings and errors" },

@@ -109,15 +109,9 @@ static struct error *complete(struct arguments *arguments, char **operands)
 static struct error *open_output(struct arguments *arguments, struct output_file *file)
 {
 	const char *path = arguments->output;
-	if (!arguments->append)
-		TRY(output_file_open(file, path));
-	bool is_live = file->draft.path && arguments->interval_ms && !arguments->json;
-	if (is_live) {
-		TRY(output_file_commit(file));
-		output_file_close(file);
-	}
-	if (is_live || arguments->append)
-		TRY(output_file_append(file, path));
+	TRY(arguments->append ? output_file_append(file, path) : output_file_open(file, path));
+	if (arguments->interval_ms && !arguments->json)
+		TRY(output_file_publish(file));
 	arguments->stream = path || arguments->json ? file->stream : stderr;
 	return NULL;
 }

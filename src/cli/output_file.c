@@ -47,7 +47,30 @@ static struct error *open_draft(struct output_file *file, mode_t mode)
 	return open_stream(file, fcntl(file->draft.fd, F_DUPFD_CLOEXEC, 0));
 }
 
-struct error *output_file_open(struct output_file *file, const char *path)
+/* A regular file that is there, or none. */
+static struct error *open_regular(struct output_file *file, const struct write_target *target,
+				  bool appending)
+{
+	int flags = O_WRONLY | O_APPEND;
+	if (target->fd < 0 && appending)
+		return open_stream(file,
+				   open(target->path, flags | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+	if (target->fd < 0)
+		return open_draft(file, new_file_mode());
+	if (is_recording(target))
+		return error_advise(
+			error_create("%s is a recording, and would be lost", file->path),
+			"Give -o another name; -i names the recording to read.");
+	if (appending)
+		return open_stream(file, fd_reopen(target->fd, flags));
+	if (access(target->path, W_OK))
+		return cannot_write(errno, file->path);
+	/* Another user does not get to choose who may read what we write. */
+	bool keeps_mode = user_is_trusted(target->status.st_uid);
+	return open_draft(file, keeps_mode ? target->status.st_mode & 0777 : new_file_mode());
+}
+
+static struct error *open_path(struct output_file *file, const char *path, bool appending)
 {
 	*file = (struct output_file){ 0 };
 	if (!path || text_equal(path, "-")) {
@@ -56,35 +79,37 @@ struct error *output_file_open(struct output_file *file, const char *path)
 	}
 	if (!*path)
 		return error_usage("-o needs the name of a file");
+	int standard_fd = path_standard_fd(path);
+	if (standard_fd >= 0) {
+		file->path = string_copy(path);
+		return open_stream(file, fcntl(standard_fd, F_DUPFD_CLOEXEC, 0));
+	}
 
 	AUTO(write_target_deinit) struct write_target target = { 0 };
 	TRY(write_target_init(&target, path));
 	/* A link stays a link, unless it leads nowhere. */
 	file->path = string_copy(target.fd < 0 ? path : target.path);
-	if (target.fd < 0)
-		return open_draft(file, new_file_mode());
-	if (!S_ISREG(target.status.st_mode))
+	if (target.fd >= 0 && !S_ISREG(target.status.st_mode))
 		return open_stream(file, fd_reopen(target.fd, O_WRONLY));
-	if (is_recording(&target))
-		return error_advise(error_create("%s is a recording, and would be lost", path),
-				    "Give -o another name; -i names the recording to read.");
-	if (access(target.path, W_OK))
-		return cannot_write(errno, path);
-	/* Another user does not get to choose who may read what we write. */
-	return open_draft(file, user_is_trusted(target.status.st_uid) ?
-					target.status.st_mode & 0777 :
-					new_file_mode());
+	return open_regular(file, &target, appending);
+}
+
+struct error *output_file_open(struct output_file *file, const char *path)
+{
+	return open_path(file, path, false);
 }
 
 struct error *output_file_append(struct output_file *file, const char *path)
 {
-	*file = (struct output_file){ .path = string_copy(path) };
-	AUTO(write_target_deinit) struct write_target target = { 0 };
-	TRY(write_target_init(&target, path));
-	int flags = O_WRONLY | O_APPEND;
-	return open_stream(file, target.fd >= 0 ? fd_reopen(target.fd, flags) :
-						  open(target.path,
-						       flags | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+	return open_path(file, path, true);
+}
+
+struct error *output_file_publish(struct output_file *file)
+{
+	if (file->draft.path)
+		TRY(draft_publish(&file->draft, NULL));
+	draft_deinit(&file->draft);
+	return NULL;
 }
 
 struct error *output_file_commit(struct output_file *file)
@@ -94,7 +119,7 @@ struct error *output_file_commit(struct output_file *file)
 		return failed ? error_from_errno(errno, "writing to standard output") : NULL;
 	if (failed || fclose(TAKE(file->stream)))
 		return cannot_write(errno, file->path);
-	return file->draft.path ? draft_publish(&file->draft, NULL) : NULL;
+	return output_file_publish(file);
 }
 
 void output_file_close(struct output_file *file)

@@ -17,6 +17,8 @@ struct output_file {
 struct error *output_file_open(struct output_file *file, const char *path);
 /* Adds to the end of a file, in place. */
 struct error *output_file_append(struct output_file *file, const char *path);
+/* Gives the file its name at once, for what is to be read while it is written. */
+struct error *output_file_publish(struct output_file *file);
 /* Reports any write that failed, and otherwise gives the file its name. */
 struct error *output_file_commit(struct output_file *file);
 /* Removes a file that was not committed. Also accepts a zeroed one. */

@@ -17,18 +17,28 @@ static struct error *cannot_write(int errnum, const char *path)
 	return advise(error_from_errno(errnum, "cannot write %s", path));
 }
 
+/* Takes `fd`, which may be -1 with errno set. */
+static struct error *copy_to_stream(struct destination *destination, int fd)
+{
+	destination->stream_fd = fd;
+	if (fd < 0)
+		return cannot_write(errno, destination->path);
+	if (isatty(fd))
+		return advise(error_usage("a recording is binary, and this is a terminal"));
+	return file_create_anonymous(&destination->fd);
+}
+
 struct error *destination_init(struct destination *destination, const char *path)
 {
 	*destination = (struct destination){ .path = path, .fd = -1, .stream_fd = -1 };
+	int standard_fd = text_equal(path, "-") ? STDOUT_FILENO : path_standard_fd(path);
+	if (standard_fd >= 0)
+		return copy_to_stream(destination, fcntl(standard_fd, F_DUPFD_CLOEXEC, 0));
 	/* Another user's link or FIFO is set aside like any old file, and never opened. */
 	AUTO(write_target_deinit) struct write_target target = { 0 };
 	if (!error_discard(write_target_init(&target, path)) && target.fd >= 0 &&
-	    !S_ISREG(target.status.st_mode)) {
-		destination->stream_fd = fd_reopen(target.fd, O_WRONLY);
-		if (destination->stream_fd < 0)
-			return cannot_write(errno, path);
-		return file_create_anonymous(&destination->fd);
-	}
+	    !S_ISREG(target.status.st_mode))
+		return copy_to_stream(destination, fd_reopen(target.fd, O_WRONLY));
 	TRY(advise(draft_init(&destination->draft, path)));
 	destination->fd = destination->draft.fd;
 	return NULL;

@@ -15,6 +15,7 @@ struct destination {
 	bool published, kept_previous;
 };
 
+/* A `path` of "-" is standard output. */
 struct error *destination_init(struct destination *destination, const char *path);
 /* Removes a file that was never published. Also accepts a zeroed one. */
 void destination_deinit(struct destination *destination);

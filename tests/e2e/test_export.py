@@ -102,7 +102,21 @@ class Files(exports.InventedCase):
     def test_a_recording_is_never_replaced(self):
         before = (self.dir / "hotwait.data").read_bytes()
         self.hotwait("export", "--format", "svg", "-o", "hotwait.data", status=1)
+        self.hotwait("stat", "--append", "-o", "hotwait.data", "true", status=125)
         self.assertEqual((self.dir / "hotwait.data").read_bytes(), before)
+
+    def test_a_name_for_standard_output_is_written_through_and_left_in_place(self):
+        (self.dir / "out").symlink_to("/proc/self/fd/1")
+        recording = (self.dir / "hotwait.data").read_bytes()
+        for words, expected in ((("export", "--format", "folded", "-o", "out"),
+                                 self.export("folded")),
+                                (("import", "hotwait.data", "-o", "out"), recording),
+                                (("import", "hotwait.data", "-o", "-"), recording)):
+            (self.dir / "log").write_bytes(b"earlier")
+            with open(self.dir / "log", "ab") as log:
+                self.hotwait(*words, capture_output=False, stdout=log, stderr=subprocess.PIPE)
+            self.assertEqual((self.dir / "log").read_bytes(), b"earlier" + expected, words)
+            self.assertTrue((self.dir / "out").is_symlink())
 
     def test_binary_formats_refuse_a_terminal(self):
         leader, follower = pty.openpty()

@@ -131,6 +131,15 @@ class Running(Case):
             self.hotwait("stat", form, "sh", "-c", "exit 7", status=7, capture_output=False,
                          stdout=writer, stderr=writer)
 
+    def test_intervals_reach_their_file_at_once_and_may_be_appended(self):
+        words = ("stat", "-x,", "-e", "task-clock", "-o", "counts")
+        self.hotwait(*words, "-I", 10, "sh", "-c", "until [ -s counts ]; do sleep 0.01; done")
+        before = (self.dir / "counts").read_text()
+        self.hotwait(*words, "--append", "true")
+        self.assertRegex((self.dir / "counts").read_text().removeprefix(before),
+                         r"\A[^\n]*task-clock[^\n]*\n\Z")
+        self.assertTrue((self.dir / "counts").read_text().startswith(before))
+
     def test_the_duration_ends_the_program(self):
         began = time.monotonic()
         self.assertGreaterEqual(stat(self, "--duration", "50ms", "sleep", 100)["wall_ns"], 50e6)
