@@ -11,6 +11,7 @@ static void name_functions(const struct query *query, struct path *path)
 {
 	AUTO(index_map_deinit) struct index_map counts = { 0 };
 	AUTO(mem_free) uint32_t *most = mem_alloc(path->count, sizeof(*most));
+	AUTO(mem_free) uint32_t *all = mem_alloc(path->count, sizeof(*all));
 	AUTO(query_reader_deinit) struct query_reader reader;
 	query_reader_init(&reader, query);
 	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
@@ -23,11 +24,15 @@ static void name_functions(const struct query *query, struct path *path)
 		uint32_t index = (uint32_t)(step - path->items);
 		uint32_t function = stack_site(&query->functions, sample->stack).function;
 		uint32_t count = ++*index_map_insert(&counts, key_pair(index, function), NULL);
+		all[index]++;
 		if (count > most[index]) {
 			most[index] = count;
 			step->function = function;
 		}
 	}
+	for (size_t i = 0; i < path->count; i++)
+		if (all[i] && most[i] <= all[i] / 2)
+			path->items[i].function = FUNCTION_UNKNOWN;
 }
 
 /* Walks each thread's renames, which `next` chains, to the one that holds at a moment. */
