@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -26,8 +27,23 @@ struct child_report {
 	int exec_errno;
 };
 
+/*
+ * The thread that creates the child, which until its exec runs in our memory and on that thread's
+ * stack. A forked child's exec would free a copy of all our memory, on the program's clock.
+ */
+struct launcher {
+	struct target_options options;
+	struct target_origin origin;
+	char **environment;
+	int our_fd, child_fd;
+	pthread_t thread;
+	bool started;
+	sem_t dismissed;
+};
+
 struct target {
 	pid_t pid;
+	struct launcher launcher;
 	char *command;
 	int control_fd; /* open until the child is released */
 	int exit_fd;
@@ -96,10 +112,12 @@ static void redirect(int from, int to)
 }
 
 /* We may have threads, so nothing here may allocate or take a lock. */
-static _Noreturn void child_main(const struct target_options *options,
-				 const struct target_origin *origin, char **environment,
-				 int control_fd)
+static _Noreturn void child_main(const struct launcher *launcher)
 {
+	const struct target_options *options = &launcher->options;
+	int control_fd = launcher->child_fd;
+	close(launcher->our_fd);
+	send(control_fd, &(pid_t){ getpid() }, sizeof(pid_t), MSG_NOSIGNAL);
 	char go = 0;
 	if (recv(control_fd, &go, 1, 0) != 1)
 		_exit(TARGET_NOT_RUNNABLE);
@@ -107,14 +125,14 @@ static _Noreturn void child_main(const struct target_options *options,
 	redirect(options->stdout_fd, STDOUT_FILENO);
 	redirect(options->stderr_fd, STDERR_FILENO);
 	stagger(options->stagger_ns);
-	restore_origin(origin);
+	restore_origin(&launcher->origin);
 
 	struct child_report report;
 	memset(&report, 0, sizeof(report));
 	getrusage(RUSAGE_SELF, &report.usage);
 	report.time_ns = clock_now_ns();
 	send(control_fd, &report, sizeof(report), MSG_NOSIGNAL);
-	execvpe(options->argv[0], options->argv, environment);
+	execvpe(options->argv[0], options->argv, launcher->environment);
 	report.exec_errno = errno;
 	send(control_fd, &report, sizeof(report), MSG_NOSIGNAL);
 	_exit(report.exec_errno == ENOENT ? TARGET_NOT_FOUND : TARGET_NOT_RUNNABLE);
@@ -177,25 +195,53 @@ static struct error *open_exit_fd(struct target *target, bool by_thread)
 	return NULL;
 }
 
-static struct error *fork_child(struct target *target, const struct target_options *options,
-				const struct target_origin *origin)
+/* The child sends its pid. If there is none, this sends the negated errno in its place. */
+static void *launch(void *context)
+{
+	struct launcher *launcher = context;
+	// NOLINTBEGIN(*vfork,*Vfork): it stops only this thread, and the child writes nothing of
+	// ours
+	pid_t pid = launcher->options.measures_memory ? fork() : vfork();
+	if (pid == 0)
+		child_main(launcher);
+	// NOLINTEND(*vfork,*Vfork)
+	if (pid < 0)
+		send(launcher->child_fd, &(pid_t){ -errno }, sizeof(pid_t), MSG_NOSIGNAL);
+	/* To PR_SET_PDEATHSIG, the end of this thread is the death of the parent. */
+	TEMP_FAILURE_RETRY(sem_wait(&launcher->dismissed));
+	return NULL;
+}
+
+static struct error *start_child(struct target *target)
 {
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
 		return error_from_errno(errno, "starting %s", target->command);
 	AUTO(fd_close) int ours = ends[0];
 	AUTO(fd_close) int theirs = ends[1];
-	AUTO(mem_free) char **environment = environment_with(options->environment);
-
-	target->pid = fork();
-	if (target->pid < 0)
-		return error_from_errno(errno, "starting %s", target->command);
-	if (target->pid == 0) {
-		close(ours);
-		child_main(options, origin, environment, theirs);
-	}
+	struct launcher *launcher = &target->launcher;
+	launcher->our_fd = ours;
+	launcher->child_fd = theirs;
+	sem_init(&launcher->dismissed, 0, 0);
+	pid_t pid = -pthread_create(&launcher->thread, NULL, launch, launcher);
+	launcher->started = pid == 0;
+	if (launcher->started && TEMP_FAILURE_RETRY(recv(ours, &pid, sizeof(pid), 0)) < 0)
+		pid = -errno;
+	if (pid <= 0)
+		return error_from_errno(-pid, "starting %s", target->command);
+	target->pid = pid;
 	target->control_fd = TAKE_FD(ours);
-	return open_exit_fd(target, options->times_exit);
+	return open_exit_fd(target, launcher->options.times_exit);
+}
+
+/* The child must have ended or made its exec. */
+static void launcher_deinit(struct launcher *launcher)
+{
+	if (launcher->started) {
+		sem_post(&launcher->dismissed);
+		pthread_join(launcher->thread, NULL);
+	}
+	free(launcher->environment);
 }
 
 struct error *target_create(const struct target_options *options, struct target **out)
@@ -214,12 +260,16 @@ struct error *target_create(const struct target_options *options, struct target 
 	AUTO(target_release) struct target *target = NEW(struct target);
 	target->command = string_copy(options->argv[0]);
 	target->control_fd = target->exit_fd = -1;
+	target->launcher =
+		(struct launcher){ .options = *options,
+				   .origin = origin,
+				   .environment = environment_with(options->environment) };
 
-	/* Our handlers must run neither in the child nor in the watcher. */
+	/* Our handlers must run neither in the child nor in our threads. */
 	sigset_t all, before;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	struct error *err = fork_child(target, options, &origin);
+	struct error *err = start_child(target);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (!err)
 		*out = TAKE(target);
@@ -238,6 +288,7 @@ void target_destroy(struct target *target)
 		kill(target->pid, SIGKILL);
 		TEMP_FAILURE_RETRY(waitpid(target->pid, NULL, 0));
 	}
+	launcher_deinit(&target->launcher);
 	fd_close(&target->control_fd);
 	fd_close(&target->exit_fd);
 	free(target->command);

@@ -39,6 +39,7 @@ struct target_options {
 	uint64_t stagger_ns;
 	bool times_exit; /* a thread notes the moment of its exit, however busy the caller is then
 			  */
+	bool measures_memory; /* without it, `ru_maxrss` is at least our own */
 };
 
 struct target_result {
@@ -66,6 +67,7 @@ static inline uint64_t target_switches(const struct target_result *result)
 
 struct target;
 
+/* Borrows what `options` points to, but for `origin`, until target_run() has returned. */
 struct error *target_create(const struct target_options *options, struct target **out);
 /* Ends a target that was never released. One that runs is left running. */
 void target_destroy(struct target *target);

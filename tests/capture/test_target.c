@@ -68,6 +68,27 @@ TEST(one_that_is_never_run_is_ended)
 	assert_int_equal(kill(pid, 0), -1);
 }
 
+/* Only a child that has no copy of our memory sees what we change after creating it. */
+static int status_after_a_change(bool measures_memory)
+{
+	char script[] = "exit 1";
+	struct target_options options = { SHELL(script), .measures_memory = measures_memory };
+	AUTO(target_release) struct target *target = NULL;
+	assert_ok(target_create(&options, &target));
+	script[5] = '2';
+	assert_ok(target_run(target));
+	struct target_result result;
+	assert_ok(target_wait(target, &result));
+	return result.exit_status;
+}
+
+TEST(its_exec_has_no_copy_of_our_memory_to_free)
+{
+	assert_int_equal(status_after_a_change(false), 2);
+	assert_int_equal(status_after_a_change(true), 1);
+}
+
 RUN_TESTS(cmocka_unit_test(the_status_is_a_shells),
 	  cmocka_unit_test(it_gets_what_we_were_given_and_not_what_we_changed),
+	  cmocka_unit_test(its_exec_has_no_copy_of_our_memory_to_free),
 	  cmocka_unit_test(one_that_is_never_run_is_ended))

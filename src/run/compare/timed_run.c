@@ -8,6 +8,7 @@ struct error *timed_run_make(struct timed_run *run, char *const *command, const 
 {
 	struct recording_options options = { .command = command, .interrupts = interrupts };
 	struct target_options settings = recording_target_options(&options, stdio);
+	settings.measures_memory = true;
 	AUTO(target_release) struct target *target = NULL;
 	TRY(target_create(&settings, &target));
 
