@@ -1,30 +1,66 @@
 #!/usr/bin/env bash
-# fuzz.sh BUILD SECONDS [TARGET...]: runs each target of tests/fuzz, or those, for so long.
+# fuzz.sh BUILD SECONDS [TARGET...]: runs each target of tests/fuzz, or those, for so long, and says
+# how many of its parser's lines its corpus reaches. With 0 seconds it only says that.
 # What they learn and what they find stays in BUILD-fuzz/corpus and BUILD-fuzz/found.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
-
-build=$1 folder=$1-fuzz seconds=$2
-targets=("${@:3}")
-((${#targets[@]})) || targets=(archive binary events perf_data recording symbol_files unwind)
-
-BUILD=$(realpath "$build")
 # shellcheck source=tests/fuzz/seeds/make.sh
 . tests/fuzz/seeds/make.sh
 
-CC=clang scripts/configure.sh "$folder" -Db_sanitize=address,undefined -Db_lundef=false \
-	-Doptimization=1 -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
-ninja -C "$folder" fuzzers
-mkdir -p "$folder/found"
-for target in "${targets[@]}"; do
-	corpus=$folder/corpus/$target
+BUILD=$(realpath "$1")
+folder=$1-fuzz counting=$1-fuzz-coverage seconds=$2
+targets=("${@:3}")
+
+# The sources that each target is about, as a pattern under src/.
+declare -A parsers=(
+	[archive]='load/(archive|tar_reader)'
+	[binary]='symbol/(binary|elf_image|inflate|symbol_table|plt|go_lines|dwarf_.*)'
+	[events]='event/(parse|resolve|pmu|generic|cpus|tracepoint)'
+	[perf_data]='capture/(perfdata/.*|perf/decode)'
+	[recording]='profile/(chunk|profile|samples|table)'
+	[symbol_files]='symbol/(jit|jit_name|kallsyms)'
+	[unwind]='unwind/.*'
+)
+((${#targets[@]})) || mapfile -t targets < <(printf '%s\n' "${!parsers[@]}" | sort)
+
+# build FOLDER [MESON OPTIONS]
+build() {
+	CC=clang scripts/configure.sh "$@" -Db_lundef=false
+	ninja -C "$1" fuzzers
+}
+
+fuzz() {
+	local corpus=$folder/corpus/$1 limits=(-max_total_time="$seconds" -timeout=20)
 	if [[ ! -d $corpus ]]; then
-		mkdir -p "$corpus"
-		"seed_$target" "$corpus" &>/dev/null || true
+		mkdir -p "$corpus" "$folder/found"
+		"seed_$1" "$corpus" &>/dev/null || true
 	fi
-	say "fuzzing $target"
-	limits=()
-	[[ $target != events ]] || limits=(-max_len=512)
-	"$folder/tests/fuzz/fuzz_$target" "${limits[@]}" -max_total_time="$seconds" -timeout=20 \
-		-verbosity=0 -print_final_stats=1 -artifact_prefix="$folder/found/$target-" "$corpus"
+	[[ $1 != events ]] || limits+=(-max_len=512)
+	say "fuzzing $1"
+	"$folder/tests/fuzz/fuzz_$1" "${limits[@]}" -verbosity=0 -print_final_stats=1 \
+		-artifact_prefix="$folder/found/$1-" "$corpus"
+}
+
+report_coverage() {
+	local program=$counting/tests/fuzz/fuzz_$1 counts=$counting/$1
+	LLVM_PROFILE_FILE=$counts.raw "$program" -runs=0 "$folder/corpus/$1" &>"$counts.log"
+	llvm-profdata merge -o "$counts.counts" "$counts.raw"
+	llvm-cov export -format=lcov -summary-only -instr-profile="$counts.counts" "$program" |
+		awk -F: -v target="$1" -v wanted="src/${parsers[$1]}[.]c$" '
+			$1 == "SF" { counted = $2 ~ wanted }
+			counted { sum[$1] += $2 }
+			END { printf "%s: %d of %d lines\n", target, sum["LH"], sum["LF"] }'
+}
+
+if ((seconds)); then
+	build "$folder" -Db_sanitize=address,undefined -Doptimization=1 \
+		-Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
+	for target in "${targets[@]}"; do
+		fuzz "$target"
+	done
+fi
+build "$counting" -Doptimization=0 -Dc_link_args=-fprofile-instr-generate \
+	-Dc_args='-fsanitize=fuzzer-no-link -fprofile-instr-generate -fcoverage-mapping'
+for target in "${targets[@]}"; do
+	report_coverage "$target"
 done

@@ -1,4 +1,5 @@
 /* An ELF file's names: its symbols, its PLT, Go's line table, and DWARF. */
+#include "base/folder.h"
 #include "fuzz.h"
 #include "symbol/symbolizer.h"
 
@@ -28,10 +29,19 @@ void fuzz_binary(const uint8_t *data, size_t size)
 	AUTO(binary_release) struct binary *binary = NULL;
 	if (error_discard(binary_open_memory(data, size, "input", &binary)))
 		return;
-	/* No path leads anywhere from a root that is no folder. */
-	AUTO(fd_close) int root_fd = fuzz_file("", 0);
+	/* Its root is empty, unless it also serves as its own package of split DWARF. */
+	AUTO(private_folder_deinit) struct private_folder root = { 0 };
+	AUTO(fd_close) int fd = -1;
+	struct binary_bytes index;
+	if (!binary_section(binary, ".debug_cu_index", &index))
+		fd = fuzz_file("", 0);
+	else if (error_discard(private_folder_init(&root)				   ?:
+				       folder_create_file(root.fd, "input.dwp", 0600, &fd) ?:
+				       fd_write_all(fd, data, size)))
+		abort();
 	AUTO(symbolizer_release) struct symbolizer *symbolizer = symbolizer_create(
-		binary, &(struct debug_search){ .path = "/input", .root_fd = root_fd });
+		binary,
+		&(struct debug_search){ .path = "/input", .root_fd = root.path ? root.fd : fd });
 	symbolizer_status(symbolizer);
 	uint64_t address, state = 0;
 	symbolizer_find(symbolizer, "main", &address);

@@ -86,12 +86,33 @@ static struct error *(*const outputs[])(FILE *, const struct query *) = {
 	show_path,    compare_with_itself, join_with_itself,
 };
 
-static struct error *show(int fd, size_t choice)
+/* Each bit adds something that the recording has to the filter. */
+static void narrow(const struct profile *profile, uint8_t bits, struct query_filter *filter)
+{
+	filter->no_inline = bits & 1;
+	filter->all_events = bits & 2;
+	if (bits & 4)
+		filter->time = (struct time_range){ profile->recording.end_ns / 4,
+						    profile->recording.end_ns / 2 };
+	if (bits & 8)
+		vector_push(&filter->tids, vector_last(&profile->threads)->tid);
+	if (bits & 16)
+		vector_push(&filter->dsos, string_copy(profile_string(
+						   profile, vector_last(&profile->objects)->name)));
+	if (bits & 32)
+		vector_push(&filter->symbols,
+			    string_copy(profile_string(profile,
+						       vector_last(&profile->functions)->name)));
+}
+
+static struct error *show(int fd, size_t choice, uint8_t filter_bits)
 {
 	AUTO(profile_release) struct profile *profile = NULL;
 	TRY(profile_open(fd, &profile));
+	AUTO(query_filter_deinit) struct query_filter filter = { .view = choice % VIEW_COUNT };
+	narrow(profile, filter_bits, &filter);
 	AUTO(query_release) struct query *query = NULL;
-	TRY(query_create(profile, &(struct query_filter){ .view = choice % VIEW_COUNT }, &query));
+	TRY(query_create(profile, &filter, &query));
 
 	size_t format_count = 0;
 	while (export_formats[format_count].name)
@@ -107,5 +128,7 @@ static struct error *show(int fd, size_t choice)
 void fuzz_recording(const uint8_t *data, size_t size)
 {
 	AUTO(fd_close) int fd = fuzz_file(data, size);
-	error_discard(show(fd, size > FUZZ_OUTPUT_OFFSET ? data[FUZZ_OUTPUT_OFFSET] : 0));
+	bool has_header = size > FUZZ_OUTPUT_OFFSET;
+	error_discard(show(fd, has_header ? data[FUZZ_OUTPUT_OFFSET] : 0,
+			   has_header ? data[FUZZ_FILTER_OFFSET] : 0));
 }

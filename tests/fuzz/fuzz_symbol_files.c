@@ -34,6 +34,9 @@ void fuzz_symbol_files(const uint8_t *data, size_t size)
 		kallsyms_resolve(kallsyms, address, &symbol);
 		kallsyms_resolve_data(kallsyms, address, &symbol);
 	}
+	AUTO(mem_free) char *text = string_copy_n((const char *)data, size);
+	AUTO(string_table_deinit) struct string_table strings = { 0 };
+	kernel_symbol_parse(text, 0x1000, &strings, &symbol);
 	uint64_t start;
 	if (kallsyms_find(kallsyms, "_text", &start))
 		kallsyms_move_kernel(kallsyms, -start);

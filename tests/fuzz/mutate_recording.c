@@ -31,6 +31,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t limit, unsigne
 		return LLVMFuzzerMutate(data, size, limit);
 	if (fuzz_random(&state) % 2)
 		data[FUZZ_OUTPUT_OFFSET] = (uint8_t)fuzz_random(&state);
+	if (fuzz_random(&state) % 8 == 0)
+		data[FUZZ_FILTER_OFFSET] = (uint8_t)fuzz_random(&state);
 	struct buffer *payload = &chunk.payload;
 	vector_reserve(payload, payload->count + GROWTH_MAX);
 	payload->count =

@@ -49,6 +49,20 @@ int main(void)
 	return (int)indirect(1) + 1;
 }
 
+#if defined(__x86_64__) && defined(__PIC__)
+/* What only people write: rules that are DWARF expressions, and the return from a signal handler.
+ */
+__asm__(".text\n.cfi_startproc\n"
+	/* The CFA: breg7 8, dup, deref, lit1, rot, swap, over, pick 1, ge, bra +1, nop, drop, drop
+	 */
+	".cfi_escape 0x0f, 17, 0x77, 8, 0x12, 0x06, 0x31, 0x17, 0x16, 0x14, 0x15, 1, 0x2a, 0x28, 1, 0, 0x96, 0x13, 0x13\n"
+	/* rbp: const1u 8, minus; rbx: const2s 3, lit2, mul, lit5, div */
+	".cfi_escape 0x10, 6, 3, 0x08, 8, 0x1c, 0x16, 3, 7, 0x0b, 3, 0, 0x32, 0x1e, 0x35, 0x1b\n"
+	".fill 64, 1, 0x90\n.cfi_endproc\n"
+	".rept 8\n.cfi_startproc\n.cfi_signal_frame\nmov $15, %rax\nsyscall\n.cfi_endproc\n.endr\n"
+	".rept 8\nmov $15, %rax\nsyscall\n.endr");
+#endif
+
 #ifdef GO
 /* pcHeader, functab and _func of Go 1.20's runtime. */
 struct function {

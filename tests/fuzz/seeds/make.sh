@@ -64,6 +64,7 @@ seed_symbol_files() {
 		printf '0000000000001000 T _text\n0000000000002000 t _RNvC1a1f\t[module]\n'
 		head -20 /proc/kallsyms
 	} >"$1/kallsyms"
+	echo -n 'probe+0x1f/0x80 [module]' >"$1/printed"
 	local work
 	work=$(mktemp -d)
 	gcc -O2 -pthread -o "$work/jit" tests/programs/jit.c
@@ -94,6 +95,20 @@ seed_unwind() {
 	done
 }
 
+# with_own_package FILE FLAG: a library that holds the sections of its own dwp file.
+with_own_package() {
+	local name
+	clang -O2 -fPIC -c "$2" -gsplit-dwarf -ffunction-sections -o "$1.o" tests/fuzz/seeds/library.c
+	clang -shared -nostdlib -fuse-ld=lld -Wl,-z,norelro,-z,max-page-size=16 -o "$1" "$1.o"
+	llvm-dwp -o "$1.dwp" "$1.dwo"
+	for name in .debug_{{info,abbrev,str,str_offsets,rnglists}.dwo,cu_index}; do
+		objcopy --dump-section "$name=$1.part" "$1.dwp" "$1.o"
+		[[ ! -f $1.part ]] || objcopy --add-section "$name=$1.part" "$1"
+		rm -f "$1.part"
+	done
+	rm -f "$1".{o,dwo,dwp}
+}
+
 seed_binary() {
 	local target flags
 	for target in x86_64-linux-gnu i686-linux-gnu aarch64{,_be}-linux-gnu thumbv7-linux-gnueabihf; do
@@ -107,6 +122,9 @@ seed_binary() {
 			-o "$1/gcc${flags// /}" tests/fuzz/seeds/library.c
 	done
 	rm -f "$1"/*.dwo
+	for flags in -gdwarf-4 -gdwarf-5; do
+		with_own_package "$1/split$flags" "$flags"
+	done
 	cp "$1/x86_64-linux-gnu" "$1/linked"
 	xz -k "$1/linked"
 	objcopy -S --add-gnu-debuglink="$1/x86_64-linux-gnu" --add-section .gnu_debugdata="$1/linked.xz" "$1/linked"
