@@ -62,6 +62,13 @@ static void write_interval(struct recorder *recorder, struct thread *thread)
 	recorder->switch_count += interval.switches;
 }
 
+/* One that ran for less than a period could go unsampled anywhere, unless it began a rerun. */
+static bool is_evenly_sampled(const struct recorder *recorder, const struct thread *thread)
+{
+	return thread->written.ns[STATE_RUNNING] > recorder->clock_period_ns ||
+	       (thread->row.run && (thread->row.flags & THREAD_LAUNCHED));
+}
+
 /* Notes how far the thread's samples fall short of its running time, or exceed it. */
 static void note_shortfall(struct recorder *recorder, struct thread *thread, uint64_t spared_ns)
 {
@@ -69,9 +76,8 @@ static void note_shortfall(struct recorder *recorder, struct thread *thread, uin
 	if (running_ns > thread->sampled_ns + spared_ns) {
 		struct shortfall shortfall = {
 			.filler = thread_sample(thread, STATE_RUNNING, thread->written_to_ns),
-			/* A thread that ran for less than a period could go unsampled anywhere. */
 			.in_kernel = recorder->options.source->kernel_hidden &&
-				     running_ns > recorder->clock_period_ns,
+				     is_evenly_sampled(recorder, thread),
 		};
 		shortfall.filler.weight = running_ns - spared_ns - thread->sampled_ns;
 		thread->sampled_ns += shortfall.filler.weight;

@@ -163,6 +163,13 @@ class PerfUnprivileged(Case):
     method = "perf"
     unprivileged = True
 
+    def test_what_repeats_of_a_short_program_cannot_sample_is_the_kernel(self):
+        self.record("-q", "--repeat", 200, "true")
+        if "kernel-hidden" not in self.finding_ids():
+            self.skipTest("ordinary users may sample the kernel here")
+        stacks = self.folded()
+        self.assertGreater(stacks.under("[kernel]"), stacks.under("[unsampled]"))
+
     def test_rings_shrink_to_the_memory_that_may_be_locked(self):
         done = self.record("-q", program("family.c"), "execed", 50, status=None,
                            preexec_fn=limit(resource.RLIMIT_MEMLOCK, 64 * 1024))
