@@ -42,6 +42,7 @@ unit_tests = {
     'perfdata',
     'procfs',
     'regions',
+    'repair',
     'target',
   ],
   'record': [

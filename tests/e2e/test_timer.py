@@ -68,7 +68,7 @@ class Disturbance(Case):
         self.assertEqual(done.stdout.split()[1], "0")
 
     def test_epoll_is_not_interrupted(self):
-        self.check("epoll")
+        self.check("woken")
 
     def test_an_ignored_sigchld_interrupts_nothing(self):
         self.check("sigchld")
@@ -103,6 +103,9 @@ class Disturbance(Case):
 
     def test_each_signal_arrives_once(self):
         self.check("signal")
+
+    def test_a_process_that_may_trace_itself_is_left_alone_meanwhile(self):
+        self.assertEqual(self.record("-q", program("self_tracing.c")).stdout, "1 1 1\n")
 
     def test_leak_checking_still_works(self):
         checked = program("family.c", "-fsanitize=leak")

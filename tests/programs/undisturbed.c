@@ -6,9 +6,12 @@
 #include "common.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -35,13 +38,43 @@ static int wait_in_epoll(void)
 	return errno == ENOSYS && epoll_wait(fd, &event, 1, 1) == 0;
 }
 
-static int outlive_child(void)
+static int nag_signal;
+
+/* Keeps waking the main thread for an event that is gone by the time it runs, but for a few. */
+static void *nag(void *unused)
 {
-	if (fork() == 0)
-		_exit(0);
-	spin(100000);
-	int whole = wait_in_epoll();
-	return wait(NULL) > 0 && whole;
+	int event_fd = eventfd(0, 0);
+	epoll_ctl(fd, EPOLL_CTL_ADD, event_fd,
+		  &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
+	for (eventfd_t count, round = 0;; round++) {
+		eventfd_write(event_fd, 1);
+		if (round % 200 == 0)
+			usleep(100);
+		eventfd_read(event_fd, &count);
+		syscall(SYS_tgkill, getpid(), getpid(), nag_signal);
+		spin(10000);
+	}
+	return NULL;
+}
+
+static int wait_while_nagged(void)
+{
+	struct epoll_event event;
+	return epoll_wait(fd, &event, 1, -1) == 1;
+}
+
+/* Sharing a CPU that it does not preempt, the main thread is mostly runnable within its wait. */
+static int (*start_nagging(int signal))(void)
+{
+	cpu_set_t here;
+	CPU_ZERO(&here);
+	CPU_SET(sched_getcpu(), &here);
+	sched_setaffinity(0, sizeof(here), &here);
+	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
+	nag_signal = signal;
+	pthread_t thread;
+	pthread_create(&thread, NULL, nag, NULL);
+	return wait_while_nagged;
 }
 
 static int write_block(void)
@@ -138,7 +171,8 @@ static int (*prepare(const char *what))(void)
 	signal(SIGUSR1, count_signal);
 	fd = strcmp(what, "zero") == 0 ? open("/dev/zero", O_RDONLY) : epoll_create1(0);
 	return strcmp(what, "epoll") == 0     ? wait_in_epoll :
-	       strcmp(what, "sigchld") == 0   ? outlive_child :
+	       strcmp(what, "woken") == 0     ? start_nagging(0) :
+	       strcmp(what, "sigchld") == 0   ? start_nagging(SIGCHLD) :
 	       strcmp(what, "getrandom") == 0 ? get_random :
 	       strcmp(what, "zero") == 0      ? read_zeros :
 						signal_self;
