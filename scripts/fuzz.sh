@@ -59,6 +59,7 @@ if ((seconds)); then
 		fuzz "$target"
 	done
 fi
+export LLVM_PROFILE_FILE=/dev/null # for what the build itself runs
 build "$counting" -Doptimization=0 -Dc_link_args=-fprofile-instr-generate \
 	-Dc_args='-fsanitize=fuzzer-no-link -fprofile-instr-generate -fcoverage-mapping'
 for target in "${targets[@]}"; do

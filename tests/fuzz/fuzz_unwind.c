@@ -4,7 +4,7 @@
 #include "unwind/unwind.h"
 
 #define STACK 0x70000000
-#define GENERATED 0x78000000
+#define GENERATED UINT64_C(0x78000000)
 #define STACK_WORDS 128
 #define WALKS 48
 
