@@ -91,6 +91,8 @@ static struct error *run(void *context, char **operands, int *status)
 	const char *name = operands[0] ?: symbols->count == 1 ? symbols->items[0] : NULL;
 	TRY(refuse_operands(operands + (operands[0] != NULL)));
 
+	if (arguments->json && arguments->output_dir)
+		return error_usage("--output-dir writes text, so it does not go with --json");
 	AUTO(reading_close) struct reading reading = { 0 };
 	AUTO(annotations_deinit) struct annotations annotations = { 0 };
 	TRY(annotate(arguments, name, &reading, &annotations));

@@ -203,8 +203,8 @@ static struct error *run(void *context, char **operands, int *status)
 {
 	struct arguments *arguments = context;
 	TRY(reading_refuse_operands(operands));
-	if (arguments->json && arguments->summary)
-		return error_usage("give either --json or --summary");
+	if (arguments->json + arguments->summary + arguments->open > 1)
+		return error_usage("give only one of --json, --summary and --open");
 	if (wants_browser(arguments))
 		return browse(arguments, status);
 	/* Debug information is the slowest part of reading a perf.data. */

@@ -56,7 +56,7 @@ static void hold_warning(void *context, const char *text)
 
 static struct error *held_output_init(struct held_output *held)
 {
-	TRY(file_create_anonymous(&held->fd));
+	TRY(file_create_spool(&held->fd));
 	held->null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	if (held->null_fd < 0 || fcntl(held->fd, F_SETFL, O_APPEND))
 		return error_from_errno(errno, "setting the program's input and output aside");

@@ -73,15 +73,21 @@ static struct error *unknown_option(const struct parser *parser, const char *wor
 		return error_usage("unknown option -%c", optopt);
 
 	AUTO(mem_free) char *name = string_copy_n(word + 2, strcspn(word + 2, "="));
+	AUTO(vector_deinit) struct buffer longer = { 0 };
 	const char *nearest = NULL;
 	size_t least = 3;
-	vector_for_each(option, &parser->long_options) {
-		size_t distance = option->name ? text_distance(name, option->name) : least;
+	for (const struct option *option = parser->long_options.items; option->name; option++) {
+		if (*name && text_starts_with(option->name, name))
+			buffer_printf(&longer, "%s--%s", longer.count ? ", " : "", option->name);
+		size_t distance = text_distance(name, option->name);
 		if (distance < least) {
 			least = distance;
 			nearest = option->name;
 		}
 	}
+	if (longer.count)
+		return error_usage("--%s is short for several options: %s", name,
+				   buffer_text(&longer));
 	struct error *err = error_usage("unknown option --%s", name);
 	return nearest ? error_advise(err, "Did you mean --%s?", nearest) : err;
 }

@@ -126,8 +126,10 @@ class Input(Recorded):
         self.assertIn("--dir", self.hotwait("diff", "--dir", ".", status=2).stderr)
 
     def test_wrong_usage(self):
+        self.assertIn("--stdio, --summary", self.refusal("--s", status=2))
         for words in (("--sort", "nonsense"), ("--view", "all"), ("-g", "tree"), ("extra",),
-                      ("--time", "2,1"), ("--time", "1"), ("--percent-limit", "x")):
+                      ("--time", "2,1"), ("--time", "1"), ("--percent-limit", "x"),
+                      ("--json", "--open")):
             with self.subTest(words):
                 self.refusal(*words, status=2)
         self.assertIn("-i hotwait.data", self.refusal("hotwait.data", status=2))

@@ -1,6 +1,7 @@
 /* Locks, each of which opens to its waiters' and holders' stacks. */
 #include "analysis/locks.h"
 #include "output/browser/view.h"
+#include "output/waits/locks.h"
 
 static void add_stack(struct browser *browser, struct listing *listing, uint64_t parent,
 		      const char *role, const struct lock_stack *stack)
@@ -9,11 +10,10 @@ static void add_stack(struct browser *browser, struct listing *listing, uint64_t
 	struct call site = stack_site(functions, stack->stack);
 	struct line line =
 		browser_function_line(browser, line_id(parent, role, stack->stack), site.function);
-	AUTO(mem_free) char *name =
-		site.inlined ? string_format("%s %s, in %s", role, line.name,
-					     frame_function(functions, site.frame)->name) :
-			       string_format("%s %s", role, line.name);
-	line.name = name;
+	AUTO(vector_deinit) struct buffer name = { 0 };
+	buffer_printf(&name, "%s ", role);
+	lock_chain_append(browser->query, stack->stack, false, &name);
+	line.name = buffer_text(&name);
 	line.detail = stack->reason ? wait_reason_name(stack->reason) : "";
 	line.depth = 2;
 	line.has_figures = true;

@@ -96,7 +96,8 @@ static void print_description(const struct report *report, const struct summary 
 			   profile_string(query->profile, query->profile->recording.command));
 		fputc('\n', stream);
 	}
-	fprintf(stream, "# %s samples", format_count(groups->samples).text);
+	fprintf(stream, "# %s sample%s", format_count(groups->samples).text,
+		plural(groups->samples));
 	if (query->filter.all_events) {
 		fputs("; shares are of each row's own event", stream);
 	} else {

@@ -30,10 +30,9 @@ static bool is_thread_start(const char *name)
 	return false;
 }
 
-/* From the program's own innermost call outwards: "lookup cache.c:14 <- serve <- main". */
-static void append_chain(const struct printer *printer, uint32_t stack, struct buffer *out)
+void lock_chain_append(const struct query *query, uint32_t stack, bool all, struct buffer *out)
 {
-	const struct function_table *functions = &printer->query->functions;
+	const struct function_table *functions = &query->functions;
 	AUTO(vector_deinit) struct call_list calls = { 0 };
 	stack_calls(functions, stack, &calls);
 	struct call site = stack_site(functions, stack);
@@ -47,10 +46,9 @@ static void append_chain(const struct printer *printer, uint32_t stack, struct b
 	buffer_append_text(out, functions->items[site.function].name);
 	if (site.line)
 		buffer_printf(out, " %s:%" PRIu32,
-			      path_base_name(profile_string(printer->query->profile, site.file)),
-			      site.line);
+			      path_base_name(profile_string(query->profile, site.file)), site.line);
 	for (size_t shown = 0; leaf > root; shown++) {
-		bool cut = shown == CALLERS_SHOWN && !printer->all;
+		bool cut = shown == CALLERS_SHOWN && !all;
 		buffer_printf(out, " <- %s",
 			      cut ? "..." : functions->items[calls.items[--leaf].function].name);
 		if (cut)
@@ -74,7 +72,7 @@ static void print_stacks(const struct printer *printer, const char *title,
 		if (with_activity && stack->stack)
 			buffer_printf(&text, "%s in ", wait_reason_name(stack->reason));
 		if (stack->stack)
-			append_chain(printer, stack->stack, &text);
+			lock_chain_append(printer->query, stack->stack, printer->all, &text);
 		else
 			buffer_append_text(&text, "a thread that no sample caught meanwhile");
 		uint32_t id = string_intern(&texts, buffer_text(&text));
