@@ -137,7 +137,7 @@ static struct error *check_alike(const struct query *old, const struct query *ne
 		return NULL;
 	return error_advise(error_create("one recording is of %s and the other of %s",
 					 query_event_name(old), query_event_name(new)),
-			    "Name an event that both have, with -e.");
+			    "name an event that both have, with -e");
 }
 
 struct error *comparison_of_recordings(const struct query *const queries[SIDE_COUNT],

@@ -288,7 +288,7 @@ struct error *path_find(const struct query *query, struct path *out)
 	const struct profile *profile = query->profile;
 	if (!(profile->recording.flags & RECORDING_WAITS))
 		return error_advise(error_create("this recording has no waits, so no path"),
-				    "Record again with hotwait, without --no-waits.");
+				    "record again with hotwait, without --no-waits");
 	uint64_t to_ns = query->filter.time.to_ns ?: UINT64_MAX;
 	uint32_t last = last_thread(query, to_ns);
 	if (!last)

@@ -86,7 +86,7 @@ static struct error *find_event(const struct profile *profile, const char *wante
 		buffer_printf(&names, "%s%s", *out ? ", " : "", event_name(profile, *out));
 	}
 	return error_advise(error_create("the recording has no event named %s", wanted),
-			    "It has: %s", names.count ? buffer_text(&names) : "none");
+			    "it has: %s", names.count ? buffer_text(&names) : "none");
 }
 
 static struct error *choose_event(struct query *query)
@@ -112,7 +112,7 @@ static struct error *choose_event(struct query *query)
 		return NULL;
 	return error_advise(error_create("the wall view adds up time, and %s is a count",
 					 query_event_name(query)),
-			    "Use --view cpu or --view wait, or record without -e.");
+			    "use --view cpu or --view wait, or record without -e");
 }
 
 static void index_threads(struct query *query)

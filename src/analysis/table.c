@@ -68,8 +68,8 @@ static struct error *parse_key(const char *word, const struct profile *profile,
 		return NULL;
 	return error_advise(
 		error_usage("unknown sort key '%s'", word),
-		"The keys are comm, pid, tid, cpu, dso, symbol, srcline, event, reason, "
-		"state, region, and the fields of a recorded tracepoint.");
+		"the keys are comm, pid, tid, cpu, dso, symbol, srcline, event, reason, "
+		"state, region, and the fields of a recorded tracepoint");
 }
 
 struct error *sort_keys_parse(const char *text, const struct profile *profile,

@@ -59,7 +59,7 @@ struct error *find_binary(const struct file_search *search, const struct profile
 	return error_advise(
 		error_create(differs ? "%s differs from the binary that ran" : "%s was not found",
 			     path),
-		"Point --symfs at a copy of the one that ran, or record again.");
+		"point --symfs at a copy of the one that ran, or record again");
 }
 
 struct source_claim source_claim_of(const struct profile *profile, uint32_t object,

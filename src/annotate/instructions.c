@@ -34,7 +34,7 @@ static struct error *open_code(struct code_source *source)
 		TRY(binary_open(source->fd, path, &source->binary));
 	} else if (source->object->kind == OBJECT_KERNEL) {
 		return error_advise(error_create("the kernel's code is not in the recording"),
-				    "Give its image with --vmlinux.");
+				    "give its image with --vmlinux");
 	} else {
 		return NULL;
 	}

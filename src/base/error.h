@@ -11,7 +11,7 @@
 
 struct error {
 	char *message; /* what failed and why: one line, no full stop */
-	char *remedy; /* the smallest fix, or NULL */
+	char *remedy; /* the smallest fix, or NULL: like the message, a clause in lower case */
 	int errnum; /* the errno behind it, or 0 */
 	bool usage; /* the request itself was wrong */
 };

@@ -67,7 +67,7 @@ struct error *private_folder_init(struct private_folder *folder)
 	int fd = mkdtemp(path) ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
 	if (fd < 0)
 		return error_advise(error_from_errno(errno, "creating %s", path),
-				    "Set TMPDIR to a folder with room.");
+				    "set TMPDIR to a folder with room");
 	*folder = (struct private_folder){ TAKE(path), fd };
 	return NULL;
 }

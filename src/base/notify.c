@@ -13,11 +13,9 @@ void notify_warn(const struct notifier *notifier, const char *format, ...)
 
 void notify_error(const struct notifier *notifier, struct error *err)
 {
-	if (err && err->remedy)
-		notify_warn(notifier, "%s. %s", err->message, err->remedy);
-	else if (err)
-		notify_warn(notifier, "%s", err->message);
-	error_destroy(err);
+	AUTO(mem_free) char *text = err ? error_take_text(err) : NULL;
+	if (text)
+		notify_warn(notifier, "%s", text);
 }
 
 void notify_progress(const struct notifier *notifier, const char *task, uint64_t done,

@@ -67,7 +67,7 @@ static struct error *refuse(const struct write_target *target, const char *kind)
 	struct error *err = error_create("%s is a %s of another user (uid %u)", target->path, kind,
 					 target->status.st_uid);
 	err->errnum = EPERM;
-	return error_advise(err, "Remove it, or choose another name.");
+	return error_advise(err, "remove it, or choose another name");
 }
 
 struct error *write_target_init(struct write_target *target, const char *path)

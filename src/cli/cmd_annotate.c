@@ -78,7 +78,7 @@ static struct error *write_tree(const struct arguments *arguments,
 		return error_advise(
 			error_create("none of the %zu source files that have a cost was found",
 				     annotation->files.count),
-			"Build with -g, or give --source-dir or --prefix-map.");
+			"build with -g, or give --source-dir or --prefix-map");
 	fprintf(stderr, "Annotated %zu of the %zu source files that have a cost.\n", count,
 		annotation->files.count);
 	return NULL;

@@ -15,7 +15,7 @@ static struct error *run(void *context, char **operands, int *status)
 	struct compare_options *options = &arguments->compare;
 	if (!operands[0] || !operands[1] || operands[2])
 		return error_advise(error_usage("give two commands, each as one word"),
-				    "Quote them: hotwait compare './old input' './new input'");
+				    "quote them: hotwait compare './old input' './new input'");
 	if (options->runs && options->runs < RUNS_FOR_SPREAD)
 		return error_usage("--runs must be at least %d, to show how much runs vary",
 				   RUNS_FOR_SPREAD);

@@ -116,7 +116,7 @@ static struct error *run(void *context, char **operands, int *status)
 	if (verb == CONTROL_START)
 		return start(arguments, &store, status);
 	return error_advise(error_create("no daemon is running in %s", dir),
-			    "Start one with hotwait daemon start, or give its --dir.");
+			    "start one with hotwait daemon start, or give its --dir");
 }
 
 static void deinit(void *context)

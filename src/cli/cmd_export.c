@@ -55,7 +55,7 @@ static struct error *export_run(void *data, char **operands, int *status)
 	if (format->binary && isatty(fileno(output.stream)))
 		return error_advise(
 			error_usage("%s is binary, and this is a terminal", format->name),
-			"Add -o FILE, or a pipe.");
+			"add -o FILE, or a pipe");
 
 	AUTO(reading_close) struct reading reading = { 0 };
 	TRY(reading_open(&arguments->reading, &reading));

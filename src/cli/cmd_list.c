@@ -26,7 +26,7 @@ static struct error *run(void *context, char **operands, int *status)
 	}
 	if (!found.count) {
 		struct error *err = error_create("no event matches '%s'", operands[0]);
-		return found.no_tracepoints ? error_advise(err, "But %s", found.no_tracepoints) :
+		return found.no_tracepoints ? error_advise(err, "but %s", found.no_tracepoints) :
 					      err;
 	}
 	struct text_style style = { terminal_has_colour(stdout), terminal_width(stdout) };

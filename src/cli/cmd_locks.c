@@ -10,7 +10,7 @@ static struct error *run(void *context, char **operands, int *status)
 	TRY(reading_open(&arguments->reading, &reading));
 	if (!(reading.profile->recording.flags & RECORDING_WAITS))
 		return error_advise(error_create("%s has no waits, so no locks", reading.path),
-				    "Record again with hotwait, without --no-waits.");
+				    "record again with hotwait, without --no-waits");
 
 	AUTO(lock_list_deinit) struct lock_list locks = { 0 };
 	TRY(locks_find(reading.query, &locks));

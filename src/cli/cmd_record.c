@@ -39,9 +39,9 @@ static struct error *say_what_is_kept(struct error *err, const struct destinatio
 	if (!destination->published || err->remedy)
 		return err;
 	if (!destination->kept_previous)
-		return error_advise(err, "%s holds what came before that.", destination->path);
+		return error_advise(err, "%s holds what came before that", destination->path);
 	return error_advise(err,
-			    "%s holds what came before that, and %s.old the previous recording.",
+			    "%s holds what came before that, and %s.old the previous recording",
 			    destination->path, destination->path);
 }
 
@@ -52,7 +52,7 @@ static struct error *suggest_command(struct error *err, const char *program)
 	for (const struct cli_command *const *each = cli_commands; *each; each++)
 		vector_push(&names, string_copy((*each)->name));
 	const char *nearest = strchr(program, '/') ? NULL : text_list_nearest(&names, program);
-	return nearest && !err->remedy ? error_advise(err, "Did you mean hotwait %s?", nearest) :
+	return nearest && !err->remedy ? error_advise(err, "did you mean hotwait %s?", nearest) :
 					 err;
 }
 

@@ -89,7 +89,7 @@ static struct error *unknown_option(const struct parser *parser, const char *wor
 		return error_usage("--%s is short for several options: %s", name,
 				   buffer_text(&longer));
 	struct error *err = error_usage("unknown option --%s", name);
-	return nearest ? error_advise(err, "Did you mean --%s?", nearest) : err;
+	return nearest ? error_advise(err, "did you mean --%s?", nearest) : err;
 }
 
 /* Leaves `optind` at the first operand. */
@@ -162,7 +162,7 @@ int command_main(const struct cli_command *command, int argc, char **argv)
 		return status;
 
 	if (err->usage && !err->remedy)
-		err = error_advise(err, "See: hotwait %s --help", command->name);
+		err = error_advise(err, "see: hotwait %s --help", command->name);
 	if (err->errnum == EMFILE && !err->remedy)
 		err = error_advise(err, "raise `ulimit -n`");
 	terminal_print_error(err);

@@ -53,7 +53,7 @@ struct error *open_page(const struct reading *reading)
 	AUTO(output_file_close) struct output_file file = { 0 };
 	struct error *err = output_file_open(&file, path);
 	if (err)
-		return error_advise(err, "Write it elsewhere with: hotwait export -o FILE.html");
+		return error_advise(err, "write it elsewhere with: hotwait export -o FILE.html");
 	TRY(html_write(reading->query, &(struct export_options){ 0 }, file.stream));
 	TRY(output_file_commit(&file));
 

@@ -8,12 +8,7 @@
 #include "base/text.h"
 #include "base/trust.h"
 #include "profile/profile.h"
-
-static struct error *cannot_write(int errnum, const char *path)
-{
-	return error_advise(error_from_errno(errnum, "cannot write %s", path),
-			    "Choose another place with -o FILE.");
-}
+#include "run/destination.h"
 
 static bool is_recording(const struct write_target *target)
 {
@@ -27,7 +22,7 @@ static bool is_recording(const struct write_target *target)
 static struct error *open_stream(struct output_file *file, int fd)
 {
 	file->stream = fd < 0 ? NULL : fdopen(fd, "w");
-	return file->stream ? NULL : cannot_write(errno, file->path);
+	return file->stream ? NULL : destination_error(errno, file->path);
 }
 
 static mode_t new_file_mode(void)
@@ -41,7 +36,7 @@ static struct error *open_draft(struct output_file *file, mode_t mode)
 {
 	AUTO(error_release) struct error *err = draft_init(&file->draft, file->path);
 	if (err)
-		return cannot_write(err->errnum, file->path);
+		return destination_error(err->errnum, file->path);
 	/* Some file systems have no modes; the file then stays as they made it. */
 	fchmod(file->draft.fd, mode);
 	return open_stream(file, fcntl(file->draft.fd, F_DUPFD_CLOEXEC, 0));
@@ -60,11 +55,11 @@ static struct error *open_regular(struct output_file *file, const struct write_t
 	if (is_recording(target))
 		return error_advise(
 			error_create("%s is a recording, and would be lost", file->path),
-			"Give -o another name; -i names the recording to read.");
+			"give -o another name; -i names the recording to read");
 	if (appending)
 		return open_stream(file, fd_reopen(target->fd, flags));
 	if (access(target->path, W_OK))
-		return cannot_write(errno, file->path);
+		return destination_error(errno, file->path);
 	/* Another user does not get to choose who may read what we write. */
 	bool keeps_mode = user_is_trusted(target->status.st_uid);
 	return open_draft(file, keeps_mode ? target->status.st_mode & 0777 : new_file_mode());
@@ -118,7 +113,7 @@ struct error *output_file_commit(struct output_file *file)
 	if (!file->path)
 		return failed ? error_from_errno(errno, "writing to standard output") : NULL;
 	if (failed || fclose(TAKE(file->stream)))
-		return cannot_write(errno, file->path);
+		return destination_error(errno, file->path);
 	return output_file_publish(file);
 }
 

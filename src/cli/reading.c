@@ -37,7 +37,7 @@ static struct error *parse_time_range(const char *text, void *field)
 	const char *rest = text;
 	if (!read_seconds(&rest, ',', &range->from_ns) || !read_seconds(&rest, 0, &range->to_ns))
 		return error_advise(error_usage("'%s' is not a range of seconds", text),
-				    "Write FROM,TO, such as 0.5,2; either may be left out.");
+				    "write FROM,TO, such as 0.5,2; either may be left out");
 	if (!text_ends_with(text, ",") && range->to_ns <= range->from_ns)
 		return error_usage("the range '%s' must end after it starts", text);
 	return NULL;
@@ -112,7 +112,7 @@ struct error *reading_refuse_operands(char **operands)
 {
 	struct error *err = refuse_operands(operands);
 	if (err && access(operands[0], F_OK) == 0)
-		return error_advise(err, "To read that file, write -i %s", operands[0]);
+		return error_advise(err, "to read that file, write -i %s", operands[0]);
 	return err;
 }
 
@@ -129,7 +129,7 @@ static struct error *apply_calendar(const struct load_options *load,
 	if (!recording->epoch_start_ns)
 		return error_advise(
 			error_create("%s does not say when it was made", load_path(load)),
-			"Use --time, which counts from its start.");
+			"use --time, which counts from its start");
 	range->from_ns = MAX(range->from_ns, elapsed_ns(recording->epoch_start_ns, load->since_ns));
 	if (load->until_ns)
 		range->to_ns = MIN(range->to_ns ?: UINT64_MAX,

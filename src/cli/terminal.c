@@ -38,7 +38,7 @@ void terminal_print_error(const struct error *err)
 {
 	print_line("hotwait: ", err->message);
 	if (err->remedy)
-		print_line("", err->remedy);
+		print_line("hint: ", err->remedy);
 }
 
 static void print_warning(void *context, const char *text)

@@ -29,7 +29,7 @@ static struct error *load_library(struct http_client *client)
 	void *library = dlopen("libcurl.so.4", RTLD_NOW) ?: dlopen("libcurl-gnutls.so.4", RTLD_NOW);
 	if (!library)
 		return error_advise(error_create("pushing needs libcurl: %s", dlerror()),
-				    "Install libcurl4.");
+				    "install libcurl4");
 #define LOAD(name)                                    \
 	client->name = dlsym(library, "curl_" #name); \
 	if (!client->name)                            \

@@ -5,7 +5,7 @@ static struct error *absent(void)
 {
 	return error_advise(
 		error_create("this hotwait was built without libcurl, so it cannot push"),
-		"Use a build that is not static, made with libcurl's headers installed.");
+		"use a build that is not static, made with libcurl's headers installed");
 }
 
 struct error *http_client_create(const struct http_options *options, struct http_client **out)

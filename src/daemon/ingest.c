@@ -89,8 +89,7 @@ static struct error *make_url(struct ingest *ingest, const struct ingest_options
 	if (memchr(host + 3, '@', strcspn(host + 3, "/")) || strpbrk(url, "?#"))
 		return error_advise(
 			error_usage("--push: the URL must hold neither credentials nor a query"),
-			"Credentials go in --push-credentials FILE, or in $" INGEST_CREDENTIALS_VARIABLE
-			".");
+			"credentials go in --push-credentials FILE, or in $" INGEST_CREDENTIALS_VARIABLE);
 	AUTO(vector_deinit) struct buffer name = { 0 };
 	TRY(make_name(options, &name));
 

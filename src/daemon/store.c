@@ -32,11 +32,11 @@ struct error *store_init(struct store *store, const char *path, bool create)
 	if (status.st_uid != geteuid())
 		return error_advise(
 			error_create("%s belongs to another user (uid %u)", path, status.st_uid),
-			"Only its owner controls a daemon; choose your own with --dir.");
+			"only its owner controls a daemon; choose your own with --dir");
 	if ((status.st_mode & S_IWOTH) ||
 	    ((status.st_mode & S_IWGRP) && status.st_gid != getegid()))
 		return error_advise(error_create("other users may write to %s", path),
-				    "Choose a folder of your own with --dir; it will be created.");
+				    "choose a folder of your own with --dir; it will be created");
 	*store = (struct store){ path, TAKE_FD(fd) };
 	return NULL;
 }

@@ -39,7 +39,7 @@ struct error *load_check_owner(const struct load_options *options, const struct 
 	if (options->force || status->st_uid == 0 || status->st_uid == geteuid())
 		return NULL;
 	return error_advise(error_create("it is owned by another user (uid %u)", status->st_uid),
-			    "Add -f to read it anyway.");
+			    "add -f to read it anyway");
 }
 
 /* `perf record --threads` makes a folder. Replaces it, in `fd`, with the file that heads it. */
@@ -60,7 +60,7 @@ static struct error *open_input(const struct load_options *options, const char *
 	if (text_equal(path, "-")) {
 		if (isatty(STDIN_FILENO))
 			return error_advise(error_create("it is a terminal"),
-					    "Pipe a recording in, or name one with -i FILE.");
+					    "pipe a recording in, or name one with -i FILE");
 		return spool(STDIN_FILENO, out);
 	}
 	/* It is looked at first: opening a FIFO waits, and opening a device may set it off. */
@@ -70,8 +70,8 @@ static struct error *open_input(const struct load_options *options, const char *
 		int errnum = errno;
 		struct error *err = error_create("%s", strerror(errnum));
 		if (errnum == ENOENT && !options->path)
-			return error_advise(err, "Record one with `hotwait PROGRAM`, or name one "
-						 "with -i FILE.");
+			return error_advise(err, "record one with `hotwait PROGRAM`, or name one "
+						 "with -i FILE");
 		return err;
 	}
 	if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))

@@ -40,7 +40,7 @@ struct error *file_header_check(int fd, uint64_t file_size)
 		return error_advise(error_create("it needs a reader of format %" PRIu32
 						 ", and this one reads up to %d",
 						 oldest_reader, FORMAT_VERSION),
-				    "Open it with a later hotwait.");
+				    "open it with a later hotwait");
 	return NULL;
 }
 

@@ -63,8 +63,8 @@ static struct error *no_such_function(const struct query *query, const char *nam
 		vector_push(&names, string_copy(function->name));
 	const char *nearest = text_list_nearest(&names, name);
 	struct error *err = error_create("no sample has a function called '%s'", name);
-	return nearest ? error_advise(err, "Did you mean '%s'?", nearest) :
-			 error_advise(err, "hotwait report --stdio lists the functions.");
+	return nearest ? error_advise(err, "did you mean '%s'?", nearest) :
+			 error_advise(err, "hotwait report --stdio lists the functions");
 }
 
 /* Each function's own weight, with or without what it has as an inlined call. Caller frees. */

@@ -9,10 +9,10 @@
 
 static struct error *advise(struct error *err)
 {
-	return err ? error_advise(err, "Choose another place with -o FILE.") : NULL;
+	return err ? error_advise(err, "choose another place with -o FILE") : NULL;
 }
 
-static struct error *cannot_write(int errnum, const char *path)
+struct error *destination_error(int errnum, const char *path)
 {
 	return advise(error_from_errno(errnum, "cannot write %s", path));
 }
@@ -22,7 +22,7 @@ static struct error *copy_to_stream(struct destination *destination, int fd)
 {
 	destination->stream_fd = fd;
 	if (fd < 0)
-		return cannot_write(errno, destination->path);
+		return destination_error(errno, destination->path);
 	if (isatty(fd))
 		return advise(error_usage("a recording is binary, and this is a terminal"));
 	return file_create_anonymous(&destination->fd);
@@ -68,5 +68,5 @@ struct error *destination_complete(struct destination *destination)
 		return destination_publish(destination);
 	lseek(destination->fd, 0, SEEK_SET);
 	AUTO(error_release) struct error *err = fd_copy(destination->fd, destination->stream_fd);
-	return err ? cannot_write(err->errnum, destination->path) : NULL;
+	return err ? destination_error(err->errnum, destination->path) : NULL;
 }

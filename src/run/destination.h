@@ -25,4 +25,7 @@ struct error *destination_publish(struct destination *destination);
 /* After the last write. */
 struct error *destination_complete(struct destination *destination);
 
+/* For any file that -o names and that cannot be written. */
+RETURNS_ERROR struct error *destination_error(int errnum, const char *path);
+
 #endif

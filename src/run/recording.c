@@ -93,9 +93,8 @@ struct error *recording_session_create(const struct recording_options *options, 
 				       struct recording_session **out)
 {
 	if (!has_command(options) && !capture_watches_others(&options->capture))
-		return error_advise(
-			error_usage("nothing to record"),
-			"Give a program to run, or -p PID, or -a for the whole system.");
+		return error_advise(error_usage("nothing to record"),
+				    "give a program to run, or -p PID, or -a for the whole system");
 	AUTO(recording_session_release) struct recording_session *session =
 		NEW(struct recording_session);
 	session->options = options;

@@ -135,5 +135,5 @@ struct error *disassemble(const struct disassembly_request *request, struct inst
 		*bar = '-';
 	return error_advise(
 		error_create("no objdump here reads %s code", arch_info(request->arch)->name),
-		"Install binutils-%.*s, or name one with --objdump.", (int)strlen(triplet), cross);
+		"install binutils-%.*s, or name one with --objdump", (int)strlen(triplet), cross);
 }

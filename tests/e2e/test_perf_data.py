@@ -102,7 +102,7 @@ class Forms(PerfCase):
         self.assertTrue((self.dir / "perf.data" / "data.0").exists())
         self.assert_counts_equal_perfs()
         self.assert_chain_is_whole()
-        self.assertIn("Name the folder",
+        self.assertIn("name the folder",
                       self.hotwait("report", "-i", "perf.data/data", status=1).stderr)
 
     def test_pipe_on_standard_input(self):

@@ -263,7 +263,7 @@ struct error *perfdata_header_read(struct perfdata_header *header, struct cursor
 		return error_create("it is not a perf.data file");
 	if (!memcmp(magic, MAGIC_VERSION_1, PERFDATA_MAGIC_SIZE))
 		return error_advise(error_create("it is in perf's first format, from before 2012"),
-				    "Convert it with `perf inject -i OLD -o NEW`.");
+				    "convert it with `perf inject -i OLD -o NEW`");
 	file.big_endian = !memcmp(magic, MAGIC_SWAPPED, PERFDATA_MAGIC_SIZE);
 	bool is_pipe = cursor_u64(&file) == PERFDATA_PIPE_HEADER_SIZE;
 	if (is_pipe)
@@ -274,7 +274,7 @@ struct error *perfdata_header_read(struct perfdata_header *header, struct cursor
 
 	if (header->is_stat)
 		return error_advise(error_create("it holds the counts of `perf stat`, not samples"),
-				    "Read it with `perf stat report`.");
+				    "read it with `perf stat report`");
 	if (!header->events.count)
 		return error_create("it describes no events");
 	complete_events(header);

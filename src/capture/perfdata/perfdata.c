@@ -72,7 +72,7 @@ struct error *perfdata_open(int fd, int folder_fd, const char *name,
 	else if (perfdata->header.is_folder)
 		return error_advise(
 			error_create("it is only the header of a recording in a folder"),
-			"Name the folder instead.");
+			"name the folder instead");
 	converter_init(&perfdata->converter, &perfdata->header);
 	*out = TAKE(perfdata);
 	return NULL;

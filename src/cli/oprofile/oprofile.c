@@ -306,7 +306,7 @@ int oprofile_main(const struct oprofile_command *command, int argc, char **argv)
 	if (!err)
 		return status;
 	if (err->usage)
-		err = error_advise(err, "See: %s --help", command->name);
+		err = error_advise(err, "see: %s --help", command->name);
 	terminal_print_error(err = error_wrap(err, "%s", command->name));
 	return err->usage ? EXIT_USAGE : EXIT_FAILED;
 }

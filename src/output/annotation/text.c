@@ -121,9 +121,9 @@ static void print_problem(FILE *stream, const char *problem, const char *remedy)
 {
 	fputs("! ", stream);
 	text_print(stream, problem);
-	fputs(remedy ? ". " : ".", stream);
+	fputs(remedy ? "; " : "", stream);
 	text_print(stream, remedy ?: "");
-	fputc('\n', stream);
+	fputs(".\n", stream);
 }
 
 void annotation_print_file(FILE *stream, const struct annotation *annotation,
@@ -150,7 +150,7 @@ static void print_sources(const struct printer *printer)
 	}
 	if (!printer->annotation->files.count)
 		print_problem(printer->stream, "This code has no line information",
-			      "Build it with -g, or install its debug symbols, and record again.");
+			      "build it with -g, or install its debug symbols, and record again");
 }
 
 static bool is_near_a_cost(const struct annotation *annotation, size_t index)

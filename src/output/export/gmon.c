@@ -166,7 +166,7 @@ struct error *gmon_write(const struct query *query, const struct export_options 
 	if (!gmon.object)
 		return error_advise(
 			error_create("no sample lies in an executable that has symbols"),
-			"Record one that is not stripped, or name a library with --dso.");
+			"record one that is not stripped, or name a library with --dso");
 	const struct profile_object *object = &profile->objects.items[gmon.object];
 	gmon.word_size =
 		arch_info(object->arch ? object->arch : profile->recording.arch)->word_size;

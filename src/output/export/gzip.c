@@ -12,7 +12,7 @@ struct error *gzip_append(const struct buffer *plain, struct buffer *out)
 	z_stream stream = { .next_in = plain->items, .avail_in = (uInt)plain->count };
 	if (plain->count > INT_MAX)
 		return error_advise(error_create("the export is larger than 2 GB"),
-				    "Narrow it with --time or --comm.");
+				    "narrow it with --time or --comm");
 	int status = deflateInit2(&stream, LEVEL, Z_DEFLATED, MAX_WBITS + GZIP_WRAPPER,
 				  MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY);
 	if (status != Z_OK)

@@ -15,12 +15,11 @@ struct error *compare_run(const struct compare_options *options, struct comparis
 	uint64_t duration_ns = options->duration_ns ?: DEFAULT_DURATION_NS;
 	TRY(turns_time(&turns, start_ns + duration_ns / (options->no_functions ? 1 : 3), out));
 	if (!options->no_functions && !turns.ended) {
-		AUTO(error_release) struct error *err =
-			turns_record(&turns, start_ns + duration_ns, out);
-		if (err)
+		struct error *err = turns_record(&turns, start_ns + duration_ns, out);
+		AUTO(mem_free) char *why = err ? error_take_text(err) : NULL;
+		if (why)
 			vector_push(&out->notes,
-				    string_format("Functions were not compared: %s. %s",
-						  err->message, err->remedy ?: ""));
+				    string_format("Functions were not compared: %s", why));
 	}
 	if (turns.ended)
 		vector_push(&out->notes, string_copy("The runs ended early."));

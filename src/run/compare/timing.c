@@ -95,7 +95,7 @@ static struct error *check_statuses(const struct turns *turns)
 		return error_advise(error_create("the first command exits with status %d, and the "
 						 "second with %d",
 						 old, new),
-				    "If that is as it should be, add --any-status.");
+				    "if that is as it should be, add --any-status");
 	if (old)
 		notify_warn(options->capture.notifier, "both commands exit with status %d", old);
 	return NULL;
@@ -152,7 +152,7 @@ static struct error *choose_columns(struct timing *timing, const struct compare_
 		buffer_printf(&ids, "%s%s", i ? ", " : "", column_id(timing, i));
 	}
 	return error_advise(error_usage("--by: '%s' is not among the measures", options->measure),
-			    "They are %s; -e counts other events.", buffer_text(&ids));
+			    "they are %s; -e counts other events", buffer_text(&ids));
 }
 
 static struct error *run_pairs(struct timing *timing, uint64_t deadline_ns)

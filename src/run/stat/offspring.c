@@ -164,7 +164,7 @@ struct error *offspring_fill(struct offspring *offspring, const struct counter_r
 		return error_advise(
 			error_create(
 				"this kernel does not report a thread's counts as it ends, so there are only totals"),
-			"Start the program first, and use --per-thread with -p.");
+			"start the program first, and use --per-thread with -p");
 	const struct event_list *events = &offspring->counters->plan->events;
 	struct descendant *main_thread = offspring->threads.items;
 	free(main_thread->readings);

@@ -225,9 +225,8 @@ static struct error *check_options(const struct stat_options *options)
 	bool on_cpus = capture_is_system_wide(&watch->capture);
 	bool reruns = watch->repeat > 1 || options->exact;
 	if (!watch->command[0] && !attached && !on_cpus)
-		return error_advise(
-			error_usage("nothing to count"),
-			"Give a program to run, or -p PID, or -a for the whole system.");
+		return error_advise(error_usage("nothing to count"),
+				    "give a program to run, or -p PID, or -a for the whole system");
 	if (reruns && !watch->command[0])
 		return error_usage("-r and --exact rerun a program, so they need one");
 	if (reruns &&

@@ -43,7 +43,7 @@ struct error *syscall_numbers(const char *pattern, struct id_list *numbers)
 	struct error *err =
 		error_usage("there is no system call '%s' on this architecture", pattern);
 	const char *nearest = text_list_nearest(&others, pattern);
-	return nearest ? error_advise(err, "Did you mean %s?", nearest) : err;
+	return nearest ? error_advise(err, "did you mean %s?", nearest) : err;
 }
 
 struct short_text syscall_name(uint32_t number)

@@ -198,8 +198,8 @@ struct error *syscalls_create(const struct stat_options *options, const struct s
 	if (err->usage || event_access_probe().privileged)
 		return err;
 	return error_advise(
-		err, "Run as root. Or measure the call from inside the program, which needs "
-		     "no privilege, with libhotwait: see hotwait_counters_open() in hotwait.h.");
+		err, "run as root; or measure the call from inside the program, which needs "
+		     "no privilege, with libhotwait: see hotwait_counters_open() in hotwait.h");
 }
 
 void syscalls_destroy(struct syscalls *syscalls)
