@@ -69,6 +69,7 @@ static struct error *open_member(struct counter_set *set, size_t index,
 	if (!err || !event_is_context_switches(event) || err->errnum != EACCES)
 		return err;
 	error_destroy(err);
+	set->uses_rusage = true;
 	return NULL;
 }
 

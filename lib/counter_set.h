@@ -18,6 +18,7 @@ struct counter_set {
 	struct event_list events;
 	VECTOR(struct counter_member) members; /* one for each event */
 	uint64_t *scratch; /* for a group's read */
+	bool uses_rusage; /* so only the counted thread can read it */
 	bool is_mapped; /* every member has its page */
 };
 

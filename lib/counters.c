@@ -101,8 +101,12 @@ static int take_readings(struct hotwait_counters *counters, struct counter_readi
 	if (counters->forks != forks)
 		return failure_set(EBADF,
 				   "these counters count the parent; open new ones after fork()");
-	if (counters->direct && pthread_equal(counters->thread, pthread_self()) &&
-	    counter_set_read_directly(&counters->set, readings))
+	bool is_own = pthread_equal(counters->thread, pthread_self());
+	if (!is_own && counters->set.uses_rusage)
+		return failure_set(
+			EACCES,
+			"without privilege, only the thread that opened these counters can read its context switches");
+	if (is_own && counters->direct && counter_set_read_directly(&counters->set, readings))
 		return READ_DIRECTLY;
 	if (counter_set_read(&counters->set, readings))
 		return READ_BY_SYSCALL;

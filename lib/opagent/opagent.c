@@ -118,28 +118,46 @@ static int open_file(void)
 	return 0;
 }
 
-op_agent_t op_open_agent(void)
+static void lock(void)
 {
 	pthread_mutex_lock(&dump.mutex);
+}
+
+static void unlock(void)
+{
+	pthread_mutex_unlock(&dump.mutex);
+}
+
+/* A child must not inherit the mutex from a thread that it does not have. */
+static void watch_forks(void)
+{
+	pthread_atfork(lock, unlock, unlock);
+}
+
+op_agent_t op_open_agent(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, watch_forks);
+	lock();
 	int result = open_file();
 	dump.agents += result == 0;
-	pthread_mutex_unlock(&dump.mutex);
+	unlock();
 	return result ? NULL : &dump;
 }
 
 /* Takes the mutex, unless it fails. */
 static int enter(op_agent_t agent)
 {
-	pthread_mutex_lock(&dump.mutex);
+	lock();
 	int result = agent == &dump && dump.agents ? open_file() : fail(EINVAL);
 	if (result)
-		pthread_mutex_unlock(&dump.mutex);
+		unlock();
 	return result;
 }
 
 static int leave(int result)
 {
-	pthread_mutex_unlock(&dump.mutex);
+	unlock();
 	return result;
 }
 

@@ -76,10 +76,14 @@ static struct error *report(const struct arguments *arguments, struct stat_resul
 			json_put(document, "intervals", json_incref(arguments->intervals));
 		return json_print(arguments->stream, document);
 	}
-	if (!arguments->separator)
+	/* Totals would pass for one more interval. Only the regions have not been printed yet. */
+	struct stat_result regions = { .regions = result->regions,
+				       .elapsed_ns = (uint64_t)result->wall_ns.mean };
+	if (arguments->separator)
+		stat_print_csv(arguments->stream, arguments->interval_ms ? &regions : result,
+			       arguments->separator);
+	else
 		stat_print(arguments->stream, result);
-	else if (!arguments->interval_ms) /* totals would not fit the intervals' columns */
-		stat_print_csv(arguments->stream, result, arguments->separator);
 	return NULL;
 }
 

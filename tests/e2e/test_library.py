@@ -39,6 +39,9 @@ class Counters(Case):
         self.assertEqual(seen, dict.fromkeys(seen, 1))
         self.assertIn("no_memory", seen)
 
+    def test_another_thread_never_gets_its_own_count_instead(self):
+        self.assertEqual(self.figures("other-thread"), {"other_thread": 1})
+
     def test_a_failure_names_its_cause(self):
         self.assertIn("did you mean page-faults?",
                       self.run_command(counted(), "open", "page-fault", status=3).stderr)
@@ -81,6 +84,11 @@ class Regions(Case):
         lines = self.hotwait("stat", "-x,", counted(), "region-faults", 1).stderr.splitlines()
         self.assertIn(["region:outer/inner", "3", "", "calls"],
                       [row[:4] for row in csv.reader(lines)])
+
+    def test_regions_follow_the_last_interval(self):
+        lines = self.hotwait("stat", "-x,", "-I", 1000, counted(), "region-faults", 1).stderr
+        self.assertIn(["region:outer/inner", "3", "", "calls"],
+                      [row[1:5] for row in csv.reader(lines.splitlines())])
 
     def test_a_stale_variable_leaves_the_file_that_it_names_alone(self):
         bystander = self.dir / "bystander"

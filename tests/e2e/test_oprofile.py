@@ -84,16 +84,25 @@ class Commands(Case):
             self.assertIn(f"{name} is not provided", self.op(*words, status=2).stderr)
 
 
+def agent_program(source):
+    library = BUILD / "lib" / "opagent"
+    return program(source, f"-I{ROOT}/include", f"-L{library}", "-lopagent",
+                   f"-Wl,-rpath,{library}")
+
+
+class AgentAlone(Case):
+    def test_each_child_of_a_busy_process_gets_a_file(self):
+        self.run_command(agent_program("agent_fork.c"), env={"JITDUMPDIR": str(self.dir)})
+        self.assertEqual(len(list(self.dir.glob("jit-*.dump"))), 11)
+
+
 class Agent(Case):
     method = "perf"
 
     def test_two_functions_at_one_address_keep_their_names_and_lines(self):
         if platform.machine() != "x86_64":
             self.skipTest("the test's generated code is for x86-64")
-        library = BUILD / "lib" / "opagent"
-        jit = program("agent_jit.c", f"-I{ROOT}/include", f"-L{library}", "-lopagent",
-                      f"-Wl,-rpath,{library}")
-        self.record(jit, env={**os.environ, "JITDUMPDIR": str(self.dir)})
+        self.record(agent_program("agent_jit.c"), env={**os.environ, "JITDUMPDIR": str(self.dir)})
         stacks = self.folded("--weight", "samples")
         first, second = stacks.under("main", "run", "first"), stacks.under("main", "run", "second")
         self.assertGreater(second, first)

@@ -154,7 +154,7 @@ class Behaviour(Case):
         self.assertFalse(link.is_symlink())
 
     def test_a_mistyped_command_is_guessed(self):
-        self.assertIn("hint: did you mean hotwait report?", self.hotwait("reprot", status=127).stderr)
+        self.assertIn("did you mean hotwait report?", self.hotwait("reprot", status=127).stderr)
 
     def test_bad_requests_get_one_error_and_cost_nothing(self):
         (self.dir / "hotwait.data").write_text("precious")

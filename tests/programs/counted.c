@@ -132,6 +132,25 @@ static void measure_faults(void)
 	hotwait_counters_close(counters);
 }
 
+/* Whether it gets the count of the thread that opened them, or else is refused. */
+static void *read_anothers_switches(void *counters)
+{
+	uint64_t switches = 0;
+	show("other_thread", hotwait_counters_read(counters, &switches) || switches >= 10);
+	return NULL;
+}
+
+static void read_from_another_thread(void)
+{
+	struct hotwait_counters *counters = open_or_exit("context-switches", 0);
+	for (uint64_t switches = 0; !hotwait_counters_read(counters, &switches) && switches < 10;)
+		usleep(100);
+	pthread_t thread;
+	if (!pthread_create(&thread, NULL, read_anothers_switches, counters))
+		pthread_join(thread, NULL);
+	hotwait_counters_close(counters);
+}
+
 static void misuse(void)
 {
 	uint64_t value;
@@ -289,6 +308,8 @@ int main(int argc, char **argv)
 		measure_faults();
 	else if (!strcmp(mode, "misuse"))
 		misuse();
+	else if (!strcmp(mode, "other-thread"))
+		read_from_another_thread();
 	else if (!strcmp(mode, "open"))
 		hotwait_counters_close(open_or_exit(argv[2], 0));
 	else if (!strcmp(mode, "region-faults"))
