@@ -9,7 +9,8 @@ from functools import partial
 from measure import Run, Word, interleave, run, show_ratio, show_share
 from workbench import DWARF, LEAN, Workbench, perf_samples, timed
 
-ROOT_FRAME = re.compile(r"\b(_start|_dl_start_user|_*clone3?)$")
+# In a program that is not position-independent, perf's stacks end at the caller of main().
+ROOT_FRAME = re.compile(r"\b(_start|_dl_start_user|_*clone3?|__libc_start_\w+)$")
 
 
 def start(bench: Workbench) -> None:
@@ -49,9 +50,11 @@ def sample(bench: Workbench) -> None:
         "perf": lambda: gap_us(bench.perf_record, 70_000, *LEAN, *copy),
         "bpf method": lambda: gap_us(bench.record, 4096, "--capture", "bpf"),
         "perf, 4 KiB": lambda: gap_us(bench.perf_record, 4096, *LEAN, *copy),
+        "no stack": lambda: gap_us(bench.perf_record, 4096, *LEAN),
     })
     show_ratio("perf method, both copying 8 KiB", "us", us["perf method"], us["perf"], 1)
     show_ratio("bpf method, on a 4 KiB stack", "us", us["bpf method"], us["perf, 4 KiB"], 0.8)
+    show_ratio("  the floor: perf without any stack", "us", us["no stack"], us["perf, 4 KiB"], None)
 
 
 def slowdown(bench: Workbench) -> None:

@@ -7,10 +7,11 @@
 
 /* The mean time between polls: while threads are blocking, and long after the last one did. */
 #define BUSY_INTERVAL_NS (800 * NS_PER_US)
-#define QUIET_INTERVAL_NS (6 * NS_PER_MS)
+#define QUIET_INTERVAL_NS (16 * NS_PER_MS)
 #define QUIET_DIVISOR 32
 /* Between polls we rest this many times as long as the last one took. */
 #define REST_FACTOR 8
+#define MAX_REST_NS (6 * NS_PER_MS)
 
 #define LOOKS_PER_POLL 8
 #define MAX_LOOKS_PER_POLL 64
@@ -122,7 +123,7 @@ void poller_poll(struct poller *poller)
 	uint64_t mean_ns = MIN(MAX(quiet_ns / QUIET_DIVISOR, BUSY_INTERVAL_NS), QUIET_INTERVAL_NS);
 	/* A first look at a new binary is slow once, which is no reason for a long rest. */
 	uint64_t rest_ns =
-		MIN(cost_ns * REST_FACTOR, QUIET_INTERVAL_NS * (1 + !!tracker->unsighted.count));
+		MIN(cost_ns * REST_FACTOR, MAX_REST_NS * (1 + !!tracker->unsighted.count));
 	mean_ns = MAX(mean_ns, rest_ns);
 	poller->next_ns = now_ns + mean_ns / 4 + random_below(&poller->random, mean_ns * 3 / 2);
 }
