@@ -57,5 +57,6 @@ sources += files(
   'programs.c',
   'ring.c',
   'translate.c',
+  'type_excerpt.c',
   'wait_cause.c',
 )
