@@ -1,10 +1,10 @@
 """Recording while things go wrong: kills, overflows, tight limits, and files cut from under us."""
 
+import contextlib
 import os
 import random
 import re
 import resource
-import select
 import shutil
 import signal
 import subprocess
@@ -21,6 +21,11 @@ PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subproce
 
 def is_stopped(pid):
     return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] == "T"
+
+
+def kill(pidfd):
+    with contextlib.suppress(ProcessLookupError):
+        signal.pidfd_send_signal(pidfd, signal.SIGKILL)
 
 
 def dynamic_linker():
@@ -42,13 +47,9 @@ class Faults:
         recorder = self.start(*self.record_words("-q", "sh", "-c", 'echo $$; exec "$@"', "sh",
                                                  *words), **PIPES)
         target = os.pidfd_open(int(recorder.stdout.readline()))
-        self.addCleanup(self.end, target)
+        self.addCleanup(os.close, target)
+        self.addCleanup(kill, target)
         return recorder, target
-
-    def end(self, pidfd):
-        if not select.select([pidfd], [], [], 0)[0]:
-            signal.pidfd_send_signal(pidfd, signal.SIGKILL)
-        os.close(pidfd)
 
     def assert_complete(self):
         self.assertNotIn("incomplete-file", self.finding_ids())
@@ -76,7 +77,7 @@ class Faults:
             with self.subTest(seed=seed):
                 recorder, target = self.start_on(program("family.c"), "churn", 1)
                 time.sleep(0.1 * random.Random(seed).random() ** 4)
-                signal.pidfd_send_signal(target, signal.SIGKILL)
+                kill(target)
                 self.assertEqual(recorder.wait(60), 128 + signal.SIGKILL, recorder.stderr.read())
                 self.assert_complete()
 
@@ -112,8 +113,7 @@ class Faults:
                 wait_until(lambda: f"{victim}\n" in maps.read_text(), "the recorder to map it")
                 os.truncate(victim, chance.randrange(4096))
                 time.sleep(0.05)
-                if not select.select([target], [], [], 0)[0]:
-                    signal.pidfd_send_signal(target, signal.SIGKILL)
+                kill(target)
                 self.assertIn(recorder.wait(60) - 128,
                               [signal.SIGKILL, signal.SIGBUS, signal.SIGSEGV])
                 self.assert_complete()
@@ -199,7 +199,8 @@ class LockedMemory(Case):
     def test_once_it_is_used_up_perf_is_refused_and_the_timer_stands_in(self):
         if not support.IS_ROOT:
             self.skipTest("it takes root to be a user whose locked memory nothing else needs")
-        options = {"user": 100000 + os.getpid(), "preexec_fn": limit(resource.RLIMIT_MEMLOCK, 0)}
+        options = {"user": 61000 + os.getpid() % 4000,
+                   "preexec_fn": limit(resource.RLIMIT_MEMLOCK, 0)}
         for number in range(8):
             holder = self.start(*self.record_words("-o", number, program("family.c"), "reader"),
                                 **PIPES, **options)
