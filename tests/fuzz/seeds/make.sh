@@ -9,6 +9,8 @@ seed_recording() {
 	for method in bpf perf timer; do
 		"$BUILD/hotwait" record -q --capture "$method" -o "$1/$method" -- "$work/mutex" 3
 	done
+	gcc -O2 -pthread -o "$work/jit" tests/programs/jit.c
+	"$BUILD/hotwait" record -q -F 50 -o "$1/generated" -- env -C "$work" ./jit dump
 	"$BUILD/hotwait" record -q -o "$1/pipeline" -- sh -c 'sleep 0.01 | cat'
 	"$BUILD/hotwait" record -q -e page-faults/period=20/,sched:sched_process_exec -o "$1/events" -- true
 	rm -r "$work"
@@ -52,6 +54,7 @@ seed_perf_data() {
 	"${record[@]}" -B -e cpu-clock --call-graph dwarf,64 -o - true >"$1/pipe"
 	"${record[@]}" -e cpu-clock -F 500 --buildid-mmap -k mono --sample-cpu -s -o "$1/ids" \
 		sh -c 'true & sleep 0.001'
+	"${record[@]}" -e cpu-clock -o "$1/listed-ids" true
 	"${record[@]}" -B -e '{cpu-clock,page-faults}:S' -d -W -o "$1/group" true
 	"${record[@]}" -B -e sched:sched_switch,sched:sched_process_exec -g -o "$1/tracepoints" sleep 0.001
 	"${record[@]}" -B -e sched:sched_switch -o - sleep 0.001 >"$1/tracepoints-pipe"
@@ -89,6 +92,7 @@ seed_unwind() {
 		library "$1/$target-bare" "$target" -s -fno-unwind-tables -fno-asynchronous-unwind-tables -fno-omit-frame-pointer
 		library "$1/$target-go" "$target" -s -DGO
 	done
+	gcc -shared -nostdlib -s -Wl,-z,norelro,-z,noseparate-code -o "$1/operators" tests/fuzz/seeds/operators.s
 	for target in gcc 'gcc -m32' aarch64-linux-gnu-gcc arm-linux-gnueabihf-gcc{,' -marm'}; do
 		$target -O2 -s -funwind-tables -pthread -Wl,-z,norelro,-z,noseparate-code \
 			-o "$1/${target// /}" tests/programs/unwinding.c
