@@ -64,6 +64,8 @@ void holders_visit(const struct query *everything, struct time_range window,
 	/* From one edge to the next, the number of waiters holds still. */
 	double waiters = 0;
 	int seen = 0;
+	const struct hold_edge *reached = NULL;
+	size_t end = 0;
 	for (const struct hold_edge *edge = edges->items; edge < vector_last(edges); edge++) {
 		const struct hold_edge *next = edge + 1;
 		bool same = next->lock == edge->lock && next->holder == edge->holder;
@@ -71,8 +73,14 @@ void holders_visit(const struct query *everything, struct time_range window,
 		seen = same ? seen + (edge->step > 0 ? 1 : -1) : 0;
 		if (seen <= 0)
 			continue;
-		size_t first = thread_spans_search(&spans, edge->holder, edge->time_ns);
-		size_t end = thread_spans_search(&spans, edge->holder, next->time_ns);
+		/* While the waiting goes on, each stretch begins where the last one ended. */
+		size_t first = edge == reached ?
+				       end :
+				       thread_spans_search(&spans, edge->holder, edge->time_ns);
+		for (end = first; end < spans.count && spans.items[end].thread == edge->holder &&
+				  spans.items[end].start_ns < next->time_ns;)
+			end++;
+		reached = next;
 		if (first && spans.items[first - 1].thread == edge->holder)
 			first--;
 		for (size_t i = first; i < end; i++) {

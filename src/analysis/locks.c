@@ -25,7 +25,7 @@ struct finder {
 	struct lock_list *list;
 	struct tally *tallies; /* beside the list's items */
 	struct string_table identities; /* id 1 is the list's first item, and so on */
-	uint32_t *path_of_stack; /* 0 until it is known */
+	uint32_t *path_of_stack, *user_part_of_stack; /* 0 until it is known */
 	struct index_map path_steps, waiting_threads;
 	struct stack_key_map stacks;
 	struct id_list unknown_stacks; /* for path_of() */
@@ -37,6 +37,7 @@ static void finder_deinit(struct finder *finder)
 	free(finder->tallies);
 	string_table_deinit(&finder->identities);
 	free(finder->path_of_stack);
+	free(finder->user_part_of_stack);
 	index_map_deinit(&finder->path_steps);
 	index_map_deinit(&finder->waiting_threads);
 	stack_key_map_deinit(&finder->stacks);
@@ -162,8 +163,10 @@ static void add_stack(struct finder *finder, uint32_t entry, enum role role, str
 	struct lock_contention *lock = &finder->list->items[entry];
 	struct lock_stacks *const lists[] = { &lock->waiters, &lock->holders,
 					      &lock->kernel_callers };
-	if (lock->kind != REASON_KERNEL_LOCK)
-		add.stack = stack_user_part(&finder->query->functions, add.stack);
+	if (lock->kind != REASON_KERNEL_LOCK) {
+		uint32_t *part = &finder->user_part_of_stack[add.stack];
+		add.stack = *part = *part ?: stack_user_part(&finder->query->functions, add.stack);
+	}
 	bool added;
 	struct stack_key key = { entry, path_of(finder, add.stack), role, add.reason };
 	uint32_t *index = stack_key_map_insert(&finder->stacks, key, &added);
@@ -301,6 +304,7 @@ struct error *locks_find(const struct query *query, struct lock_list *out)
 
 	AUTO(finder_deinit) struct finder finder = { .query = wall, .list = out };
 	finder.path_of_stack = mem_alloc(query->profile->stacks.count, sizeof(uint32_t));
+	finder.user_part_of_stack = mem_alloc(query->profile->stacks.count, sizeof(uint32_t));
 	enter_locks(&finder);
 	finder.tallies = mem_alloc(out->count, sizeof(*finder.tallies));
 	AUTO(vector_deinit) struct time_ranges windows = { 0 };
