@@ -16,6 +16,7 @@ struct latest {
 struct gathering {
 	const struct profile *profile;
 	unsigned int flags;
+	bool by_stack;
 	struct group_list *groups;
 	struct context_map contexts;
 	struct context last_context;
@@ -25,12 +26,19 @@ struct gathering {
 	struct index_map others; /* by context and stack */
 };
 
+static uint32_t stack_of(const struct gathering *gathering, const struct sample *sample)
+{
+	return gathering->by_stack ? sample->stack : 0;
+}
+
 static ALWAYS_INLINE struct group group_of(const struct gathering *gathering,
 					   const struct sample *sample)
 {
 	unsigned int flags = gathering->flags;
+	if (sample->state == STATE_BLOCKED && (flags & GATHER_BLOCKED_THREAD))
+		flags |= GATHER_THREAD;
 	return (struct group){
-		.stack = sample->stack,
+		.stack = stack_of(gathering, sample),
 		.comm = flags & GATHER_COMM ? sample->comm : 0,
 		.thread = flags & GATHER_THREAD ? sample->thread : 0,
 		.cpu = flags & GATHER_CPU ? sample->cpu : 0,
@@ -77,7 +85,7 @@ static uint32_t add_group(struct gathering *gathering, const struct sample *samp
 static uint32_t other_group(struct gathering *gathering, const struct sample *sample,
 			    uint32_t context)
 {
-	uint32_t stack = sample->stack;
+	uint32_t stack = stack_of(gathering, sample);
 	struct latest latest = gathering->latest[stack];
 	if (!gathering->shared[stack])
 		*index_map_insert(&gathering->others, key_pair(latest.context, stack), NULL) =
@@ -89,43 +97,69 @@ static uint32_t other_group(struct gathering *gathering, const struct sample *sa
 	return *group;
 }
 
-static struct group *find_group(struct gathering *gathering, const struct sample *sample)
+static void gathering_add(struct gathering *gathering, const struct sample *sample)
 {
 	uint32_t context = context_id(gathering, sample);
-	struct latest *latest = &gathering->latest[sample->stack];
+	struct latest *latest = &gathering->latest[stack_of(gathering, sample)];
 	if (latest->context != context) {
 		latest->group = latest->group ? other_group(gathering, sample, context) :
 						add_group(gathering, sample);
 		latest->context = context;
 	}
-	return &gathering->groups->items[latest->group - 1];
+	struct group *group = &gathering->groups->items[latest->group - 1];
+	group->weight += sample->weight;
+	group->samples += !(sample->flags & SAMPLE_FILLER);
+}
+
+static void gathering_init(struct gathering *gathering, const struct profile *profile,
+			   unsigned int flags, bool by_stack, struct group_list *out)
+{
+	size_t stack_count = by_stack ? profile->stacks.count : 1;
+	*out = (struct group_list){ 0 };
+	*gathering = (struct gathering){
+		.profile = profile,
+		.flags = flags,
+		.by_stack = by_stack,
+		.groups = out,
+		.latest = mem_alloc(stack_count, sizeof(*gathering->latest)),
+		.shared = mem_alloc(stack_count, sizeof(*gathering->shared)),
+	};
+}
+
+static void gathering_finish(struct gathering *gathering)
+{
+	vector_for_each(group, gathering->groups) {
+		gathering->groups->weight += group->weight;
+		gathering->groups->samples += group->samples;
+	}
+	free(gathering->latest);
+	free(gathering->shared);
+	context_map_deinit(&gathering->contexts);
+	index_map_deinit(&gathering->others);
+}
+
+void query_gather_with_threads(const struct query *query, unsigned int flags,
+			       struct group_list *out, struct group_list *threads)
+{
+	struct gathering by_stack, by_thread;
+	gathering_init(&by_stack, query->profile, flags, true, out);
+	if (threads)
+		gathering_init(&by_thread, query->profile, GATHER_THREAD, false, threads);
+
+	AUTO(query_reader_deinit) struct query_reader reader;
+	query_reader_init(&reader, query);
+	reader.any_code = flags & GATHER_ANY_CODE;
+	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
+		gathering_add(&by_stack, sample);
+		if (threads)
+			gathering_add(&by_thread, sample);
+	}
+	gathering_finish(&by_stack);
+	if (threads)
+		gathering_finish(&by_thread);
 }
 
 void query_gather(const struct query *query, unsigned int flags, struct group_list *out)
 {
-	*out = (struct group_list){ 0 };
-	size_t stack_count = query->profile->stacks.count;
-	struct gathering gathering = {
-		.profile = query->profile,
-		.flags = flags,
-		.groups = out,
-		.latest = mem_alloc(stack_count, sizeof(*gathering.latest)),
-		.shared = mem_alloc(stack_count, sizeof(*gathering.shared)),
-	};
-	AUTO(query_reader_deinit) struct query_reader reader;
-	query_reader_init(&reader, query);
-	reader.any_code = flags & GATHER_ANY_CODE;
-
-	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
-		struct group *group = find_group(&gathering, sample);
-		bool counts = !(sample->flags & SAMPLE_FILLER);
-		group->weight += sample->weight;
-		group->samples += counts;
-		out->weight += sample->weight;
-		out->samples += counts;
-	}
-	free(gathering.latest);
-	free(gathering.shared);
-	context_map_deinit(&gathering.contexts);
-	index_map_deinit(&gathering.others);
+	query_gather_with_threads(query, flags, out, NULL);
 }

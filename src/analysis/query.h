@@ -88,6 +88,7 @@ enum gather_flag {
 	GATHER_FIELDS = 1 << 4,
 	GATHER_LOCK = 1 << 5,
 	GATHER_ANY_CODE = 1 << 6, /* pass over --dso and --symbol */
+	GATHER_BLOCKED_THREAD = 1 << 7, /* as GATHER_THREAD, for blocked time alone */
 };
 
 /* Samples that are alike. The fields are those of a sample, and 0 where not asked for. */
@@ -108,5 +109,8 @@ struct group_list {
 
 /* One pass over the samples. `out` is overwritten; vector_deinit() frees it. */
 void query_gather(const struct query *query, unsigned int flags, struct group_list *out);
+/* The same pass also gives `threads`: groups by thread and without stacks. It may be NULL. */
+void query_gather_with_threads(const struct query *query, unsigned int flags,
+			       struct group_list *out, struct group_list *threads);
 
 #endif

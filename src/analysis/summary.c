@@ -10,9 +10,13 @@ struct error *summary_create(const struct profile *profile, const struct query_f
 	AUTO(summary_release) struct summary *summary = NEW(struct summary);
 	TRY(query_create(profile, &everything, &summary->query));
 
+	/* Groups of every stack in every thread would grow with the length of the recording. */
 	AUTO(vector_deinit) struct group_list groups;
-	query_gather(summary->query, GATHER_THREAD | GATHER_LOCK, &groups);
-	totals_init(&summary->totals, summary->query, &groups);
+	AUTO(vector_deinit) struct group_list threads;
+	query_gather_with_threads(summary->query, GATHER_BLOCKED_THREAD | GATHER_LOCK, &groups,
+				  &threads);
+	totals_init(&summary->totals, summary->query, &threads);
+	vector_deinit(&threads);
 	summary_add_running(summary, &groups);
 	summary_add_blocked(summary, &groups);
 	summary_add_findings(summary);
