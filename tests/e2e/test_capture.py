@@ -67,10 +67,19 @@ class Watching:
             _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
             resource.setrlimit(resource.RLIMIT_NOFILE, (200, hard))
             signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
+            signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+
+        def state(done):
+            """Without the two signals that libc keeps to itself, and posix_spawn() ignores."""
+            blocked, ignored, *limits = done.stdout.splitlines()
+            mask = int(ignored.split()[1], 16)
+            return blocked, {n for n in signal.valid_signals() if mask >> n - 1 & 1}, limits
+
         words = "grep", "-hE", "^Sig(Blk|Ign)|^Max (open|locked)", "/proc/self/status", \
             "/proc/self/limits"
-        self.assertEqual(self.record("-q", "--", *words, preexec_fn=prepare).stdout,
-                         self.run_command(*words, preexec_fn=prepare).stdout)
+        recorded = state(self.record("-q", "--", *words, preexec_fn=prepare))
+        self.assertEqual(recorded, state(self.run_command(*words, preexec_fn=prepare)))
+        self.assertIn(signal.SIGUSR2, recorded[1])
 
     def test_attaching_to_one_thread_leaves_the_other_out(self):
         _, tid = self.start_pair()
