@@ -1,22 +1,29 @@
 #include "analysis/calltree.h"
 
+/* With fewer groups than one for so many stacks, a tree is likely to meet few of them. */
+#define SPARSE_RATIO 256
+
 struct builder {
 	struct calltree *tree;
-	struct index_map children; /* by parent and function */
+	struct index_map children; /* by parent and function: all but the first, which the parent has */
 	struct index_map threads; /* by name */
-	struct index_map stacks; /* by top node and stack of the profile */
+	/* The nodes of the profile's stacks: an array where it would not be mostly empty. */
+	uint32_t *dense_stacks;
+	struct index_map stacks; /* by top node and stack */
 	VECTOR(uint32_t) pending;
 };
 
 static uint32_t child_of(struct builder *builder, uint32_t parent, uint32_t function)
 {
-	bool added;
-	uint32_t *node = index_map_insert(&builder->children, key_pair(parent, function), &added);
-	if (added) {
-		*node = (uint32_t)builder->tree->count;
-		vector_push(builder->tree, { .function = function, .parent = parent });
-	}
-	return *node;
+	struct calltree *tree = builder->tree;
+	uint32_t *slot = &tree->items[parent].first_child;
+	if (*slot && tree->items[*slot].function != function)
+		slot = index_map_insert(&builder->children, key_pair(parent, function), NULL);
+	if (*slot)
+		return *slot;
+	uint32_t node = *slot = (uint32_t)tree->count;
+	vector_push(tree, { .function = function, .parent = parent });
+	return node;
 }
 
 static uint32_t thread_node(struct builder *builder, uint32_t comm)
@@ -30,18 +37,34 @@ static uint32_t thread_node(struct builder *builder, uint32_t comm)
 	return *node;
 }
 
+/* 0 if it has none yet. */
+static uint32_t known_node(const struct builder *builder, uint32_t top, uint32_t stack)
+{
+	const uint32_t *node = builder->dense_stacks ?
+				       &builder->dense_stacks[stack] :
+				       index_map_find(&builder->stacks, key_pair(top, stack));
+	return node ? *node : 0;
+}
+
+static void remember_node(struct builder *builder, uint32_t top, uint32_t stack, uint32_t node)
+{
+	if (builder->dense_stacks)
+		builder->dense_stacks[stack] = node;
+	else
+		*index_map_insert(&builder->stacks, key_pair(top, stack), NULL) = node;
+}
+
 /* Visits only the frames that no earlier stack shared, so a deep common trunk costs nothing. */
 static uint32_t stack_node(struct builder *builder, uint32_t top, uint32_t stack)
 {
 	const struct query *query = builder->tree->query;
 	const struct profile_stack *stacks = query->profile->stacks.items;
-	const uint32_t *known = NULL;
-	uint32_t at = stack;
-	for (; at >= STACK_ROOTS && !(known = index_map_find(&builder->stacks, key_pair(top, at)));
+	uint32_t known = 0, at = stack;
+	for (; at >= STACK_ROOTS && !(known = known_node(builder, top, at));
 	     at = stacks[at].parent)
 		vector_push(&builder->pending, at);
 
-	uint32_t node = known ? *known : top;
+	uint32_t node = known ?: top;
 	if (!known && stack_end_is_truncated(at))
 		node = child_of(builder, top, FUNCTION_TRUNCATED);
 	if (stack < STACK_ROOTS)
@@ -53,7 +76,7 @@ static uint32_t stack_node(struct builder *builder, uint32_t top, uint32_t stack
 		for (size_t i = 0; i < count; i++)
 			node = child_of(builder, node, calls[i].function);
 		if (builder->pending.count)
-			*index_map_insert(&builder->stacks, key_pair(top, at), NULL) = node;
+			remember_node(builder, top, at, node);
 	}
 	return node;
 }
@@ -76,6 +99,8 @@ static int compare_ranked(const void *left, const void *right)
 static void link_children(struct calltree *tree)
 {
 	struct call_node *nodes = tree->items;
+	vector_for_each(node, tree)
+		node->first_child = 0;
 	for (uint32_t i = (uint32_t)tree->count; i-- > 0;) {
 		cost_add(&nodes[i].total, nodes[i].self);
 		if (!i)
@@ -88,6 +113,8 @@ static void link_children(struct calltree *tree)
 
 	AUTO(vector_deinit) VECTOR(struct ranked) children = { 0 };
 	vector_for_each(parent, tree) {
+		if (!parent->first_child || !nodes[parent->first_child].next_sibling)
+			continue;
 		children.count = 0;
 		for (uint32_t i = parent->first_child; i; i = nodes[i].next_sibling)
 			vector_push(&children,
@@ -133,6 +160,8 @@ void calltree_init(struct calltree *tree, const struct query *query, const struc
 	vector_push(tree, { 0 });
 	tree->group_nodes = mem_alloc(count, sizeof(*tree->group_nodes));
 	struct builder builder = { .tree = tree };
+	if (!by_comm && count > query->profile->stacks.count / SPARSE_RATIO)
+		builder.dense_stacks = mem_alloc(query->profile->stacks.count, sizeof(uint32_t));
 	for (size_t i = 0; i < count; i++) {
 		uint32_t top = by_comm ? thread_node(&builder, groups[i].comm) : 0;
 		uint32_t node = stack_node(&builder, top, groups[i].stack);
@@ -141,6 +170,7 @@ void calltree_init(struct calltree *tree, const struct query *query, const struc
 	}
 	index_map_deinit(&builder.children);
 	index_map_deinit(&builder.threads);
+	free(builder.dense_stacks);
 	index_map_deinit(&builder.stacks);
 	vector_deinit(&builder.pending);
 	link_children(tree);

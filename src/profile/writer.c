@@ -18,6 +18,10 @@ struct frame_key {
 	uint32_t is_return;
 };
 
+struct child {
+	uint32_t frame, stack;
+};
+
 DEFINE_MAP(frame_map, struct frame_key, uint32_t);
 DEFINE_MAP(function_map, struct profile_function, uint32_t);
 
@@ -43,7 +47,9 @@ struct profile_writer {
 	struct string_table strings;
 	struct function_map functions;
 	struct frame_map frames;
-	struct index_map stacks; /* by parent and frame */
+	/* Most stacks have one child, and an array keeps a new chain of them side by side. */
+	VECTOR(struct child) first_children; /* for each stack */
+	struct index_map other_children; /* by parent and frame */
 	uint32_t label_object;
 };
 
@@ -57,6 +63,7 @@ struct profile_writer *profile_writer_create(int fd)
 	writer->counts[TABLE_FRAMES] = writer->counts[TABLE_THREADS] = 1;
 	writer->counts[TABLE_LOCKS] = writer->counts[TABLE_STRINGS] = 1;
 	writer->counts[TABLE_STACKS] = STACK_ROOTS;
+	vector_resize(&writer->first_children, STACK_ROOTS);
 	return writer;
 }
 
@@ -84,7 +91,8 @@ void profile_writer_destroy(struct profile_writer *writer)
 	string_table_deinit(&writer->strings);
 	function_map_deinit(&writer->functions);
 	frame_map_deinit(&writer->frames);
-	index_map_deinit(&writer->stacks);
+	vector_deinit(&writer->first_children);
+	index_map_deinit(&writer->other_children);
 	ZSTD_freeCCtx(writer->output.compressor);
 	error_destroy(writer->output.failure);
 	vector_deinit(&writer->output.payload);
@@ -243,10 +251,18 @@ uint32_t profile_intern_label(struct profile_writer *writer, const char *label)
 
 uint32_t profile_intern_stack(struct profile_writer *writer, uint32_t parent, uint32_t frame)
 {
-	uint32_t *index = index_map_insert(&writer->stacks, key_pair(parent, frame), NULL);
-	if (!*index)
-		*index = add_row(writer, TABLE_STACKS, &(struct profile_stack){ parent, frame });
-	return *index;
+	struct child *first = &writer->first_children.items[parent];
+	uint32_t *index = &first->stack;
+	if (!first->stack)
+		first->frame = frame;
+	else if (first->frame != frame)
+		index = index_map_insert(&writer->other_children, key_pair(parent, frame), NULL);
+	if (*index)
+		return *index;
+	uint32_t stack = *index =
+		add_row(writer, TABLE_STACKS, &(struct profile_stack){ parent, frame });
+	vector_push(&writer->first_children, { 0 });
+	return stack;
 }
 
 void profile_name_frame(struct profile_writer *writer, uint32_t frame,
