@@ -10,10 +10,13 @@ from pathlib import Path
 
 import reading
 import recording
+import scale
 from measure import HEADING, Unmeasurable
 from workbench import Workbench
 
-ROWS = {row.__name__: row for row in recording.ROWS + reading.ROWS}
+ROWS = {row.__name__: row for row in recording.ROWS + reading.ROWS + scale.ROWS}
+# The others take minutes, and 3 GB of disk.
+DEFAULT_ROWS = [row.__name__ for row in recording.ROWS + reading.ROWS]
 
 
 def enter_private_mounts() -> None:
@@ -28,8 +31,9 @@ def enter_private_mounts() -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="rows:\n" + "\n".join(f"  {name:10}{row.__doc__}" for name, row in ROWS.items()))
-    parser.add_argument("rows", nargs="*", metavar="ROW", help="by default all")
+        epilog="rows:\n" + "\n".join(f"  {name:12}{row.__doc__}" for name, row in ROWS.items()))
+    parser.add_argument("rows", nargs="*", metavar="ROW",
+                        help=f"by default: {' '.join(DEFAULT_ROWS)}")
     parser.add_argument("--quick", action="store_true",
                         help="small workloads and few rounds: shows only that the rows work")
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build")
@@ -45,7 +49,7 @@ def main() -> int:
         os.chdir(folder)
         # perf keeps a copy of each binary under HOME. Neither tool may wait for a server.
         os.environ.update(HOME=folder, LC_ALL="C", DEBUGINFOD_URLS="")
-        for name in arguments.rows or ROWS:
+        for name in arguments.rows or DEFAULT_ROWS:
             print(f"{name}: {ROWS[name].__doc__}", flush=True)
             try:
                 ROWS[name](bench)
