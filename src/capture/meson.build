@@ -1,6 +1,7 @@
 sources += files(
   'capture.c',
   'cause.c',
+  'launcher.c',
   'priority.c',
   'procfs.c',
   'sighting.c',

@@ -1,11 +1,7 @@
 #include "capture/target.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
-#include <sched.h>
-#include <semaphore.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -13,33 +9,12 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/random.h"
 #include "base/text.h"
+#include "base/thread.h"
+#include "capture/launcher.h"
 
-#define STAGGER_LIMIT_NS (50 * NS_PER_MS)
 #define TERMINATE_GRACE_MS 2000
 #define EXIT_CHECK_NS NS_PER_MS
-
-/* What the child sends just before its exec, and again if that fails. */
-struct child_report {
-	uint64_t time_ns;
-	struct rusage usage;
-	int exec_errno;
-};
-
-/*
- * The thread that creates the child, which until its exec runs in our memory and on that thread's
- * stack. A forked child's exec would free a copy of all our memory, on the program's clock.
- */
-struct launcher {
-	struct target_options options;
-	struct target_origin origin;
-	char **environment;
-	int our_fd, child_fd;
-	pthread_t thread;
-	bool started;
-	sem_t dismissed;
-};
 
 struct target {
 	pid_t pid;
@@ -65,98 +40,6 @@ void target_origin_save(struct target_origin *origin)
 	}
 	getrlimit(RLIMIT_NOFILE, &origin->descriptors);
 	getrlimit(RLIMIT_MEMLOCK, &origin->locked_memory);
-}
-
-static void restore_origin(const struct target_origin *origin)
-{
-	for (int number = 1; number < NSIG; number++)
-		signal(number, sigismember(&origin->ignored, number) == 1 ? SIG_IGN : SIG_DFL);
-	setrlimit(RLIMIT_NOFILE, &origin->descriptors);
-	setrlimit(RLIMIT_MEMLOCK, &origin->locked_memory);
-	sigprocmask(SIG_SETMASK, &origin->blocked, NULL);
-}
-
-/*
- * A sampling event first fires one whole period after it starts, and each CPU has its own. Using
- * up a random part of that period on every CPU lets the samples fall anywhere in the program.
- */
-static void stagger(uint64_t period_ns)
-{
-	cpu_set_t allowed;
-	if (!period_ns || sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
-		return;
-	uint64_t deadline_ns = clock_now_ns() + STAGGER_LIMIT_NS;
-	struct random random = { deadline_ns };
-	for (int cpu = 0; cpu < CPU_SETSIZE && clock_now_ns() < deadline_ns; cpu++) {
-		if (!CPU_ISSET(cpu, &allowed))
-			continue;
-		cpu_set_t one;
-		CPU_ZERO(&one);
-		CPU_SET(cpu, &one);
-		sched_setaffinity(0, sizeof(one), &one);
-		uint64_t until_ns =
-			clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + random_below(&random, period_ns);
-		while (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns &&
-		       clock_now_ns() < deadline_ns)
-			continue;
-	}
-	sched_setaffinity(0, sizeof(allowed), &allowed);
-}
-
-static void redirect(int from, int to)
-{
-	if (from == to)
-		fcntl(to, F_SETFD, 0);
-	else if (from > 0)
-		dup2(from, to);
-}
-
-/* We may have threads, so nothing here may allocate or take a lock. */
-static _Noreturn void child_main(const struct launcher *launcher)
-{
-	const struct target_options *options = &launcher->options;
-	int control_fd = launcher->child_fd;
-	close(launcher->our_fd);
-	send(control_fd, &(pid_t){ getpid() }, sizeof(pid_t), MSG_NOSIGNAL);
-	char go = 0;
-	if (recv(control_fd, &go, 1, 0) != 1)
-		_exit(TARGET_NOT_RUNNABLE);
-	redirect(options->stdin_fd, STDIN_FILENO);
-	redirect(options->stdout_fd, STDOUT_FILENO);
-	redirect(options->stderr_fd, STDERR_FILENO);
-	stagger(options->stagger_ns);
-	restore_origin(&launcher->origin);
-
-	struct child_report report;
-	memset(&report, 0, sizeof(report));
-	getrusage(RUSAGE_SELF, &report.usage);
-	report.time_ns = clock_now_ns();
-	send(control_fd, &report, sizeof(report), MSG_NOSIGNAL);
-	execvpe(options->argv[0], options->argv, launcher->environment);
-	report.exec_errno = errno;
-	send(control_fd, &report, sizeof(report), MSG_NOSIGNAL);
-	_exit(report.exec_errno == ENOENT ? TARGET_NOT_FOUND : TARGET_NOT_RUNNABLE);
-}
-
-static bool sets_same_name(char *const *settings, const char *setting)
-{
-	for (; settings && *settings; settings++)
-		if (strncmp(*settings, setting, strcspn(setting, "=") + 1) == 0)
-			return true;
-	return false;
-}
-
-/* The caller frees the array. The strings are borrowed. */
-static char **environment_with(char *const *added)
-{
-	VECTOR(char *) all = { 0 };
-	for (char **setting = environ; setting && *setting; setting++)
-		if (!sets_same_name(added, *setting))
-			vector_push(&all, *setting);
-	for (; added && *added; added++)
-		vector_push(&all, *added);
-	vector_push(&all, NULL);
-	return all.items;
 }
 
 /* A tracer is told of its tracee's stops even when it asks only for exits. */
@@ -186,62 +69,10 @@ static struct error *open_exit_fd(struct target *target, bool by_thread)
 	if (target->exit_fd >= 0)
 		return NULL;
 	target->exit_fd = eventfd(0, EFD_CLOEXEC);
-	int failure = target->exit_fd < 0 ?
-			      errno :
-			      pthread_create(&target->watcher, NULL, watch_exit, target);
-	if (failure)
-		return error_from_errno(failure, "watching for the end of %s", target->command);
+	if (target->exit_fd < 0 || !thread_start(&target->watcher, watch_exit, target))
+		return error_from_errno(errno, "watching for the end of %s", target->command);
 	target->has_watcher = true;
 	return NULL;
-}
-
-/* The child sends its pid. If there is none, this sends the negated errno in its place. */
-static void *launch(void *context)
-{
-	struct launcher *launcher = context;
-	// NOLINTBEGIN(*vfork,*Vfork): it stops only this thread, and the child writes nothing of
-	// ours
-	pid_t pid = launcher->options.measures_memory ? fork() : vfork();
-	if (pid == 0)
-		child_main(launcher);
-	// NOLINTEND(*vfork,*Vfork)
-	if (pid < 0)
-		send(launcher->child_fd, &(pid_t){ -errno }, sizeof(pid_t), MSG_NOSIGNAL);
-	/* To PR_SET_PDEATHSIG, the end of this thread is the death of the parent. */
-	TEMP_FAILURE_RETRY(sem_wait(&launcher->dismissed));
-	return NULL;
-}
-
-static struct error *start_child(struct target *target)
-{
-	int ends[2];
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
-		return error_from_errno(errno, "starting %s", target->command);
-	AUTO(fd_close) int ours = ends[0];
-	AUTO(fd_close) int theirs = ends[1];
-	struct launcher *launcher = &target->launcher;
-	launcher->our_fd = ours;
-	launcher->child_fd = theirs;
-	sem_init(&launcher->dismissed, 0, 0);
-	pid_t pid = -pthread_create(&launcher->thread, NULL, launch, launcher);
-	launcher->started = pid == 0;
-	if (launcher->started && TEMP_FAILURE_RETRY(recv(ours, &pid, sizeof(pid), 0)) < 0)
-		pid = -errno;
-	if (pid <= 0)
-		return error_from_errno(-pid, "starting %s", target->command);
-	target->pid = pid;
-	target->control_fd = TAKE_FD(ours);
-	return open_exit_fd(target, launcher->options.times_exit);
-}
-
-/* The child must have ended or made its exec. */
-static void launcher_deinit(struct launcher *launcher)
-{
-	if (launcher->started) {
-		sem_post(&launcher->dismissed);
-		pthread_join(launcher->thread, NULL);
-	}
-	free(launcher->environment);
 }
 
 struct error *target_create(const struct target_options *options, struct target **out)
@@ -260,20 +91,10 @@ struct error *target_create(const struct target_options *options, struct target 
 	AUTO(target_release) struct target *target = NEW(struct target);
 	target->command = string_copy(options->argv[0]);
 	target->control_fd = target->exit_fd = -1;
-	target->launcher =
-		(struct launcher){ .options = *options,
-				   .origin = origin,
-				   .environment = environment_with(options->environment) };
-
-	/* Our handlers must run neither in the child nor in our threads. */
-	sigset_t all, before;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	struct error *err = start_child(target);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (!err)
-		*out = TAKE(target);
-	return err;
+	TRY(launcher_start(&target->launcher, options, &origin, &target->pid, &target->control_fd));
+	TRY(open_exit_fd(target, options->times_exit));
+	*out = TAKE(target);
+	return NULL;
 }
 
 void target_destroy(struct target *target)

@@ -37,8 +37,7 @@ struct target_options {
 	bool adopt_orphans;
 	/* From capture_stagger_ns(). The time that this takes is in none of the results. */
 	uint64_t stagger_ns;
-	bool times_exit; /* a thread notes the moment of its exit, however busy the caller is then
-			  */
+	bool times_exit; /* a thread notes the moment of its exit, however busy we are */
 	bool measures_memory; /* without it, `ru_maxrss` is at least our own */
 };
 

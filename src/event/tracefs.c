@@ -2,11 +2,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <pthread.h>
 #include <sched.h>
 #include <sys/mount.h>
 
 #include "base/file.h"
+#include "base/thread.h"
 #include "event/tracepoint.h"
 
 #define TRACEFS_PATH "/sys/kernel/tracing"
@@ -38,7 +38,7 @@ static struct private_mount mount_privately(void)
 
 	pthread_t thread;
 	if (context < 0 && errno == ENOSYS && /* before Linux 5.2 */
-	    !pthread_create(&thread, NULL, mount_in_namespace, &result))
+	    thread_start(&thread, mount_in_namespace, &result))
 		pthread_join(thread, NULL);
 	return result;
 }
