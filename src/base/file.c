@@ -137,14 +137,19 @@ struct error *file_create_spool(int *fd)
 	return NULL;
 }
 
-int path_standard_fd(const char *path)
+int path_held_fd(const char *path)
 {
 	struct stat named, held;
 	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-		if (stat(path, &named) == 0 && fstat(fd, &held) == 0 &&
-		    named.st_dev == held.st_dev && named.st_ino == held.st_ino)
+		if (stat(path, &named) == 0 && fstat(fd, &held) == 0 && is_same_file(&named, &held))
 			return fd;
-	return -1;
+	const char *number = path_base_name(path);
+	size_t digits = strspn(number, "0123456789");
+	AUTO(mem_free) char *folder = path_beside(path, "");
+	bool is_descriptor = text_equal(folder, "/dev/fd/") || text_equal(folder, "/proc/self/fd/");
+	return is_descriptor && digits && digits < 10 && !number[digits] ?
+		       (int)strtol(number, NULL, 10) :
+		       -1;
 }
 
 const char *path_base_name(const char *path)

@@ -3,7 +3,7 @@
 #define BASE_FILE_H
 
 #include <stdint.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -43,9 +43,14 @@ struct error *file_create_spool(int *fd);
 
 /*
  * The descriptor of our standard output or error, if `path` leads to that file as /dev/stdout does;
- * else -1. Such a file must be written through the descriptor, and never replaced.
+ * N for /dev/fd/N; else -1. Such a file must be written through the descriptor, and never replaced.
  */
-int path_standard_fd(const char *path);
+int path_held_fd(const char *path);
+
+static inline bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 /* What follows the last slash. */
 const char *path_base_name(const char *path);

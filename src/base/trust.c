@@ -14,11 +14,23 @@ bool user_is_trusted(uid_t user)
 	return user == 0 || user == geteuid() || (sudoer && user == strtoul(sudoer, NULL, 10));
 }
 
-int fd_reopen(int fd, int flags)
+int fd_reopen(int fd, const char *path, int flags)
 {
-	char path[32];
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	return open(path, flags | O_CLOEXEC | O_NOCTTY);
+	flags |= O_CLOEXEC | O_NOCTTY;
+	char link[32];
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	AUTO(fd_close) int opened = open(link, flags);
+	if (opened >= 0 || errno != ENOENT)
+		return TAKE_FD(opened);
+
+	struct stat wanted, found;
+	if (fstat(fd, &wanted) || stat(path, &found))
+		return -1;
+	errno = ESTALE;
+	if (!is_same_file(&wanted, &found) || (opened = open(path, flags)) < 0)
+		return -1;
+	errno = ESTALE;
+	return fstat(opened, &found) || !is_same_file(&wanted, &found) ? -1 : TAKE_FD(opened);
 }
 
 uint32_t fd_file_system(int fd)

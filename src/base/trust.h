@@ -13,8 +13,11 @@
 /* Root, ourselves, or whoever made us root with sudo. */
 bool user_is_trusted(uid_t user);
 
-/* Opens the very file of an O_PATH descriptor, close-on-exec. -1 with errno set if it cannot. */
-int fd_reopen(int fd, int flags);
+/*
+ * Opens the very file of an O_PATH descriptor, close-on-exec. Where /proc is not mounted, `path`
+ * must still lead to it. -1 with errno set if it cannot.
+ */
+int fd_reopen(int fd, const char *path, int flags);
 
 /* The magic number of its file system (linux/magic.h), or 0. */
 uint32_t fd_file_system(int fd);

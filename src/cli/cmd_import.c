@@ -14,13 +14,6 @@ struct import_arguments {
 	bool quiet;
 };
 
-static bool is_same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
-
 static struct error *save(int fd, struct destination *destination)
 {
 	lseek(fd, 0, SEEK_SET);
@@ -40,7 +33,8 @@ static struct error *import_run(void *data, char **operands, int *status)
 	load->path = load->path ?: "perf.data";
 	load->notifier = &terminal_notifier;
 	const char *output = arguments->output ?: "hotwait.data";
-	if (is_same_file(load->path, output))
+	struct stat from, to;
+	if (stat(load->path, &from) == 0 && stat(output, &to) == 0 && is_same_file(&from, &to))
 		return error_usage("%s is both the input and the output", output);
 
 	AUTO(destination_deinit) struct destination destination = { 0 };

@@ -103,8 +103,7 @@ static struct error *run(void *context, char **operands, int *status)
 	struct arguments *arguments = context;
 	TRY(record_options_complete(&arguments->recording, operands));
 	const char *path = arguments->output ?: "hotwait.data";
-	if (text_equal(path, "-"))
-		return error_usage("-o -: standard output belongs to the program; name a file");
+	TRY(destination_refuse_shared(path, "the program"));
 
 	AUTO(destination_deinit) struct destination destination = { 0 };
 	TRY(destination_init(&destination, path));

@@ -180,8 +180,8 @@ static struct error *run(void *context, char **operands, int *status)
 	if (!*operands && !capture_watches_others(capture))
 		capture->all_cpus = true;
 	TRY(record_options_complete(&arguments->recording, operands));
-	if (arguments->output && text_equal(arguments->output, "-"))
-		return error_usage("-o -: standard output belongs to the display; name a file");
+	if (arguments->output)
+		TRY(destination_refuse_shared(arguments->output, "the display"));
 	arguments->delay_ns = arguments->delay_ns ?: NS_PER_S;
 	arguments->recording.flush_interval_ns = MIN(arguments->delay_ns, NS_PER_S) / 2;
 	arguments->filter.no_idle = true;

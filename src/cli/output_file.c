@@ -13,7 +13,7 @@
 static bool is_recording(const struct write_target *target)
 {
 	char start[PROFILE_MAGIC_SIZE];
-	AUTO(fd_close) int fd = fd_reopen(target->fd, O_RDONLY | O_NONBLOCK);
+	AUTO(fd_close) int fd = fd_reopen(target->fd, target->path, O_RDONLY | O_NONBLOCK);
 	return fd >= 0 && !error_discard(fd_read_at(fd, 0, sizeof(start), start)) &&
 	       (profile_has_magic(start) || memcmp(start, "PERFILE2", sizeof(start)) == 0);
 }
@@ -57,7 +57,7 @@ static struct error *open_regular(struct output_file *file, const struct write_t
 			error_create("%s is a recording, and would be lost", file->path),
 			"give -o another name; -i names the recording to read");
 	if (appending)
-		return open_stream(file, fd_reopen(target->fd, flags));
+		return open_stream(file, fd_reopen(target->fd, target->path, flags));
 	if (access(target->path, W_OK))
 		return destination_error(errno, file->path);
 	/* Another user does not get to choose who may read what we write. */
@@ -74,10 +74,10 @@ static struct error *open_path(struct output_file *file, const char *path, bool 
 	}
 	if (!*path)
 		return error_usage("-o needs the name of a file");
-	int standard_fd = path_standard_fd(path);
-	if (standard_fd >= 0) {
+	int held_fd = path_held_fd(path);
+	if (held_fd >= 0) {
 		file->path = string_copy(path);
-		return open_stream(file, fcntl(standard_fd, F_DUPFD_CLOEXEC, 0));
+		return open_stream(file, fcntl(held_fd, F_DUPFD_CLOEXEC, 0));
 	}
 
 	AUTO(write_target_deinit) struct write_target target = { 0 };
@@ -85,7 +85,7 @@ static struct error *open_path(struct output_file *file, const char *path, bool 
 	/* A link stays a link, unless it leads nowhere. */
 	file->path = string_copy(target.fd < 0 ? path : target.path);
 	if (target.fd >= 0 && !S_ISREG(target.status.st_mode))
-		return open_stream(file, fd_reopen(target.fd, O_WRONLY));
+		return open_stream(file, fd_reopen(target.fd, target.path, O_WRONLY));
 	return open_regular(file, &target, appending);
 }
 

@@ -23,7 +23,7 @@ static char *cache_path(const struct import_host *host, const struct build_id *i
 }
 
 /* Whether a file without a build id on record is the one that was mapped. */
-static bool is_same_file(const struct import_host *host, int fd, const struct raw_map *map)
+static bool is_mapped_file(const struct import_host *host, int fd, const struct raw_map *map)
 {
 	struct stat status;
 	if (fstat(fd, &status) != 0 || timespec_ns(status.st_mtim) > host->written_ns)
@@ -44,7 +44,7 @@ static struct binary *open_candidate(const struct import_host *host, const struc
 	AUTO(fd_close) int fd = -1;
 	AUTO(binary_release) struct binary *binary = NULL;
 	if (!path || error_discard(open_in_root(-1, path, &fd)) ||
-	    (!map->build_id.size && !trusted && !is_same_file(host, fd, map)) ||
+	    (!map->build_id.size && !trusted && !is_mapped_file(host, fd, map)) ||
 	    error_discard(binary_open(fd, map->path, &binary)) ||
 	    (map->build_id.size && !build_id_equal(&binary->build_id, &map->build_id)))
 		return NULL;

@@ -55,9 +55,10 @@ static struct error *enter_folder(int *fd, struct stat *status, int *folder_fd)
 }
 
 static struct error *open_input(const struct load_options *options, const char *path, int *out,
-				int *folder_fd)
+				int *folder_fd, bool *is_stream)
 {
-	if (text_equal(path, "-")) {
+	*is_stream = text_equal(path, "-");
+	if (*is_stream) {
 		if (isatty(STDIN_FILENO))
 			return error_advise(error_create("it is a terminal"),
 					    "pipe a recording in, or name one with -i FILE");
@@ -78,14 +79,15 @@ static struct error *open_input(const struct load_options *options, const char *
 		return error_create("it is a device, not a recording");
 	if (!S_ISFIFO(status.st_mode) || fifo_is_strangers(found, &status))
 		TRY(load_check_owner(options, &status));
-	AUTO(fd_close) int fd = fd_reopen(found, O_RDONLY);
+	AUTO(fd_close) int fd = fd_reopen(found, path, O_RDONLY);
 	if (fd < 0)
 		return error_create("%s", strerror(errno));
 	if (S_ISDIR(status.st_mode) && faccessat(fd, PERFDATA_FOLDER_FILE, F_OK, 0))
 		return series_read(fd, options, out);
 	if (S_ISDIR(status.st_mode))
 		TRY(enter_folder(&fd, &status, folder_fd));
-	if (S_ISFIFO(status.st_mode))
+	*is_stream = S_ISFIFO(status.st_mode);
+	if (*is_stream)
 		return spool(fd, out);
 	TRY(load_check_owner(options, &status));
 	*out = TAKE_FD(fd);
@@ -98,20 +100,21 @@ static const char *input_name(const struct load_options *options)
 	return text_equal(path, "-") ? "standard input" : path;
 }
 
-static struct error *open_recording(const struct load_options *options, int *out, bool *is_archive)
+static struct error *open_recording(const struct load_options *options, int *out, bool *is_foreign)
 {
 	AUTO(fd_close) int fd = -1;
 	AUTO(fd_close) int folder_fd = -1;
-	TRY(open_input(options, load_path(options), &fd, &folder_fd));
+	TRY(open_input(options, load_path(options), &fd, &folder_fd, is_foreign));
 	char magic[PROFILE_MAGIC_SIZE]; /* no other is longer */
 	ssize_t size = pread(fd, magic, sizeof(magic), 0);
 	if (size < 0)
 		return error_from_errno(errno, "read");
 	if (size == 0)
 		return error_create("it is empty");
-	*is_archive = size >= TAR_MAGIC_SIZE && tar_has_magic(magic);
-	if (*is_archive)
+	if (size >= TAR_MAGIC_SIZE && tar_has_magic(magic)) {
+		*is_foreign = true;
 		return archive_read(fd, options->files, options->notifier, out);
+	}
 	if (size >= PERFDATA_MAGIC_SIZE && perfdata_has_magic(magic)) {
 		AUTO(fd_close) int imported_fd = -1;
 		TRY(file_create_spool(&imported_fd));
@@ -126,22 +129,30 @@ static struct error *open_recording(const struct load_options *options, int *out
 	return NULL;
 }
 
+static struct error *blame_input(const struct load_options *options, struct error *err)
+{
+	if (err->errnum == ENOSPC || err->errnum == EDQUOT)
+		err = error_advise(error_wrap(err, "making a temporary file"),
+				   "set TMPDIR to a folder with room");
+	return error_wrap(err, "cannot read %s", input_name(options));
+}
+
 struct error *load_recording(const struct load_options *options, int *fd)
 {
-	bool is_archive;
-	struct error *err = open_recording(options, fd, &is_archive);
-	return err ? error_wrap(err, "cannot read %s", input_name(options)) : NULL;
+	bool is_foreign;
+	struct error *err = open_recording(options, fd, &is_foreign);
+	return err ? blame_input(options, err) : NULL;
 }
 
 struct error *profile_load(const struct load_options *options, struct profile **out)
 {
 	AUTO(fd_close) int fd = -1;
-	bool is_archive = false;
-	struct error *err = open_recording(options, &fd, &is_archive) ?: profile_open(fd, out);
+	bool is_foreign = false;
+	struct error *err = open_recording(options, &fd, &is_foreign) ?: profile_open(fd, out);
 	if (err)
-		return error_wrap(err, "cannot read %s", input_name(options));
-	/* These may come from anyone, who could claim that root built the code. */
-	if (is_archive || options->force || text_equal(load_path(options), "-"))
+		return blame_input(options, err);
+	/* A stream or an archive may come from anyone, who could claim that root built the code. */
+	if (is_foreign || options->force)
 		vector_for_each(object, &(*out)->objects)
 			object->author = 0;
 	if ((*out)->damage)

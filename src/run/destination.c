@@ -28,17 +28,26 @@ static struct error *copy_to_stream(struct destination *destination, int fd)
 	return file_create_anonymous(&destination->fd);
 }
 
+struct error *destination_refuse_shared(const char *path, const char *owner)
+{
+	int fd = text_equal(path, "-") ? STDOUT_FILENO : path_held_fd(path);
+	if ((fd != STDOUT_FILENO && fd != STDERR_FILENO) || text_equal(path, "/dev/null"))
+		return NULL;
+	return error_usage("-o %s: standard %s belongs to %s; name a file", path,
+			   fd == STDOUT_FILENO ? "output" : "error", owner);
+}
+
 struct error *destination_init(struct destination *destination, const char *path)
 {
 	*destination = (struct destination){ .path = path, .fd = -1, .stream_fd = -1 };
-	int standard_fd = text_equal(path, "-") ? STDOUT_FILENO : path_standard_fd(path);
-	if (standard_fd >= 0)
-		return copy_to_stream(destination, fcntl(standard_fd, F_DUPFD_CLOEXEC, 0));
+	int held_fd = text_equal(path, "-") ? STDOUT_FILENO : path_held_fd(path);
+	if (held_fd >= 0)
+		return copy_to_stream(destination, fcntl(held_fd, F_DUPFD_CLOEXEC, 0));
 	/* Another user's link or FIFO is set aside like any old file, and never opened. */
 	AUTO(write_target_deinit) struct write_target target = { 0 };
 	if (!error_discard(write_target_init(&target, path)) && target.fd >= 0 &&
 	    !S_ISREG(target.status.st_mode))
-		return copy_to_stream(destination, fd_reopen(target.fd, O_WRONLY));
+		return copy_to_stream(destination, fd_reopen(target.fd, target.path, O_WRONLY));
 	TRY(advise(draft_init(&destination->draft, path)));
 	destination->fd = destination->draft.fd;
 	return NULL;

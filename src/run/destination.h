@@ -15,6 +15,9 @@ struct destination {
 	bool published, kept_previous;
 };
 
+/* Fails if `path` is our standard output or error, to which `owner` writes too. */
+struct error *destination_refuse_shared(const char *path, const char *owner);
+
 /* A `path` of "-" is standard output. */
 struct error *destination_init(struct destination *destination, const char *path);
 /* Removes a file that was never published. Also accepts a zeroed one. */

@@ -144,7 +144,7 @@ static struct error *open_regular(int found, const char *path, const uid_t *owne
 		return error_create("%s has other hard links", path);
 
 	/* Through the descriptor, so that it is the file that we checked. A lease would block. */
-	int opened = fd_reopen(found, O_RDONLY | O_NONBLOCK);
+	int opened = fd_reopen(found, path, O_RDONLY | O_NONBLOCK);
 	if (opened < 0)
 		return error_from_errno(errno, "opening %s", path);
 	*fd = opened;

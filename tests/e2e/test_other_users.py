@@ -86,6 +86,10 @@ class Sources(RootCase):
         self.record("./tree", "60")
         self.hotwait("archive", "--no-sources", "-o", "bare.tar.zst")
         self.assert_shown(False, "-i", "bare.tar.zst")
+        for name in "-", "/dev/stdin":
+            script = f'cat hotwait.data | "$0" annotate hot60 -i {name}'
+            piped = self.run_command("sh", "-c", script, support.hotwait_path())
+            self.assertIn("common.h is private", piped.stdout)
         give_away(self.dir / "hotwait.data")
         self.assert_shown(False, "-f")
 
