@@ -48,6 +48,8 @@ static const struct cli_option options[] = {
 static struct error *annotate(struct arguments *arguments, const char *name,
 			      struct reading *reading, struct annotations *annotations)
 {
+	if (name && text_ends_with(name, ".data") && access(name, F_OK) == 0)
+		return reading_refuse_operands((char *[]){ (char *)name, NULL });
 	AUTO(private_folder_deinit) struct private_folder files = { 0 };
 	TRY(reading_open_with_files(&arguments->reading, reading, &files,
 				    &arguments->annotate.search));

@@ -16,6 +16,10 @@ static struct error *run(void *context, char **operands, int *status)
 	if (!operands[0] || !operands[1] || operands[2])
 		return error_advise(error_usage("give two commands, each as one word"),
 				    "quote them: hotwait compare './old input' './new input'");
+	if (text_ends_with(operands[0], ".data") && !access(operands[0], F_OK) &&
+	    access(operands[0], X_OK))
+		return error_advise(error_usage("%s is not a command", operands[0]),
+				    "two recordings are compared by hotwait diff");
 	if (options->runs && options->runs < RUNS_FOR_SPREAD)
 		return error_usage("--runs must be at least %d, to show how much runs vary",
 				   RUNS_FOR_SPREAD);
@@ -23,6 +27,7 @@ static struct error *run(void *context, char **operands, int *status)
 		return error_usage("--svg draws functions, so it does not go with --no-functions");
 	options->commands[SIDE_OLD] = operands[0];
 	options->commands[SIDE_NEW] = operands[1];
+	options->must_succeed = arguments->verdict.has_limit;
 	options->capture.notifier = &terminal_notifier;
 
 	AUTO(verdict_files_close) struct verdict_files files = { 0 };
@@ -54,7 +59,7 @@ static const struct cli_option run_options[] = {
 	{ 0, "no-functions", NULL, parse_flag, FIELD(no_functions),
 	  "Give the verdict only, and record nothing" },
 	{ 0, "any-status", NULL, parse_flag, FIELD(any_status),
-	  "Go on although the two commands exit differently" },
+	  "Go on although the two commands exit differently, or under --fail-above both fail" },
 	{ 'F', "freq", "HZ", parse_positive, FIELD(capture.frequency),
 	  "Samples for each second of the recorded runs (default 4999)" },
 	{ 0, "capture", "auto|bpf|perf|timer", parse_capture_method, FIELD(capture.method),

@@ -121,6 +121,11 @@ class Compare(support.Case):
         self.compare("-r", 3, "--no-functions", "--any-status", "true", "false")
         self.assertIn("nonesuch", self.hotwait("compare", "true", "nonesuch", status=1).stderr)
 
+    def test_a_gate_does_not_pass_two_failures(self):
+        words = "-r", 3, "--no-functions", "--fail-above", 1e6, "false", "false"
+        self.assertIn("both commands", self.hotwait("compare", *words, status=1).stderr)
+        self.hotwait("compare", "--any-status", *words)
+
     def test_a_change_of_status_ends_the_runs(self):
         result, done = self.compare("-r", 50, "true", "echo >> log; test $(wc -l < log) -lt 6")
         self.assertEqual(result["old"]["runs"], 4)

@@ -18,6 +18,7 @@ struct compare_options {
 	const char *measure; /* the id of the one that gives the verdict; NULL for wall time */
 	bool no_functions;
 	bool any_status; /* go on although the two exit differently */
+	bool must_succeed; /* without `any_status`, the same failure of both is an error too */
 	struct capture_options capture; /* its notifier serves throughout */
 };
 

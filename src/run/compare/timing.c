@@ -96,6 +96,9 @@ static struct error *check_statuses(const struct turns *turns)
 						 "second with %d",
 						 old, new),
 				    "if that is as it should be, add --any-status");
+	if (old && options->must_succeed)
+		return error_advise(error_create("both commands exit with status %d", old),
+				    "if that is as it should be, add --any-status");
 	if (old)
 		notify_warn(options->capture.notifier, "both commands exit with status %d", old);
 	return NULL;
