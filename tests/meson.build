@@ -38,6 +38,7 @@ unit_tests = {
     'open',
   ],
   'capture': [
+    'cause',
     'decode',
     'perfdata',
     'procfs',
@@ -55,6 +56,7 @@ unit_tests = {
   ],
   'analysis': [
     'findings',
+    'locks',
     'path',
     'query',
     'windows',

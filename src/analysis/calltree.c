@@ -5,7 +5,7 @@
 
 struct builder {
 	struct calltree *tree;
-	struct index_map children; /* by parent and function: all but the first, which the parent has */
+	struct index_map children; /* by parent and function; the parent has the first */
 	struct index_map threads; /* by name */
 	/* The nodes of the profile's stacks: an array where it would not be mostly empty. */
 	uint32_t *dense_stacks;
@@ -60,8 +60,7 @@ static uint32_t stack_node(struct builder *builder, uint32_t top, uint32_t stack
 	const struct query *query = builder->tree->query;
 	const struct profile_stack *stacks = query->profile->stacks.items;
 	uint32_t known = 0, at = stack;
-	for (; at >= STACK_ROOTS && !(known = known_node(builder, top, at));
-	     at = stacks[at].parent)
+	for (; at >= STACK_ROOTS && !(known = known_node(builder, top, at)); at = stacks[at].parent)
 		vector_push(&builder->pending, at);
 
 	uint32_t node = known ?: top;

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "analysis/holders.h"
+#include "analysis/totals.h"
 #include "base/statistics.h"
 
 enum role { ROLE_WAITER, ROLE_HOLDER, ROLE_KERNEL_CALLER };
@@ -93,18 +94,38 @@ static void enter_lock(struct finder *finder, uint32_t index, enum wait_reason k
 	*index_map_insert(&finder->list->by_lock, index, NULL) = entry;
 	if (entry < finder->list->count)
 		return;
-	vector_push(finder->list, { .name = TAKE(name),
-				    .address = lock->address,
-				    .pid = profile->threads.items[lock->process].pid,
-				    .kind = kind });
+	vector_push(
+		finder->list,
+		{ .name = TAKE(name),
+		  .address = lock->address,
+		  .pid = profile->threads.items[lock->process].pid,
+		  .kind = kind,
+		  .is_contention = kind == REASON_FUTEX ? lock->name : kind != REASON_CONDVAR });
+}
+
+/* Runtimes park their spare threads on futexes. One without a name is a lock if any other waits. */
+static void judge_futexes(struct finder *finder, const struct query *everything,
+			  const struct group_list *groups)
+{
+	AUTO(totals_deinit) struct totals totals = { 0 };
+	vector_for_each(group, groups) {
+		const uint32_t *entry = index_map_find(&finder->list->by_lock, group->lock);
+		struct lock_contention *lock = entry ? &finder->list->items[*entry] : NULL;
+		if (!lock || lock->kind != REASON_FUTEX || lock->is_contention)
+			continue;
+		if (!totals.of_thread)
+			totals_init(&totals, everything, &(struct group_list){ 0 });
+		const struct thread_totals *thread = &totals.of_thread[group->thread];
+		lock->is_contention = !thread->seen || !wait_is_idleness(thread, REASON_FUTEX);
+	}
 }
 
 /* A lock is of the kind that most of its waits show; "futex" only says that they showed none. */
-static void enter_locks(struct finder *finder)
+static void enter_locks(struct finder *finder, const struct query *everything)
 {
 	const struct profile *profile = finder->query->profile;
 	AUTO(vector_deinit) struct group_list groups;
-	query_gather(finder->query, GATHER_LOCK, &groups);
+	query_gather(finder->query, GATHER_LOCK | GATHER_THREAD, &groups);
 	AUTO(mem_free) uint64_t(*weights)[REASON_COUNT] =
 		mem_alloc(profile->locks.count, sizeof(*weights));
 	vector_for_each(group, &groups)
@@ -125,6 +146,7 @@ static void enter_locks(struct finder *finder)
 		if (used && kind != REASON_JOIN)
 			enter_lock(finder, lock, kind);
 	}
+	judge_futexes(finder, everything, &groups);
 }
 
 static uint32_t extend_path(struct finder *finder, uint32_t path, uint32_t function)
@@ -176,6 +198,7 @@ static void add_stack(struct finder *finder, uint32_t entry, enum role role, str
 	}
 	struct lock_stack *sum = &lists[role]->items[*index];
 	sum->ns += add.ns;
+	sum->observed |= add.observed;
 	if (add.ns > sum->heaviest_ns) {
 		sum->heaviest_ns = add.ns;
 		sum->stack = add.stack;
@@ -185,7 +208,7 @@ static void add_stack(struct finder *finder, uint32_t entry, enum role role, str
 /* Where a lock does not record its owner, the thread that ends the wait has just let go. */
 static uint32_t holder_of(const struct lock_contention *lock, const struct sample *wait)
 {
-	return lock_is_contention(lock) ? wait->holder ?: wait->waker : 0;
+	return lock->is_contention ? wait->holder ?: wait->waker : 0;
 }
 
 static void add_wait(struct finder *finder, uint32_t entry, const struct sample *wait)
@@ -236,9 +259,32 @@ static void add_holder(void *context, uint32_t entry, const struct thread_span *
 	struct finder *finder = context;
 	/* Waiting for the lock itself, the thread has let it go, and another has it. */
 	const uint32_t *wanted = index_map_find(&finder->list->by_lock, span->lock);
-	if (!wanted || *wanted != entry || span->state == STATE_RUNNING)
-		add_stack(finder, entry, ROLE_HOLDER,
-			  (struct lock_stack){ span->stack, span->reason, whole_part(ceil(ns)) });
+	if (wanted && *wanted == entry && span->state != STATE_RUNNING)
+		return;
+	bool observed = span->state != STATE_RUNNABLE || !(span->flags & SAMPLE_ESTIMATED);
+	add_stack(finder, entry, ROLE_HOLDER,
+		  (struct lock_stack){ span->stack, span->reason, observed, whole_part(ceil(ns)) });
+}
+
+/*
+ * Without BPF a preempted thread is given the stack of its last sample, which may be from long
+ * before it took the lock. That stack is believed only if the lock was seen held there too.
+ */
+static void doubt_assumed_holders(struct finder *finder, uint32_t entry)
+{
+	struct lock_stacks *holders = &finder->list->items[entry].holders;
+	struct lock_stack unseen = { STACK_NOT_WALKED, REASON_CPU };
+	size_t kept = 0;
+	vector_for_each(holder, holders) {
+		struct stack_key key = { entry, path_of(finder, holder->stack), ROLE_HOLDER };
+		if (holder->observed || stack_key_map_find(&finder->stacks, key))
+			holders->items[kept++] = *holder;
+		else
+			unseen.ns += holder->ns;
+	}
+	holders->count = kept;
+	if (unseen.ns)
+		holders->items[holders->count++] = unseen;
 }
 
 /* The holders' samples give their shares, and the waits the total. */
@@ -274,6 +320,7 @@ static void finish(struct finder *finder)
 		struct lock_contention *lock = &list->items[i];
 		lock->entered = i;
 		lock->waits = whole_part(round(MAX(finder->tallies[i].waits, lock->wait_ns > 0)));
+		doubt_assumed_holders(finder, i);
 		scale_holders(&lock->holders, finder->tallies[i].held_ns);
 		vector_sort(&lock->waiters, compare_stacks);
 		vector_sort(&lock->holders, compare_stacks);
@@ -305,7 +352,7 @@ struct error *locks_find(const struct query *query, struct lock_list *out)
 	AUTO(finder_deinit) struct finder finder = { .query = wall, .list = out };
 	finder.path_of_stack = mem_alloc(query->profile->stacks.count, sizeof(uint32_t));
 	finder.user_part_of_stack = mem_alloc(query->profile->stacks.count, sizeof(uint32_t));
-	enter_locks(&finder);
+	enter_locks(&finder, everything);
 	finder.tallies = mem_alloc(out->count, sizeof(*finder.tallies));
 	AUTO(vector_deinit) struct time_ranges windows = { 0 };
 	profile_windows(query->profile, &windows);

@@ -8,6 +8,7 @@
 struct lock_stack {
 	uint32_t stack; /* the heaviest of them; STACK_NOT_WALKED for a holder that no sample saw */
 	uint8_t reason; /* for a holder, what it was doing: REASON_NONE is running */
+	bool observed; /* else a preempted holder was only assumed to be there */
 	uint64_t ns; /* waited; for a holder, the waiting that it caused; or spent in the kernel */
 	uint64_t heaviest_ns;
 };
@@ -19,12 +20,14 @@ struct lock_contention {
 	uint64_t address;
 	uint32_t pid; /* 0 for a lock in the kernel */
 	enum wait_reason kind;
+	/* False for a condition variable, and for a nameless futex that only idle threads wait on.
+	 */
+	bool is_contention;
 	uint64_t wait_ns, longest_ns;
 	uint64_t waits; /* estimated, where waits were sampled */
 	uint32_t threads; /* that waited */
 	uint64_t kernel_cpu_ns; /* running in the kernel's futex or spin-lock code on its behalf */
-	/* Each heaviest first. The holders add up to the part of `wait_ns` whose holder is known.
-	 */
+	/* Each heaviest first. The holders add up to the waiting whose holder is known. */
 	struct lock_stacks waiters, holders, kernel_callers;
 	uint32_t entered; /* its place before sorting */
 };
@@ -43,12 +46,5 @@ char *lock_global_name(const struct profile *profile, uint32_t lock, enum wait_r
 
 /* The entry that a sample's or a group's `lock` belongs to, or NULL. */
 const struct lock_contention *lock_list_find(const struct lock_list *list, uint32_t lock);
-
-/* A wait on a condition variable is for work to do, not for another thread to get out of the way.
- */
-static inline bool lock_is_contention(const struct lock_contention *lock)
-{
-	return lock->kind != REASON_CONDVAR;
-}
 
 #endif

@@ -74,19 +74,36 @@ static const struct clue kernel_clues[] = {
 	{ 0 },
 };
 
-static enum wait_reason function_hint(const struct function *function)
+/* Java's `synchronized`, and Python's global interpreter lock. */
+static const struct clue runtime_lock_clues[] = {
+	{ "ObjectMonitor::enter", REASON_MUTEX },
+	{ "ObjectMonitor::EnterI", REASON_MUTEX },
+	{ "ObjectMonitor::ReenterI", REASON_MUTEX },
+	{ "take_gil", REASON_MUTEX },
+	{ "PyEval_RestoreThread", REASON_MUTEX },
+	{ 0 },
+};
+
+static enum wait_reason match(const struct clue *clue, const char *name)
 {
-	const struct clue *clue = function->code == CODE_KERNEL ? kernel_clues : user_clues;
-	while (clue->part && !strstr(function->name, clue->part))
+	while (clue->part && !strstr(name, clue->part))
 		clue++;
 	return clue->reason;
 }
 
+static struct reason_hint function_hint(const struct function *function)
+{
+	if (function->code == CODE_KERNEL)
+		return (struct reason_hint){ .kernel = match(kernel_clues, function->name) };
+	return (struct reason_hint){ .user = match(user_clues, function->name),
+				     .in_runtime_lock = match(runtime_lock_clues, function->name) };
+}
+
 struct reason_hint *reason_hints_create(const struct function_table *functions)
 {
-	AUTO(mem_free) uint8_t *reasons = mem_alloc(functions->count, sizeof(*reasons));
+	AUTO(mem_free) struct reason_hint *own = mem_alloc(functions->count, sizeof(*own));
 	for (size_t i = 0; i < functions->count; i++)
-		reasons[i] = function_hint(&functions->items[i]);
+		own[i] = function_hint(&functions->items[i]);
 
 	const struct profile *profile = functions->profile;
 	struct reason_hint *hints = mem_alloc(profile->stacks.count, sizeof(*hints));
@@ -100,11 +117,9 @@ struct reason_hint *reason_hints_create(const struct function_table *functions)
 		 * mutex. In the kernel the outermost does: a page fault may be reading the disk.
 		 */
 		for (const struct call *call = calls; call < calls + count; call++) {
-			uint8_t reason = reasons[call->function];
-			if (functions->items[call->function].code != CODE_KERNEL)
-				hint.user = reason ? reason : hint.user;
-			else if (!hint.kernel)
-				hint.kernel = reason;
+			hint.user = own[call->function].user ?: hint.user;
+			hint.kernel = hint.kernel ?: own[call->function].kernel;
+			hint.in_runtime_lock |= own[call->function].in_runtime_lock;
 		}
 		hints[i] = hint;
 	}

@@ -4,10 +4,11 @@
 
 #include "analysis/functions.h"
 
-/* Each is an enum wait_reason, REASON_NONE where the names say nothing. */
+/* The two are an enum wait_reason, REASON_NONE where the names say nothing. */
 struct reason_hint {
 	uint8_t user; /* the kind of futex */
 	uint8_t kernel;
+	bool in_runtime_lock; /* which waits on a condition variable, but is a mutex */
 };
 
 /* One for each stack of the profile. The caller frees them. */
@@ -21,7 +22,7 @@ static inline enum wait_reason reason_refine(enum wait_reason recorded, struct r
 		reason = hint.kernel;
 	if ((reason == REASON_OTHER || reason == REASON_FUTEX) && hint.user)
 		reason = hint.user;
-	return reason;
+	return reason == REASON_CONDVAR && hint.in_runtime_lock ? REASON_MUTEX : reason;
 }
 
 #endif

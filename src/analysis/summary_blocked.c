@@ -2,40 +2,16 @@
 #include "analysis/ballot.h"
 #include "analysis/locks.h"
 #include "analysis/summary_parts.h"
-#include "base/clock.h"
-
-/* An idle thread runs for less than this share of its life, */
-#define IDLE_RUNNING_SHARE 0.02
-/* and wakes only to start, to end, and for a timer's ticks. */
-#define IDLE_SWITCHES 12
-#define IDLE_SWITCHES_PER_S 25
 
 /* Waits are set aside only if what is left fills this much of the wall time. */
 #define EXPLAINED_SHARE 0.25
 
 static enum wait_kind kind_of(const struct summary *summary, const struct group *group)
 {
-	const struct totals *totals = &summary->totals;
-	const struct thread_totals *thread = &totals->of_thread[group->thread];
-	uint64_t life_ns = states_sum(thread->ns);
-	uint64_t ticks = life_ns / (NS_PER_S / IDLE_SWITCHES_PER_S);
-	bool hardly_ran = share_of(thread->ns[STATE_RUNNING], life_ns) < IDLE_RUNNING_SHARE;
-	switch (group->reason) {
-	case REASON_CHILD:
-	case REASON_JOIN:
+	if (group->reason == REASON_CHILD || group->reason == REASON_JOIN)
 		return WAIT_FOR_OTHERS;
-	case REASON_FUTEX:
-		/* It may be a lock with no name for it, so being woken again and again counts. */
-		return hardly_ran && thread->switches <= IDLE_SWITCHES ? WAIT_IDLE : WAIT_MATTERS;
-	case REASON_CONDVAR:
-	case REASON_POLL:
-	case REASON_SIGNAL:
-	case REASON_OTHER:
-		return hardly_ran && thread->switches <= IDLE_SWITCHES + ticks ? WAIT_IDLE :
-										 WAIT_MATTERS;
-	default:
-		return WAIT_MATTERS;
-	}
+	const struct thread_totals *thread = &summary->totals.of_thread[group->thread];
+	return wait_is_idleness(thread, group->reason) ? WAIT_IDLE : WAIT_MATTERS;
 }
 
 /* The first kind that is set aside. When nothing else happened, idleness is the answer. */

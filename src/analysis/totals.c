@@ -2,6 +2,12 @@
 
 #include "base/clock.h"
 
+/* An idle thread runs for less than this share of its life, */
+#define IDLE_RUNNING_SHARE 0.02
+/* and wakes only to start, to end, and for a timer's ticks. */
+#define IDLE_SWITCHES 12
+#define IDLE_SWITCHES_PER_S 25
+
 static uint64_t overlap_ns(struct time_range range, uint64_t start_ns, uint64_t end_ns)
 {
 	return elapsed_ns(MAX(start_ns, range.from_ns),
@@ -80,4 +86,23 @@ void totals_init(struct totals *totals, const struct query *query, const struct 
 void totals_deinit(struct totals *totals)
 {
 	free(totals->of_thread);
+}
+
+bool wait_is_idleness(const struct thread_totals *thread, enum wait_reason reason)
+{
+	uint64_t life_ns = states_sum(thread->ns);
+	uint64_t ticks = life_ns / (NS_PER_S / IDLE_SWITCHES_PER_S);
+	bool hardly_ran = share_of(thread->ns[STATE_RUNNING], life_ns) < IDLE_RUNNING_SHARE;
+	switch (reason) {
+	case REASON_FUTEX:
+		/* It may be a lock with no name for it, so being woken again and again counts. */
+		return hardly_ran && thread->switches <= IDLE_SWITCHES;
+	case REASON_CONDVAR:
+	case REASON_POLL:
+	case REASON_SIGNAL:
+	case REASON_OTHER:
+		return hardly_ran && thread->switches <= IDLE_SWITCHES + ticks;
+	default:
+		return false;
+	}
 }

@@ -25,6 +25,9 @@ struct totals {
 void totals_init(struct totals *totals, const struct query *query, const struct group_list *groups);
 void totals_deinit(struct totals *totals);
 
+/* Whether such a wait is that of a thread that had next to nothing to do. */
+bool wait_is_idleness(const struct thread_totals *thread, enum wait_reason reason);
+
 static inline uint64_t states_sum(const uint64_t ns[STATE_COUNT])
 {
 	return ns[STATE_RUNNING] + ns[STATE_RUNNABLE] + ns[STATE_BLOCKED];

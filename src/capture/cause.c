@@ -69,7 +69,8 @@ static uint64_t find_condvar(const struct futex_wait *wait)
 {
 	int pair = wait->address % 8 ? -1 : 0;
 	uint32_t waiters = word(wait, pair - 1) >> 3;
-	if (waiters >= TID_LIMIT || (wait->expected && !waiters))
+	/* A semaphore counts its waiters in the word after its futex, whatever lies before it. */
+	if (waiters >= TID_LIMIT || (!waiters && (wait->expected || word(wait, pair + 1))))
 		return 0;
 	/* Up to glibc 2.40 the pair is words 10 and 11, and waits expect 0. Since then, 8 and 9. */
 	for (int words = wait->expected ? 8 : 10; words >= 8; words -= 2) {

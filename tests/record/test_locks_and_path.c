@@ -26,7 +26,7 @@ TEST(a_holder_is_blamed_for_what_it_did_while_others_waited)
 	AUTO(lock_list_deinit) struct lock_list locks = { 0 };
 	assert_ok(locks_find(stream.query, &locks));
 	assert_int_equal(locks.count, 2);
-	assert_false(lock_is_contention(&locks.items[0]));
+	assert_false(locks.items[0].is_contention);
 	assert_int_equal(locks.items[0].holders.count, 0);
 
 	const struct lock_contention *mutex = &locks.items[1];

@@ -45,7 +45,7 @@ static void add_lock(struct browser *browser, struct listing *listing,
 		.detail = detail,
 		.first.waiting = lock->wait_ns,
 		.function = NO_FUNCTION,
-		.look = lock_is_contention(lock) ? LOOK_BOLD : LOOK_DIM,
+		.look = lock->is_contention ? LOOK_BOLD : LOOK_DIM,
 		.has_figures = true,
 	};
 	line.fold = browser_fold(browser, line.id, !listing->count);
@@ -73,10 +73,10 @@ static void fill(struct browser *browser, struct listing *listing)
 	listing->name_title = "Lock";
 	listing->unit = UNIT_NS;
 	listing->whole = (struct cost){ 0 };
-	/* Contention first: a wait on a condition variable is for work to do. */
+	/* Contention first, then the waits for work. */
 	for (int contention = 1; contention >= 0; contention--) {
 		vector_for_each(lock, &locks) {
-			if (lock_is_contention(lock) != contention)
+			if (lock->is_contention != contention)
 				continue;
 			listing->whole.waiting += lock->wait_ns;
 			add_lock(browser, listing, lock);

@@ -44,7 +44,7 @@ struct error *locks_print_json(FILE *stream, const struct query *query,
 		/* As text: a kernel address is more than a JSON number can hold. */
 		json_put(entry, "address", json_sprintf("0x%" PRIx64, lock->address));
 		json_put(entry, "kind", json_text(wait_reason_name(lock->kind)));
-		json_put(entry, "contention", json_boolean(lock_is_contention(lock)));
+		json_put(entry, "contention", json_boolean(lock->is_contention));
 		json_put(entry, "pid", json_count_if(lock->pid, lock->pid));
 		json_put(entry, "wait_ns", json_count(lock->wait_ns));
 		json_put(entry, "count", json_count(lock->waits));

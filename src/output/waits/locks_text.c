@@ -69,12 +69,13 @@ static void print_stacks(const struct printer *printer, const char *title,
 	AUTO(vector_deinit) VECTOR(struct line) lines = { 0 };
 	vector_for_each(stack, stacks) {
 		AUTO(vector_deinit) struct buffer text = { 0 };
-		if (with_activity && stack->stack)
+		if (with_activity && (stack->stack || stack->reason))
 			buffer_printf(&text, "%s in ", wait_reason_name(stack->reason));
 		if (stack->stack)
 			lock_chain_append(printer->query, stack->stack, printer->all, &text);
 		else
-			buffer_append_text(&text, "a thread that no sample caught meanwhile");
+			buffer_printf(&text, "%s that no sample caught meanwhile",
+				      stack->reason ? "code" : "a thread");
 		uint32_t id = string_intern(&texts, buffer_text(&text));
 		vector_resize(&lines, MAX(lines.count, id));
 		lines.items[id - 1].text = string_text(&texts, id);
@@ -112,7 +113,7 @@ static void print_lock(const struct printer *printer, const struct lock_contenti
 
 	print_stacks(printer, "Waiters", &lock->waiters, lock->wait_ns, false);
 	print_stacks(printer, "Its holder meanwhile", &lock->holders, lock->wait_ns, true);
-	if (!lock->holders.count && lock->wait_ns && lock_is_contention(lock) &&
+	if (!lock->holders.count && lock->wait_ns && lock->is_contention &&
 	    !(printer->query->profile->recording.flags & RECORDING_WAKERS))
 		fputs("  It does not say who holds it. As root, --capture bpf sees who lets it go.\n",
 		      stream);
@@ -127,7 +128,7 @@ static size_t print_section(const struct printer *printer, const struct lock_lis
 	size_t count = 0, hidden = 0;
 	uint64_t first_ns = 0, hidden_ns = 0;
 	vector_for_each(lock, locks) {
-		if (lock_is_contention(lock) != contention)
+		if (lock->is_contention != contention)
 			continue;
 		uint64_t cost_ns = lock->wait_ns + lock->kernel_cpu_ns;
 		if (count++ == 0) {
@@ -153,6 +154,7 @@ void locks_print(FILE *stream, const struct query *query, const struct lock_list
 	struct printer printer = { stream, query, all };
 	if (!print_section(&printer, locks, true, "CONTENDED LOCKS\n"))
 		fputs("No thread was seen waiting for a lock.\n", stream);
-	print_section(&printer, locks, false,
-		      "\nCONDITION VARIABLES (waiting for something to happen, not contention)\n");
+	print_section(
+		&printer, locks, false,
+		"\nCONDITION VARIABLES AND IDLE THREADS (waiting for work, not contention)\n");
 }
