@@ -3,6 +3,7 @@
 
 #include "cli/background.h"
 #include "cli/record_options.h"
+#include "cli/terminal.h"
 #include "cli/values.h"
 #include "daemon/daemon.h"
 #include "output/daemon_status.h"
@@ -90,6 +91,13 @@ static struct error *start(struct arguments *arguments, const struct store *stor
 	return daemon_run(daemon);
 }
 
+/* A command's arguments start zeroed, padding and all. */
+static bool has_any_setting(const struct daemon_options *daemon)
+{
+	const char *bytes = (const char *)daemon;
+	return bytes[0] || memcmp(bytes, bytes + 1, sizeof(*daemon) - 1) != 0;
+}
+
 static struct error *run(void *context, char **operands, int *status)
 {
 	struct arguments *arguments = context;
@@ -102,6 +110,7 @@ static struct error *run(void *context, char **operands, int *status)
 		return error_usage("save needs a name");
 	char **rest = operands + 1 + (verb == CONTROL_SAVE);
 	TRY(refuse_operands(rest));
+	bool has_settings = has_any_setting(&arguments->daemon);
 	TRY(record_options_complete(&arguments->daemon.recording, rest));
 
 	AUTO(mem_free) char *default_dir = store_default_path();
@@ -110,6 +119,10 @@ static struct error *run(void *context, char **operands, int *status)
 	struct error *err =
 		store_init(&store, dir, verb == CONTROL_START || verb == CONTROL_RESET) ?:
 			request(arguments, &store, verb, operands[1]);
+	if (!err && verb == CONTROL_START && has_settings)
+		notify_warn(&terminal_notifier,
+			    "a daemon was there already, and keeps the targets and options that it "
+			    "had; to change them, shut it down first");
 	if (!err || (err->errnum != ESRCH && (store.path || err->errnum != ENOENT)))
 		return err;
 	error_destroy(err);

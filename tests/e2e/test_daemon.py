@@ -28,7 +28,10 @@ class Life(DaemonCase):
         self.assertIn("exists", self.daemon("save", "before", status=1).stderr)
         self.daemon("save", "../out", status=2)
 
-        self.assertIn("recording", self.daemon("start").stdout)
+        resumed = self.daemon("start")
+        self.assertIn("recording", resumed.stdout)
+        self.assertEqual(resumed.stderr, "")
+        self.assertIn("keeps the targets", self.daemon("start", "-F", 77).stderr)
         self.gather(20)
         self.daemon("shutdown")
         self.assertIsNone(self.target.poll())
