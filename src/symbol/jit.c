@@ -13,6 +13,7 @@
 #include "symbol/ranges.h"
 
 #define BLOCK_SIZE (256 << 10)
+#define DUMP_ALIGNMENT 8 /* a record may be padded to it */
 #define ENTRY_SIZE_MAX (64 << 20) /* of a line, a record, or a function's code */
 #define TAIL_SIZE 64
 
@@ -154,6 +155,9 @@ static bool parse_lines(struct jit_table *table, struct cursor *c)
 		vector_push(&table->lines, { (uint32_t)offset, file, line });
 		announced.line_count++;
 	}
+	/* Node 20 writes freed memory for some paths, and a zero in one throws the rest off. */
+	if (cursor_left(c) >= DUMP_ALIGNMENT)
+		announced.line_count = 0;
 	if (!c->failed)
 		table->announced = announced;
 	return !c->failed;

@@ -146,6 +146,22 @@ TEST(dump_byte_by_byte)
 	assert_int_equal(fixture->warnings.count, 0);
 }
 
+TEST(lines_with_a_garbled_path_are_dropped)
+{
+	AUTO(jit_table_release) struct jit_table *table = open_table(*state, JIT_DUMP);
+	AUTO(vector_deinit) struct buffer dump = { 0 };
+	PUT(&dump, 4, 0x4a695444, 1, 40, 62, 0, 1, 0, 0, 0, 0);
+	PUT(&dump, 4, 2, 32 + 16 + 24);
+	PUT(&dump, 8, 100, 0x1000, 1, 0x1000, 7, 0xdccb, 0xa47612f08580f6ae);
+	buffer_append(&dump, "/app.js", 8);
+	put_load(&dump, 100, 0x1000, "one");
+	append_to_file("code", dump.items, dump.count);
+	jit_table_read(table, NOW, NOW, true);
+	const struct jit_code *one = jit_table_find(table, 0x1000, 100);
+	assert_non_null(one);
+	assert_int_equal(jit_table_describe(table, one, 0x1000).line, 0);
+}
+
 TEST(damaged_dump)
 {
 	struct fixture *fixture = *state;
@@ -197,4 +213,5 @@ TEST(versions_share_a_name)
 RUN_TESTS(FIXTURE_TEST(map_however_written), FIXTURE_TEST(map_with_nonsense),
 	  FIXTURE_TEST(map_reuses_and_rewrites), FIXTURE_TEST(map_of_many_blocks),
 	  FIXTURE_TEST(dump_byte_by_byte), FIXTURE_TEST(damaged_dump),
+	  FIXTURE_TEST(lines_with_a_garbled_path_are_dropped),
 	  cmocka_unit_test(versions_share_a_name))
