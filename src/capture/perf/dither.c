@@ -13,6 +13,7 @@
 void dither_deinit(struct dither *dither)
 {
 	dithered_clocks_deinit(&dither->clocks);
+	*dither = (struct dither){ 0 };
 }
 
 /* The same for every clock, so that a thread's rate does not depend on its CPU. */

@@ -29,6 +29,7 @@ struct dither {
 	uint64_t seed;
 };
 
+/* Leaves it as new. */
 void dither_deinit(struct dither *dither);
 
 /* Takes on an open event, if it is a clock that samples at a frequency. `key` is the caller's. */

@@ -335,6 +335,8 @@ static struct error *perf_watch(struct method *method, pid_t child)
 	/* What an earlier run left running is no part of this one. */
 	close_feeds(perf);
 	uint64_t now_ns = streams_catch_up(&perf->streams);
+	for (int role = 0; role < ROLE_COUNT; role++)
+		dither_deinit(&perf->feeds[role].dither);
 	AUTO(vector_deinit) struct id_list left = { 0 };
 	tracker_list(&perf->tracker, &left);
 	vector_for_each(tid, &left)
