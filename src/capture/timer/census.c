@@ -281,12 +281,18 @@ static void notice_exec(struct census *census, struct census_thread *thread,
 	index_map_clear(&process->maps);
 }
 
-void census_update(struct census *census, struct census_thread *thread,
-		   const struct procfs_stat *stat)
+void census_update_name(struct census *census, struct census_thread *thread,
+			const struct procfs_stat *stat)
 {
 	notice_exec(census, thread, stat);
 	if (!text_equal(stat->comm, thread->comm))
 		deliver_name(census, thread, stat->comm, false, clock_now_ns());
+}
+
+void census_update(struct census *census, struct census_thread *thread,
+		   const struct procfs_stat *stat)
+{
+	census_update_name(census, thread, stat);
 	if (thread->process->alone)
 		return;
 	if (stat->thread_count != thread->process->thread_count)

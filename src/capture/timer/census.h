@@ -65,6 +65,9 @@ void census_launch(struct census *census, uint32_t pid);
 /* Acts on what a live thread's stat shows: an exec, a new name, new threads, and its children. */
 void census_update(struct census *census, struct census_thread *thread,
 		   const struct procfs_stat *stat);
+/* The part of that which notices an exec or a new name. */
+void census_update_name(struct census *census, struct census_thread *thread,
+			const struct procfs_stat *stat);
 /* Looks for the children that census_update() cannot find. */
 void census_search(struct census *census);
 /* Their ids will be used again. */

@@ -7,6 +7,7 @@
 
 /* A thread on another CPU stops sooner than we would wake from a sleep. */
 #define SPIN_NS (80 * NS_PER_US)
+#define YOUNG_NS (20 * NS_PER_MS)
 
 void sampler_deinit(struct sampler *sampler)
 {
@@ -47,6 +48,11 @@ static bool take_sample(struct sampler *sampler, struct pending_stop *pending)
 	stop_registers(stop, &sampler->lookout->registers);
 	struct raw_stack stack = lookout_copy_stack(sampler->lookout, stop->tid);
 	bool is_same = stop->tid == thread->tid && !thread->gone && account_read(account);
+	/* A new thread soon names itself, and may have done so since we decided to stop it. */
+	struct procfs_stat stat;
+	if (is_same && account->read.running_ns < YOUNG_NS &&
+	    procfs_read_stat(stop->pid, stop->tid, &stat))
+		census_update_name(sampler->census, thread, &stat);
 	struct stopped_call call;
 	bool in_call = stop_find_call(stop, &call);
 	if (in_call)
