@@ -37,7 +37,7 @@ void running_init(struct recorder *recorder)
 		period = (double)NS_PER_S / (double)first->frequency;
 	else if (first->unit == RAW_UNIT_CYCLES)
 		period /= recorder->cycles_per_ns;
-	recorder->clock_period_ns = (uint64_t)period;
+	recorder->clock_period_ns = whole_part(period);
 }
 
 /*
