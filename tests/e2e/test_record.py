@@ -27,10 +27,10 @@ class KnownAnswers:
         self.assertGreaterEqual(stacks.whole_share(), 0.99)
 
     def test_a_loop_that_takes_one_sampling_period(self):
-        self.record(program("lockstep.c"), "999", "1")
+        share = float(self.record(program("lockstep.c"), "999", "1").stdout)
         stacks = self.folded()
         early, late = stacks.under("main", "early"), stacks.under("main", "late")
-        self.assert_share(early, early + late, 0.6, self.folded("--weight", "samples").total())
+        self.assert_share(early, early + late, share, self.folded("--weight", "samples").total())
 
     def test_stacks_pass_through_the_c_library(self):
         self.record(program("splits.c"), "callbacks")

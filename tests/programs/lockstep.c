@@ -1,7 +1,12 @@
-/* lockstep HZ SECONDS: spends the first 60% of each period in early(), and the rest in late(). */
+/*
+ * lockstep HZ SECONDS: spends the first 60% of each period in early(), and the rest in late().
+ * Preemption falls on the two unevenly, so it prints the share of its work that early() did.
+ */
 #include "common.h"
+#include <stdio.h>
 
 static double rate;
+static long early_rounds, late_rounds;
 
 static inline __attribute__((always_inline)) int is_early(void)
 {
@@ -11,13 +16,13 @@ static inline __attribute__((always_inline)) int is_early(void)
 
 NOINLINE void early(void)
 {
-	while (is_early())
+	for (; is_early(); early_rounds++)
 		spin(500);
 }
 
 NOINLINE void late(void)
 {
-	while (!is_early())
+	for (; !is_early(); late_rounds++)
 		spin(500);
 }
 
@@ -28,5 +33,6 @@ int main(int argc, char **argv)
 		early();
 		late();
 	}
+	printf("%f\n", (double)early_rounds / (double)(early_rounds + late_rounds));
 	return 0;
 }
