@@ -29,8 +29,9 @@ class Depth(Case):
         self.record("-q", "-F", 99, "--call-graph", "dwarf,2000000",
                     program("deep.c", "-DFRAME_SIZE=8"), 40000, 100)
         stacks = [stack for stack in self.folded("--no-inline") if stack[-1] == "bottom"]
-        self.assertEqual({(stack[1], stack.count("recurse")) for stack in stacks},
-                         {("[truncated]", 31743)})
+        self.assertEqual({stack[1] for stack in stacks}, {"[truncated]"})
+        # While a slow recorder leaves the ring nearly full, the copies are shorter.
+        self.assertEqual(max(stack.count("recurse") for stack in stacks), 31743)
 
 
 class Reading(exports.InventedCase):
