@@ -76,12 +76,9 @@ static const struct clue kernel_clues[] = {
 
 /* Java's `synchronized`, and Python's global interpreter lock. */
 static const struct clue runtime_lock_clues[] = {
-	{ "ObjectMonitor::enter", REASON_MUTEX },
-	{ "ObjectMonitor::EnterI", REASON_MUTEX },
-	{ "ObjectMonitor::ReenterI", REASON_MUTEX },
-	{ "take_gil", REASON_MUTEX },
-	{ "PyEval_RestoreThread", REASON_MUTEX },
-	{ 0 },
+	{ "ObjectMonitor::enter", REASON_MUTEX },    { "ObjectMonitor::EnterI", REASON_MUTEX },
+	{ "ObjectMonitor::ReenterI", REASON_MUTEX }, { "take_gil", REASON_MUTEX },
+	{ "PyEval_RestoreThread", REASON_MUTEX },    { 0 },
 };
 
 static enum wait_reason match(const struct clue *clue, const char *name)
