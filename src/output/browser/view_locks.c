@@ -1,19 +1,17 @@
 /* Locks, each of which opens to its waiters' and holders' stacks. */
 #include "analysis/locks.h"
 #include "output/browser/view.h"
-#include "output/waits/locks.h"
+#include "output/waits/lock_lines.h"
 
 static void add_stack(struct browser *browser, struct listing *listing, uint64_t parent,
-		      const char *role, const struct lock_stack *stack)
+		      const char *role, const struct lock_line *stack)
 {
 	const struct function_table *functions = &browser->query->functions;
 	struct call site = stack_site(functions, stack->stack);
 	struct line line =
 		browser_function_line(browser, line_id(parent, role, stack->stack), site.function);
-	AUTO(vector_deinit) struct buffer name = { 0 };
-	buffer_printf(&name, "%s ", role);
-	lock_chain_append(browser->query, stack->stack, false, &name);
-	line.name = buffer_text(&name);
+	AUTO(mem_free) char *name = string_format("%s %s", role, stack->text);
+	line.name = name;
 	line.detail = stack->reason ? wait_reason_name(stack->reason) : "";
 	line.depth = 2;
 	line.has_figures = true;
@@ -29,6 +27,15 @@ static void add_stack(struct browser *browser, struct listing *listing, uint64_t
 		listing_add(listing,
 			    browser_function_line(browser, id, calls.items[calls.count].function))
 			->depth = 4;
+}
+
+static void add_stacks(struct browser *browser, struct listing *listing, uint64_t parent,
+		       const char *role, const struct lock_stacks *stacks)
+{
+	AUTO(lock_lines_deinit) struct lock_lines lines = { 0 };
+	lock_lines_init(&lines, browser->query, stacks, false);
+	vector_for_each(line, &lines)
+		add_stack(browser, listing, parent, role, line);
 }
 
 static void add_lock(struct browser *browser, struct listing *listing,
@@ -52,10 +59,8 @@ static void add_lock(struct browser *browser, struct listing *listing,
 	listing_add(listing, line);
 	if (line.fold != FOLD_OPEN)
 		return;
-	vector_for_each(stack, &lock->waiters)
-		add_stack(browser, listing, line.id, "waited for in", stack);
-	vector_for_each(stack, &lock->holders)
-		add_stack(browser, listing, line.id, "held in", stack);
+	add_stacks(browser, listing, line.id, "waited for in", &lock->waiters);
+	add_stacks(browser, listing, line.id, "held in", &lock->holders);
 }
 
 static void fill(struct browser *browser, struct listing *listing)

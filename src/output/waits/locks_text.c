@@ -1,18 +1,9 @@
-#include <inttypes.h>
-
 #include "analysis/totals.h"
-#include "base/file.h"
+#include "output/waits/lock_lines.h"
 #include "output/waits/locks.h"
 
 #define LOCKS_SHOWN 8
 #define LINES_SHOWN 4
-#define CALLERS_SHOWN 6
-
-/* Stacks that read the same. */
-struct line {
-	const char *text;
-	uint64_t ns;
-};
 
 struct printer {
 	FILE *stream;
@@ -20,69 +11,11 @@ struct printer {
 	bool all;
 };
 
-static bool is_thread_start(const char *name)
-{
-	static const char *const prefixes[] = { "_start",  "__libc_start", "start_thread", "clone",
-						"__clone", "thread_start", "libc.so.6+" };
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (text_starts_with(name, prefixes[i]))
-			return true;
-	return false;
-}
-
-void lock_chain_append(const struct query *query, uint32_t stack, bool all, struct buffer *out)
-{
-	const struct function_table *functions = &query->functions;
-	AUTO(vector_deinit) struct call_list calls = { 0 };
-	stack_calls(functions, stack, &calls);
-	struct call site = stack_site(functions, stack);
-	size_t leaf = calls.count - 1, root = 0;
-	while (leaf && (calls.items[leaf].frame != site.frame ||
-			calls.items[leaf].function != site.function))
-		leaf--;
-	while (root < leaf && is_thread_start(functions->items[calls.items[root].function].name))
-		root++;
-
-	buffer_append_text(out, functions->items[site.function].name);
-	if (site.line)
-		buffer_printf(out, " %s:%" PRIu32,
-			      path_base_name(profile_string(query->profile, site.file)), site.line);
-	for (size_t shown = 0; leaf > root; shown++) {
-		bool cut = shown == CALLERS_SHOWN && !all;
-		buffer_printf(out, " <- %s",
-			      cut ? "..." : functions->items[calls.items[--leaf].function].name);
-		if (cut)
-			break;
-	}
-}
-
-static int compare_lines(const void *left, const void *right)
-{
-	const struct line *a = left, *b = right;
-	return COMPARE(b->ns, a->ns) ?: strcmp(a->text, b->text);
-}
-
 static void print_stacks(const struct printer *printer, const char *title,
 			 const struct lock_stacks *stacks, uint64_t whole_ns, bool with_activity)
 {
-	AUTO(string_table_deinit) struct string_table texts = { 0 };
-	AUTO(vector_deinit) VECTOR(struct line) lines = { 0 };
-	vector_for_each(stack, stacks) {
-		AUTO(vector_deinit) struct buffer text = { 0 };
-		if (with_activity && (stack->stack || stack->reason))
-			buffer_printf(&text, "%s in ", wait_reason_name(stack->reason));
-		if (stack->stack)
-			lock_chain_append(printer->query, stack->stack, printer->all, &text);
-		else
-			buffer_printf(&text, "%s that no sample caught meanwhile",
-				      stack->reason ? "code" : "a thread");
-		uint32_t id = string_intern(&texts, buffer_text(&text));
-		vector_resize(&lines, MAX(lines.count, id));
-		lines.items[id - 1].text = string_text(&texts, id);
-		lines.items[id - 1].ns += stack->ns;
-	}
-	vector_sort(&lines, compare_lines);
-
+	AUTO(lock_lines_deinit) struct lock_lines lines = { 0 };
+	lock_lines_init(&lines, printer->query, stacks, printer->all);
 	if (lines.count)
 		fprintf(printer->stream, "  %s\n", title);
 	size_t shown = 0;
@@ -91,6 +24,8 @@ static void print_stacks(const struct printer *printer, const char *title,
 			break;
 		fprintf(printer->stream, "    %8s %4.0f%%  ", format_duration(line->ns).text,
 			percent_of(line->ns, whole_ns));
+		if (with_activity && (line->stack || line->reason))
+			fprintf(printer->stream, "%s in ", wait_reason_name(line->reason));
 		text_print(printer->stream, line->text);
 		fputc('\n', printer->stream);
 		shown++;

@@ -1,4 +1,5 @@
 sources += files(
+  'lock_lines.c',
   'locks_json.c',
   'locks_text.c',
   'path_json.c',
