@@ -1,4 +1,5 @@
 #include "cli/listing.h"
+#include "cli/terminal.h"
 #include "cli/values.h"
 #include "output/waits/path.h"
 
@@ -8,6 +9,12 @@ static struct error *run(void *context, char **operands, int *status)
 	TRY(reading_refuse_operands(operands));
 	AUTO(reading_close) struct reading reading = { 0 };
 	TRY(reading_open(&arguments->reading, &reading));
+	const struct query_filter *filter = &arguments->reading.filter;
+	if (filter->comms.count || filter->cpus.count || filter->dsos.count ||
+	    filter->symbols.count || filter->regions.count)
+		notify_warn(
+			&terminal_notifier,
+			"a path has no gaps, so it ignores all filters but --pid, --tid and --time");
 
 	AUTO(vector_deinit) struct path path = { 0 };
 	TRY(path_find(reading.query, &path));
