@@ -122,7 +122,9 @@ static void name_holders(struct summary *summary)
 			const struct lock_stack *holder = &lock->holders.items[j];
 			uint32_t function =
 				holding_function(&summary->query->functions, holder->stack);
-			if (function && ballot_vote(&holders, function, holder->ns))
+			/* Where most of the holding went unseen, no one is named. */
+			bool counts = function || holder->stack == STACK_NOT_WALKED;
+			if (counts && ballot_vote(&holders, function, holder->ns))
 				row->holder_reason = holder->reason;
 		}
 		row->holder = (uint32_t)holders.winner;
