@@ -7,7 +7,8 @@
 #include "capture/perf/decode.h"
 #include "event/machine.h"
 
-#define DEFAULT_STACK_SIZE (32 * 1024)
+/* A sample takes this much of its ring. At 32 KiB, 0.5% of a 64-bit g++'s stacks are cut. */
+#define DEFAULT_STACK_SIZE ((sizeof(long) == 8 ? 40 : 32) * 1024)
 #define MAX_STACK_SIZE 65528 /* a record's size is 16 bits */
 #define SAMPLE_OVERHEAD_SIZE 512
 /* A guess at how often an event with a fixed period fires. */
