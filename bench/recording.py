@@ -60,7 +60,8 @@ def sample(bench: Workbench) -> None:
 def slowdown(bench: Workbench) -> None:
     """Run time of tree.c at the defaults, against its time alone"""
     target = timed(bench.program("tree"), bench.size(1000, 200))
-    s = interleave(bench.rounds(15), {
+    # Runs differ by several times the effect.
+    s = interleave(bench.rounds(45), {
         "alone": lambda: run(*target).number("target_wall"),
         "hotwait": lambda: bench.record(*target).number("target_wall"),
     })
