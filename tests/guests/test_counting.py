@@ -63,9 +63,11 @@ class WithPmu:
         self.check_library(False, "by-syscall")
 
     def test_a_region_counts_a_loop_exactly(self):
+        """On armhf an interrupt adds one, and the timer's strikes about one run in fifteen."""
         self.unprivileged = True
-        result = stat(self, "-e", "instructions", self.counted(), "region-loop", 100000)
-        self.assertEqual(values(result["regions"][0])["instructions"], 200001)
+        words = "-e", "instructions", self.counted(), "region-loop", 100000
+        counts = [values(stat(self, *words)["regions"][0])["instructions"] for _ in range(5)]
+        self.assertEqual(min(counts), 200001)
 
     def twelve(self):
         return ",".join(f"instructions/name=i{number}/u" for number in range(12))
