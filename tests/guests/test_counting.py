@@ -12,6 +12,11 @@ from counting import by_name, counted_flags, document, figures, stat, values
 NEVER = "sched:sched_kthread_stop"
 
 
+def least(count):
+    """On armhf, interrupts add an instruction to about one short run in fifteen."""
+    return min(count() for _ in range(5))
+
+
 class CountingCase(GuestCase):
     """An instruction that faults is counted twice, so each run must meet the same page faults."""
 
@@ -55,19 +60,19 @@ class WithPmu:
             self.assertAlmostEqual(seen["per_call"], 201, delta=0.1)
 
     def test_stat_counts_a_loop_exactly(self):
-        short, long = (values(stat(self, "-e", "instructions:u", self.work(), "loop", turns))
-                       for turns in ("0000001", "1000001"))
-        self.assertEqual(long["instructions:u"] - short["instructions:u"], 2000000)
+        def count(turns):
+            words = "-e", "instructions:u", self.work(), "loop", turns
+            return least(lambda: values(stat(self, *words))["instructions:u"])
+        self.assertEqual(count("1000001") - count("0000001"), 2000000)
 
     def test_the_library_counts_a_loop_exactly(self):
         self.check_library(False, "by-syscall")
 
     def test_a_region_counts_a_loop_exactly(self):
-        """On armhf an interrupt adds one, and the timer's strikes about one run in fifteen."""
         self.unprivileged = True
         words = "-e", "instructions", self.counted(), "region-loop", 100000
-        counts = [values(stat(self, *words)["regions"][0])["instructions"] for _ in range(5)]
-        self.assertEqual(min(counts), 200001)
+        count = least(lambda: values(stat(self, *words)["regions"][0])["instructions"])
+        self.assertEqual(count, 200001)
 
     def twelve(self):
         return ",".join(f"instructions/name=i{number}/u" for number in range(12))
@@ -84,7 +89,8 @@ class WithPmu:
         result = stat(self, "--exact", *words)
         self.assertGreater(result["runs"], 1)
         self.assertEqual({counter["running_share"] for counter in result["counters"]}, {1})
-        self.assertEqual(len(set(values(result).values())), 1)
+        counts = values(result).values()
+        self.assertLessEqual(max(counts) - min(counts), 2)  # see least()
 
     def read_call(self, size):
         return stat(self, "--syscall", "read", self.work(), "read", 300, size)["syscalls"][0]
