@@ -35,7 +35,7 @@ class Board(GuestCase):
                   for share, name in re.findall(r"(?m)^ *\d+ +([\d.]+) (\S+)$", own)}
         for name, share in zip(("hello", "libc.so.6", "no-vmlinux"), measured):
             self.assertGreater(images[name], 0)
-            self.assertAlmostEqual(shares[name], share, delta=0.12, msg=own)
+            self.assertAlmostEqual(shares[name], share, delta=0.05, msg=own)
         self.assertRegex(output, r"(?m)^  \d+.* main\n\d+.* in_itself\n.* in_itself \[self\]$")
 
     def test_an_archive_annotates_on_the_host(self):

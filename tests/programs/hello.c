@@ -27,20 +27,28 @@ NOINLINE void in_kernel(int zero)
 			exit(1);
 }
 
+/* Not the wall clock, which would count the time that a recorder on the same CPU takes. */
+static double cpu_seconds(void)
+{
+	struct timespec time;
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
 int main(int argc, char **argv)
 {
 	int zero = open("/dev/zero", O_RDONLY);
 	double spent[3] = { 0 };
 	for (long n = arg(argc, argv, 1, 60); n > 0; n--) {
 		for (int part = 0; part < 3; part++) {
-			double start = now();
+			double start = cpu_seconds();
 			if (part == 0)
 				in_itself();
 			else if (part == 1)
 				in_library();
 			else
 				in_kernel(zero);
-			spent[part] += now() - start;
+			spent[part] += cpu_seconds() - start;
 		}
 	}
 	double all = spent[0] + spent[1] + spent[2];
