@@ -140,8 +140,9 @@ struct error *file_create_spool(int *fd)
 int path_held_fd(const char *path)
 {
 	struct stat named, held;
-	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-		if (stat(path, &named) == 0 && fstat(fd, &held) == 0 && is_same_file(&named, &held))
+	bool exists = stat(path, &named) == 0;
+	for (int fd = STDOUT_FILENO; exists && fd <= STDERR_FILENO; fd++)
+		if (fstat(fd, &held) == 0 && is_same_file(&named, &held))
 			return fd;
 	const char *number = path_base_name(path);
 	size_t digits = strspn(number, "0123456789");

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 struct error *open_process_root(pid_t pid, int *root_fd)
@@ -193,8 +194,7 @@ struct error *open_on_behalf(uid_t user, const char *path, int *fd)
 uid_t file_author(int fd, const char *path)
 {
 	struct stat status, named;
-	if (fstat(fd, &status) || stat(path, &named) || status.st_dev != named.st_dev ||
-	    status.st_ino != named.st_ino)
+	if (fstat(fd, &status) || stat(path, &named) || !is_same_file(&status, &named))
 		return USER_UNKNOWN;
 	bool is_shared = status.st_mode & S_IWOTH || (status.st_mode & S_IWGRP && status.st_gid);
 	return is_shared && status.st_uid == 0 ? USER_UNKNOWN : status.st_uid;

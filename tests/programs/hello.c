@@ -1,6 +1,7 @@
 /* hello [ROUNDS]: spends time in itself, in the C library and in the kernel, and prints each share.
  */
-#include "common.h"
+#define _GNU_SOURCE
+#include "thread_time.h"
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,28 +28,21 @@ NOINLINE void in_kernel(int zero)
 			exit(1);
 }
 
-/* Not the wall clock, which would count the time that a recorder on the same CPU takes. */
-static double cpu_seconds(void)
-{
-	struct timespec time;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 int main(int argc, char **argv)
 {
 	int zero = open("/dev/zero", O_RDONLY);
 	double spent[3] = { 0 };
 	for (long n = arg(argc, argv, 1, 60); n > 0; n--) {
 		for (int part = 0; part < 3; part++) {
-			double start = cpu_seconds();
+			/* The wall clock would count a recorder on the same CPU too. */
+			double start = thread_cpu_seconds();
 			if (part == 0)
 				in_itself();
 			else if (part == 1)
 				in_library();
 			else
 				in_kernel(zero);
-			spent[part] += cpu_seconds() - start;
+			spent[part] += thread_cpu_seconds() - start;
 		}
 	}
 	double all = spent[0] + spent[1] + spent[2];

@@ -39,7 +39,7 @@ static struct error *open_sampler(struct feeds *feeds, struct sampler *sampler)
 	struct event_place place = { -1, (int)sampler->cpu, -1 };
 	struct error *err = event_open(sampler->event, place, &sampler->fd);
 	if (!err)
-		dither_add(&feeds->dither, sampler_key((uint32_t)sampler->event->id, sampler->cpu),
+		dither_add(&feeds->dither, key_pair((uint32_t)sampler->event->id, sampler->cpu),
 			   sampler->event, sampler->fd);
 	return hotplug_excuse(err, sampler->cpu);
 }

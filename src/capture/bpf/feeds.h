@@ -17,17 +17,12 @@ struct sampler {
 	struct bpf_link *link; /* the programs' */
 };
 
-static inline uint64_t sampler_key(uint32_t event, uint32_t cpu)
-{
-	return (uint64_t)event << 32 | cpu;
-}
-
 /* Zero it first. It must not move. */
 struct feeds {
 	struct sampling sampling;
 	struct event_list events;
 	VECTOR(struct sampler) samplers;
-	struct dither dither; /* by sampler_key() */
+	struct dither dither; /* by event and CPU */
 	struct perf_feed side_band;
 	enum perf_heirs heirs;
 	struct perf_scope cpu_scope; /* where the side band is of whole CPUs; else its pid is 0 */

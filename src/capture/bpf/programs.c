@@ -2,10 +2,10 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/file.h"
 #include "capture/bpf/loading.h"
 #include "capture/bpf/type_excerpt.h"
 
@@ -66,9 +66,8 @@ static void choose_programs(struct watch *watch)
 static struct error *load(struct programs *programs, const struct watch_settings *settings,
 			  size_t wanted_count)
 {
-	AUTO(fd_close) int types_fd = memfd_create("kernel types", MFD_CLOEXEC);
-	if (types_fd < 0)
-		return error_from_errno(errno, "creating a file in memory");
+	AUTO(fd_close) int types_fd = -1;
+	TRY(file_create_anonymous(&types_fd));
 	AUTO(mem_free) char *types_path = string_format("/proc/self/fd/%d", types_fd);
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = types_path);
 	struct watch *watch = programs->watch = watch__open_opts(&options);

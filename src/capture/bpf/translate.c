@@ -1,7 +1,6 @@
 #include "capture/bpf/translate.h"
 
 #include "base/clock.h"
-#include "capture/bpf/feeds.h"
 #include "capture/bpf/wait_cause.h"
 #include "capture/procfs.h"
 
@@ -119,9 +118,9 @@ static void deliver_sample(struct translator *translator, const struct stack_rec
 	struct raw_event event = event_from(RAW_SAMPLE, &record->head);
 	event.sample = (struct raw_sample){
 		.event = record->sample.event,
-		.period = dither_weigh(translator->dither,
-				       sampler_key(record->sample.event, event.cpu),
-				       record->sample.period, event.time_ns),
+		.period =
+			dither_weigh(translator->dither, key_pair(record->sample.event, event.cpu),
+				     record->sample.period, event.time_ns),
 		.stack = convert_stack(translator, record, &registers),
 		.futex_address = saved && record->sample.in_kernel ? saved_futex_address(saved) : 0,
 		.kernel_lock = record->sample.kernel_lock,
