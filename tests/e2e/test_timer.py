@@ -104,6 +104,9 @@ class Disturbance(Case):
     def test_each_signal_arrives_once(self):
         self.check("signal")
 
+    def test_a_parent_that_vfork_keeps_from_stopping_hides_no_child(self):
+        self.assertEqual(self.record("-q", "-F", 5000, program("vforker.c"), 1000).stdout, "1000\n")
+
     def test_a_process_that_may_trace_itself_is_left_alone_meanwhile(self):
         self.assertEqual(self.record("-q", program("self_tracing.c")).stdout, "1 1 1\n")
 

@@ -209,10 +209,22 @@ static void look_at_wait(struct timer_capture *timer, struct census_thread *thre
 	account_new_wait(account, &sighting, has_run_since(&account->read, &after));
 }
 
+/*
+ * A thread that we have asked to stop is left to the sampler. But one in a sleep that no signal
+ * ends, for a disk or for its vfork() child, stops only when that is over.
+ */
+static bool is_about_to_stop(const struct timer_capture *timer, const struct census_thread *thread)
+{
+	if (!thread->stopping || sampler_holds(&timer->sampler, thread))
+		return false;
+	struct procfs_stat stat;
+	return !procfs_read_stat(thread->process->pid, thread->tid, &stat) || stat.state != 'D';
+}
+
 static void visit(struct timer_capture *timer, struct census_thread *thread, bool may_stop)
 {
 	struct account *account = &thread->account;
-	if (thread->gone || (thread->stopping && !sampler_holds(&timer->sampler, thread)))
+	if (thread->gone || is_about_to_stop(timer, thread))
 		return;
 	if (!account_read(account)) {
 		census_lose_thread(&timer->census, thread);
