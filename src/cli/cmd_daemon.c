@@ -16,6 +16,11 @@ struct arguments {
 
 #define FIELD(name) offsetof(struct arguments, name)
 
+static struct error *refuse_duration(const char *text, void *field)
+{
+	return error_usage("a daemon runs until it is shut down; hotwait record takes a duration");
+}
+
 static const struct cli_option options[] = {
 	{ 0, "dir", "DIR", parse_text, FIELD(dir),
 	  "Its folder (default /var/lib/hotwait for root, else ~/.local/state/hotwait)" },
@@ -29,6 +34,7 @@ static const struct cli_option options[] = {
 	{ 0, "json", NULL, parse_flag, FIELD(json), "Print the status as JSON" },
 	{ 'q', "quiet", NULL, parse_flag, FIELD(quiet),
 	  "Print no status, unless that is the request" },
+	{ 0, "duration", "SECONDS", refuse_duration },
 	{ 0 },
 };
 
@@ -67,8 +73,6 @@ static struct error *request(const struct arguments *arguments, const struct sto
 static struct error *start(struct arguments *arguments, const struct store *store, int *status)
 {
 	struct capture_options *capture = &arguments->daemon.recording.capture;
-	if (arguments->daemon.recording.duration_ns)
-		return error_usage("a daemon takes no --duration: use hotwait record");
 	capture->all_cpus |= !capture_watches_others(capture);
 	AUTO(fd_close) int ready_fd = -1;
 	if (!arguments->foreground)

@@ -129,6 +129,7 @@ const struct cli_command record_command = {
 		(const struct cli_group[]){
 			{ "Recording", options },
 			WATCHING_GROUP(struct arguments, recording),
+			DURATION_GROUP(struct arguments, recording),
 			SAMPLING_GROUP(struct arguments, recording),
 			{ 0 },
 		},

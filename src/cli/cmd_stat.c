@@ -163,6 +163,7 @@ const struct cli_command stat_command = {
 		(const struct cli_group[]){
 			{ "What to count", counting_options },
 			WATCHING_GROUP(struct arguments, stat.watch),
+			DURATION_GROUP(struct arguments, stat.watch),
 			{ "Output", output_options },
 			{ 0 },
 		},

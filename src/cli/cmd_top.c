@@ -207,6 +207,7 @@ const struct cli_command top_command = {
 		(const struct cli_group[]){
 			{ "Showing", options },
 			WATCHING_GROUP(struct arguments, recording),
+			DURATION_GROUP(struct arguments, recording),
 			SAMPLING_GROUP(struct arguments, recording),
 			{ 0 },
 		},

@@ -25,7 +25,7 @@ struct cli_option {
 
 /* Options that fill one struct, which several commands may embed in their arguments. */
 struct cli_group {
-	const char *title;
+	const char *title; /* or NULL, to go on under the one before */
 	const struct cli_option *options; /* ends with a zeroed one */
 	size_t offset; /* of that struct, in the command's arguments */
 };

@@ -43,7 +43,8 @@ void help_print_command(FILE *stream, const struct cli_command *command)
 		print_wrapped(stream, command->description, 0, 0);
 	}
 	for (const struct cli_group *group = command->groups; group && group->options; group++) {
-		fprintf(stream, "\n%s:\n", group->title);
+		if (group->title)
+			fprintf(stream, "\n%s:\n", group->title);
 		for (const struct cli_option *option = group->options; option->parse; option++)
 			if (option->help)
 				print_option(stream, option);

@@ -83,9 +83,11 @@ void manual_print_command(FILE *stream, const struct cli_command *command)
 	print_line(stream, "", command->description ?: command->summary);
 
 	for (const struct cli_group *group = command->groups; group && group->options; group++) {
-		fputs(".SH ", stream);
-		print_capitals(stream, group->title);
-		fputc('\n', stream);
+		if (group->title) {
+			fputs(".SH ", stream);
+			print_capitals(stream, group->title);
+			fputc('\n', stream);
+		}
 		for (const struct cli_option *option = group->options; option->parse; option++)
 			if (option->help)
 				print_option(stream, option);

@@ -51,6 +51,10 @@ const struct cli_option watching_option_table[] = {
 	{ 'G', "cgroup", "CGROUP", parse_text, FIELD(capture.cgroup),
 	  "All that runs in this cgroup" },
 	{ 'i', "no-inherit", NULL, parse_flag, FIELD(capture.no_children), "Leave out children" },
+	{ 0 },
+};
+
+const struct cli_option duration_option_table[] = {
 	{ 0, "duration", "SECONDS", parse_seconds, FIELD(duration_ns),
 	  "Stop after this long, and end the program if we started it" },
 	{ 0 },

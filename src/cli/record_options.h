@@ -7,14 +7,19 @@
 
 option_parser parse_capture_method; /* enum capture_method */
 
-/* Both fill a struct recording_options. */
+/* All fill a struct recording_options. */
 extern const struct cli_option watching_option_table[];
+extern const struct cli_option duration_option_table[];
 extern const struct cli_option sampling_option_table[];
 
 /* The groups for a command whose arguments, a `type`, hold those options as `member`. */
 #define WATCHING_GROUP(type, member)                                           \
 	{                                                                      \
 		"What to watch", watching_option_table, offsetof(type, member) \
+	}
+#define DURATION_GROUP(type, member)                                \
+	{                                                           \
+		NULL, duration_option_table, offsetof(type, member) \
 	}
 #define SAMPLING_GROUP(type, member)                                           \
 	{                                                                      \

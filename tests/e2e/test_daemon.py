@@ -68,6 +68,8 @@ class Life(DaemonCase):
 
     def test_a_failure_to_start_is_reported(self):
         self.assertIn("4194305", self.daemon("start", "-p", "4194305", status=1).stderr)
+        self.assertIn("hotwait record", self.daemon("start", "-p", "4194305", "--duration", 1,
+                                                    status=2).stderr)
         self.daemon("status", status=1)
 
 
