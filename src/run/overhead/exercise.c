@@ -1,11 +1,11 @@
 #include "run/overhead/exercise.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
 
 #include "base/text.h"
+#include "base/thread.h"
 
 #define ROUND_TRIPS 5000
 #define THREADS 400
@@ -30,12 +30,13 @@ static int switch_threads(void)
 	sem_init(&rally.there, 0, 0);
 	sem_init(&rally.back, 0, 0);
 	pthread_t thread;
-	int errnum = pthread_create(&thread, NULL, answer, &rally);
-	for (int i = 0; !errnum && i < ROUND_TRIPS; i++) {
+	if (!thread_start(&thread, answer, &rally))
+		return errno;
+	for (int i = 0; i < ROUND_TRIPS; i++) {
 		sem_post(&rally.there);
 		TEMP_FAILURE_RETRY(sem_wait(&rally.back));
 	}
-	return errnum ?: pthread_join(thread, NULL);
+	return pthread_join(thread, NULL);
 }
 
 static void *end_at_once(void *context)
@@ -48,8 +49,8 @@ static int create_threads(void)
 	int errnum = 0;
 	for (int i = 0; !errnum && i < THREADS; i++) {
 		pthread_t thread;
-		errnum = pthread_create(&thread, NULL, end_at_once, NULL) ?:
-				 pthread_join(thread, NULL);
+		errnum = thread_start(&thread, end_at_once, NULL) ? pthread_join(thread, NULL) :
+								    errno;
 	}
 	return errnum;
 }
