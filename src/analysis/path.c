@@ -3,6 +3,7 @@
 #include "analysis/path_names.h"
 #include "analysis/thread_spans.h"
 #include "base/clock.h"
+#include "base/search.h"
 
 /* How soon after an exit a wait of another kind must end for the exit to count as its cause. */
 #define EXIT_TO_WAKE_NS (5 * NS_PER_MS)
@@ -118,16 +119,10 @@ static const struct exit_record *last_exit(const struct walker *walker, uint32_t
 					   uint64_t time_ns)
 {
 	struct exit_record key = { process, 0, time_ns };
-	size_t low = 0, high = walker->exits.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (compare_exits(&walker->exits.items[middle], &key) <= 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	while (low && walker->exits.items[low - 1].waiting_process == process) {
-		const struct exit_record *found = &walker->exits.items[--low];
+	size_t after = COUNT_LEADING(i, walker->exits.count,
+				     compare_exits(&walker->exits.items[i], &key) <= 0);
+	while (after && walker->exits.items[after - 1].waiting_process == process) {
+		const struct exit_record *found = &walker->exits.items[--after];
 		if (walker->profile->threads.items[found->thread].start_ns < walker->time_ns)
 			return found;
 	}

@@ -1,5 +1,7 @@
 #include "analysis/thread_spans.h"
 
+#include "base/search.h"
+
 void thread_spans_add(struct thread_spans *spans, const struct sample *sample)
 {
 	vector_push(spans, { sample->time_ns, sample->time_ns + sample->duration_ns, sample->weight,
@@ -23,15 +25,7 @@ void thread_spans_sort(struct thread_spans *spans)
 size_t thread_spans_search(const struct thread_spans *spans, uint32_t thread, uint64_t time_ns)
 {
 	struct thread_span key = { .start_ns = time_ns, .thread = thread };
-	size_t low = 0, high = spans->count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (compare_spans(&spans->items[middle], &key) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return COUNT_LEADING(i, spans->count, compare_spans(&spans->items[i], &key) < 0);
 }
 
 struct error *query_create_everything(const struct query *like, struct query **out)

@@ -1,6 +1,7 @@
 #include "annotate/instructions.h"
 
 #include "base/file.h"
+#include "base/search.h"
 #include "symbol/disassembly.h"
 #include "symbol/open.h"
 #include "symbol/symbolizer.h"
@@ -128,15 +129,8 @@ static uint32_t function_of(const struct profile *profile, uint32_t frame_index)
 static struct annotated_instruction *instruction_at(struct annotated_instruction *first,
 						    size_t count, uint64_t address)
 {
-	size_t low = 0, high = count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (first[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? &first[low - 1] : NULL;
+	size_t after = COUNT_LEADING(i, count, first[i].address <= address);
+	return after ? &first[after - 1] : NULL;
 }
 
 static struct error *add_function(struct annotation *annotation, const struct code_source *source,

@@ -1,4 +1,5 @@
 /* Cuts a recording into stretches of time that each hold a bounded number of samples. */
+#include "base/search.h"
 #include "profile/file.h"
 #include "profile/profile.h"
 
@@ -24,15 +25,7 @@ static void cut(const struct profile_file *file, uint64_t window_samples, struct
 
 static size_t window_at(const struct time_ranges *windows, uint64_t time_ns)
 {
-	size_t low = 0, high = windows->count - 1;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (windows->items[middle].to_ns <= time_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return COUNT_LEADING(i, windows->count - 1, windows->items[i].to_ns <= time_ns);
 }
 
 static uint64_t samples_read(const struct profile_file *file, const struct time_ranges *windows)

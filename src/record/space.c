@@ -1,5 +1,7 @@
 #include "record/space.h"
 
+#include "base/search.h"
+
 void space_deinit(struct space *space)
 {
 	vector_deinit(&space->mappings);
@@ -21,15 +23,7 @@ void space_copy(struct space *space, const struct space *from)
 /* The index of the first mapping that ends above `address`. */
 static size_t first_above(const struct space *space, uint64_t address)
 {
-	size_t low = 0, high = space->mappings.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (space->mappings.items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return COUNT_LEADING(i, space->mappings.count, space->mappings.items[i].end <= address);
 }
 
 /*

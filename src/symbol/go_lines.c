@@ -1,6 +1,7 @@
 /* The layouts are those of pcHeader, moduledata, _func and inlinedCall in Go's runtime package. */
 #include "symbol/go_lines.h"
 
+#include "base/search.h"
 #include "symbol/elf_image.h"
 
 #define MAGIC_1_18 0xfffffff0
@@ -143,19 +144,16 @@ void go_lines_destroy(struct go_lines *table)
 static bool find_function(const struct go_lines *table, uint64_t address, struct go_record *out)
 {
 	/* Pairs of a function's start and its record's place, and then the end of the last. */
-	uint64_t offset = address - table->text_address, low = 0, high = table->function_count;
-	if (offset < entry_at(table->functions, 0) ||
-	    offset >= entry_at(table->functions, 2 * high))
+	uint64_t offset = address - table->text_address;
+	size_t after = COUNT_LEADING(i, (size_t)table->function_count,
+				     entry_at(table->functions, 2 * i) <= offset);
+	if (!after || offset >= entry_at(table->functions, 2 * after))
 		return false;
-	while (high - low > 1) {
-		uint64_t middle = low + (high - low) / 2;
-		*(entry_at(table->functions, 2 * middle) <= offset ? &low : &high) = middle;
-	}
-	uint32_t start = entry_at(table->functions, 2 * low);
+	uint32_t start = entry_at(table->functions, 2 * after - 2);
 	*out = (struct go_record){ .address = table->text_address + start,
-				   .size = entry_at(table->functions, 2 * high) - start };
+				   .size = entry_at(table->functions, 2 * after) - start };
 
-	struct cursor c = advanced(table->functions, entry_at(table->functions, 2 * low + 1), 1);
+	struct cursor c = advanced(table->functions, entry_at(table->functions, 2 * after - 1), 1);
 	cursor_u32(&c); /* its start again */
 	out->name = cursor_u32(&c);
 	cursor_take(&c,

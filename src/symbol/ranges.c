@@ -1,5 +1,7 @@
 #include "symbol/ranges.h"
 
+#include "base/search.h"
+
 #define DIGIT_BITS 8
 #define DIGITS (1 << DIGIT_BITS)
 
@@ -50,15 +52,7 @@ void ranges_update_reach(struct ranges *ranges)
 /* How many ranges start at or before `address`. */
 static size_t upper_bound(const struct ranges *ranges, uint64_t address)
 {
-	size_t low = 0, high = ranges->count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (ranges->items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return COUNT_LEADING(i, ranges->count, ranges->items[i].start <= address);
 }
 
 static const struct range *find_before(const struct ranges *ranges, size_t index, uint64_t address)

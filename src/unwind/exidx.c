@@ -1,6 +1,8 @@
 /* The format is that of the "Exception Handling ABI for the Arm Architecture". */
 #include "unwind/exidx.h"
 
+#include "base/search.h"
+
 #define ENTRY_SIZE 8
 #define CANNOT_UNWIND 1
 #define COMPACT_MODEL 0x80000000U
@@ -29,16 +31,11 @@ static uint32_t function_of(const struct unwind_bytes *index, uint64_t entry)
 /* Leaves the address of the entry in `out`. */
 static bool find_entry(const struct unwind_bytes *index, uint64_t address, uint64_t *out)
 {
-	size_t low = 0, high = index->size / ENTRY_SIZE;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (function_of(index, index->address + middle * ENTRY_SIZE) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	*out = index->address + (low - 1) * ENTRY_SIZE;
-	return low && entry_word(index, *out + 4) != CANNOT_UNWIND;
+	size_t after =
+		COUNT_LEADING(i, index->size / ENTRY_SIZE,
+			      function_of(index, index->address + i * ENTRY_SIZE) <= address);
+	*out = index->address + (after - 1) * ENTRY_SIZE;
+	return after && entry_word(index, *out + 4) != CANNOT_UNWIND;
 }
 
 bool exidx_extent(const struct unwind_sections *sections, uint64_t address, struct extent *out)

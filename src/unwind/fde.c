@@ -3,6 +3,8 @@
 
 #include <dwarf.h>
 
+#include "base/search.h"
+
 #define PAIR_SIZE 8
 
 static uint64_t read_number(struct cursor *c, uint8_t encoding, unsigned int word_size)
@@ -191,16 +193,10 @@ static size_t count_starts(struct fde_section *section)
 
 bool fde_find(struct fde_section *section, uint64_t address, struct fde *out)
 {
-	size_t low = 0, high = count_starts(section);
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (start_at(section, middle).address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	size_t after =
+		COUNT_LEADING(i, count_starts(section), start_at(section, i).address <= address);
 	struct entry entry;
-	return low && read_entry_at(section, start_at(section, low - 1).offset, &entry) &&
+	return after && read_entry_at(section, start_at(section, after - 1).offset, &entry) &&
 	       !entry.is_cie && read_cie(section, entry.cie_offset, out) &&
 	       read_fde_body(&entry.body, out) && address >= out->extent.start &&
 	       address < out->extent.end;

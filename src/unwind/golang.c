@@ -1,6 +1,7 @@
 /* The layout is that of pcHeader, functab and _func in Go's package runtime. */
 #include "unwind/golang.h"
 
+#include "base/search.h"
 #include "base/text.h"
 
 #define MAGIC_1_16 0xfffffffa
@@ -58,20 +59,15 @@ static uint64_t function_start(const struct go_table *table, uint64_t index)
 
 bool go_find_function(const struct go_table *table, uint64_t address, struct go_function *out)
 {
-	uint64_t low = 0, high = table->function_count;
-	while (low < high) {
-		uint64_t middle = low + (high - low) / 2;
-		if (function_start(table, middle) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (!low || address >= function_start(table, low))
+	size_t after = COUNT_LEADING(i, (size_t)table->function_count,
+				     function_start(table, i) <= address);
+	if (!after || address >= function_start(table, after))
 		return false;
-	out->extent = (struct extent){ function_start(table, low - 1), function_start(table, low) };
+	out->extent =
+		(struct extent){ function_start(table, after - 1), function_start(table, after) };
 
-	struct cursor c =
-		cursor_within(table, table->functions_offset + function_field(table, 2 * low - 1));
+	struct cursor c = cursor_within(table, table->functions_offset +
+						       function_field(table, 2 * after - 1));
 	cursor_take(&c, table->field_size);
 	struct cursor name = cursor_within(table, table->names_offset + cursor_u32(&c));
 	cursor_take(&c, 8); /* the size of the arguments, and deferreturn */

@@ -1,6 +1,7 @@
 #include "base/cursor.h"
 #include "base/intern.h"
 #include "base/random.h"
+#include "base/search.h"
 #include "tests/unit.h"
 
 TEST(map_agrees_with_an_array)
@@ -69,7 +70,16 @@ TEST(cursor_reads_both_orders_and_failure_sticks)
 	assert_int_equal(cursor_u8(&c), 0);
 }
 
+TEST(search_finds_each_boundary_at_each_length)
+{
+	for (size_t count = 0; count < 20; count++)
+		for (size_t boundary = 0; boundary < 22; boundary++)
+			assert_int_equal(COUNT_LEADING(i, count, i < boundary),
+					 MIN(boundary, count));
+}
+
 RUN_TESTS(cmocka_unit_test(map_agrees_with_an_array),
 	  cmocka_unit_test(vector_zeroes_what_resize_adds),
 	  cmocka_unit_test(interned_strings_keep_their_id_and_address),
-	  cmocka_unit_test(cursor_reads_both_orders_and_failure_sticks))
+	  cmocka_unit_test(cursor_reads_both_orders_and_failure_sticks),
+	  cmocka_unit_test(search_finds_each_boundary_at_each_length))
