@@ -45,6 +45,12 @@ def holds(stack, frames):
 
 
 class StackCase(support.Case):
+    def setUp(self):
+        super().setUp()
+        stops = mock.patch.dict(os.environ, PHASE_STOPS="5" if self.method == "timer" else "0")
+        stops.start()
+        self.addCleanup(stops.stop)
+
     def profile(self, *words, inline=False):
         self.output = self.record("-q", "-F", "2000", *words).stdout
         self.stacks = self.folded(*([] if inline else ["--no-inline"]))

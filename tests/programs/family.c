@@ -10,12 +10,11 @@
  *   phases   six functions in turn, a quarter of a millisecond each
  */
 #define _GNU_SOURCE
-#include "common.h"
+#include "burn.h"
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,27 +22,10 @@ static char **arguments;
 static double seconds;
 static long stops;
 
-#define PATIENCE_SECONDS 10
-
-static long times_stopped(void)
-{
-	struct rusage usage;
-	return stops && getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw : 0;
-}
-
 static inline __attribute__((always_inline)) void burn(double cpu_seconds)
 {
-	struct timespec t;
-	double end = 0;
-	long enough = times_stopped() + stops;
-	for (;;) {
-		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t);
-		double used = (double)t.tv_sec + (double)t.tv_nsec * 1e-9;
-		end = end ? end : used + cpu_seconds;
-		if (used >= end && (times_stopped() >= enough || used >= end + PATIENCE_SECONDS))
-			return;
-		spin(10000);
-	}
+	FOR_PHASE(cpu_seconds * 1000, stops)
+	spin(10000);
 }
 
 #define PLACE(name)                       \

@@ -1,4 +1,5 @@
 /* A library for hard.c. Built with -DNAME=..., each copy has the same layout. */
+#define _GNU_SOURCE
 #include "burn.h"
 
 BURNER(NAME)

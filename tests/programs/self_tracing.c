@@ -3,22 +3,14 @@
  * whether it was stopped before that child's life, left alone in it, and stopped after it.
  */
 #define _GNU_SOURCE
-#include "common.h"
+#include "burn.h"
 #include <sched.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define SPELL_TICKS (CLOCKS_PER_SEC / 10)
 #define SPELLS 50
-
-static long times_stopped(void)
-{
-	struct rusage usage;
-	getrusage(RUSAGE_THREAD, &usage);
-	return usage.ru_nvcsw;
-}
 
 /* Whether a spell of CPU time comes that has stops, or that has none. */
 static int has_spell(int with_stops)

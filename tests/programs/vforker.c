@@ -2,26 +2,16 @@
  * vforker ROUNDS: makes one child after another with vfork(), in which it cannot be stopped. Each
  * child spins until a tracer has stopped it. Prints how many were, before one waited in vain.
  */
-#include <sys/resource.h>
+#define _GNU_SOURCE
 #include <sys/wait.h>
 
 #include "burn.h"
 
-#define PATIENCE_MS 3000
-
-static long sleeps(void)
-{
-	struct rusage usage;
-	getrusage(RUSAGE_SELF, &usage);
-	return usage.ru_nvcsw;
-}
-
 NOINLINE int await_stop(void)
 {
-	FOR_MS(PATIENCE_MS)
-	if (sleeps())
-		return 0;
-	return 1;
+	FOR_PHASE(0, 1)
+	spin(1000);
+	return !times_stopped();
 }
 
 NOINLINE int child_is_stopped(void)
