@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 
 #include "capture/procfs.h"
@@ -37,8 +39,13 @@ static bool is_in_epoll(uint32_t pid, struct procfs_syscall *entry)
 	       procfs_read_stat(pid, pid, &stat) && stat.state == 'S';
 }
 
-/* Stops a child in epoll_wait(), sends it a signal unless that is 0, and lets it go on. */
-static enum outcome stop_in_epoll(int signal, bool repaired)
+struct waiter {
+	int pipe_fd; /* it waits until this is closed */
+	struct procfs_syscall seen;
+	struct stop stop;
+};
+
+static struct waiter stop_waiter(void)
 {
 	int ends[2];
 	assert_int_equal(pipe(ends), 0);
@@ -49,28 +56,38 @@ static enum outcome stop_in_epoll(int signal, bool repaired)
 		_exit(wait_for_end_of(ends[0]));
 	}
 	close(ends[0]);
-	struct procfs_syscall seen = { 0 };
-	while (!is_in_epoll((uint32_t)child, &seen))
+	struct waiter waiter = { ends[1] };
+	while (!is_in_epoll((uint32_t)child, &waiter.seen))
 		usleep(1000);
 
-	struct stop stop;
-	if (!stop_request(&stop, (uint32_t)child, (uint32_t)child))
+	if (!stop_request(&waiter.stop, (uint32_t)child, (uint32_t)child))
 		skip();
-	while (stop_check(&stop) == STOP_PENDING)
+	while (stop_check(&waiter.stop) == STOP_PENDING)
 		usleep(1000);
-	/* For a thread that is traced, the kernel queues even the signals that it ignores. */
-	assert_int_equal(kill(child, signal), 0);
-	struct stopped_call call;
-	assert_true(stop_find_call(&stop, &call));
-	if (repaired)
-		assert_null(repair_call(&stop, &call, &seen.call));
-	assert_true(stop_release(&stop));
+	return waiter;
+}
 
-	close(ends[1]);
+static enum outcome release_waiter(const struct waiter *waiter)
+{
+	assert_true(stop_release(&waiter->stop));
+	close(waiter->pipe_fd);
 	int status;
-	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(waitpid((pid_t)waiter->stop.pid, &status, 0), waiter->stop.pid);
 	assert_true(WIFEXITED(status));
 	return WEXITSTATUS(status);
+}
+
+/* Stops a child in epoll_wait(), sends it a signal unless that is 0, and lets it go on. */
+static enum outcome stop_in_epoll(int signal, bool repaired)
+{
+	struct waiter waiter = stop_waiter();
+	/* For a thread that is traced, the kernel queues even the signals that it ignores. */
+	assert_int_equal(kill((pid_t)waiter.stop.pid, signal), 0);
+	struct stopped_call call;
+	assert_true(stop_find_call(&waiter.stop, &call));
+	if (repaired)
+		assert_null(repair_call(&waiter.stop, &call, &waiter.seen.call));
+	return release_waiter(&waiter);
 }
 
 TEST(a_stop_interrupts_epoll_unless_it_is_repaired)
@@ -90,6 +107,28 @@ TEST(a_caught_signal_still_interrupts)
 	assert_int_equal(stop_in_epoll(SIGUSR1, true), WAIT_WAS_INTERRUPTED);
 }
 
+/* The kernel does this to the registers after one stop, and the next can come before they run. */
+TEST(a_call_that_is_about_to_restart_has_no_result)
+{
+#ifdef __x86_64__
+	struct waiter waiter = stop_waiter();
+	struct user_regs_struct registers;
+	assert_int_equal(ptrace(PTRACE_GETREGS, (pid_t)waiter.stop.tid, NULL, &registers), 0);
+	registers.rax = registers.orig_rax;
+	registers.rip -= 2;
+	assert_int_equal(ptrace(PTRACE_SETREGS, (pid_t)waiter.stop.tid, NULL, &registers), 0);
+	assert_int_equal(stop_check(&waiter.stop), STOP_STOPPED);
+	struct stopped_call call;
+	bool has_result = stop_find_call(&waiter.stop, &call);
+	assert_int_equal(release_waiter(&waiter), WAIT_WAS_WHOLE);
+	assert_false(has_result);
+#else
+	puts("the registers are those of x86-64");
+	skip();
+#endif
+}
+
 RUN_TESTS(cmocka_unit_test(a_stop_interrupts_epoll_unless_it_is_repaired),
 	  cmocka_unit_test(an_ignored_signal_interrupts_nothing),
-	  cmocka_unit_test(a_caught_signal_still_interrupts))
+	  cmocka_unit_test(a_caught_signal_still_interrupts),
+	  cmocka_unit_test(a_call_that_is_about_to_restart_has_no_result))

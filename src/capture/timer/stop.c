@@ -17,6 +17,8 @@
 #define ARM_SVC 0xef000000
 #define THUMB_SVC 0xdf00
 #define ARM64_SVC 0xd4000001
+#define X86_SYSCALL 0x050f
+#define X86_INT_80 0x80cd
 
 /* Where things lie in NT_PRSTATUS, in words. */
 static const struct {
@@ -151,16 +153,22 @@ void stop_registers(const struct stop *stop, struct registers *out)
 			      get_word(stop, is_x86(stop->arch) ? layout->by_dwarf_number[i] : i));
 }
 
-static size_t svc_size(const struct stop *stop)
+static size_t call_size(const struct stop *stop)
 {
-	return is_thumb(stop) ? 2 : 4;
+	return is_x86(stop->arch) || is_thumb(stop) ? 2 : 4;
 }
 
-static bool follows_svc(const struct stop *stop)
+/*
+ * The registers alone do not tell. Once x86 has set a thread back to restart a call, they read as
+ * if the call had returned its own number. A sysenter returns to just after an int 0x80.
+ */
+static bool follows_call(const struct stop *stop)
 {
 	uint32_t instruction = 0;
 	uint64_t pc = get_word(stop, layouts[stop->arch].pc);
-	procfs_read_memory(stop->tid, pc - svc_size(stop), svc_size(stop), &instruction);
+	procfs_read_memory(stop->tid, pc - call_size(stop), call_size(stop), &instruction);
+	if (is_x86(stop->arch))
+		return instruction == (stop->arch == ARCH_X86 ? X86_INT_80 : X86_SYSCALL);
 	if (stop->arch == ARCH_ARM64)
 		return instruction == ARM64_SVC;
 	return instruction == (is_thumb(stop) ? THUMB_SVC : ARM_SVC);
@@ -169,7 +177,7 @@ static bool follows_svc(const struct stop *stop)
 bool stop_find_call(const struct stop *stop, struct stopped_call *out)
 {
 	int64_t number = get_signed(stop, layouts[stop->arch].number);
-	if (number < 0 || (!is_x86(stop->arch) && !follows_svc(stop)))
+	if (number < 0 || !follows_call(stop))
 		return false;
 	if (stop->arch == ARCH_ARM && get_signed(stop, ARM_ORIG_R0) == -1)
 		return false;
@@ -203,6 +211,6 @@ void stop_restart_call(struct stop *stop, const struct system_call *call)
 		return;
 	}
 	unsigned int pc = layouts[stop->arch].pc;
-	set_word(stop, pc, get_word(stop, pc) - svc_size(stop));
+	set_word(stop, pc, get_word(stop, pc) - call_size(stop));
 	stop_set_result(stop, (int64_t)call->arguments[0]);
 }
