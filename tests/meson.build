@@ -18,6 +18,7 @@ unit_tests = {
   ],
   'profile': [
     'format',
+    'merge',
     'properties',
   ],
   'event': [

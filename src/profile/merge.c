@@ -26,6 +26,7 @@ struct merger {
 	struct object_map objects;
 	struct known_thread_map threads; /* the latest of each pid and tid */
 	struct lock_map locks;
+	struct index_map named_frames;
 	bool started;
 };
 
@@ -53,6 +54,7 @@ void merger_destroy(struct merger *merger)
 	object_map_deinit(&merger->objects);
 	known_thread_map_deinit(&merger->threads);
 	lock_map_deinit(&merger->locks);
+	index_map_deinit(&merger->named_frames);
 	free(merger);
 }
 
@@ -143,7 +145,7 @@ static void add_objects(struct merger *merger, struct part *part)
 	}
 }
 
-static void add_frames(struct part *part)
+static void add_frames(struct merger *merger, struct part *part)
 {
 	const struct profile *profile = part->profile;
 	vector_push(&part->functions, 0);
@@ -159,13 +161,17 @@ static void add_frames(struct part *part)
 	vector_push(&part->frames, 0);
 	for (size_t i = 1; i < profile->frames.count; i++) {
 		const struct profile_frame *frame = &profile->frames.items[i];
-		bool added;
 		uint32_t index =
 			profile_intern_frame(part->writer, part->objects.items[frame->object],
-					     frame->offset, frame->is_return, &added);
+					     frame->offset, frame->is_return, NULL);
 		vector_push(&part->frames, index);
+		bool is_first_name = false;
+		if (frame->location_count)
+			index_map_insert(&merger->named_frames, index, &is_first_name);
+		if (!is_first_name)
+			continue;
 		locations.count = 0;
-		for (uint32_t level = 0; added && level < frame->location_count; level++) {
+		for (uint32_t level = 0; level < frame->location_count; level++) {
 			struct profile_location *location = vector_push(
 				&locations,
 				profile->locations.items[frame->first_location + level]);
@@ -283,7 +289,7 @@ void merger_add(struct merger *merger, const struct profile *profile)
 	add_recording(merger, &part);
 	add_events_and_notes(merger, &part);
 	add_objects(merger, &part);
-	add_frames(&part);
+	add_frames(merger, &part);
 	add_threads(merger, &part);
 	add_locks(merger, &part);
 	add_samples(&part);
