@@ -279,7 +279,7 @@ static void gather_sections(struct object *object, struct unwind_sections *secti
 	const struct binary *binary = object->binary;
 	*sections = (struct unwind_sections){
 		.arch = binary->arch,
-		.entry = binary->entry_address,
+		.entry = binary->entry_address + binary->entry_is_thumb,
 		.eh_frame = section_of(binary, ".eh_frame"),
 		.eh_frame_hdr = section_of(binary, ".eh_frame_hdr"),
 		.arm_exidx = section_of(binary, ".ARM.exidx"),

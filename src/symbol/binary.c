@@ -45,8 +45,8 @@ static struct error *read_file_header(struct binary *binary, struct file_header 
 	binary->arch = arch_from_elf_machine(cursor_u16(&c));
 	cursor_u32(&c); /* version */
 	binary->entry_address = cursor_word(&c, binary->word_size);
-	if (binary->arch == ARCH_ARM)
-		binary->entry_address &= ~UINT64_C(1);
+	binary->entry_is_thumb = binary->arch == ARCH_ARM && binary->entry_address & 1;
+	binary->entry_address -= binary->entry_is_thumb;
 	header->segments_offset = cursor_word(&c, binary->word_size);
 	header->sections_offset = cursor_word(&c, binary->word_size);
 	cursor_take(&c, 8); /* flags, and the sizes of this header and of a program header */

@@ -43,6 +43,7 @@ struct binary {
 	uint64_t modified_ns; /* since 1970; 0 for one from memory */
 	uid_t author; /* USER_UNKNOWN, unless its opener sets it from file_author() */
 	uint64_t entry_address; /* without ARM's Thumb bit; 0 if it has none */
+	bool entry_is_thumb;
 	VECTOR(struct binary_segment) segments;
 	char *damage; /* what is wrong with its section headers, with the offset, or NULL */
 	struct elf_image *image; /* for this layer alone */

@@ -121,6 +121,12 @@ bool code_follows_system_call(enum arch arch, const struct unwind_bytes *code, u
 	}
 }
 
+bool code_is_landing_pad(const struct unwind_sections *sections, uint64_t address)
+{
+	uint32_t word = word_before(sections->arch, code_segment(sections, address), address + 4);
+	return sections->arch == ARCH_ARM64 && (word == 0xd503245f || word == 0xd503201f);
+}
+
 struct pattern {
 	enum arch arch;
 	enum rule_kind kind;
@@ -201,16 +207,18 @@ bool code_recognize(enum arch arch, const struct unwind_bytes *code, uint64_t ad
 
 bool code_looks_like_thumb(const struct unwind_bytes *code, uint64_t address)
 {
-	enum { REACH = 32, UNCONDITIONAL = 0xe };
+	enum { REACH = 32, UNCONDITIONAL = 0xe, VECTOR_TRANSFER = 0xf4 };
 	if (address & 2 || code_follows_system_call(ARCH_ARM, code, address | 1))
 		return true;
-	/* Most ARM instructions are unconditional; few words of Thumb code seem to be. */
+	/* Most ARM instructions are one or the other; few words of Thumb code seem to be. */
 	int balance = 0;
 	for (uint64_t at = address - MIN(address, REACH); at < address + REACH; at += 4) {
 		struct cursor c = cursor_at(code, at);
 		uint32_t word = cursor_u32(&c);
 		if (!c.failed && word)
-			balance += word >> 28 == UNCONDITIONAL ? -1 : 1;
+			balance += word >> 28 == UNCONDITIONAL || word >> 24 == VECTOR_TRANSFER ?
+					   -1 :
+					   1;
 	}
 	return balance > 0;
 }

@@ -22,6 +22,9 @@ bool code_follows_call(enum arch arch, const struct unwind_bytes *code, uint64_t
 /* Whether a system call ends at `address`. */
 bool code_follows_system_call(enum arch arch, const struct unwind_bytes *code, uint64_t address);
 
+/* Whether it is arm64's `bti c`, or the nop that stands in for that. */
+bool code_is_landing_pad(const struct unwind_sections *sections, uint64_t address);
+
 /*
  * Code that the kernel and the C libraries are known to place under a stack: the trampolines that
  * signal handlers return to, and the ends of threads and contexts. Sets the rule if it is that.

@@ -21,6 +21,17 @@ static enum flow assign(struct machine *m, unsigned int to, struct value value)
 	return FLOW_NEXT;
 }
 
+/*
+ * `mov pc, r` and `add pc, pc, r` enter the unrolled code that follows them, as in division and
+ * memcpy(). All its entries have the same frame, so the first will do.
+ */
+static enum flow move(struct machine *m, unsigned int to, unsigned int from)
+{
+	struct value value = m->registers[from];
+	return to == PC && from < IP && value.kind != VALUE_LOADED ? FLOW_NEXT :
+								     assign(m, to, value);
+}
+
 static enum flow clobber(struct machine *m, unsigned int to)
 {
 	machine_clobber(m, to);
@@ -120,8 +131,8 @@ static enum flow run_arm_data_processing(struct machine *m, uint32_t word)
 		return add(m, to, from, operation == ADD ? amount : -amount);
 	}
 	if (operation == MOV && !(word & 0x02000ff0))
-		return assign(m, to, m->registers[word & 15]);
-	return clobber(m, to);
+		return move(m, to, word & 15);
+	return operation == ADD && to == PC && from == PC ? FLOW_NEXT : clobber(m, to);
 }
 
 static enum flow run_arm(struct machine *m, uint32_t word)
@@ -199,7 +210,7 @@ static enum flow run_thumb_high_registers(struct machine *m, uint16_t half)
 	case 1: /* cmp */
 		return FLOW_NEXT;
 	case 2: /* mov */
-		return assign(m, to, m->registers[from]);
+		return move(m, to, from);
 	default:
 		if (half & 0x80)
 			return FLOW_CALL;

@@ -59,13 +59,35 @@ bool unwind_table_function_range(struct unwind_table *table, uint64_t address, u
 	return true;
 }
 
+/*
+ * On arm64 the PLT pushes a pair of words, the second its link register, and jumps to the dynamic
+ * loader. glibc's tables put the CFA below that pair, which would leave it on the caller's frame.
+ */
+static void include_pushed_pair(struct row *row)
+{
+	enum { PAIR = 16 };
+	const struct place *link = &row->registers[row->return_register];
+	if (link->kind != PLACE_AT_CFA || link->offset != PAIR / 2 ||
+	    row->cfa.kind != PLACE_IS_REGISTER || row->cfa.offset > INT32_MAX - PAIR)
+		return;
+	row->cfa.offset += PAIR;
+	for (struct place *place = row->registers; place < row->registers + REGISTER_COUNT; place++)
+		if (place->kind == PLACE_AT_CFA && place->offset >= INT32_MIN + PAIR)
+			place->offset -= PAIR;
+}
+
 static enum rule_kind dwarf_row(struct unwind_table *table, uint64_t address, struct row *out)
 {
 	struct fde fde;
 	if (!find_fde(table, address, &fde))
 		return RULE_NONE;
+	/* Assembly tends to say what holds on entry only after its landing pad. */
+	if (address == fde.extent.start && code_is_landing_pad(&table->sections, address))
+		address += 4;
 	if (!cfi_row(&fde, address, out))
 		return RULE_DAMAGED;
+	if (table->sections.arch == ARCH_ARM64)
+		include_pushed_pair(out);
 	return out->registers[out->return_register].kind == PLACE_UNDEFINED ? RULE_ROOT : RULE_ROW;
 }
 

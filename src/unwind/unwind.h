@@ -34,7 +34,7 @@ struct unwind_sections {
 	struct unwind_bytes gopclntab; /* .gopclntab, or .data.rel.ro.gopclntab */
 	uint64_t go_text_address; /* optional: since Go 1.26 the table no longer holds it */
 	struct unwind_bytes code[UNWIND_MAX_SEGMENTS]; /* the executable segments */
-	uint64_t entry; /* e_entry */
+	uint64_t entry; /* e_entry, with the Thumb bit */
 };
 
 /* One binary's tables, and the rules worked out from them so far. Processes share it. */

@@ -267,22 +267,29 @@ static enum stack_end walk_run(struct walk *walk)
 
 /*
  * Neither perf events nor /proc say whether the innermost frame runs Thumb code. Goes by the look
- * of the code, and tries the other instruction set where that leads nowhere.
+ * of the code, and returns whether it had to.
  */
-static enum stack_end run_in_either_state(struct walk *walk)
+static bool guess_state(struct walk *walk)
 {
 	uint64_t pc = walk->registers.pc;
+	if (walk->registers.arch != ARCH_ARM || pc & 1)
+		return false;
 	struct unwind_code code = walk_find_code(walk, &pc);
 	if (code.kind != UNWIND_CODE_FILE)
-		return walk_run(walk);
+		return false;
 	uint64_t address = pc - code.bias;
 	walk->registers.pc |=
 		code_looks_like_thumb(code_segment(&code.table->sections, address), address);
+	return true;
+}
 
+/* Tries the other instruction set where the guessed one leads nowhere. */
+static enum stack_end run_in_either_state(struct walk *walk)
+{
 	struct walk other = *walk;
 	other.registers.pc ^= 1;
 	enum stack_end end = walk_run(walk);
-	if (end == STACK_WHOLE || walk->count > 1 || pc & 2)
+	if (end == STACK_WHOLE || walk->count > 1 || other.registers.pc & 2)
 		return end;
 	return walk_adopt_if_whole(walk, &other) ? STACK_WHOLE : end;
 }
@@ -296,6 +303,7 @@ static bool retry_from_leaf(struct walk *walk, const struct registers *registers
 	enter_code(&guess);
 	if (guess.code.kind != UNWIND_CODE_FILE)
 		return false;
+	guess_state(&guess);
 	const struct rule *rule =
 		table_traced_rule(guess.code.table, guess.registers.pc - guess.code.bias);
 	if (rule->kind == RULE_NONE)
@@ -332,10 +340,9 @@ enum stack_end unwind_walk(const struct unwind_space *space, const struct unwind
 	}
 	walk.stack = (struct unwind_bytes){ thread->stack, thread->stack ? thread->stack_size : 0,
 					    walk_stack_pointer(&walk) };
-	bool state_unknown = registers->arch == ARCH_ARM && !(registers->pc & 1);
-	enum stack_end end = state_unknown ? run_in_either_state(&walk) : walk_run(&walk);
+	enum stack_end end = guess_state(&walk) ? run_in_either_state(&walk) : walk_run(&walk);
 	if ((end == STACK_NO_MAPPING || end == STACK_BAD_RULE) && walk.count == 1 &&
-	    !state_unknown && retry_from_leaf(&walk, registers))
+	    retry_from_leaf(&walk, registers))
 		end = STACK_WHOLE;
 	*count = walk.count;
 	return end;

@@ -92,7 +92,7 @@ void fuzz_unwind(const uint8_t *data, size_t size)
 		return;
 	struct unwind_sections sections = {
 		.arch = binary->arch,
-		.entry = binary->entry_address,
+		.entry = binary->entry_address + binary->entry_is_thumb,
 		.eh_frame = section(binary, ".eh_frame"),
 		.eh_frame_hdr = section(binary, ".eh_frame_hdr"),
 		.debug_frame = section(binary, ".debug_frame"),

@@ -47,6 +47,24 @@ TEST(conditional_returns_on_arm)
 	assert_walk(&w, STACK_WHOLE, AT(F), TOP);
 }
 
+TEST(a_jump_into_unrolled_code_on_arm)
+{
+	WORLD(ARCH_ARM);
+	/* add pc, pc, r3; mov pc, r2; pop {r4, pc} */
+	put_words(&w, F, 4, (const uint32_t[]){ 0xe08ff003, 0xe1a0f002, 0xe8bd8010, 0 });
+	put_stack(&w, 1, TOP);
+	assert_walk(&w, STACK_WHOLE, AT(F), TOP);
+}
+
+TEST(a_wrong_table_in_thumb_code_that_is_not_known_to_be_thumb)
+{
+	WORLD(ARCH_ARM);
+	put_words(&w, F, 2, (const uint32_t[]){ 0xbf00, 0xbd10, 0 }); /* nop; pop {r4, pc} */
+	add_fde(&w, F, BYTES("\x0e\x10\x8e\x01"));
+	put_stack(&w, 1, TOP);
+	assert_walk(&w, STACK_WHOLE, AT(F + 2), TOP);
+}
+
 TEST(assembly_is_followed_to_its_return)
 {
 	WORLD(ARCH_X86_64);
@@ -185,6 +203,8 @@ TEST(a_missing_link_register_is_told_by_the_call_above)
 
 RUN_TESTS(cmocka_unit_test(a_lazy_plt_on_x86), cmocka_unit_test(a_lazy_plt_on_arm64),
 	  cmocka_unit_test(conditional_returns_on_arm),
+	  cmocka_unit_test(a_jump_into_unrolled_code_on_arm),
+	  cmocka_unit_test(a_wrong_table_in_thumb_code_that_is_not_known_to_be_thumb),
 	  cmocka_unit_test(assembly_is_followed_to_its_return),
 	  cmocka_unit_test(a_leaf_does_not_borrow_its_callers_frame_pointer),
 	  cmocka_unit_test(the_entry_point_is_a_root_and_its_neighbour_is_not),

@@ -121,6 +121,22 @@ TEST(link_registers_and_authenticated_pointers)
 	assert_walk(&w, STACK_NO_REGISTER, AT(F), AT(F + 8));
 }
 
+TEST(the_loaders_resolver_on_arm64)
+{
+	WORLD(ARCH_ARM64);
+	/* As in glibc: only after a landing pad, and above the CFA, is what the PLT pushed. */
+	put_words(&w, F, 4, (const uint32_t[]){ 0xd503245f, 0 });
+	add_fde(&w, F, BYTES("\x44\x11\x1e\x7f\x44\x0e\x20"));
+	add_fde(&w, G, BYTES("\x0e\x10\x9e\x01"));
+	set_register(&w, 30, AT(G + 8));
+	put_stack(&w, 1, AT(G + 8));
+	put_stack(&w, 3, TOP);
+	assert_walk(&w, STACK_WHOLE, AT(F), AT(G + 8), TOP);
+	put_stack(&w, 5, AT(G + 8));
+	put_stack(&w, 7, TOP);
+	assert_walk(&w, STACK_WHOLE, AT(F + 8), AT(G + 8), TOP);
+}
+
 TEST(exidx_in_a_body_and_its_code_at_either_end)
 {
 	WORLD(ARCH_ARM);
@@ -216,6 +232,7 @@ RUN_TESTS(cmocka_unit_test(every_stage_of_a_frame),
 	  cmocka_unit_test(the_expression_of_a_plt), cmocka_unit_test(a_realigned_frame),
 	  cmocka_unit_test(each_early_end_has_its_reason),
 	  cmocka_unit_test(link_registers_and_authenticated_pointers),
+	  cmocka_unit_test(the_loaders_resolver_on_arm64),
 	  cmocka_unit_test(exidx_in_a_body_and_its_code_at_either_end),
 	  cmocka_unit_test(go_without_dwarf), cmocka_unit_test(damaged_dwarf_and_go_tables),
 	  cmocka_unit_test(damaged_exidx))
