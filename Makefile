@@ -46,6 +46,7 @@ test-sanitize:
 
 test-guests: all
 	@$(NEED) test guests 32-bit dist-amd64 dist-arm64 dist-armhf
+	@ninja -C $(BUILD) tests/every_step
 	@$(RUN_TESTS) --build $(BUILD) --jobs $(GUEST_JOBS) guests
 
 FUZZ_SECONDS ?= 60

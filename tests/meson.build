@@ -1,6 +1,14 @@
 # Writes recordings for the end-to-end tests.
 invent = executable('invent', 'output/invent.c', dependencies: core, build_by_default: false)
 
+# Checks the unwinder at each instruction of an emulated program, for tests/guests.
+every_step = executable(
+  'every_step',
+  ['unwind/every_step.c', 'unwind/emulator.c'],
+  dependencies: core,
+  build_by_default: false,
+)
+
 subdir('fuzz')
 
 cmocka = dependency('cmocka', required: get_option('tests'))
@@ -88,7 +96,7 @@ helpers = {
   'record': files('record/stream.c'),
 }
 
-programs = [invent]
+programs = [invent, every_step]
 foreach layer, names : unit_tests
   foreach name : names
     programs += executable(

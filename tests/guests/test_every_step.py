@@ -1,0 +1,54 @@
+"""The unwinder at each instruction of a program's life, against the calls that it was seen to make.
+
+Sampling meets a rare instruction once in many runs. This meets them all, and the same in each run.
+"""
+
+import collections
+import platform
+
+import images
+from guest_support import support
+
+
+class EveryStep(support.Case):
+    def check(self, arch, *flags, wrong_samples=0):
+        if arch == "amd64" and platform.machine() != "x86_64":
+            self.skipTest("this is not x86-64")
+        try:
+            images.need("qemu-arm")
+            root = "/" if arch == "amd64" else images.unpacked(arch, "userland")
+        except images.Unavailable as reason:
+            self.skipTest(str(reason))
+        program = support.program("whole_life.c", *flags, compiler=f"{images.TRIPLETS[arch]}-gcc")
+        lines = self.run_command(support.BUILD / "tests" / "every_step", root,
+                                 program, env={"PATH": "/usr/bin"}, timeout=600).stdout.splitlines()
+        counts = collections.Counter()
+        for count, given, verdict, *_ in map(str.split, lines):
+            counts[given, verdict] += int(count)
+            counts[given] += int(count)
+        faults = [line for line in lines if "faulted" not in line][:50]
+
+        self.assertGreater(counts["sampled"], 50_000)
+        self.assertLessEqual(counts["sampled", "wrong"], wrong_samples, faults)
+        self.assertGreater(counts["sampled", "right"] / counts["sampled"], 0.999, faults)
+        # Without registers the stack is searched, and the loader's alloca() misleads the search.
+        self.assertGreater(counts["blocked", "right"], 20)
+        self.assertEqual([line for line in lines if "blocked" in line
+                          and "right" not in line and " ld-linux" not in line], [])
+        self.assertGreater(counts["faulted", "right"] / counts["faulted"], 0.97)
+
+    def test_x86_64(self):
+        self.check("amd64")
+
+    def test_x86(self):
+        """A few tables of glibc's assembly are wrong, and the start files have none."""
+        self.check("amd64", "-m32", wrong_samples=50)
+
+    def test_arm64(self):
+        self.check("arm64", "-mbranch-protection=pac-ret+leaf")
+
+    def test_armhf(self):
+        self.check("armhf")
+
+    def test_armhf_from_exidx(self):
+        self.check("armhf", "-g0", "-funwind-tables", "-marm")
