@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "capture/procfs.h"
 
-#define SOCKET_NAME "emulator.socket"
+#define SOCKET_NAME "./emulator.socket"
 #define GDB_SIGTRAP 5
 #define ARM_CPSR_THUMB 0x20
 
@@ -75,7 +75,7 @@ static void become_emulator(const struct emulator *emulator, const char *root, c
 {
 	VECTOR(const char *) words = { 0 };
 	const char *fixed[] = { targets[emulator->registers.arch].emulator, "-L", root, "-g",
-				"./" SOCKET_NAME };
+				SOCKET_NAME };
 	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
 		vector_push(&words, fixed[i]);
 	do
