@@ -80,6 +80,7 @@ static bool take_sample(struct sampler *sampler, struct pending_stop *pending)
 	uint64_t stopping_ns = MIN(stopped_ns - pending->requested_ns - queued_ns, SPIN_NS);
 	moments_add(&sampler->cost_ns, (double)(stopping_ns + held_ns));
 	thread->settled = account->read;
+	thread->quiet_since_ns = 0;
 	thread->sleeps = status.sleeps;
 	bool woken = in_call && had_just_woken(pending, &call);
 	account_stopped(account, woken ? NULL : &stack, pending->cpu, now_ns);
