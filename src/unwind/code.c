@@ -205,20 +205,23 @@ bool code_recognize(enum arch arch, const struct unwind_bytes *code, uint64_t ad
 	return false;
 }
 
+/* Unconditional, or a NEON load or store. In Thumb code, mainly floating point looks so. */
+static bool is_typical_of_arm(uint32_t word)
+{
+	return word >> 28 == 0xe || word >> 24 == 0xf4;
+}
+
 bool code_looks_like_thumb(const struct unwind_bytes *code, uint64_t address)
 {
-	enum { REACH = 32, UNCONDITIONAL = 0xe, VECTOR_TRANSFER = 0xf4 };
+	enum { REACH = 32 };
 	if (address & 2 || code_follows_system_call(ARCH_ARM, code, address | 1))
 		return true;
-	/* Most ARM instructions are one or the other; few words of Thumb code seem to be. */
 	int balance = 0;
 	for (uint64_t at = address - MIN(address, REACH); at < address + REACH; at += 4) {
 		struct cursor c = cursor_at(code, at);
 		uint32_t word = cursor_u32(&c);
 		if (!c.failed && word)
-			balance += word >> 28 == UNCONDITIONAL || word >> 24 == VECTOR_TRANSFER ?
-					   -1 :
-					   1;
+			balance += is_typical_of_arm(word) ? -1 : 1;
 	}
 	return balance > 0;
 }

@@ -21,17 +21,6 @@ static enum flow assign(struct machine *m, unsigned int to, struct value value)
 	return FLOW_NEXT;
 }
 
-/*
- * `mov pc, r` and `add pc, pc, r` enter the unrolled code that follows them, as in division and
- * memcpy(). All its entries have the same frame, so the first will do.
- */
-static enum flow move(struct machine *m, unsigned int to, unsigned int from)
-{
-	struct value value = m->registers[from];
-	return to == PC && from < IP && value.kind != VALUE_LOADED ? FLOW_NEXT :
-								     assign(m, to, value);
-}
-
 static enum flow clobber(struct machine *m, unsigned int to)
 {
 	machine_clobber(m, to);
@@ -131,7 +120,9 @@ static enum flow run_arm_data_processing(struct machine *m, uint32_t word)
 		return add(m, to, from, operation == ADD ? amount : -amount);
 	}
 	if (operation == MOV && !(word & 0x02000ff0))
-		return move(m, to, word & 15);
+		return assign(m, to, m->registers[word & 15]);
+	/* add pc, pc, r enters the unrolled code after it, whose entries all have the same frame.
+	 */
 	return operation == ADD && to == PC && from == PC ? FLOW_NEXT : clobber(m, to);
 }
 
@@ -201,7 +192,17 @@ enum flow machine_step_arm(struct machine *m, struct cursor *c)
 	return run_arm(m, word);
 }
 
-static enum flow run_thumb_high_registers(struct machine *m, uint16_t half)
+/*
+ * How libgcc's division enters the unrolled code that follows, whose entries all have the same
+ * frame: add.w r, _, _, lsl #n; another wide instruction; and mov pc, r, which `c` has just read.
+ */
+static bool jumps_by_index(struct cursor c, unsigned int number)
+{
+	cursor_seek(&c, (uint64_t)c.pos - 10);
+	return (cursor_u32(&c) & 0x8f30fff0) == (0xeb00 | number << 24);
+}
+
+static enum flow run_thumb_high_registers(struct machine *m, uint16_t half, const struct cursor *c)
 {
 	unsigned int to = (half >> 4 & 8) | (half & 7), from = half >> 3 & 15;
 	switch (half >> 8 & 3) {
@@ -210,7 +211,8 @@ static enum flow run_thumb_high_registers(struct machine *m, uint16_t half)
 	case 1: /* cmp */
 		return FLOW_NEXT;
 	case 2: /* mov */
-		return move(m, to, from);
+		return to == PC && jumps_by_index(*c, from) ? FLOW_NEXT :
+							      assign(m, to, m->registers[from]);
 	default:
 		if (half & 0x80)
 			return FLOW_CALL;
@@ -220,7 +222,7 @@ static enum flow run_thumb_high_registers(struct machine *m, uint16_t half)
 	}
 }
 
-static enum flow run_thumb_16(struct machine *m, uint16_t half)
+static enum flow run_thumb_16(struct machine *m, uint16_t half, const struct cursor *c)
 {
 	unsigned int high = half >> 8 & 7, byte = half & 0xff;
 	uint64_t ahead = m->pc + 4;
@@ -230,7 +232,7 @@ static enum flow run_thumb_16(struct machine *m, uint16_t half)
 	case 0x30 ... 0x3f:
 		return add(m, high, high, (half & 0x800 ? -1 : 1) * (int)byte);
 	case 0x44 ... 0x47:
-		return run_thumb_high_registers(m, half);
+		return run_thumb_high_registers(m, half, c);
 	case 0x90 ... 0x9f: /* ldr and str at sp */
 		return transfer(m, (struct access){ SP, half & 0x800 }, 1U << high, 4 * byte, 0);
 	case 0xa8 ... 0xaf:
@@ -356,5 +358,5 @@ enum flow machine_step_thumb(struct machine *m, struct cursor *c)
 	m->it_state = state & 7 ? (state & 0xe0) | (state << 1 & 0x1f) : 0;
 	if (verdict == VERDICT_SKIP)
 		return FLOW_NEXT;
-	return wide ? run_thumb_32(m, word, c) : run_thumb_16(m, word);
+	return wide ? run_thumb_32(m, word, c) : run_thumb_16(m, word, c);
 }

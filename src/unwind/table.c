@@ -65,10 +65,11 @@ bool unwind_table_function_range(struct unwind_table *table, uint64_t address, u
  */
 static void include_pushed_pair(struct row *row)
 {
-	enum { PAIR = 16 };
+	enum { PAIR = 16, SP = 31 };
 	const struct place *link = &row->registers[row->return_register];
-	if (link->kind != PLACE_AT_CFA || link->offset != PAIR / 2 ||
-	    row->cfa.kind != PLACE_IS_REGISTER || row->cfa.offset > INT32_MAX - PAIR)
+	if (link->kind != PLACE_AT_CFA || link->offset != PAIR / 2 || row->interrupted ||
+	    row->cfa.kind != PLACE_IS_REGISTER || row->cfa.base != SP ||
+	    row->cfa.offset > INT32_MAX - PAIR)
 		return;
 	row->cfa.offset += PAIR;
 	for (struct place *place = row->registers; place < row->registers + REGISTER_COUNT; place++)

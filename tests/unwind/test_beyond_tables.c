@@ -50,10 +50,18 @@ TEST(conditional_returns_on_arm)
 TEST(a_jump_into_unrolled_code_on_arm)
 {
 	WORLD(ARCH_ARM);
-	/* add pc, pc, r3; mov pc, r2; pop {r4, pc} */
-	put_words(&w, F, 4, (const uint32_t[]){ 0xe08ff003, 0xe1a0f002, 0xe8bd8010, 0 });
 	put_stack(&w, 1, TOP);
+	/* add pc, pc, r3; pop {r4, pc} */
+	put_words(&w, F, 4, (const uint32_t[]){ 0xe08ff003, 0xe8bd8010, 0 });
 	assert_walk(&w, STACK_WHOLE, AT(F), TOP);
+	/* add.w r3, r2, r3, lsl #4; mov.w r2, #0; mov pc, r3; pop {r4, pc} */
+	put_words(&w, G, 2,
+		  (const uint32_t[]){ 0xeb02, 0x1303, 0xf04f, 0x0200, 0x469f, 0xbd10, 0 });
+	assert_walk(&w, STACK_WHOLE, AT(G + 1), TOP);
+	/* Without the index it is a return, and what follows is another function. */
+	put_words(&w, G, 2, (const uint32_t[]){ 0xbf00, 0xbf00, 0 });
+	set_register(&w, 7, 0);
+	assert_walk(&w, STACK_NO_TABLE, AT(G + 1));
 }
 
 TEST(a_wrong_table_in_thumb_code_that_is_not_known_to_be_thumb)
