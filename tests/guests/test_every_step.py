@@ -26,16 +26,17 @@ class EveryStep(support.Case):
         for count, given, verdict, *_ in map(str.split, lines):
             counts[given, verdict] += int(count)
             counts[given] += int(count)
-        faults = [line for line in lines if "faulted" not in line][:50]
+        faults = [line for line in lines if "sampled" in line][:50]
 
         self.assertGreater(counts["sampled"], 50_000)
         self.assertLessEqual(counts["sampled", "wrong"], wrong_samples, faults)
         self.assertGreater(counts["sampled", "right"] / counts["sampled"], 0.999, faults)
         # Without registers the stack is searched, and the loader's alloca() misleads the search.
-        self.assertGreater(counts["blocked", "right"], 20)
-        self.assertEqual([line for line in lines if "blocked" in line
-                          and "right" not in line and " ld-linux" not in line], [])
-        self.assertGreater(counts["faulted", "right"] / counts["faulted"], 0.97)
+        self.assertGreater(counts["blocked"], 20)
+        self.assertEqual([line for line in lines if " ld-linux" not in line
+                          and ("blocked wrong" in line or "blocked short" in line)], [])
+        faulted = counts["faulted", "wrong"] + counts["faulted", "short"]
+        self.assertLess(faulted / counts["faulted"], 0.03)
 
     def test_x86_64(self):
         self.check("amd64")

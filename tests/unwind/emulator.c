@@ -81,8 +81,10 @@ static void become_emulator(const struct emulator *emulator, const char *root, c
 	do
 		vector_push(&words, *command);
 	while (*command++);
+	char base[32];
+	snprintf(base, sizeof(base), "%#" PRIx64, emulator->base);
 	if (emulator->base)
-		setenv("QEMU_GUEST_BASE", "0x100000000", true);
+		setenv("QEMU_GUEST_BASE", base, true);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	execvp(words.items[0], (char **)words.items);
 	err(1, "%s", words.items[0]);

@@ -5,7 +5,10 @@
  * Each line of the output has a count of instructions, what the unwinder was given, a verdict and,
  * unless that is "right", the file and address. A "sampled" thread comes with all its registers;
  * one that is "blocked" in a system call, or has "faulted" anywhere, with its pc and stack pointer.
- * A "short" stack says that it ended early, and what it has is true; else it is "wrong".
+ *
+ * A "short" stack says that it ended early, and what it has is true. A "vague" one has, for a
+ * caller that was in the link register, what the frame above it called: that may be a stub, a
+ * function that jumped on, or unknown. Any other is "wrong".
  *
  * The program must keep to one thread and one stack.
  */
@@ -24,7 +27,7 @@
 #define PAGE 4096
 
 struct call {
-	uint64_t return_address;
+	uint64_t return_address, target;
 	uint64_t stack_pointer; /* the caller's */
 	bool interrupted; /* by a signal */
 };
@@ -135,7 +138,8 @@ static uint64_t stack_pointer_of(const struct registers *registers)
 static struct call entered_call(const struct subject *subject)
 {
 	const struct registers *now = &subject->emulator.registers;
-	struct call call = { .stack_pointer = stack_pointer_of(now) };
+	struct call call = { .target = code_address(now->arch, now->pc),
+			     .stack_pointer = stack_pointer_of(now) };
 	if (subject->info->link_register != REGISTER_NONE) {
 		call.return_address =
 			code_address(now->arch, now->values[subject->info->link_register]);
@@ -158,8 +162,9 @@ static void follow_step(struct subject *subject, const struct emulator *before)
 {
 	const struct registers *now = &subject->emulator.registers;
 	uint64_t pc = code_address(now->arch, now->pc);
-	struct call from = { code_address(now->arch, before->registers.pc),
-			     stack_pointer_of(&before->registers), true };
+	struct call from = { .return_address = code_address(now->arch, before->registers.pc),
+			     .stack_pointer = stack_pointer_of(&before->registers),
+			     .interrupted = true };
 	struct call call = entered_call(subject);
 	if (before->signal) {
 		running_region(subject, call.return_address);
@@ -181,12 +186,19 @@ static const char *verdict(struct subject *subject, const struct unwind_thread *
 	size_t count, depth = subject->calls.count;
 	bool whole = unwind_walk(&(struct unwind_space){ find_code, NULL, subject }, thread, frames,
 				 MAX_DEPTH, &count) == STACK_WHOLE;
-	bool wrong = whole ? count != depth + 1 : count > depth + 1;
-	/* A caller that was in the lost link register is known by its function alone. */
-	for (size_t i = 1; i < count && !wrong; i++)
-		wrong = frames[i].pc != subject->calls.items[depth - i].return_address &&
-			(i > 1 || frames[i].is_return);
-	return wrong ? "wrong" : whole ? "right" : "short";
+	if (whole ? count != depth + 1 : count > depth + 1)
+		return "wrong";
+	bool vague = false;
+	for (size_t i = 1; i < count; i++) {
+		const struct call *call = &subject->calls.items[depth - i];
+		if (frames[i].pc == call->return_address)
+			continue;
+		vague = i == 1 && depth > 1 && !frames[i].is_return &&
+			(!frames[i].pc || frames[i].pc == call[-1].target);
+		if (!vague)
+			return "wrong";
+	}
+	return !whole ? "short" : vague ? "vague" : "right";
 }
 
 static void tally(struct subject *subject, const char *given, const char *verdict)
