@@ -91,6 +91,10 @@ class Bpf(Measures, support.Case):
         self.assertEqual(len(self.threads()), 1)
         self.assertEqual({step["comm"] for step in self.json("path")["steps"]}, {"bash"})
 
+    def test_the_first_samples_of_a_launch_have_its_name(self):
+        self.record("-q", "-F", 20000, "--repeat", 100, "true")
+        self.assertEqual(self.names(), {"true"})
+
     def test_children_are_followed_unless_told_not_to(self):
         words = "sh", "-c", "sleep 0.02; exec $0 10", self.program("mutex.c")
         self.record("-q", *words)

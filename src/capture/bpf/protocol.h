@@ -169,7 +169,7 @@ enum record_kind {
 	RECORD_EXIT, /* struct totals_record */
 	RECORD_FORK, /* struct start_record */
 	RECORD_ADOPTED, /* struct start_record */
-	RECORD_LAUNCHED, /* only the head */
+	RECORD_LAUNCHED, /* struct start_record */
 	RECORD_EXEC, /* struct exec_record */
 };
 

@@ -231,6 +231,15 @@ static void deliver_adopted(struct translator *translator, const struct start_re
 	}
 }
 
+/* perf's record of the same exec comes a moment later, and a sample may come between. */
+static void deliver_launched(struct translator *translator, const struct start_record *record)
+{
+	remember_thread(translator, &record->head);
+	struct raw_event event = event_from(RAW_NAME, &record->head);
+	event.name = (struct raw_name){ record->comm, .exec = true };
+	raw_deliver(translator->sink, &event);
+}
+
 static void deliver_exec(struct translator *translator, const struct exec_record *record)
 {
 	if (!live_threads_find(&translator->threads, record->head.tid))
@@ -270,7 +279,7 @@ void translator_deliver(struct translator *translator, const struct record_head 
 		deliver_adopted(translator, (const struct start_record *)record);
 		break;
 	case RECORD_LAUNCHED:
-		remember_thread(translator, record);
+		deliver_launched(translator, (const struct start_record *)record);
 		break;
 	case RECORD_EXEC:
 		deliver_exec(translator, (const struct exec_record *)record);

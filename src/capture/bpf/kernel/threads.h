@@ -112,7 +112,7 @@ static __always_inline void account_open(struct thread_account *account, struct 
 
 static __always_inline void account_announce(enum record_kind kind,
 					     const struct thread_account *account,
-					     struct task_struct *task,
+					     struct task_struct *task, const char *comm,
 					     const struct thread_account *parent)
 {
 	struct start_record record;
@@ -122,7 +122,7 @@ static __always_inline void account_announce(enum record_kind kind,
 		record.parent_pid = parent->pid;
 		record.parent_tid = parent->tid;
 	}
-	bpf_probe_read_kernel_str(record.comm, sizeof(record.comm), &task->comm);
+	bpf_probe_read_kernel_str(record.comm, sizeof(record.comm), comm);
 	record.kernel_thread = task->flags & PF_KTHREAD;
 	record.off_cpu = account->off_cpu;
 	record.blocked = account->notes.task_state;

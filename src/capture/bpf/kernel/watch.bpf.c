@@ -29,7 +29,7 @@ int on_new_task(uint64_t *arguments)
 		account->stack_top = sp;
 	else if (parent)
 		account->stack_top = parent->stack_top;
-	account_announce(parent ? RECORD_FORK : RECORD_ADOPTED, account, task, parent);
+	account_announce(parent ? RECORD_FORK : RECORD_ADOPTED, account, task, task->comm, parent);
 	account->watched = true;
 	return 0;
 }
@@ -61,8 +61,7 @@ int on_rename(uint64_t *arguments)
 	if (!account || !account->awaits_exec)
 		return 0;
 	account_open(account, task, bpf_ktime_get_ns());
-	struct record_head record = record_head_for(RECORD_LAUNCHED, account, account->since_ns);
-	ring_write(&record, sizeof(record));
+	account_announce(RECORD_LAUNCHED, account, task, (const char *)arguments[1], NULL);
 	account->watched = true;
 	return 0;
 }
@@ -85,7 +84,7 @@ int on_exec(uint64_t *arguments)
 	if (!account->watched) {
 		account_open(account, task, now_ns);
 		if (adopts)
-			account_announce(RECORD_ADOPTED, account, task, NULL);
+			account_announce(RECORD_ADOPTED, account, task, task->comm, NULL);
 		account->watched = true;
 	}
 	account->stack_top = account->stack_floor = 0;
@@ -311,7 +310,7 @@ static __always_inline void sweep_adopt(struct task_struct *task)
 	account_read_state(account, task);
 	if (account->off_cpu && task_has_user_state(task))
 		note_futex_memory(account, task, FROM_SWEEP);
-	account_announce(RECORD_ADOPTED, account, task, NULL);
+	account_announce(RECORD_ADOPTED, account, task, task->comm, NULL);
 	account->watched = true;
 	compiler_barrier();
 	/* It may have switched, for the last time in a long while, before the hooks knew of it. */
