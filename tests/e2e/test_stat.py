@@ -115,6 +115,12 @@ class Running(Case):
         self.hotwait("stat", "no-such-program", status=127)
         self.hotwait("stat", self.dir, status=126)
 
+    def test_the_environment_has_one_size_whatever_the_numbers_in_it(self):
+        count = f"{support.hotwait_path()} stat -e task-clock sh -c 'env | wc -c'"
+        taken = " ".join(f"{fd}<&0" for fd in range(3, 20))
+        few, many = self.run_command("bash", "-c", f"{count}; {count} {taken}; :").stdout.split()
+        self.assertEqual(few, many)
+
     def test_a_signal_is_passed_on_and_the_counts_still_come(self):
         watcher = self.start(support.hotwait_path(), "stat", "sh", "-c", "echo; exec sleep 60",
                              stdout=subprocess.PIPE, stderr=subprocess.PIPE)

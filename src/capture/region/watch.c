@@ -4,6 +4,21 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+/*
+ * By path, so that the program's own descriptors are as they would be without us. Slashes pad it
+ * to one length: the environment's size moves the stack, and that changes counts from run to run.
+ */
+static char *setting_for(int fd)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "proc/%d/fd/%d", getpid(), fd);
+	char *setting = string_format(REGION_VARIABLE "=%*s", (int)sizeof(path), path);
+	for (char *c = setting; *c; c++)
+		if (*c == ' ')
+			*c = '/';
+	return setting;
+}
+
 struct error *region_watch_init(struct region_watch *watch, enum region_mode mode,
 				const char *events)
 {
@@ -19,8 +34,7 @@ struct error *region_watch_init(struct region_watch *watch, enum region_mode mod
 	area->magic = REGION_MAGIC;
 	area->mode = mode;
 	snprintf(area->events, sizeof(area->events), "%s", events);
-	/* By path, so that the program's own descriptors are as they would be without us. */
-	char *setting = string_format(REGION_VARIABLE "=/proc/%d/fd/%d", getpid(), fd);
+	char *setting = setting_for(fd);
 	*watch = (struct region_watch){ TAKE_FD(fd), area, { setting } };
 	return NULL;
 }
