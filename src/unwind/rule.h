@@ -45,6 +45,7 @@ enum rule_flag {
 	RULE_MAY_BE_CHILD = 1 << 1, /* just after clone(2): a result of 0 marks a new thread */
 	RULE_GO_SWITCH = 1 << 2, /* the function may have moved to another stack */
 	RULE_AFTER_CALL = 1 << 3, /* of a return address: a call does precede it */
+	RULE_AT_ENTRY = 1 << 4, /* of a return address: none does, and a function begins there */
 };
 
 #define RULE_MAX_SAVED 12

@@ -247,8 +247,11 @@ static struct rule make_rule(struct unwind_table *table, uint64_t address, bool 
 	if (rule.kind == RULE_ROW)
 		store_row(table, &row, &rule);
 	uint64_t target;
+	struct fde fde;
 	if (is_return && code_follows_call(arch, code, address, &target))
 		rule.flags |= RULE_AFTER_CALL;
+	else if (is_return && find_fde(table, address, &fde) && fde.extent.start == address)
+		rule.flags |= RULE_AT_ENTRY;
 	if (!is_return && is_clone_tail(table, address))
 		rule.flags |= RULE_MAY_BE_CHILD;
 	return rule;

@@ -157,8 +157,13 @@ static __attribute__((noinline)) enum stack_end step_slowly(struct walk *walk)
 	if (walk->guesses && !walk_is_plausible(walk))
 		return STACK_BAD_RULE;
 	const struct registers *registers = &walk->registers;
-	struct rule rule =
-		*table_rule(walk->code.table, registers->pc - walk->code.bias, walk->is_return);
+	uint64_t address = registers->pc - walk->code.bias;
+	struct rule rule = *table_rule(walk->code.table, address, walk->is_return);
+	/* swapcontext(3) starts a context by returning to its function. */
+	if ((rule.flags & RULE_AT_ENTRY) && walk->count == 2) {
+		walk->is_return = walk->frames[1].is_return = false;
+		rule = *table_rule(walk->code.table, address, false);
+	}
 	/* Register 0 holds the result of a system call on every architecture. */
 	if ((rule.flags & RULE_MAY_BE_CHILD) && registers_has(registers, 0) &&
 	    !registers->values[0])

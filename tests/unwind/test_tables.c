@@ -53,9 +53,22 @@ TEST(a_call_that_ends_its_function)
 	WORLD(ARCH_X86_64);
 	add_fde(&w, F, BYTES("\x0e\x18"));
 	add_fde(&w, G, BYTES(""));
+	put_call(&w, G, G);
 	put_stack(&w, 0, AT(G));
 	put_stack(&w, 3, TOP);
 	assert_walk(&w, STACK_WHOLE, AT(G), AT(G), TOP);
+	assert_true(w.frames[1].is_return);
+}
+
+TEST(a_return_that_starts_a_function)
+{
+	WORLD(ARCH_X86_64);
+	add_fde(&w, F, BYTES("\x0e\x18"));
+	add_fde(&w, G, BYTES(""));
+	put_stack(&w, 0, AT(G));
+	put_stack(&w, 1, TOP);
+	assert_walk(&w, STACK_WHOLE, AT(G + 0x20), AT(G), TOP);
+	assert_false(w.frames[1].is_return);
 }
 
 TEST(the_expression_of_a_plt)
@@ -229,6 +242,7 @@ RUN_TESTS(cmocka_unit_test(every_stage_of_a_frame),
 	  cmocka_unit_test(a_popped_register_keeps_its_value),
 	  cmocka_unit_test(any_saved_register_may_hold_the_cfa),
 	  cmocka_unit_test(a_call_that_ends_its_function),
+	  cmocka_unit_test(a_return_that_starts_a_function),
 	  cmocka_unit_test(the_expression_of_a_plt), cmocka_unit_test(a_realigned_frame),
 	  cmocka_unit_test(each_early_end_has_its_reason),
 	  cmocka_unit_test(link_registers_and_authenticated_pointers),
