@@ -21,7 +21,7 @@ class Annotate(Case):
         for name in ("tree.c", "common.h"):
             shutil.copy(PROGRAMS / name, self.sources)
         self.build("-O2")
-        self.record("./tree", "60")
+        self.record("-F", "4000", "./tree", "60")
         lines = (PROGRAMS / "common.h").read_text().splitlines()
         loop = next(n for n, line in enumerate(lines, 1) if "while (n--" in line)
         self.hot_lines = (loop, loop + 1)

@@ -72,7 +72,8 @@ class Cases:
         self.install(hard(), "app").chmod(0o777)
         other = hard("-DWORK=other_work")
         self.profile("sh", "-c", f"./app plain pause && cat {other} > app && ./app signal pause")
-        self.assert_whole("case_plain", "work", key=["case_plain"])
+        self.assert_whole("case_plain", "work", key=["case_plain", "work"])
+        self.assertEqual(self.stacks.under("case_plain", "other_work"), 0)
         self.assert_whole("handler", "other_work")
 
     @lingering

@@ -40,7 +40,7 @@ class Commands(Case):
 
     def test_the_other_readers(self):
         support.require("objdump")
-        self.op("operf", "--session-dir", "kept", program("tree.c"), "60")
+        self.op("operf", "--session-dir", "kept", program("tree.c"), "300")
         session = ("--session-dir", "kept")
         annotated = self.op("opannotate", "--source", *session).stdout
         self.assertRegex(annotated, r"(?s)hot60 in tree.*hot30 in tree")

@@ -34,7 +34,7 @@ class Toolchains:
         except (subprocess.CalledProcessError, OSError):
             self.skipTest("32-bit programs cannot be built or run here")
         self.profile(path, "plain", "signal", "clock", "pause")
-        self.assert_whole("_start", ..., "main", "case_plain", "work", key=["case_plain"])
+        self.assert_whole("_start", ..., "main", "case_plain", "work", key=["case_plain", "work"])
         self.assert_whole("main", "case_signal", ..., "handler", "work", key=["handler", "work"])
         self.assert_whole("main", "case_clock")
 
