@@ -53,6 +53,17 @@ class Measures:
             return 0
         return self.json("report")["recording"]["runnable_ns"] / NS_PER_S
 
+    def coarse_seconds(self, known):
+        """The time in samples of over 1/40 of the answer each, of which there are usually none.
+
+        Without BPF, a recorder that is held up finds few waits, and each then stands for many.
+        """
+        if self.method == "bpf":
+            return 0
+        script = self.hotwait("script", "--view", "wait").stdout
+        weights = re.findall(rf"(\d+) offcpu-time: (?!{CPU})", script)
+        return sum(ns for ns in map(int, weights) if ns / NS_PER_S > known / 40) / NS_PER_S
+
     def seconds_by_reason(self):
         """For each thread name, the seconds that it waited for each reason."""
         threads = collections.defaultdict(collections.Counter)
@@ -128,7 +139,8 @@ class LockChecks(Measures):
         waited = self.record_figures(self.program("mutex.c"), 200)["waited_s"]
         in_lock = sum(weight for stack, weight in self.folded("--view", "wait").items()
                       if "waiter" in stack and any("pthread_mutex_lock" in f for f in stack))
-        self.assert_near(in_lock / US_PER_S, waited, slack=self.unplaced_seconds() / 2)
+        slack = self.unplaced_seconds() / 2 + self.coarse_seconds(waited)
+        self.assert_near(in_lock / US_PER_S, waited, slack=slack)
 
         lock = self.json("locks")["locks"][0]
         self.assertEqual((lock["name"], lock["kind"]), ("lock", "mutex"))
