@@ -3,6 +3,7 @@
 
 #include <err.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <sys/prctl.h>
@@ -90,10 +91,20 @@ static void become_emulator(const struct emulator *emulator, const char *root, c
 	err(1, "%s", words.items[0]);
 }
 
+/* The two processes take turns, and waking another CPU for each turn more than doubles the time. */
+static void keep_to_this_cpu(void)
+{
+	cpu_set_t cpus;
+	CPU_ZERO(&cpus);
+	CPU_SET(sched_getcpu(), &cpus);
+	sched_setaffinity(0, sizeof(cpus), &cpus);
+}
+
 void emulator_start(struct emulator *emulator, enum arch arch, const char *root, char **command)
 {
 	*emulator = (struct emulator){ .base = arch_info(arch)->word_size == 4 ? 0x100000000 : 0,
 				       .registers.arch = arch };
+	keep_to_this_cpu();
 	emulator->pid = fork();
 	if (emulator->pid < 0)
 		err(1, "fork");
