@@ -34,7 +34,7 @@ unit_tests = {
     'tracepoint',
   ],
   'unwind': [
-    'beyond_tables',
+    'beyond_tables', 'no_return',
     'self',
     'tables',
   ],

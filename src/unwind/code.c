@@ -211,17 +211,29 @@ static bool is_typical_of_arm(uint32_t word)
 	return word >> 28 == 0xe || word >> 24 == 0xf4;
 }
 
+static bool sets_flags_on_arm(uint32_t word)
+{
+	return (word & 0xfc100000) == 0xe0100000;
+}
+
 bool code_looks_like_thumb(const struct unwind_bytes *code, uint64_t address)
 {
 	enum { REACH = 32 };
 	if (address & 2 || code_follows_system_call(ARCH_ARM, code, address | 1))
 		return true;
 	int balance = 0;
+	uint32_t previous = 0;
+	bool conditional = false; /* in a run of one condition, after what set the flags */
 	for (uint64_t at = address - MIN(address, REACH); at < address + REACH; at += 4) {
 		struct cursor c = cursor_at(code, at);
 		uint32_t word = cursor_u32(&c);
-		if (!c.failed && word)
-			balance += is_typical_of_arm(word) ? -1 : 1;
+		if (c.failed || !word)
+			continue;
+		conditional =
+			!is_typical_of_arm(word) && (sets_flags_on_arm(previous) ||
+						     (conditional && word >> 28 == previous >> 28));
+		balance += is_typical_of_arm(word) ? -1 : !conditional;
+		previous = word;
 	}
 	return balance > 0;
 }

@@ -1,5 +1,38 @@
 #include "unwind/machine.h"
 
+#include "unwind/code.h"
+
+struct machine machine_at(enum arch arch, uint64_t pc)
+{
+	struct machine m = {
+		.arch = arch,
+		.stack_pointer = arch_info(arch)->stack_pointer,
+		.word_size = arch_info(arch)->word_size,
+		.pc = pc,
+		.assumed = CONDITION_ALWAYS,
+	};
+	for (unsigned int number = 0; number < REGISTER_COUNT; number++)
+		m.registers[number] = (struct value){ VALUE_SUM, number };
+	return m;
+}
+
+enum flow machine_step(struct machine *m, const struct unwind_sections *sections)
+{
+	uint64_t address = code_address(m->arch, m->pc);
+	struct cursor c = cursor_at(code_segment(sections, address), address);
+	size_t start = c.pos;
+	enum flow flow;
+	if (m->arch == ARCH_ARM)
+		flow = m->pc & 1 ? machine_step_thumb(m, &c) : machine_step_arm(m, &c);
+	else
+		flow = m->arch == ARCH_ARM64 ? machine_step_arm64(m, &c) : machine_step_x86(m, &c);
+	if (c.failed)
+		return FLOW_STOP;
+	if (flow != FLOW_UNDECIDED)
+		m->pc += c.pos - start;
+	return flow;
+}
+
 static struct value sum(struct value value, int64_t offset)
 {
 	if (!offset)

@@ -52,6 +52,10 @@ enum flow {
 	FLOW_STOP, /* an indirect jump, a trap, or an instruction that is not understood */
 };
 
+struct machine machine_at(enum arch arch, uint64_t pc);
+/* Runs one instruction, and leaves the pc at the one that follows it in memory. */
+enum flow machine_step(struct machine *m, const struct unwind_sections *sections);
+
 /* Each runs the instruction under the cursor, whose address is `pc`, and moves the cursor past it.
  */
 enum flow machine_step_x86(struct machine *m, struct cursor *c);

@@ -10,6 +10,7 @@ sources += files(
   'machine_arm.c',
   'machine_arm64.c',
   'machine_x86.c',
+  'prologue.c',
   'search.c',
   'step.c',
   'table.c',

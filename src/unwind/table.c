@@ -3,6 +3,7 @@
 #include "unwind/cfi.h"
 #include "unwind/code.h"
 #include "unwind/exidx.h"
+#include "unwind/prologue.h"
 #include "unwind/trace.h"
 
 #define MAX_ENTRY_SIZE 256
@@ -28,6 +29,7 @@ void unwind_table_destroy(struct unwind_table *table)
 	fde_section_deinit(&table->debug_frame);
 	rule_map_deinit(&table->rules);
 	rule_map_deinit(&table->traced_rules);
+	rule_map_deinit(&table->prologue_rules);
 	index_map_deinit(&table->frame_sizes);
 	index_map_deinit(&table->leads);
 	index_map_deinit(&table->starters);
@@ -141,7 +143,8 @@ static enum rule_kind find_row(struct unwind_table *table, uint64_t pc, bool is_
 	*flags |= RULE_INFERRED;
 	if (trace_to_return(sections, pc, is_return, row))
 		return RULE_ROW;
-	return exidx_row(sections, address, row);
+	kind = exidx_row(sections, address, row);
+	return kind == RULE_NONE && prologue_row(sections, pc, is_return, row) ? RULE_ROW : kind;
 }
 
 static bool compact_row(const struct row *row, enum arch arch, struct rule *rule)
@@ -274,6 +277,17 @@ const struct rule *table_traced_rule(struct unwind_table *table, uint64_t addres
 	return rule;
 }
 
+const struct rule *table_prologue_rule(struct unwind_table *table, uint64_t address, bool is_return)
+{
+	bool added;
+	struct rule *rule =
+		rule_map_insert(&table->prologue_rules, rule_key(address, is_return), &added);
+	struct row row;
+	if (added && prologue_row(&table->sections, address, is_return, &row))
+		store_row(table, &row, rule);
+	return rule;
+}
+
 uint32_t table_frame_size(struct unwind_table *table, uint64_t start)
 {
 	bool added;
@@ -287,8 +301,10 @@ bool table_leads_to(struct unwind_table *table, uint64_t start, uint64_t goal)
 {
 	bool added;
 	uint32_t *leads = index_map_insert(&table->leads, key_pair(start, goal), &added);
-	if (added)
-		*leads = trace_leads_to(&table->sections, start, goal);
+	if (added) {
+		struct machine m = machine_at(table->sections.arch, start);
+		*leads = trace_to_address(&table->sections, &m, goal);
+	}
 	return *leads;
 }
 

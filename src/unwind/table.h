@@ -9,7 +9,7 @@
 DEFINE_MAP(rule_map, uint64_t, struct rule);
 
 struct unwind_table {
-	struct rule_map rules, traced_rules;
+	struct rule_map rules, traced_rules, prologue_rules;
 	VECTOR(struct row) rows;
 	struct index_map frame_sizes; /* by function */
 	struct index_map leads; /* by the low halves of both addresses */
@@ -38,13 +38,16 @@ static ALWAYS_INLINE const struct rule *table_rule(struct unwind_table *table, u
 
 /* For a leaf whose table has proved wrong: what its code says. RULE_NONE if that is unclear. */
 const struct rule *table_traced_rule(struct unwind_table *table, uint64_t address);
+/* For an inferred rule that has proved wrong: what the prologue says, or RULE_NONE. */
+const struct rule *table_prologue_rule(struct unwind_table *table, uint64_t address,
+				       bool is_return);
 
 /* What a RULE_COMPACT or RULE_ROW stands for. */
 void table_row(const struct unwind_table *table, const struct rule *rule, struct row *out);
 
 /* How far the prologue of the function at `start` lowers the stack pointer, at least. */
 uint32_t table_frame_size(struct unwind_table *table, uint64_t start);
-/* trace_leads_to(), remembered. */
+/* Whether some path from `start` reaches `goal` without entering a call. */
 bool table_leads_to(struct unwind_table *table, uint64_t start, uint64_t goal);
 
 #endif

@@ -3,44 +3,11 @@
 #include "base/map.h"
 #include "base/vector.h"
 #include "unwind/code.h"
-#include "unwind/machine.h"
 
 #define MAX_INSTRUCTIONS 8192
 #define MAX_PENDING_PATHS 128
 #define MAX_STUB_INSTRUCTIONS 5
 #define MAX_PROLOGUE_INSTRUCTIONS 96
-
-static struct machine machine_at(enum arch arch, uint64_t pc)
-{
-	struct machine m = {
-		.arch = arch,
-		.stack_pointer = arch_info(arch)->stack_pointer,
-		.word_size = arch_info(arch)->word_size,
-		.pc = pc,
-		.assumed = CONDITION_ALWAYS,
-	};
-	for (unsigned int number = 0; number < REGISTER_COUNT; number++)
-		m.registers[number] = (struct value){ VALUE_SUM, number };
-	return m;
-}
-
-/* Runs one instruction, and leaves the pc at the one that follows it in memory. */
-static enum flow step(const struct unwind_sections *sections, struct machine *m)
-{
-	uint64_t address = code_address(m->arch, m->pc);
-	struct cursor c = cursor_at(code_segment(sections, address), address);
-	size_t start = c.pos;
-	enum flow flow;
-	if (m->arch == ARCH_ARM)
-		flow = m->pc & 1 ? machine_step_thumb(m, &c) : machine_step_arm(m, &c);
-	else
-		flow = m->arch == ARCH_ARM64 ? machine_step_arm64(m, &c) : machine_step_x86(m, &c);
-	if (c.failed)
-		return FLOW_STOP;
-	if (flow != FLOW_UNDECIDED)
-		m->pc += c.pos - start;
-	return flow;
-}
 
 /*
  * A call may never return, and then the code after it is another function's. That one would seem
@@ -86,17 +53,25 @@ static bool row_at_return(const struct machine *m, struct row *row)
 	return place.kind == PLACE_SAME || (place.kind == PLACE_AT_CFA && place.offset < 0);
 }
 
+enum goal { GOAL_RETURN, GOAL_CALL, GOAL_ADDRESS };
+
 struct trace {
 	const struct unwind_sections *sections;
 	VECTOR(struct machine) pending;
+	/* Paths that have just left a call. They wait for all others, as it may never return. */
+	VECTOR(struct machine) called;
+	size_t resumed;
 	struct index_map visited;
 	unsigned int budget;
-	uint64_t goal; /* an address to reach, or 0 to reach a return */
+	enum goal goal;
+	uint64_t address; /* of GOAL_ADDRESS */
+	struct row *row; /* the result of GOAL_RETURN */
 };
 
 static void trace_deinit(struct trace *trace)
 {
 	vector_deinit(&trace->pending);
+	vector_deinit(&trace->called);
 	index_map_deinit(&trace->visited);
 }
 
@@ -116,17 +91,22 @@ static bool first_visit(struct trace *trace, uint64_t pc)
 	return added;
 }
 
-static bool follow_path(struct trace *trace, struct machine *m, struct row *out)
+static bool follow_path(struct trace *trace, struct machine *m)
 {
 	for (; trace->budget; trace->budget--) {
-		if (trace->goal && m->pc == trace->goal)
+		if (trace->goal == GOAL_ADDRESS && m->pc == trace->address)
 			return true;
-		switch (step(trace->sections, m)) {
+		switch (machine_step(m, trace->sections)) {
 		case FLOW_NEXT:
 			break;
 		case FLOW_CALL:
+			if (trace->goal == GOAL_CALL)
+				return true;
 			after_call(m);
-			break;
+			if (trace->called.count == MAX_PENDING_PATHS)
+				break;
+			vector_push(&trace->called, *m);
+			return false;
 		case FLOW_JUMP:
 			if (!first_visit(trace, m->target))
 				return false;
@@ -146,7 +126,7 @@ static bool follow_path(struct trace *trace, struct machine *m, struct row *out)
 			m->assumed = m->target ^ 1;
 			break;
 		case FLOW_RETURN:
-			return !trace->goal && row_at_return(m, out);
+			return trace->goal == GOAL_RETURN && row_at_return(m, trace->row);
 		case FLOW_STOP:
 			return false;
 		}
@@ -154,16 +134,15 @@ static bool follow_path(struct trace *trace, struct machine *m, struct row *out)
 	return false;
 }
 
-static bool follow_paths(const struct unwind_sections *sections, struct machine *m, uint64_t goal,
-			 struct row *out)
+static bool follow_paths(struct trace plan, struct machine *m)
 {
-	AUTO(trace_deinit) struct trace trace = { .sections = sections,
-						  .budget = MAX_INSTRUCTIONS,
-						  .goal = goal };
-	while (!follow_path(&trace, m, out)) {
-		if (!trace.pending.count || !trace.budget)
+	AUTO(trace_deinit) struct trace trace = plan;
+	trace.budget = MAX_INSTRUCTIONS;
+	while (!follow_path(&trace, m)) {
+		if (!trace.budget || (!trace.pending.count && trace.resumed == trace.called.count))
 			return false;
-		*m = trace.pending.items[--trace.pending.count];
+		*m = trace.pending.count ? trace.pending.items[--trace.pending.count] :
+					   trace.called.items[trace.resumed++];
 	}
 	return true;
 }
@@ -174,14 +153,18 @@ bool trace_to_return(const struct unwind_sections *sections, uint64_t address, b
 	struct machine m = machine_at(sections->arch, address);
 	if (is_return)
 		after_call(&m);
-	return follow_paths(sections, &m, 0, out);
+	return follow_paths((struct trace){ sections, .goal = GOAL_RETURN, .row = out }, &m);
 }
 
-bool trace_leads_to(const struct unwind_sections *sections, uint64_t start, uint64_t goal)
+bool trace_to_address(const struct unwind_sections *sections, struct machine *m, uint64_t goal)
+{
+	return follow_paths((struct trace){ sections, .goal = GOAL_ADDRESS, .address = goal }, m);
+}
+
+bool trace_meets_call(const struct unwind_sections *sections, uint64_t start)
 {
 	struct machine m = machine_at(sections->arch, start);
-	struct row unused;
-	return follow_paths(sections, &m, goal, &unused);
+	return follow_paths((struct trace){ sections, .goal = GOAL_CALL }, &m);
 }
 
 bool trace_is_stub(const struct unwind_sections *sections, uint64_t start)
@@ -189,18 +172,18 @@ bool trace_is_stub(const struct unwind_sections *sections, uint64_t start)
 	struct machine m = machine_at(sections->arch, start);
 	enum flow flow = FLOW_NEXT;
 	for (int i = 0; i < MAX_STUB_INSTRUCTIONS && flow == FLOW_NEXT; i++)
-		flow = step(sections, &m);
+		flow = machine_step(&m, sections);
 	return flow == FLOW_RETURN;
 }
 
 /* Runs the instruction at the pc as straight-line code, in which no condition holds. */
 static enum flow step_straight(const struct unwind_sections *sections, struct machine *m)
 {
-	enum flow flow = step(sections, m);
+	enum flow flow = machine_step(m, sections);
 	if (flow != FLOW_UNDECIDED)
 		return flow;
 	m->assumed = m->target ^ 1;
-	return step(sections, m);
+	return machine_step(m, sections);
 }
 
 uint32_t trace_frame_size(const struct unwind_sections *sections, uint64_t start)

@@ -7,13 +7,15 @@
 #ifndef UNWIND_TRACE_H
 #define UNWIND_TRACE_H
 
-#include "unwind/rule.h"
+#include "unwind/machine.h"
 
 /* False if no path from `address` can be followed to a return. */
 bool trace_to_return(const struct unwind_sections *sections, uint64_t address, bool is_return,
 		     struct row *out);
-/* Whether some path from `start` reaches `goal` without entering a call. */
-bool trace_leads_to(const struct unwind_sections *sections, uint64_t start, uint64_t goal);
+/* Runs the machine to `goal`, on some path that enters no call. False if there is none. */
+bool trace_to_address(const struct unwind_sections *sections, struct machine *m, uint64_t goal);
+/* Whether some path from `start` makes a call. */
+bool trace_meets_call(const struct unwind_sections *sections, uint64_t start);
 /* Whether the code leaves within a few instructions, as an entry of a PLT does. */
 bool trace_is_stub(const struct unwind_sections *sections, uint64_t start);
 /* How far the function at `start` has lowered the stack pointer by its first call, or 0. */

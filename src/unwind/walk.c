@@ -120,6 +120,18 @@ static enum stack_end step_by_checked_row(struct walk *walk, const struct row *r
 	return STEP_TAKEN;
 }
 
+/* A trace goes astray after a call that never returns, if data or another function follows it. */
+static enum stack_end step_by_prologue(struct walk *walk)
+{
+	const struct rule *rule = table_prologue_rule(
+		walk->code.table, walk->registers.pc - walk->code.bias, walk->is_return);
+	if (rule->kind == RULE_NONE)
+		return STACK_NO_TABLE;
+	struct row row;
+	table_row(walk->code.table, rule, &row);
+	return step_by_checked_row(walk, &row);
+}
+
 static enum stack_end step_by_table(struct walk *walk, const struct rule *rule)
 {
 	struct row row;
@@ -135,9 +147,9 @@ static enum stack_end step_by_table(struct walk *walk, const struct rule *rule)
 	bool cfa_lost = end == STACK_OUT_OF_BYTES && row.cfa.kind == PLACE_IS_EXPRESSION;
 	if ((end == STACK_NO_REGISTER || cfa_lost) && search_for_caller(walk, &row))
 		return STACK_WHOLE;
-	if (end && inferred && end != STACK_OUT_OF_BYTES && !step_by_frame_pointer(walk))
-		return STEP_TAKEN;
-	return end;
+	if (!end || !inferred || end == STACK_OUT_OF_BYTES)
+		return end;
+	return step_by_prologue(walk) && step_by_frame_pointer(walk) ? end : STEP_TAKEN;
 }
 
 /* Everything but a compact rule on a stack that is all there. */
@@ -294,9 +306,14 @@ static enum stack_end run_in_either_state(struct walk *walk)
 	struct walk other = *walk;
 	other.registers.pc ^= 1;
 	enum stack_end end = walk_run(walk);
-	if (end == STACK_WHOLE || walk->count > 1 || other.registers.pc & 2)
+	/* Misread code may yet seem to return by the link register, which gives a second frame. */
+	if (end == STACK_WHOLE || walk->count > 2 || other.registers.pc & 2)
 		return end;
-	return walk_adopt_if_whole(walk, &other) ? STACK_WHOLE : end;
+	struct unwind_frame last = walk->frames[walk->count - 1];
+	if (walk_adopt_if_whole(walk, &other))
+		return STACK_WHOLE;
+	walk->frames[walk->count - 1] = last;
+	return end;
 }
 
 /* Hand-written tables are sometimes wrong. When a leaf's leads nowhere, ask its code. */

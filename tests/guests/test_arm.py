@@ -141,8 +141,14 @@ class Armhf(Portable, TreeCase):
     def test_without_tables_the_code_itself_leads_to_the_callers(self):
         self.assert_whole_in_both_states("-g0")
 
+    def test_a_function_that_never_returns_is_left_by_its_prologue(self):
+        self.record("-F", 2999, self.program("no_return.c", *NO_TABLES))
+        self.assertEqual({(stack[1], *stack[-3:]) for stack in self.folded() if stack[-1] == "work"},
+                         {("_start", "main", "work_and_exit", "work")})
+
     def test_where_nothing_leads_on_the_flag_is_named(self):
-        summary = self.record("-F", 2999, self.program("no_return.c", *NO_TABLES)).stderr
+        program = self.program("no_return.c", "-DBEHIND_A_COMPUTED_JUMP", *NO_TABLES)
+        summary = self.record("-F", 2999, program).stderr
         self.assertIn("-funwind-tables", summary)
         self.assertIn("truncated-stacks", self.finding_ids())
         self.assertEqual({stack[1:] for stack in self.folded() if stack[-1] == "work"},

@@ -1,4 +1,4 @@
-/* no_return: spins under a function that never returns, whose caller only a table can tell. */
+/* no_return: spins under a function that never returns. */
 #include "common.h"
 #include <unistd.h>
 
@@ -9,6 +9,15 @@ NOINLINE void work(void)
 
 NOINLINE void work_and_exit(void)
 {
+#ifdef BEHIND_A_COMPUTED_JUMP /* so that only a table can tell the caller */
+	void *volatile next = &&begin;
+	if (!next)
+		next = &&end;
+	goto *next;
+end:
+	_exit(1);
+begin:
+#endif
 	work();
 	_exit(0);
 }

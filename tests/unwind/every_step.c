@@ -10,7 +10,7 @@
  * caller that was in the link register, what the frame above it called: that may be a stub, a
  * function that jumped on, or unknown. Any other is "wrong".
  *
- * The program must keep to one thread and one stack.
+ * The program must keep to one thread and one stack, and not call longjmp().
  */
 #include <err.h>
 #include <fcntl.h>
@@ -23,7 +23,6 @@
 
 #define MAX_STEPS 300000
 #define MAX_DEPTH 256
-#define MAX_CALL_SIZE 8
 #define PAGE 4096
 
 struct call {
@@ -175,8 +174,9 @@ static void follow_step(struct subject *subject, const struct emulator *before)
 	while (subject->calls.count && has_returned(vector_last(&subject->calls), now))
 		subject->calls.count--;
 	bool ran_on = pc - from.return_address <= call.return_address - from.return_address;
+	uint64_t max_call_size = subject->info->link_register == REGISTER_NONE ? 8 : 4;
 	if (call.stack_pointer == from.stack_pointer && !ran_on &&
-	    call.return_address - from.return_address - 1 < MAX_CALL_SIZE)
+	    call.return_address - from.return_address - 1 < max_call_size)
 		vector_push(&subject->calls, call);
 }
 

@@ -100,6 +100,21 @@ TEST(a_leaf_does_not_borrow_its_callers_frame_pointer)
 	assert_walk(&w, STACK_WHOLE, AT(F), TOP);
 }
 
+TEST(a_frame_record_of_a_function_further_out_is_not_followed)
+{
+	WORLD(ARCH_X86_64);
+	put_code(&w, F, BYTES("\xeb\xfe"));
+	add_fde(&w, G, BYTES(""));
+	add_fde(&w, H, BYTES(""));
+	set_register(&w, RBP, STACK);
+	put_stack(&w, 1, AT(G + 0x10));
+	put_stack(&w, 2, TOP);
+	put_call(&w, G + 0x10, F);
+	assert_walk(&w, STACK_WHOLE, AT(F), AT(G + 0x10), TOP);
+	put_call(&w, G + 0x10, H);
+	assert_walk(&w, STACK_NO_TABLE, AT(F));
+}
+
 TEST(the_entry_point_is_a_root_and_its_neighbour_is_not)
 {
 	WORLD(ARCH_X86_64);
@@ -215,6 +230,7 @@ RUN_TESTS(cmocka_unit_test(a_lazy_plt_on_x86), cmocka_unit_test(a_lazy_plt_on_ar
 	  cmocka_unit_test(a_wrong_table_in_thumb_code_that_is_not_known_to_be_thumb),
 	  cmocka_unit_test(assembly_is_followed_to_its_return),
 	  cmocka_unit_test(a_leaf_does_not_borrow_its_callers_frame_pointer),
+	  cmocka_unit_test(a_frame_record_of_a_function_further_out_is_not_followed),
 	  cmocka_unit_test(the_entry_point_is_a_root_and_its_neighbour_is_not),
 	  cmocka_unit_test(both_sides_of_clone), cmocka_unit_test(through_jit_code_and_back),
 	  cmocka_unit_test(signal_frames),

@@ -1,0 +1,14 @@
+/*
+ * Rules for code that has no table and leads to no return, from the prologue that precedes it. This
+ * needs instructions that can be read backwards, as ARM's can.
+ */
+#ifndef UNWIND_PROLOGUE_H
+#define UNWIND_PROLOGUE_H
+
+#include "unwind/rule.h"
+
+/* `pc` is link-time; on ARM, bit 0 marks Thumb code. False if no prologue leads there. */
+bool prologue_row(const struct unwind_sections *sections, uint64_t pc, bool is_return,
+		  struct row *out);
+
+#endif
