@@ -192,13 +192,16 @@ static bool lost_samples(const struct summary *summary, struct buffer *text)
 static const char *truncation_remedy(const struct summary *summary)
 {
 	const struct profile *profile = summary->query->profile;
+	const struct profile_object *object = &profile->objects.items[summary->truncated.object];
 	switch (summary->truncation) {
 	case STACK_OUT_OF_BYTES:
 		if (text_equal(profile_string(profile, profile->recording.capture), "bpf"))
 			return "The innermost frames are right; the outermost are missing.";
 		return "Record with --call-graph dwarf,65528, or as root, which copies deeper stacks.";
 	case STACK_NO_TABLE:
-		if (profile->objects.items[summary->truncated.object].arch == ARCH_ARM)
+		if (object->kind == OBJECT_JIT)
+			return "Have its runtime keep frame pointers: java -XX:+PreserveFramePointer, ruby --yjit-perf.";
+		if (object->arch == ARCH_ARM)
 			return "Rebuild it with -funwind-tables, or with -g.";
 		return "Rebuild it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer.";
 	case STACK_BROKEN_CHAIN:

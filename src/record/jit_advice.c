@@ -27,6 +27,8 @@ static const struct {
 			     "-X perf, or set PYTHONPERFSUPPORT=1." },
 	[RUNTIME_DOTNET] = { { "libcoreclr.so" },
 			     ".NET methods have no names. Set DOTNET_PerfMapEnabled=1." },
+	[RUNTIME_RUBY] = { { "ruby", "libruby*" },
+			   "Ruby methods have no names. Run ruby with --yjit-perf." },
 };
 
 static enum runtime runtime_of(const struct process *process)

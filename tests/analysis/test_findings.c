@@ -81,6 +81,15 @@ TEST(truncation_names_its_cause_and_cure)
 	      "table. Rebuild it with -funwind-tables");
 }
 
+TEST(generated_code_cannot_be_rebuilt)
+{
+	SKETCH(sketch);
+	sketch_run(&sketch, "main", 150);
+	sketch.end = STACK_NO_TABLE;
+	sketch_run(&sketch, "jit!fib", 50);
+	check(&sketch, "truncated-stacks", "Have its runtime keep frame pointers");
+}
+
 TEST(code_without_names)
 {
 	HEALTHY(sketch);
@@ -151,8 +160,8 @@ RUN_TESTS(cmocka_unit_test(a_healthy_recording_has_none), cmocka_unit_test(too_f
 	  cmocka_unit_test(what_is_attached_to_cannot_be_repeated),
 	  cmocka_unit_test(startup_dominates), cmocka_unit_test(one_system_call_is_one_row),
 	  cmocka_unit_test(truncation_names_its_cause_and_cure),
-	  cmocka_unit_test(code_without_names), cmocka_unit_test(time_that_was_not_seen),
-	  cmocka_unit_test(what_the_recorder_reports), cmocka_unit_test(starved_is_not_waiting),
-	  cmocka_unit_test(mostly_waiting),
+	  cmocka_unit_test(generated_code_cannot_be_rebuilt), cmocka_unit_test(code_without_names),
+	  cmocka_unit_test(time_that_was_not_seen), cmocka_unit_test(what_the_recorder_reports),
+	  cmocka_unit_test(starved_is_not_waiting), cmocka_unit_test(mostly_waiting),
 	  cmocka_unit_test(idle_threads_and_a_waiting_parent_are_no_finding),
 	  cmocka_unit_test(idleness_is_the_answer_when_nothing_else_happened))

@@ -195,6 +195,10 @@ class AnyMethod(StackCase):
         self.assert_whole("main", "generate_and_run", ..., "second_work")
         self.assertIn("jit-unnamed", self.finding_ids())
 
+    def test_a_runtime_is_told_by_its_binary(self):
+        self.profile_jit(self.install(program("jit.c"), "ruby"), "none")
+        self.assertIn("--yjit-perf", self.hotwait("report", "--summary").stdout)
+
     def test_map_that_is_not_the_processs_own_is_ignored(self):
         claim = "map=/tmp/perf-$$.map; rm -f $map"
         lines = "for a in $(seq 0 15); do echo $a 1 stale; done > $map"
