@@ -54,7 +54,7 @@ class Measures:
         return self.json("report")["recording"]["runnable_ns"] / NS_PER_S
 
     def coarse_seconds(self, known):
-        """The time in samples of over 1/40 of the answer each, of which there are usually none.
+        """The time in samples of over 1/40 of the answer each, up to a third of it.
 
         Without BPF, a recorder that is held up finds few waits, and each then stands for many.
         """
@@ -62,7 +62,8 @@ class Measures:
             return 0
         script = self.hotwait("script", "--view", "wait").stdout
         weights = re.findall(rf"(\d+) offcpu-time: (?!{CPU})", script)
-        return sum(ns for ns in map(int, weights) if ns / NS_PER_S > known / 40) / NS_PER_S
+        coarse_ns = sum(ns for ns in map(int, weights) if ns / NS_PER_S > known / 40)
+        return min(coarse_ns / NS_PER_S, known / 3)
 
     def seconds_by_reason(self):
         """For each thread name, the seconds that it waited for each reason."""
