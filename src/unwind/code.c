@@ -224,7 +224,7 @@ bool code_looks_like_thumb(const struct unwind_bytes *code, uint64_t address)
 	int balance = 0;
 	uint32_t previous = 0;
 	bool conditional = false; /* in a run of one condition, after what set the flags */
-	for (uint64_t at = address - MIN(address, REACH); at < address + REACH; at += 4) {
+	for (uint64_t at = address - MIN(address, 2 * REACH); at < address + REACH; at += 4) {
 		struct cursor c = cursor_at(code, at);
 		uint32_t word = cursor_u32(&c);
 		if (c.failed || !word)
@@ -232,7 +232,8 @@ bool code_looks_like_thumb(const struct unwind_bytes *code, uint64_t address)
 		conditional =
 			!is_typical_of_arm(word) && (sets_flags_on_arm(previous) ||
 						     (conditional && word >> 28 == previous >> 28));
-		balance += is_typical_of_arm(word) ? -1 : !conditional;
+		if (at + REACH >= address)
+			balance += is_typical_of_arm(word) ? -1 : !conditional;
 		previous = word;
 	}
 	return balance > 0;

@@ -1,6 +1,6 @@
 /*
- * Rules for code that has no table and leads to no return, from the prologue that precedes it. This
- * needs instructions that can be read backwards, as ARM's can.
+ * Rules for code that has no table and cannot be traced to its return, from the prologue before it.
+ * This needs instructions that can be read backwards, as ARM's can.
  */
 #ifndef UNWIND_PROLOGUE_H
 #define UNWIND_PROLOGUE_H

@@ -3,6 +3,7 @@
  * addresses, so a candidate counts only if a walk from it, checked at every frame, reaches a root.
  */
 #include "unwind/code.h"
+#include "unwind/trace.h"
 #include "unwind/walk.h"
 
 #define MAX_GUESSES 3
@@ -45,6 +46,18 @@ static bool try_return_slot(struct walk *walk, const struct row *row, uint64_t s
 	return !step_by_row(&guess, &placed) && walk_adopt_if_whole(walk, &guess);
 }
 
+/* Whether a call of `target` can have led to the current frame, if only through jumps. */
+static bool may_lead_here(const struct walk *walk, uint64_t target)
+{
+	struct unwind_code code = walk_find_code(walk, &target);
+	if (code.kind != UNWIND_CODE_FILE)
+		return false;
+	uint64_t start = target - code.bias;
+	return trace_is_stub(&code.table->sections, start) ||
+	       (code.table == walk->code.table &&
+		table_leads_to(code.table, start, walk->registers.pc - walk->code.bias));
+}
+
 /* The CFA is not known. The prologue says how far up it is, but for alloca() and realignment. */
 static bool search_for_frame(struct walk *walk, const struct row *row)
 {
@@ -57,7 +70,7 @@ static bool search_for_frame(struct walk *walk, const struct row *row)
 	for (int i = 0; i < MAX_CANDIDATES && next_return_address(walk, &slot, &pc, &target);
 	     i++, slot += walk->word_size) {
 		bool fits = !target || target == function || (function && slot == first) ||
-			    walk_may_lead_here(walk, target);
+			    may_lead_here(walk, target);
 		if (fits && try_return_slot(walk, row, slot))
 			return true;
 	}

@@ -1,7 +1,6 @@
 /* The ways from a frame to its caller, other than the compact rule. */
 #include "unwind/code.h"
 #include "unwind/expression.h"
-#include "unwind/trace.h"
 
 #define ARM_CPSR_THUMB 0x20
 /* How much of a leaf's frame is searched for signs that the frame pointer is not its own. */
@@ -189,17 +188,6 @@ bool walk_follows_call(const struct walk *walk, uint64_t pc, uint64_t *target)
 	return true;
 }
 
-bool walk_may_lead_here(const struct walk *walk, uint64_t target)
-{
-	struct unwind_code code = walk_find_code(walk, &target);
-	if (code.kind != UNWIND_CODE_FILE)
-		return false;
-	uint64_t start = target - code.bias;
-	return trace_is_stub(&code.table->sections, start) ||
-	       (code.table == walk->code.table &&
-		table_leads_to(code.table, start, walk->registers.pc - walk->code.bias));
-}
-
 bool walk_is_plausible(const struct walk *walk)
 {
 	uint64_t pc = walk->registers.pc;
@@ -211,12 +199,12 @@ bool walk_is_plausible(const struct walk *walk)
 	       rule->kind == RULE_ROOT;
 }
 
-/* Whether a compiler's table covers the code at `pc`. */
-static bool has_table(const struct walk *walk, uint64_t pc, bool is_return)
+/* Whether a compiler's table covers the code that `pc` returns to. */
+static bool returns_to_compiled_code(const struct walk *walk, uint64_t pc)
 {
 	struct unwind_code code = walk_find_code(walk, &pc);
 	return code.kind == UNWIND_CODE_FILE &&
-	       !(table_rule(code.table, pc - code.bias, is_return)->flags & RULE_INFERRED);
+	       !(table_rule(code.table, pc - code.bias, true)->flags & RULE_INFERRED);
 }
 
 /*
@@ -227,30 +215,34 @@ static bool leaf_hides_caller(struct walk *walk, uint64_t record, uint64_t retur
 {
 	uint64_t target, value;
 	if (walk->is_return || walk->code.kind != UNWIND_CODE_FILE ||
-	    !has_table(walk, return_address, true))
+	    !returns_to_compiled_code(walk, return_address))
 		return false;
 	if (!register_value(walk, walk->info->link_register, 0, &value) &&
 	    (value & walk->pc_mask) != walk->registers.pc && value != return_address &&
-	    walk_follows_call(walk, value, &target) && has_table(walk, value, true))
+	    walk_follows_call(walk, value, &target) && returns_to_compiled_code(walk, value))
 		return true;
 	uint64_t address = walk_stack_pointer(walk);
 	for (int i = 0; i < MAX_LEAF_WORDS && address < record; i++, address += walk->word_size)
 		if (walk_read_word(walk, address, &value) &&
-		    walk_follows_call(walk, value, &target) && has_table(walk, value, true))
+		    walk_follows_call(walk, value, &target) &&
+		    returns_to_compiled_code(walk, value))
 			return true;
 	return false;
 }
 
 /*
- * Code that keeps no frame pointer may still hold that of a function further out. The call that
- * such a record returns to is of that function, and not of this one.
+ * Code that keeps no frame pointer may still hold that of a function further out, most often of
+ * libc's that called main(). A record is certainly another's if it was made in a call of a function
+ * that is never left, not even by a jump to this one.
  */
 static bool is_record_of_another(const struct walk *walk, uint64_t return_address)
 {
 	uint64_t target;
-	return walk->code.kind == UNWIND_CODE_FILE && has_table(walk, return_address, true) &&
-	       walk_follows_call(walk, return_address, &target) && target &&
-	       has_table(walk, target, false) && !walk_may_lead_here(walk, target);
+	if (walk->code.kind != UNWIND_CODE_FILE ||
+	    !walk_follows_call(walk, return_address, &target) || !target)
+		return false;
+	struct unwind_code code = walk_find_code(walk, &target);
+	return code.kind == UNWIND_CODE_FILE && table_is_never_left(code.table, target - code.bias);
 }
 
 enum stack_end step_by_frame_pointer(struct walk *walk)

@@ -32,6 +32,7 @@ void unwind_table_destroy(struct unwind_table *table)
 	rule_map_deinit(&table->prologue_rules);
 	index_map_deinit(&table->frame_sizes);
 	index_map_deinit(&table->leads);
+	index_map_deinit(&table->never_left);
 	index_map_deinit(&table->starters);
 	index_map_deinit(&table->chain_roots);
 	vector_deinit(&table->rows);
@@ -306,6 +307,16 @@ bool table_leads_to(struct unwind_table *table, uint64_t start, uint64_t goal)
 		*leads = trace_to_address(&table->sections, &m, goal);
 	}
 	return *leads;
+}
+
+bool table_is_never_left(struct unwind_table *table, uint64_t start)
+{
+	bool added;
+	uint32_t *never = index_map_insert(&table->never_left, start, &added);
+	struct fde fde;
+	if (added && find_fde(table, code_address(table->sections.arch, start), &fde))
+		*never = trace_stays_within(&table->sections, start, fde.extent.end);
+	return *never;
 }
 
 /* x86 code that ends its thread: mov $SYS_exit, and soon after, a system call. */

@@ -13,6 +13,7 @@ struct unwind_table {
 	VECTOR(struct row) rows;
 	struct index_map frame_sizes; /* by function */
 	struct index_map leads; /* by the low halves of both addresses */
+	struct index_map never_left; /* by function */
 	struct index_map starters; /* by function: whether it starts threads */
 	struct index_map chain_roots; /* the answers of unwind_table_is_root() */
 	struct unwind_sections sections;
@@ -49,5 +50,7 @@ void table_row(const struct unwind_table *table, const struct rule *rule, struct
 uint32_t table_frame_size(struct unwind_table *table, uint64_t start);
 /* Whether some path from `start` reaches `goal` without entering a call. */
 bool table_leads_to(struct unwind_table *table, uint64_t start, uint64_t goal);
+/* Whether DWARF describes a function at `start`, and it has no return and no jump out. */
+bool table_is_never_left(struct unwind_table *table, uint64_t start);
 
 #endif

@@ -58,7 +58,8 @@ enum goal { GOAL_RETURN, GOAL_CALL, GOAL_ADDRESS };
 struct trace {
 	const struct unwind_sections *sections;
 	VECTOR(struct machine) pending;
-	/* Paths that have just left a call. They wait for all others, as it may never return. */
+	/* Paths that have just left a call, which may never return. The first so many wait for the
+	 * rest. */
 	VECTOR(struct machine) called;
 	size_t resumed;
 	struct index_map visited;
@@ -184,6 +185,19 @@ static enum flow step_straight(const struct unwind_sections *sections, struct ma
 		return flow;
 	m->assumed = m->target ^ 1;
 	return machine_step(m, sections);
+}
+
+bool trace_stays_within(const struct unwind_sections *sections, uint64_t start, uint64_t end)
+{
+	struct machine m = machine_at(sections->arch, start);
+	for (int i = 0; i < MAX_INSTRUCTIONS && m.pc < end; i++) {
+		enum flow flow = machine_step(&m, sections);
+		bool jumps = flow == FLOW_JUMP || flow == FLOW_BRANCH;
+		if (jumps ? m.target < start || m.target >= end :
+			    flow != FLOW_NEXT && flow != FLOW_CALL)
+			return false;
+	}
+	return m.pc >= end;
 }
 
 uint32_t trace_frame_size(const struct unwind_sections *sections, uint64_t start)

@@ -59,8 +59,6 @@ enum stack_end step_in_generated_code(struct walk *walk);
 
 /* Whether a call in a file precedes `pc`. `target` is its run-time target, or 0 if indirect. */
 bool walk_follows_call(const struct walk *walk, uint64_t pc, uint64_t *target);
-/* Whether a call of `target` can have led to the current frame, if only through jumps. */
-bool walk_may_lead_here(const struct walk *walk, uint64_t target);
 /* Whether the current frame's pc is one that a function may return to. */
 bool walk_is_plausible(const struct walk *walk);
 

@@ -73,6 +73,33 @@ TEST(a_wrong_table_in_thumb_code_that_is_not_known_to_be_thumb)
 	assert_walk(&w, STACK_WHOLE, AT(F + 2), TOP);
 }
 
+TEST(a_run_of_conditional_instructions_is_not_taken_for_thumb)
+{
+	WORLD(ARCH_ARM);
+	memset(w.text + F - TEXT, 0, 0x100);
+	/* subs r2, #8; twelve of an eorcs whose first half reads as bx lr; pop {r4, pc} */
+	uint32_t words[15] = { 0xe2522008, [13] = 0xe8bd8010 };
+	for (size_t i = 1; i < 13; i++)
+		words[i] = 0x22204770;
+	put_words(&w, F + 0x40, 4, words);
+	add_fde(&w, G, BYTES("\x0e\x08\x8e\x01"));
+	put_call(&w, G + 8, 0);
+	set_register(&w, 14, AT(G + 8));
+	put_stack(&w, 1, TOP);
+	assert_walk(&w, STACK_WHOLE, AT(F + 0x68), TOP);
+}
+
+TEST(code_that_was_taken_for_thumb_is_read_again_as_arm)
+{
+	WORLD(ARCH_ARM);
+	/* The same eorcs, with no sign of ARM before it */
+	put_words(&w, F, 4, (const uint32_t[]){ 0x22204770, 0xe8bd8010, 0 });
+	put_call(&w, G + 8, 0);
+	set_register(&w, 14, AT(G + 8));
+	put_stack(&w, 1, TOP);
+	assert_walk(&w, STACK_WHOLE, AT(F), TOP);
+}
+
 TEST(assembly_is_followed_to_its_return)
 {
 	WORLD(ARCH_X86_64);
@@ -111,8 +138,14 @@ TEST(a_frame_record_of_a_function_further_out_is_not_followed)
 	put_stack(&w, 2, TOP);
 	put_call(&w, G + 0x10, F);
 	assert_walk(&w, STACK_WHOLE, AT(F), AT(G + 0x10), TOP);
+	memset(w.text + H - TEXT, 0x90, 0x100); /* nop */
 	put_call(&w, G + 0x10, H);
 	assert_walk(&w, STACK_NO_TABLE, AT(F));
+	/* A function that may have jumped here is another matter. */
+	add_fde(&w, H + 0x100, BYTES(""));
+	put_code(&w, H + 0x100, BYTES("\xff\xe0")); /* jmp *%rax */
+	put_call(&w, G + 0x10, H + 0x100);
+	assert_walk(&w, STACK_WHOLE, AT(F), AT(G + 0x10), TOP);
 }
 
 TEST(the_entry_point_is_a_root_and_its_neighbour_is_not)
@@ -228,6 +261,8 @@ RUN_TESTS(cmocka_unit_test(a_lazy_plt_on_x86), cmocka_unit_test(a_lazy_plt_on_ar
 	  cmocka_unit_test(conditional_returns_on_arm),
 	  cmocka_unit_test(a_jump_into_unrolled_code_on_arm),
 	  cmocka_unit_test(a_wrong_table_in_thumb_code_that_is_not_known_to_be_thumb),
+	  cmocka_unit_test(a_run_of_conditional_instructions_is_not_taken_for_thumb),
+	  cmocka_unit_test(code_that_was_taken_for_thumb_is_read_again_as_arm),
 	  cmocka_unit_test(assembly_is_followed_to_its_return),
 	  cmocka_unit_test(a_leaf_does_not_borrow_its_callers_frame_pointer),
 	  cmocka_unit_test(a_frame_record_of_a_function_further_out_is_not_followed),
