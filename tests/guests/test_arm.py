@@ -143,8 +143,8 @@ class Armhf(Portable, TreeCase):
 
     def test_a_function_that_never_returns_is_left_by_its_prologue(self):
         self.record("-F", 2999, self.program("no_return.c", *NO_TABLES))
-        self.assertEqual({(stack[1], *stack[-3:]) for stack in self.folded() if stack[-1] == "work"},
-                         {("_start", "main", "work_and_exit", "work")})
+        ends = {(stack[1], *stack[-3:]) for stack in self.folded() if stack[-1] == "work"}
+        self.assertEqual(ends, {("_start", "main", "work_and_exit", "work")})
 
     def test_where_nothing_leads_on_the_flag_is_named(self):
         program = self.program("no_return.c", "-DBEHIND_A_COMPUTED_JUMP", *NO_TABLES)
