@@ -34,7 +34,8 @@ unit_tests = {
     'tracepoint',
   ],
   'unwind': [
-    'beyond_tables', 'no_return',
+    'beyond_tables',
+    'no_return',
     'self',
     'tables',
   ],

@@ -63,6 +63,18 @@ enum flow machine_step_arm64(struct machine *m, struct cursor *c);
 enum flow machine_step_arm(struct machine *m, struct cursor *c);
 enum flow machine_step_thumb(struct machine *m, struct cursor *c);
 
+/* Whether the value is what the register held at the start. */
+static inline bool value_is_original(struct value value, unsigned int number)
+{
+	return value.kind == VALUE_SUM && value.base == number && !value.offset;
+}
+
+/* Whether the value is the stack pointer of the start, plus its offset. */
+static inline bool machine_is_on_stack(const struct machine *m, struct value value)
+{
+	return value.kind == VALUE_SUM && value.base == m->stack_pointer;
+}
+
 static inline void machine_clobber(struct machine *m, unsigned int number)
 {
 	m->registers[number] = (struct value){ VALUE_UNKNOWN };

@@ -2,7 +2,7 @@
 #include "unwind/code.h"
 #include "unwind/machine.h"
 
-enum { THUMB_FP = 7, FP = 11, IP = 12, SP = 13, LR = 14, PC = 15 };
+enum { FP = 11, IP = 12, SP = 13, LR = 14, PC = 15 };
 
 /* ldr pc, [lr, #8]!, with which GNU ld's first PLT entry ends, having pushed lr */
 #define ENTER_RESOLVER 0xe5bef008

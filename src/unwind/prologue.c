@@ -14,26 +14,15 @@ static unsigned int alignment_of(uint64_t pc)
 	return pc & 1 ? 2 : 4;
 }
 
-/* Whether the value is the first stack pointer, plus its offset. */
-static bool is_on_stack(const struct machine *m, struct value value)
-{
-	return value.kind == VALUE_SUM && value.base == m->stack_pointer;
-}
-
-static bool is_first_value(struct value value, unsigned int number)
-{
-	return value.kind == VALUE_SUM && value.base == number && !value.offset;
-}
-
 /* Where the value is that a register had at first. The first stack pointer is the CFA. */
 static struct place place_of(const struct machine *m, unsigned int number)
 {
 	for (size_t i = 0; i < m->store_count; i++)
-		if (is_on_stack(m, m->stores[i].address) &&
-		    is_first_value(m->stores[i].value, number))
+		if (machine_is_on_stack(m, m->stores[i].address) &&
+		    value_is_original(m->stores[i].value, number))
 			return (struct place){ PLACE_AT_CFA, 0, m->stores[i].address.offset };
-	return (struct place){ is_first_value(m->registers[number], number) ? PLACE_SAME :
-									      PLACE_UNDEFINED };
+	return (struct place){ value_is_original(m->registers[number], number) ? PLACE_SAME :
+										 PLACE_UNDEFINED };
 }
 
 static bool saves_link(const struct unwind_sections *sections, uint64_t pc)
@@ -47,10 +36,10 @@ static bool saves_link(const struct unwind_sections *sections, uint64_t pc)
 static int64_t room_made(const struct unwind_sections *sections, uint64_t pc)
 {
 	struct machine m = machine_at(sections->arch, pc);
-	const struct value *top = &m.registers[m.stack_pointer];
-	return machine_step(&m, sections) == FLOW_NEXT && is_on_stack(&m, *top) ?
-		       MAX(-(int64_t)top->offset, 0) :
-		       0;
+	if (machine_step(&m, sections) != FLOW_NEXT)
+		return 0;
+	struct value top = m.registers[m.stack_pointer];
+	return machine_is_on_stack(&m, top) ? MAX(-(int64_t)top.offset, 0) : 0;
 }
 
 static bool runs_straight(const struct unwind_sections *sections, uint64_t from, uint64_t to)
@@ -83,15 +72,16 @@ static uint64_t prologue_around(const struct unwind_sections *sections, uint64_t
 static unsigned int frame_base(const struct machine *m)
 {
 	unsigned int pointer = frame_pointer_at(m->arch, m->pc);
+	if (!machine_is_on_stack(m, m->registers[m->stack_pointer]))
+		return pointer;
+	/* 32-bit ARM has no records, and uses its frame pointers for other things too. */
+	if (m->arch != ARCH_ARM64)
+		return m->stack_pointer;
 	struct value value = m->registers[pointer];
 	struct place saved = place_of(m, pointer);
-	bool at_record =
-		is_on_stack(m, value) && saved.kind == PLACE_AT_CFA && saved.offset == value.offset;
-	/* 32-bit ARM has no records, and uses its frame pointers for other things too. */
-	return (m->arch == ARCH_ARM64 && at_record) ||
-			       !is_on_stack(m, m->registers[m->stack_pointer]) ?
-		       pointer :
-		       m->stack_pointer;
+	bool at_record = machine_is_on_stack(m, value) && saved.kind == PLACE_AT_CFA &&
+			 saved.offset == value.offset;
+	return at_record ? pointer : m->stack_pointer;
 }
 
 static bool row_from(const struct unwind_sections *sections, uint64_t start, uint64_t pc,
@@ -102,7 +92,7 @@ static bool row_from(const struct unwind_sections *sections, uint64_t start, uin
 		return false;
 	unsigned int base = frame_base(&m);
 	int32_t offset = m.registers[base].offset;
-	if (!is_on_stack(&m, m.registers[base]) || offset > 0 || offset == INT32_MIN)
+	if (!machine_is_on_stack(&m, m.registers[base]) || offset > 0 || offset == INT32_MIN)
 		return false;
 	*row = row_from_stack_pointer(m.arch, -offset);
 	row->cfa.base = base;

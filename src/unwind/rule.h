@@ -90,10 +90,12 @@ static inline struct abi abi_of(enum arch arch)
 	}
 }
 
+#define THUMB_FP 7
+
 /* Thumb code, which bit 0 of its address marks, has a frame pointer of its own. */
 static inline unsigned int frame_pointer_at(enum arch arch, uint64_t pc)
 {
-	return arch == ARCH_ARM && pc & 1 ? 7 : arch_info(arch)->frame_pointer;
+	return arch == ARCH_ARM && pc & 1 ? THUMB_FP : arch_info(arch)->frame_pointer;
 }
 
 /* A row for a function that has saved nothing yet, but for the CFA's offset. */

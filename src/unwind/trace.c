@@ -29,7 +29,7 @@ static struct place place_of(struct value value, unsigned int number, struct val
 		return (struct place){ PLACE_AT_CFA, 0, (int32_t)offset };
 	if (value.kind != VALUE_SUM)
 		return (struct place){ PLACE_UNDEFINED };
-	if (value.base == number && !value.offset)
+	if (value_is_original(value, number))
 		return (struct place){ PLACE_SAME };
 	return (struct place){ PLACE_IS_REGISTER, value.base, value.offset };
 }
@@ -207,8 +207,8 @@ uint32_t trace_frame_size(const struct unwind_sections *sections, uint64_t start
 	for (int i = 0; i < MAX_PROLOGUE_INSTRUCTIONS; i++) {
 		enum flow flow = step_straight(sections, &m);
 		struct value top = m.registers[m.stack_pointer];
-		if ((flow != FLOW_NEXT && flow != FLOW_BRANCH) || top.kind != VALUE_SUM ||
-		    top.base != m.stack_pointer || top.offset > 0 || -(int64_t)top.offset < size)
+		if ((flow != FLOW_NEXT && flow != FLOW_BRANCH) || !machine_is_on_stack(&m, top) ||
+		    top.offset > 0 || -(int64_t)top.offset < size)
 			break;
 		size = -(int64_t)top.offset;
 	}

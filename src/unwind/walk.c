@@ -149,7 +149,9 @@ static enum stack_end step_by_table(struct walk *walk, const struct rule *rule)
 		return STACK_WHOLE;
 	if (!end || !inferred || end == STACK_OUT_OF_BYTES)
 		return end;
-	return step_by_prologue(walk) && step_by_frame_pointer(walk) ? end : STEP_TAKEN;
+	if (!step_by_prologue(walk) || !step_by_frame_pointer(walk))
+		return STEP_TAKEN;
+	return end;
 }
 
 /* Everything but a compact rule on a stack that is all there. */

@@ -62,7 +62,7 @@ class EveryStep(support.Case):
         self.check("armhf", "-g0", "-funwind-tables", "-marm")
 
     def test_busybox(self):
-        """It has no tables and no frame pointers, and its outer functions never return."""
+        """Its own code has no tables or frame pointers, and its outer functions never return."""
         (self.dir / "numbers").write_text("".join(f"{n}\n" for n in range(20)))
         for arch in "arm64", "armhf":
             with self.subTest(arch):
