@@ -50,6 +50,7 @@ unit_tests = {
   'capture': [
     'cause',
     'decode',
+    'kernel_bugs',
     'perfdata',
     'procfs',
     'regions',

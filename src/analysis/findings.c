@@ -184,8 +184,8 @@ static bool lost_samples(const struct summary *summary, struct buffer *text)
 	if (recording->lost_records)
 		buffer_printf(text, "%s records of switches and mappings",
 			      format_count(recording->lost_records).text);
-	buffer_append_text(text, " were lost, as the recorder fell behind. Lower the rate with -F, "
-				 "or raise `ulimit -l` for larger buffers.");
+	buffer_append_text(text,
+			   " were lost, as the recorder fell behind. Lower the rate with -F.");
 	return true;
 }
 

@@ -140,6 +140,11 @@ struct error *capture_start(struct capture *capture)
 			"its waits, because %s.%s%s",
 			refusal->message, refusal->remedy ? " To allow them: " : "",
 			refusal->remedy ? refusal->remedy : "");
+	else if (refusal && refusal->errnum == EDEADLK)
+		capture_note(&capture->sink, "bpf-unsafe",
+			     "Recorded with perf events, which do not see who ends a wait, because "
+			     "%s. For BPF, %s",
+			     refusal->message, refusal->remedy);
 	priority_raise(&capture->priority);
 	TRY(capture->ops->start(capture->method));
 	capture->running = true;

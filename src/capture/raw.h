@@ -200,7 +200,6 @@ static inline void raw_deliver(const struct raw_sink *sink, const struct raw_eve
 /* How the periods of an event's samples become weights. */
 enum raw_unit {
 	RAW_UNIT_NS, /* a clock */
-	RAW_UNIT_CYCLES, /* cycles standing in for a clock: the recorder turns them into time */
 	RAW_UNIT_COUNT,
 };
 
@@ -208,7 +207,6 @@ struct raw_event_type {
 	const char *name;
 	enum raw_unit unit;
 	uint64_t frequency, period; /* as asked for: one of them is 0 */
-	double cycles_per_ns; /* for RAW_UNIT_CYCLES: a first estimate */
 };
 
 /* What a source says of itself before its first event. */

@@ -67,6 +67,11 @@ static bool has_pmu(void)
 	return fd >= 0 || errno != ENOENT;
 }
 
+uint64_t event_max_sample_rate(void)
+{
+	return (uint64_t)file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 0);
+}
+
 struct event_access event_access_probe(void)
 {
 	return (struct event_access){
@@ -78,8 +83,7 @@ struct event_access event_access_probe(void)
 		.own_tasks = !try_software(false),
 		.kernel = !try_software(true),
 		.has_pmu = has_pmu(),
-		.max_sample_rate = (uint64_t)file_read_number(
-			"/proc/sys/kernel/perf_event_max_sample_rate", 0),
+		.max_sample_rate = event_max_sample_rate(),
 	};
 }
 
@@ -123,50 +127,89 @@ struct error *event_access_refusal(void)
 #define PROBE_MIN_NS (NS_PER_MS / 2)
 #define PROBE_MAX_NS (20 * NS_PER_MS)
 
-/* Spins until the open cycles event `fd` has put a sample in its ring, or plainly will not. */
-static struct default_event watch_cycles(int fd, const struct perf_event_mmap_page *ring)
+/* One for each kind of core: it counts only while we are on a core of its kind. */
+struct cycle_counter {
+	int fd;
+	struct perf_event_mmap_page *ring;
+};
+
+DEFINE_VECTOR(cycle_counters, struct cycle_counter);
+
+static size_t probe_ring_size(void)
 {
-	struct {
-		uint64_t cycles, running_ns;
-	} count = { 0 };
+	return 2 * (size_t)getpagesize();
+}
+
+static void cycle_counters_close(struct cycle_counters *counters)
+{
+	vector_for_each(counter, counters) {
+		munmap(counter->ring, probe_ring_size());
+		close(counter->fd);
+	}
+	vector_deinit(counters);
+}
+
+static void cycle_counters_open(struct cycle_counters *counters)
+{
+	AUTO(event_list_deinit) struct event_list events = { 0 };
+	error_discard(event_list_parse(&events, "cycles"));
+	vector_for_each(event, &events) {
+		event->attr.sample_period = PROBE_PERIOD;
+		event->attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+		AUTO(fd_close) int fd = -1;
+		if (error_discard(event_attempt(event, EVENT_THIS_THREAD, &fd)))
+			continue;
+		void *ring =
+			mmap(NULL, probe_ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+		if (ring != MAP_FAILED)
+			vector_push(counters, { TAKE_FD(fd), ring });
+	}
+}
+
+/* Spins until one of them has put a sample in its ring, or plainly none will. */
+static bool spin_until_sampled(const struct cycle_counters *counters)
+{
 	bool sampled = false;
 	uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), spent_ns = 0;
 	while (spent_ns < (sampled ? PROBE_MIN_NS : PROBE_MAX_NS)) {
 		for (volatile int i = 0; i < 20000; i++)
 			;
-		sampled = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
+		vector_for_each(counter, counters)
+			sampled |= !!__atomic_load_n(&counter->ring->data_head, __ATOMIC_ACQUIRE);
 		spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 	}
-	if (read(fd, &count, sizeof(count)) != sizeof(count) || !count.cycles || !count.running_ns)
-		return (struct default_event){ "cpu-clock", 0, "the cycle counter does not run" };
-	if (!sampled)
-		return (struct default_event){ "cpu-clock", 0,
-					       "the PMU's overflow interrupt does not arrive" };
-	return (struct default_event){ "cycles", (double)count.cycles / (double)count.running_ns };
+	return sampled;
 }
 
-struct default_event event_choose_default(void)
+struct cycles_probe event_probe_cycles(void)
 {
-	struct event cycles = { .attr = { .type = PERF_TYPE_HARDWARE,
-					  .config = PERF_COUNT_HW_CPU_CYCLES,
-					  .sample_period = PROBE_PERIOD,
-					  .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING } };
-	struct default_event fallback = { "cpu-clock", 0, "the cycle counter cannot be sampled" };
-	AUTO(fd_close) int fd = -1;
-	if (error_discard(event_attempt(&cycles, EVENT_THIS_THREAD, &fd))) {
+	AUTO(cycle_counters_close) struct cycle_counters counters = { 0 };
+	cycle_counters_open(&counters);
+	if (!counters.count) {
 		struct event_access access = event_access_probe();
-		if (!access.has_pmu)
-			fallback.reason = event_no_pmu_reason(&access);
-		return fallback;
+		return (struct cycles_probe){
+			.failure = access.has_pmu ? "the cycle counter cannot be sampled" :
+						    event_no_pmu_reason(&access)
+		};
 	}
-
-	size_t size = 2 * (size_t)getpagesize();
-	void *ring = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (ring == MAP_FAILED)
-		return fallback;
-	struct default_event choice = watch_cycles(fd, ring);
-	munmap(ring, size);
-	return choice;
+	bool sampled = spin_until_sampled(&counters);
+	uint64_t cycles = 0, running_ns = 0;
+	vector_for_each(counter, &counters) {
+		struct {
+			uint64_t cycles, running_ns;
+		} count;
+		if (read(counter->fd, &count, sizeof(count)) == sizeof(count)) {
+			cycles += count.cycles;
+			running_ns += count.running_ns;
+		}
+	}
+	if (!cycles || !running_ns)
+		return (struct cycles_probe){ .failure = "the cycle counter does not run" };
+	if (!sampled)
+		return (struct cycles_probe){
+			.failure = "the PMU's overflow interrupt does not arrive"
+		};
+	return (struct cycles_probe){ (double)cycles / (double)running_ns };
 }
 
 void event_raise_file_limit(void)

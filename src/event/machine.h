@@ -27,18 +27,20 @@ const char *event_no_pmu_reason(const struct event_access *access);
 /* Why no event opens at all, with the smallest fix; NULL if they do. */
 struct error *event_access_refusal(void);
 
-/* What to sample on when nothing was asked for. */
-struct default_event {
-	const char *name; /* "cycles" or "cpu-clock", for event_list_parse() */
-	double cycles_per_ns; /* for cycles: a first estimate */
-	const char *reason; /* for cpu-clock: why not cycles, as a static clause; else NULL */
+struct cycles_probe {
+	double cycles_per_ns; /* on the core that we ran on, at that moment */
+	const char *failure; /* why cycles cannot be sampled, as a static clause; or NULL */
 };
 
 /*
- * Cycles, where the PMU opens and its overflow interrupt arrives. Finding that out takes about a
- * millisecond of this thread's time, and none where there is no PMU.
+ * Whether the cycle counter runs and its overflow interrupt arrives. Finding that out takes about
+ * a millisecond of this thread's time, and none where there is no PMU.
  */
-struct default_event event_choose_default(void);
+struct cycles_probe event_probe_cycles(void);
+
+/* kernel.perf_event_max_sample_rate, or 0. The kernel lowers it when a PMU's interrupts are slow.
+ */
+uint64_t event_max_sample_rate(void);
 
 /* Raises our soft limit on open files to the hard one. Children started later inherit that. */
 void event_raise_file_limit(void);

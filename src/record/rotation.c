@@ -95,7 +95,7 @@ static void carry_thread(struct rotation *rotation, struct thread *thread)
 	thread->row.flags |= THREAD_PREEXISTING;
 	thread->row.parent = 0;
 	thread->row.start_ns = thread->row.end_ns = 0;
-	thread->counted_to_ns = thread->written_to_ns = thread->last_sample_ns = 0;
+	thread->counted_to_ns = thread->written_to_ns = 0;
 	thread->last_stack = 0;
 	switches_rotate(thread);
 

@@ -1,12 +1,7 @@
 #include "record/running.h"
 
 #include "base/clock.h"
-#include "base/statistics.h"
 #include "record/waiting.h"
-
-#define RATE_STEP 1.005
-/* A gap between samples that is longer than this allows may hold time off the CPU. */
-#define RATE_DROP_BELIEVED 0.9
 
 void running_add_events(struct recorder *recorder)
 {
@@ -29,38 +24,9 @@ void running_init(struct recorder *recorder)
 	running_add_events(recorder);
 	const struct raw_source *source = recorder->options.source;
 	const struct raw_event_type *first = source->event_count ? source->events : NULL;
-	recorder->cycles_per_ns = first && first->cycles_per_ns > 0 ? first->cycles_per_ns : 1;
-	if (!first || first->unit == RAW_UNIT_COUNT)
-		return;
-	double period = (double)first->period;
-	if (first->frequency)
-		period = (double)NS_PER_S / (double)first->frequency;
-	else if (first->unit == RAW_UNIT_CYCLES)
-		period /= recorder->cycles_per_ns;
-	recorder->clock_period_ns = whole_part(period);
-}
-
-/*
- * The CPU's clock rate moves, so follow the median of what consecutive samples show. A thread that
- * left the CPU in between shows too low a rate: without switch records, believe only small drops.
- */
-static uint64_t cycles_to_ns(struct recorder *recorder, struct thread *thread, uint64_t cycles,
-			     uint64_t time_ns)
-{
-	const struct raw_source *source = recorder->options.source;
-	uint64_t gap_ns = elapsed_ns(thread->last_sample_ns, time_ns);
-	bool unbroken = source->switches && !source->kernel_hidden &&
-			thread->counted.switches == thread->last_sample_switches;
-	if (thread->last_sample_ns && gap_ns) {
-		double ratio = (double)cycles / (double)gap_ns / recorder->cycles_per_ns;
-		if (ratio > 1)
-			recorder->cycles_per_ns *= RATE_STEP;
-		else if (unbroken || ratio > RATE_DROP_BELIEVED)
-			recorder->cycles_per_ns /= RATE_STEP;
-	}
-	thread->last_sample_ns = time_ns;
-	thread->last_sample_switches = thread->counted.switches;
-	return whole_part((double)cycles / recorder->cycles_per_ns);
+	if (first && first->unit == RAW_UNIT_NS)
+		recorder->clock_period_ns =
+			first->frequency ? NS_PER_S / first->frequency : first->period;
 }
 
 /*
@@ -95,8 +61,6 @@ void running_add(struct recorder *recorder, struct thread *thread, const struct 
 	sample.cpu = event->cpu;
 	sample.event = (uint16_t)raw->event;
 	sample.weight = sample.period = raw->period;
-	if (source->events[raw->event].unit == RAW_UNIT_CYCLES)
-		sample.weight = cycles_to_ns(recorder, thread, raw->period, time_ns);
 	sample.stack = stacks_intern(&recorder->stacks, thread, &raw->stack);
 	sample.lock = lock_worked_on(recorder, thread, raw);
 	sample.fields = profile_intern_string(recorder->options.writer, raw->fields);

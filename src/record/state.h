@@ -31,7 +31,6 @@ struct recorder {
 	/* For running.c. */
 	uint64_t sample_count;
 	uint64_t clock_period_ns; /* between samples of event 0; 0 unless that is a clock */
-	double cycles_per_ns;
 
 	/* For waiting.c. */
 	struct index_map kernel_locks; /* by address */

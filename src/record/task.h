@@ -62,7 +62,6 @@ struct thread {
 	uint64_t sampled_ns; /* how much of its running time has samples or fillers */
 
 	/* For running.c. */
-	uint64_t last_sample_ns, last_sample_switches;
 	uint32_t last_stack;
 
 	/* The wait that is going on, and how much of it has been written in pieces. */

@@ -1,6 +1,7 @@
 #include "run/doctor.h"
 
 #include <glob.h>
+#include <inttypes.h>
 #include <sys/resource.h>
 
 #include "base/file.h"
@@ -59,8 +60,8 @@ static void check_counters(struct diagnosis *diagnosis, const struct event_acces
 		add_outcome(diagnosis, "counters", event_access_refusal(), "");
 		return;
 	}
-	struct default_event choice = event_choose_default();
-	if (!choice.reason) {
+	const char *failure = event_probe_cycles().failure;
+	if (!failure) {
 		add_check(diagnosis, "counters", CHECK_OK, NULL,
 			  "cycles count, and the PMU's overflow interrupt arrives");
 		return;
@@ -71,7 +72,19 @@ static void check_counters(struct diagnosis *diagnosis, const struct event_acces
 	else if (access->virtual_machine)
 		remedy = "turn on the hypervisor's virtual PMU";
 	add_check(diagnosis, "counters", access->has_pmu ? CHECK_LIMITED : CHECK_UNAVAILABLE,
-		  remedy, "%s; a timer takes the samples", choice.reason);
+		  remedy, "%s; recordings on time need none", failure);
+}
+
+/* Trying a PMU whose interrupts are slow can be enough to make the kernel lower the rate. */
+static void check_sample_rate(struct diagnosis *diagnosis, const struct event_access *before)
+{
+	uint64_t rate = event_max_sample_rate();
+	if (rate >= before->max_sample_rate)
+		return;
+	AUTO(mem_free) char *remedy = string_format(
+		"sudo sysctl kernel.perf_event_max_sample_rate=%" PRIu64, before->max_sample_rate);
+	add_check(diagnosis, "sample-rate", CHECK_LIMITED, remedy,
+		  "the kernel has just lowered its highest sample rate to %" PRIu64, rate);
 }
 
 static void check_kernel_samples(struct diagnosis *diagnosis, const struct event_access *access)
@@ -200,6 +213,7 @@ void diagnosis_init(struct diagnosis *diagnosis)
 	struct event_access access = event_access_probe();
 	check_methods(diagnosis);
 	check_counters(diagnosis, &access);
+	check_sample_rate(diagnosis, &access);
 	check_kernel_samples(diagnosis, &access);
 	add_outcome(diagnosis, "kernel-symbols", try_kernel_symbols(&access),
 		    "the kernel's functions have names");

@@ -1,4 +1,4 @@
-"""ARM boards: whole stacks on hardware cycles, portable recordings, and a small footprint."""
+"""ARM boards: whole stacks, portable recordings, and a small footprint."""
 
 import dataclasses
 import json
@@ -20,7 +20,7 @@ class TreeCase(GuestCase):
     def record_tree(self, *flags, options=()):
         return self.record("-F", 2999, *options, self.program("tree.c", *flags), 30)
 
-    def assert_whole_chain(self, *flags, options=(), event="cycles"):
+    def assert_whole_chain(self, *flags, options=(), event="cpu-clock"):
         """Every sample in the three leaves has exactly the known callers, up from the root."""
         self.record_tree(*flags, options=options)
         self.assertEqual(self.json("report")["events"][0]["name"].split(":")[0], event)
@@ -96,6 +96,11 @@ class Arm64(Portable, TreeCase):
                 self.shell("rm -f hotwait.data*")
                 self.assert_whole_chain("-g0", "-fomit-frame-pointer")
 
+    def test_on_cycles(self):
+        for self.method in ("bpf", "perf"):
+            with self.subTest(method=self.method):
+                self.assert_whole_chain(options=("-e", "cycles"), event="cycles")
+
     def test_debug_frame(self):
         self.assert_whole_chain(*NO_TABLES, "-g")
 
@@ -158,8 +163,6 @@ class Armhf(Portable, TreeCase):
 class ArmhfForAMinute(GuestCase):
     # Counted in instructions, a minute would take several.
     board = dataclasses.replace(qemu.ARMHF, icount=None)
-    # Or the kernel lowers the rate, on finding its interrupts slow.
-    sysctls = {"kernel.perf_cpu_time_max_percent": 0}
 
     def test_without_debug_packages_the_recorder_stays_under_32_mb(self):
         """With libc's, whose DWARF must be decompressed, it does not."""
@@ -179,9 +182,11 @@ class CortexA8(TreeCase):
     board = qemu.CORTEX_A8
 
     def test_a_dead_pmu_gives_a_timer_profile_and_says_why(self):
-        self.assert_whole_chain("-funwind-tables", event="cpu-clock")
+        cycles = "-e", "cycles"
+        self.assert_whole_chain("-funwind-tables", options=cycles)
         self.assertIn("no-hardware-counters", self.finding_ids())
-        self.assertIn("cycle counter does not run", self.record_tree("-funwind-tables").stderr)
+        self.assertIn("cycle counter does not run",
+                      self.record_tree("-funwind-tables", options=cycles).stderr)
 
     def test_doctor_says_that_it_is_dead(self):
         check = self.checks()["counters"]

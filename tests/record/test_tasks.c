@@ -115,21 +115,8 @@ TEST(short_threads_that_are_sampled_fairly_leave_no_gap)
 	assert_int_equal(stream.profile->sample_count, 100);
 }
 
-TEST(cycles_become_time_at_the_rate_that_the_samples_show)
-{
-	/* The first estimate is half the truth. Each sample has a million cycles. */
-	struct raw_event_type cycles = { "cycles", RAW_UNIT_CYCLES, 2000, .cycles_per_ns = 1 };
-	AUTO(stream_deinit) struct stream stream;
-	stream_init(&stream, (struct raw_source){ .events = &cycles, .switches = true });
-	for (uint64_t i = 1; i <= 4000; i++)
-		stream_sample(&stream, 1, i * MS / 2, CODE_START + (i > 2000));
-	stream_finish(&stream, 2000 * MS);
-	assert_in_range(stream_weight(&stream, STATE_RUNNING, CODE_START + 1), 990 * MS, 1010 * MS);
-}
-
 RUN_TESTS(cmocka_unit_test(mappings_agree_with_a_page_table),
 	  cmocka_unit_test(a_child_has_its_parents_code_until_exec),
 	  cmocka_unit_test(a_reused_pid_is_another_thread),
 	  cmocka_unit_test(time_without_samples_becomes_a_row_of_its_own),
-	  cmocka_unit_test(short_threads_that_are_sampled_fairly_leave_no_gap),
-	  cmocka_unit_test(cycles_become_time_at_the_rate_that_the_samples_show))
+	  cmocka_unit_test(short_threads_that_are_sampled_fairly_leave_no_gap))

@@ -130,7 +130,6 @@ static struct error *create(const struct capture_options *options, const struct 
 		TRY(open_cgroup(options, &bpf->cgroup_fd, &bpf->settings.cgroup_id));
 
 	TRY(programs_create(bpf->settings, options, &bpf->programs));
-	/* This measures the CPU's clock rate, which the work of loading has brought up to speed. */
 	TRY(feeds_open_samplers(&bpf->feeds, options));
 	TRY(open_streams(bpf, options));
 	TRY(feeds_follow_named(&bpf->feeds, options, bpf->cgroup_fd));
@@ -224,6 +223,8 @@ static void sync_threads(struct method *method)
 	uint64_t began_ns = clock_now_ns();
 	drain(bpf);
 	translator_mend_maps(&bpf->translator);
+	sampling_note_limits(&bpf->feeds.sampling, bpf->feeds.side_band.decoder.throttles,
+			     bpf->translator.sink);
 	if (!live_threads_count(&bpf->translator.threads) && bpf->settings.scope <= SCOPE_NAMED)
 		return;
 	/* Threads may be moved into a cgroup at any time. */
@@ -243,8 +244,20 @@ static void sync_threads(struct method *method)
 	}
 }
 
+/* The finding's own words are for a ring that was full. */
+static void note_lock_losses(const struct bpf_method *bpf)
+{
+	if (programs_lost_to_lock(bpf->programs) > bpf->lost.samples / 2)
+		capture_note(
+			bpf->translator.sink, "lost-samples",
+			"%s samples were lost, most as they found the buffer that all CPUs "
+			"share locked. Record with --capture perf, which has one for each CPU.",
+			format_count(bpf->lost.samples).text);
+}
+
 static void stop(struct method *method)
 {
+	note_lock_losses(bpf_of(method));
 	dither_release(&bpf_of(method)->feeds.dither);
 	programs_unhook(bpf_of(method)->programs);
 	perf_feed_close(&bpf_of(method)->feeds.side_band);

@@ -1,6 +1,7 @@
 #include "capture/bpf/feeds.h"
 
 #include <errno.h>
+#include <time.h>
 
 #include "capture/method.h"
 #include "capture/procfs.h"
@@ -47,20 +48,16 @@ static struct error *open_sampler(struct feeds *feeds, struct sampler *sampler)
 static struct error *open_samplers(struct feeds *feeds, struct event *event,
 				   const struct id_list *cpus, bool with_idle)
 {
-	/* The program gathers what it needs, and the kernel writes no sample of its own. */
-	struct perf_event_attr *attr = &event->attr;
-	attr->sample_type = attr->sample_regs_user = attr->sample_stack_user = 0;
-	attr->disabled = true;
 	/*
-	 * On a CPU that idles, the kernel's search for a frequency swings too far for a short
-	 * program to be sampled fairly. Where the rate of cycles is known, it need not search.
+	 * The program gathers what it needs, and the kernel writes no sample of its own. Its
+	 * records of throttling go to the side band's rings, so they must be laid out alike.
 	 */
-	const struct raw_event_type *type = &feeds->sampling.types.items[event->id];
-	if (attr->freq && type->unit == RAW_UNIT_CYCLES) {
-		attr->freq = false;
-		attr->sample_period =
-			(uint64_t)(type->cycles_per_ns * 1e9 / (double)type->frequency);
-	}
+	struct perf_event_attr *attr = &event->attr;
+	attr->sample_regs_user = attr->sample_stack_user = 0;
+	attr->sample_type = FEED_SIDE_BAND_SAMPLE_TYPE;
+	attr->use_clockid = true;
+	attr->clockid = CLOCK_MONOTONIC;
+	attr->disabled = true;
 	if (event->is_clock) {
 		attr->config = PERF_COUNT_SW_CPU_CLOCK;
 		attr->exclude_idle = !with_idle;
@@ -92,10 +89,12 @@ struct error *feeds_open_samplers(struct feeds *feeds, const struct capture_opti
 	return NULL;
 }
 
-static struct error *start_sampler(struct sampler *sampler, struct programs *programs)
+static struct error *start_sampler(struct feeds *feeds, struct sampler *sampler,
+				   struct programs *programs)
 {
 	if (sampler->fd < 0)
 		return NULL;
+	TRY(perf_feed_share_ring(&feeds->side_band, sampler->cpu, sampler->fd));
 	int fd = TAKE_FD(sampler->fd);
 	TRY(programs_sample(programs, fd, (uint32_t)sampler->event->id, &sampler->link));
 	sampler->fd = fd;
@@ -105,7 +104,7 @@ static struct error *start_sampler(struct sampler *sampler, struct programs *pro
 struct error *feeds_start_samplers(struct feeds *feeds, struct programs *programs)
 {
 	vector_for_each(sampler, &feeds->samplers)
-		TRY(start_sampler(sampler, programs));
+		TRY(start_sampler(feeds, sampler, programs));
 	return NULL;
 }
 
@@ -177,7 +176,7 @@ struct error *feeds_renew(struct feeds *feeds, struct programs *programs, uint32
 		dither_release_one(&feeds->dither, TAKE_FD(sampler->fd));
 		programs_unsample(programs, TAKE(sampler->link));
 		TRY(open_sampler(feeds, sampler));
-		TRY(start_sampler(sampler, programs));
+		TRY(start_sampler(feeds, sampler, programs));
 	}
 	return NULL;
 }

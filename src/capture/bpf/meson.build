@@ -12,6 +12,8 @@ bpftool = find_program(
   required: bpf_wanted,
 )
 
+sources += files('kernel_bugs.c')
+
 config.set10('HAVE_BPF', libbpf.found() and bpf_clang.found() and bpftool.found())
 if config.get('HAVE_BPF') == 0
   sources += files('kernel_names_absent.c')

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "capture/bpf/kernel_bugs.h"
 #include "capture/bpf/loading.h"
 #include "capture/bpf/type_excerpt.h"
 
@@ -28,6 +29,17 @@ static struct error *check_requirements(void)
 	if (access(KERNEL_BTF, R_OK) != 0)
 		return error_advise(error_from_errno(errno, "BPF needs %s", KERNEL_BTF),
 				    "use a kernel built with CONFIG_DEBUG_INFO_BTF");
+	struct utsname system = { 0 };
+	uname(&system);
+	if (kernel_may_deadlock_on_user_reads(&system) &&
+	    !text_equal(getenv("HOTWAIT_BPF_KERNEL_FIXED") ?: "", "1")) {
+		struct error *err = error_create("BPF's reads of user memory may freeze Linux %s",
+						 system.release);
+		err->errnum = EDEADLK;
+		return error_advise(err,
+				    "use Linux 6.4, 6.3.10, 6.1.36 or later; or if this kernel "
+				    "has commit d319f344561d, set HOTWAIT_BPF_KERNEL_FIXED=1");
+	}
 	return NULL;
 }
 
@@ -245,4 +257,9 @@ struct raw_lost programs_lost(const struct programs *programs)
 		__atomic_load_n(&programs->watch->bss->lost_samples, __ATOMIC_RELAXED),
 		__atomic_load_n(&programs->watch->bss->lost_records, __ATOMIC_RELAXED),
 	};
+}
+
+uint64_t programs_lost_to_lock(const struct programs *programs)
+{
+	return __atomic_load_n(&programs->watch->bss->lost_to_lock, __ATOMIC_RELAXED);
 }

@@ -10,7 +10,8 @@ struct programs;
 
 /*
  * Loads the programs and hooks all but the one that samples. `settings` lacks only the pid
- * namespace. An error says why this user, or this kernel, cannot have them.
+ * namespace. An error says why this user, or this kernel, cannot have them; its `errnum` is
+ * EDEADLK where they would not be safe.
  */
 struct error *programs_create(struct watch_settings settings, const struct capture_options *options,
 			      struct programs **out);
@@ -32,8 +33,10 @@ struct error *programs_await_exec(struct programs *programs, pid_t child);
 struct error *programs_sweep(struct programs *programs, unsigned int duties,
 			     void (*drain)(void *context), void *context);
 
-/* What the ring has had no room for, in all. */
+/* What could not be written to the ring, in all. */
 struct raw_lost programs_lost(const struct programs *programs);
+/* How many of those samples were lost because the ring was locked, and not because it was full. */
+uint64_t programs_lost_to_lock(const struct programs *programs);
 
 /* After this, nothing more is recorded. */
 void programs_unhook(struct programs *programs);

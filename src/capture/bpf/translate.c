@@ -291,7 +291,7 @@ static void deliver_side_band(void *context, const struct raw_event *event)
 {
 	struct translator *translator = context;
 	translator->maps_lost |= event->kind == RAW_LOST;
-	if (event->kind == RAW_FORK || event->kind == RAW_EXIT)
+	if (event->kind == RAW_FORK || event->kind == RAW_EXIT || event->kind == RAW_SAMPLE)
 		return;
 	/* A thread's siblings are heard for the sake of their mappings, even if they are not
 	 * watched. */

@@ -42,7 +42,7 @@ static bool kernel_accepts(struct perf_event_attr attr)
 void perf_feed_add_side_band(struct perf_feed *feed, unsigned int records)
 {
 	struct perf_event_attr attr = dummy_attr();
-	attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	attr.sample_type = FEED_SIDE_BAND_SAMPLE_TYPE;
 	attr.sample_id_all = 1;
 	attr.context_switch = !!(records & FEED_SWITCHES);
 	if (records & FEED_TASKS) {
@@ -120,6 +120,14 @@ struct error *perf_feed_join(struct perf_feed *feed, struct stream_list *streams
 			return error_from_errno(errno, "waiting on a ring buffer");
 		vector_push(streams, &ring->stream);
 	}
+	return NULL;
+}
+
+struct error *perf_feed_share_ring(const struct perf_feed *feed, uint32_t cpu, int fd)
+{
+	vector_for_each(ring, &feed->rings)
+		if (ring->cpu == cpu && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
+			return error_from_errno(errno, "giving an event its ring buffer");
 	return NULL;
 }
 

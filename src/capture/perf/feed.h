@@ -31,6 +31,7 @@ struct perf_feed {
 void perf_feed_deinit(struct perf_feed *feed);
 
 enum { FEED_TASKS = 1, FEED_SWITCHES = 2 };
+#define FEED_SIDE_BAND_SAMPLE_TYPE (PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 
 /* Adds an event that gives RAW_MAP, RAW_NAME, RAW_FORK and RAW_EXIT, or RAW_SWITCH, or both. */
 void perf_feed_add_side_band(struct perf_feed *feed, unsigned int records);
@@ -48,6 +49,9 @@ void perf_feed_unmap(struct perf_feed *feed);
  * each wake: it needs no epoll_wait().
  */
 struct error *perf_feed_join(struct perf_feed *feed, struct stream_list *streams, int epoll_fd);
+
+/* Has an event of the caller's write to this CPU's ring, in the layout of the feed's own. */
+struct error *perf_feed_share_ring(const struct perf_feed *feed, uint32_t cpu, int fd);
 
 enum perf_heirs { HEIRS_NONE, HEIRS_THREADS, HEIRS_ALL };
 

@@ -34,6 +34,7 @@ struct perf_capture {
 	struct hotplug hotplug;
 	int epoll_fd, cgroup_fd;
 	uint64_t retry_ns;
+	bool short_of_locked_memory;
 };
 
 static struct perf_capture *perf_of(const struct method *method)
@@ -88,7 +89,8 @@ static struct error *plan_feeds(struct perf_capture *perf)
 
 static struct error *map_feeds(struct perf_capture *perf)
 {
-	TRY(sizing_map_feeds(perf->feeds, perf->sampling.bytes_per_second, &perf->ring_sink));
+	TRY(sizing_map_feeds(perf->feeds, perf->sampling.bytes_per_second, &perf->ring_sink,
+			     &perf->short_of_locked_memory));
 	vector_for_each(layout, &perf->feeds[ROLE_SAMPLES].decoder.layouts)
 		layout->tracepoint = perf->sampling.formats.items[layout->event];
 	perf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -376,6 +378,8 @@ static void perf_sync(struct method *method)
 		reread_maps(perf, lost);
 	poller_sweep(&perf->poller);
 	perf->tracker.records_lost &= !lost;
+	sampling_note_limits(&perf->sampling, perf->feeds[ROLE_SAMPLES].decoder.throttles,
+			     perf->sink);
 }
 
 static struct error *perf_step(struct method *method, uint64_t deadline_ns, int wake_fd,
@@ -409,13 +413,13 @@ static void perf_stop(struct method *method)
 			     perf_feed_untold_losses(&feeds[ROLE_TASKS]);
 	if (event.lost.samples || event.lost.records)
 		raw_deliver(perf->sink, &event);
-	uint64_t throttles = feeds[ROLE_SAMPLES].decoder.throttles;
-	if (throttles)
+	uint64_t lost_samples = MAX(feeds[ROLE_SAMPLES].lost, feeds[ROLE_SAMPLES].decoder.lost);
+	if (lost_samples && perf->short_of_locked_memory)
 		capture_note(
 			perf->sink, "lost-samples",
-			"The kernel paused sampling %s times because samples came too fast, so "
-			"some time has none. Lower -F, or raise -c.",
-			format_count(throttles).text);
+			"%s samples were lost from buffers that the limit on locked memory kept "
+			"small. Raise `ulimit -l`, or lower the rate with -F.",
+			format_count(lost_samples).text);
 }
 
 const struct method_ops perf_method = {

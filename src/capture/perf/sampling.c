@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "capture/method.h"
 #include "capture/perf/decode.h"
-#include "event/machine.h"
 
 /* A sample takes this much of its ring. At 32 KiB, 0.5% of a 64-bit g++'s stacks are cut. */
 #define DEFAULT_STACK_SIZE ((sizeof(long) == 8 ? 40 : 32) * 1024)
@@ -38,22 +37,21 @@ static void replace_cycles(struct event_list *events)
 	}
 }
 
+/*
+ * Time is sampled on a clock. Cycles would stand for different times at each speed and on each kind
+ * of core, and for none on an idle CPU. Their interrupt may be an NMI, in which the BPF ring's lock
+ * is only tried; and if it is slow, the kernel lowers the sample rate of the whole machine.
+ */
 static struct error *choose_events(struct sampling *sampling, const struct capture_options *options,
-				   bool has_pmu, struct event_list *events, double *cycles_per_ns)
+				   struct event_list *events)
 {
 	vector_for_each(text, &options->events)
 		TRY(event_list_parse(events, *text));
-	if (events->count && !wants_cycles(events))
-		return NULL;
-
-	struct default_event choice = event_choose_default();
-	if (events->count || has_pmu)
-		sampling->no_cycles = choice.reason;
-	if (!events->count) {
-		*cycles_per_ns = choice.cycles_per_ns;
-		return event_list_parse(events, choice.name);
-	}
-	if (choice.reason)
+	if (!events->count)
+		return event_list_parse(events, "cpu-clock");
+	if (wants_cycles(events))
+		sampling->cycles = event_probe_cycles();
+	if (sampling->cycles.failure)
 		replace_cycles(events);
 	return NULL;
 }
@@ -80,6 +78,20 @@ static void set_rate(struct event *event, const struct capture_options *options,
 	frequency = frequency ? frequency : CAPTURE_DEFAULT_FREQUENCY;
 	event->attr.freq = 1;
 	event->attr.sample_freq = max_frequency ? MIN(frequency, max_frequency) : frequency;
+}
+
+/*
+ * The kernel's search for a frequency begins at a period of 1 on each CPU, with a burst of samples
+ * that overflows a small ring, and swings widely on a CPU that idles. Cycles need no search. Each
+ * sample weighs its period, so a change of speed moves only the rate.
+ */
+static void fix_period_of_cycles(struct event *event, double cycles_per_ns)
+{
+	struct perf_event_attr *attr = &event->attr;
+	if (!event->is_cycles || !attr->freq)
+		return;
+	attr->freq = 0;
+	attr->sample_period = (uint64_t)(cycles_per_ns * NS_PER_S / (double)attr->sample_freq) + 1;
 }
 
 static void set_contents(struct event *event, enum call_graph call_graph, uint32_t stack_size,
@@ -123,18 +135,14 @@ static struct error *try_event(struct event *event, const struct capture_options
 	return NULL;
 }
 
-static struct error *describe(struct sampling *sampling, const struct event *event,
-			      double cycles_per_ns)
+static struct error *describe(struct sampling *sampling, const struct event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
 	struct raw_event_type type = {
 		.name = event->name,
-		.unit = event->is_clock	  ? RAW_UNIT_NS :
-			cycles_per_ns > 0 ? RAW_UNIT_CYCLES :
-					    RAW_UNIT_COUNT,
+		.unit = event->is_clock ? RAW_UNIT_NS : RAW_UNIT_COUNT,
 		.frequency = attr->freq ? attr->sample_freq : 0,
 		.period = attr->freq ? 0 : attr->sample_period,
-		.cycles_per_ns = cycles_per_ns,
 	};
 	vector_push(&sampling->types, type);
 
@@ -142,7 +150,7 @@ static struct error *describe(struct sampling *sampling, const struct event *eve
 			event->is_clock ? NS_PER_S / MAX(type.period, 1) + 1 :
 					  ASSUMED_RATE;
 	sampling->bytes_per_second += rate * (sampling->stack_size + SAMPLE_OVERHEAD_SIZE);
-	if (type.unit != RAW_UNIT_COUNT)
+	if (event->is_clock)
 		sampling->clock_period_ns = MAX(sampling->clock_period_ns, NS_PER_S / rate);
 
 	struct tracepoint_format **format = vector_push(&sampling->formats, NULL);
@@ -153,15 +161,13 @@ static struct error *describe(struct sampling *sampling, const struct event *eve
 struct error *sampling_init(struct sampling *sampling, const struct capture_options *options,
 			    struct event_list *events)
 {
-	*sampling = (struct sampling){ 0 };
 	struct event_access access = event_access_probe();
+	*sampling = (struct sampling){ .notifier = options->notifier };
 	if (!access.own_tasks)
 		TRY(event_access_refusal());
-	double cycles_per_ns = 0;
-	TRY(choose_events(sampling, options, access.has_pmu, events, &cycles_per_ns));
+	TRY(choose_events(sampling, options, events));
 	/* On a slow board, trying the PMU is enough to make the kernel lower its highest rate. */
-	if (access.has_pmu)
-		access = event_access_probe();
+	uint64_t max_frequency = event_max_sample_rate();
 
 	if (options->call_graph == CALL_GRAPH_AUTO || options->call_graph == CALL_GRAPH_DWARF) {
 		uint32_t size = options->stack_size ? options->stack_size : DEFAULT_STACK_SIZE;
@@ -169,17 +175,20 @@ struct error *sampling_init(struct sampling *sampling, const struct capture_opti
 	}
 	bool has_tracepoint = false;
 	vector_for_each(event, events) {
-		set_rate(event, options, access.max_sample_rate);
+		set_rate(event, options, max_frequency);
+		fix_period_of_cycles(event, sampling->cycles.cycles_per_ns);
 		set_contents(event, options->call_graph, sampling->stack_size, access.kernel);
 		TRY(try_event(event, options));
 		has_tracepoint |= event_is_tracepoint(event);
+		if (!event_is_software(event))
+			sampling->max_sample_rate = access.max_sample_rate;
 	}
 	if (options->tracepoint_filter && !has_tracepoint)
 		return error_advise(
 			error_usage("--filter applies to tracepoints, and none was named"),
 			"name one with -e; `hotwait list` shows them");
 	for (size_t id = 0; id < events->id_count; id++)
-		TRY(describe(sampling, event_list_named(events, id), cycles_per_ns));
+		TRY(describe(sampling, event_list_named(events, id)));
 	sampling->kernel_hidden = events->count && events->items[0].attr.exclude_kernel;
 	return NULL;
 }
@@ -194,10 +203,30 @@ void sampling_deinit(struct sampling *sampling)
 
 void sampling_note_stand_in(const struct sampling *sampling, const struct raw_sink *sink)
 {
-	if (sampling->no_cycles)
+	if (sampling->cycles.failure)
 		capture_note(
 			sink, "no-hardware-counters",
 			"Sampled on cpu-clock in place of cycles, because %s. Times and stacks hold "
 			"all the same. See: hotwait doctor",
-			sampling->no_cycles);
+			sampling->cycles.failure);
+}
+
+void sampling_note_limits(struct sampling *sampling, uint64_t throttles,
+			  const struct raw_sink *sink)
+{
+	if (throttles)
+		capture_note(sink, "throttled",
+			     "The kernel paused sampling at times, as samples came faster than "
+			     "kernel.perf_event_max_sample_rate allows. Lower -F, or raise -c.");
+	if (!sampling->max_sample_rate || event_max_sample_rate() >= sampling->max_sample_rate)
+		return;
+	AUTO(mem_free) char *text = string_format(
+		"the kernel found the processor's sampling interrupts slow, and lowered the highest "
+		"sample rate of the whole machine. To restore it: sudo sysctl "
+		"kernel.perf_event_max_sample_rate=%" PRIu64,
+		sampling->max_sample_rate);
+	/* It outlasts the recording, so it is said even where no summary is printed. */
+	notify_warn(sampling->notifier, "%s", text);
+	capture_note(sink, "sample-rate-lowered", "During the recording %s", text);
+	sampling->max_sample_rate = 0;
 }

@@ -3,13 +3,15 @@
 #define CAPTURE_PERF_SAMPLING_H
 
 #include "capture/capture.h"
-#include "event/event.h"
+#include "event/machine.h"
 #include "event/tracepoint.h"
 
 struct sampling {
 	VECTOR(struct raw_event_type) types; /* by event id; the names are the events' */
 	VECTOR(struct tracepoint_format *) formats; /* by event id, or NULL */
-	const char *no_cycles; /* why cpu-clock stands in for cycles, where that is worth a note */
+	const struct notifier *notifier;
+	struct cycles_probe cycles; /* zero unless they were asked for */
+	uint64_t max_sample_rate; /* as we found it, while our events may yet lower it; else 0 */
 	bool kernel_hidden;
 	uint32_t stack_size; /* 0: no copy */
 	uint64_t bytes_per_second; /* into the ring of a busy CPU */
@@ -23,5 +25,8 @@ void sampling_deinit(struct sampling *sampling);
 
 /* Delivers the note that cpu-clock stands in for cycles, if it does. */
 void sampling_note_stand_in(const struct sampling *sampling, const struct raw_sink *sink);
+/* Delivers the notes that the kernel has throttled sampling, or lowered its highest rate. */
+void sampling_note_limits(struct sampling *sampling, uint64_t throttles,
+			  const struct raw_sink *sink);
 
 #endif

@@ -24,20 +24,23 @@ static const struct {
 	[ROLE_TASKS] = { 256 * KIB, 16 * KIB, 4 },
 };
 
-/* Root's limit is not enforced; another user's is raised as far as it goes. */
-static uint64_t allowance_per_cpu(size_t cpu_count)
+static uint64_t allowance_per_cpu(size_t cpu_count, uint64_t lockable)
 {
 	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
-	uint64_t total = MIN(memory / MEMORY_SHARE, MAX_TOTAL);
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_MEMLOCK, &limit);
-		if (geteuid() != 0)
-			total = MIN(total, limit.rlim_max);
-	}
+	uint64_t total = MIN(MIN(memory / MEMORY_SHARE, MAX_TOTAL), lockable);
 	long long free_kib = file_read_number("/proc/sys/kernel/perf_event_mlock_kb", 0);
 	return total / cpu_count + (uint64_t)free_kib * KIB;
+}
+
+/* Root's limit is not enforced; another user's is raised as far as it goes. */
+static uint64_t raise_lockable_bytes(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0)
+		return UINT64_MAX;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_MEMLOCK, &limit);
+	return geteuid() == 0 ? UINT64_MAX : limit.rlim_max;
 }
 
 static uint64_t size_per_cpu(const size_t sizes[ROLE_COUNT])
@@ -63,6 +66,12 @@ static bool shrink(size_t sizes[ROLE_COUNT])
 	return chosen;
 }
 
+static void shrink_to(size_t sizes[ROLE_COUNT], uint64_t allowance)
+{
+	while (size_per_cpu(sizes) > allowance && shrink(sizes))
+		continue;
+}
+
 static struct error *map_all(struct perf_feed *feeds, const size_t sizes[ROLE_COUNT],
 			     const struct raw_sink *sink)
 {
@@ -78,7 +87,7 @@ static struct error *map_all(struct perf_feed *feeds, const size_t sizes[ROLE_CO
 }
 
 struct error *sizing_map_feeds(struct perf_feed *feeds, uint64_t sample_bytes_per_second,
-			       const struct raw_sink *sink)
+			       const struct raw_sink *sink, bool *short_of_locked_memory)
 {
 	size_t sizes[ROLE_COUNT];
 	for (int role = 0; role < ROLE_COUNT; role++)
@@ -87,12 +96,14 @@ struct error *sizing_map_feeds(struct perf_feed *feeds, uint64_t sample_bytes_pe
 	       MIN(sample_bytes_per_second / SAMPLE_RINGS_PER_SECOND, MAX_SAMPLE_RING))
 		sizes[ROLE_SAMPLES] *= 2;
 
-	uint64_t allowance = allowance_per_cpu(feeds[ROLE_TASKS].cpus.count);
-	while (size_per_cpu(sizes) > allowance && shrink(sizes))
-		continue;
+	size_t cpu_count = feeds[ROLE_TASKS].cpus.count;
+	shrink_to(sizes, allowance_per_cpu(cpu_count, UINT64_MAX));
+	size_t unlimited_size = sizes[ROLE_SAMPLES];
+	shrink_to(sizes, allowance_per_cpu(cpu_count, raise_lockable_bytes()));
 	/* This user's other recordings draw on the same allowance, so only trying tells. */
 	for (;;) {
 		struct error *err = map_all(feeds, sizes, sink);
+		*short_of_locked_memory = sizes[ROLE_SAMPLES] < unlimited_size;
 		if (!err || (err->errnum != EPERM && err->errnum != ENOMEM))
 			return err;
 		if (!shrink(sizes))

@@ -9,6 +9,6 @@ enum feed_role { ROLE_SAMPLES, ROLE_SWITCHES, ROLE_TASKS, ROLE_COUNT };
 /* Takes a feed for each role, and maps the rings of those that have events, as large as is useful
  * and allowed. */
 struct error *sizing_map_feeds(struct perf_feed *feeds, uint64_t sample_bytes_per_second,
-			       const struct raw_sink *sink);
+			       const struct raw_sink *sink, bool *short_of_locked_memory);
 
 #endif

@@ -7,6 +7,8 @@
 const volatile struct watch_settings settings;
 
 uint64_t lost_samples, lost_records;
+/* Of the samples, those that found room. An NMI only tries the lock that all CPUs share. */
+uint64_t lost_to_lock;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -26,6 +28,8 @@ static __always_inline uint64_t ring_wakeup_flag(void)
 static __always_inline void ring_count_loss(enum record_kind kind)
 {
 	__sync_fetch_and_add(kind == RECORD_SAMPLE ? &lost_samples : &lost_records, 1);
+	if (kind == RECORD_SAMPLE && !ring_is_fuller_than(7))
+		__sync_fetch_and_add(&lost_to_lock, 1);
 }
 
 static __always_inline void ring_write(struct record_head *record, uint64_t size)
