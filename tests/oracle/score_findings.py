@@ -1,0 +1,107 @@
+"""Scores each finding by the condition that docs/findings.md gives for it, and by what it names."""
+
+import re
+from collections.abc import Callable
+
+from .evidence import Evidence, misses
+from .outputs import DURATION, LOCK_KINDS, RUNNING, parse_duration
+from .ranges import MS, Range, in_ms, total
+from .score_summary import REASONS, score_holders, spans_named
+from .verdict import Score
+
+Rule = Callable[[Evidence, Score, str], str | None]
+
+
+def lock_contention(evidence: Evidence, score: Score, text: str) -> str | None:
+    truth, sampling = evidence.truth, evidence.sampling
+    most = sum(sampling.blocked(kind, truth.spans, []).high for kind in LOCK_KINDS)
+    if most < max(10 * MS, truth.wall.low / 10):
+        return f"locks were waited for {in_ms(most)} at most"
+    waiting, *holding = re.split(r" while | held by ", text, maxsplit=1)
+    if not (kind := next((kind for kind in LOCK_KINDS if f" {kind}" in waiting), None)):
+        return "it names no kind of lock"
+    waits = [span for span in spans_named(evidence, waiting) if kind in span.reasons]
+    if not waits:
+        return f"nobody waited for such a {kind}"
+    if holding and kind != "kernel lock":
+        score_holders(evidence, score, text, holding[0], waits)
+    if (threads := re.match(r"(\d+) threads", text)) \
+            and int(threads[1]) > len({span.life for span in waits}):
+        return "fewer threads waited for it"
+    is_named = any(word in truth.resources for word in re.findall(r"\w+", waiting))
+    allowed = evidence.less_declined(sampling.blocked(kind, waits, waits if is_named else []),
+                                     waits, "blocked")
+    time = re.search(DURATION, waiting)
+    return misses(parse_duration(time[0]), allowed) if time else None
+
+
+def mostly_waiting(evidence: Evidence, score: Score, text: str) -> str | None:
+    truth = evidence.truth
+    error = evidence.sampling.total_error(len(truth.threads))
+    if truth.blocked.high + error < max(truth.running.low, truth.wall.low / 4):
+        return f"threads were blocked for {truth.blocked}, and ran for {truth.running}"
+    if truth.running.low > truth.wall.high / 2:
+        return f"threads ran for {truth.running} in {truth.wall}"
+    if named := re.search(rf"\(({'|'.join(REASONS)})\b(.*?)\)", text):
+        if named[1] not in ("other", "unknown", "futex") and not any(
+                named[1] in span.reasons for span in spans_named(evidence, named[2])):
+            return "no thread waited for that there"
+    return None
+
+
+def cpu_starved(evidence: Evidence, score: Score, text: str) -> str | None:
+    error = evidence.sampling.total_error(len(evidence.truth.threads))
+    runnable = evidence.truth.runnable.widened(error, error)
+    if runnable.high < max(20 * MS, evidence.truth.running.low / 4):
+        return f"threads waited {runnable} for a CPU, and ran for {evidence.truth.running}"
+    time = re.search(DURATION, text)
+    return misses(parse_duration(time[0]), runnable) if time else None
+
+
+def startup_dominates(evidence: Evidence, score: Score, text: str) -> str | None:
+    edges = total(span.running for span in evidence.truth.spans if span.is_edge)
+    rest = total(span.running for span in evidence.truth.spans if not span.is_edge)
+    error = evidence.sampling.running_error(evidence.truth.spans, edges.high)
+    return f"starts and exits took {edges}, the rest {rest}" \
+        if edges.high + error < rest.low - error else None
+
+
+def too_few_samples(evidence: Evidence, score: Score, text: str) -> str | None:
+    count = sum(sample.activity == RUNNING and not evidence.stack(sample.frames).is_filler
+                for sample in evidence.outputs.samples)
+    return f"there are {count}" if count >= 100 else None
+
+
+def truncated_stacks(evidence: Evidence, score: Score, text: str) -> str | None:
+    is_any = any(evidence.stack(sample.frames).has_gap for sample in evidence.outputs.samples)
+    return None if is_any else "every stack is whole"
+
+
+def unsampled_time(evidence: Evidence, score: Score, text: str) -> str | None:
+    ns = sum(ns for (_, state), ns in evidence.declined.items() if state == "running")
+    return misses(Range(10 * MS, 1 << 62), Range(0, ns))
+
+
+def only_under(*methods: str) -> Rule:
+    return lambda evidence, score, text: (None if evidence.sampling.method in methods
+                                          else f"the method was {evidence.sampling.method}")
+
+
+RULES: dict[str, Rule] = {
+    "lock-contention": lock_contention, "mostly-waiting": mostly_waiting,
+    "cpu-starved": cpu_starved, "startup-dominates": startup_dominates,
+    "too-few-samples": too_few_samples, "truncated-stacks": truncated_stacks,
+    "unsampled-time": unsampled_time, "timer-fallback": only_under("timer"),
+    "kernel-hidden": only_under("perf", "timer"),
+}
+# These are about the machine and the recorder, of which the program's log knows nothing.
+NOT_SCORED = ("lost-samples", "high-overhead", "no-hardware-counters", "missing-symbols")
+
+
+def score_findings(evidence: Evidence, score: Score) -> None:
+    for finding in evidence.outputs.report["findings"]:
+        claim = f"{finding['id']}: {finding['text']}"
+        if rule := RULES.get(finding["id"]):
+            score.judge("finding", claim, rule(evidence, score, finding["text"]))
+        elif finding["id"] not in NOT_SCORED:
+            score.wrong("finding", claim, "no generated program gives cause for that")

@@ -1,0 +1,71 @@
+"""Scores each thread's totals, and the time that is put down to the kernel."""
+
+from collections import Counter
+
+from .evidence import Evidence
+from .plan import Op
+from .ranges import NOTHING, in_ms, total
+from .timeline import ThreadId
+from .verdict import Score, outside
+
+STATES = ("running", "runnable", "blocked")
+
+
+def score_totals(evidence: Evidence, score: Score) -> None:
+    truth, sampling = evidence.truth, evidence.sampling
+    for thread, spans in truth.threads.items():
+        if thread in evidence.missed and sampling.method == "timer":
+            score.declined("thread total")
+            continue
+        error = sampling.total_error(1)
+        for state in STATES:
+            allowed = total(getattr(span, state) for span in spans).widened(error, error)
+            if state == "running":
+                # Rows are made of whole samples.
+                rounding = sampling.running_error(spans, allowed.high)
+                allowed = allowed.widened(rounding, rounding)
+            elif sampling.has_exact_waits:
+                rounding = sampling.waiting_error(spans, allowed.high)
+                allowed = allowed.widened(rounding, rounding)
+            score.judge("thread total", f"thread {thread[1]} {state}",
+                        outside(evidence.accounted[thread, state], allowed))
+    error = sampling.total_error(len(truth.threads))
+    for state in STATES:
+        score.judge("thread total", f"all threads {state}",
+                    outside(evidence.outputs.report["recording"][f"{state}_ns"],
+                            getattr(truth, state).widened(error, error)))
+
+
+def score_strangers(evidence: Evidence, score: Score) -> None:
+    for row in evidence.outputs.report["rows"]:
+        thread = evidence.truth.timeline.thread(row["pid"], row["tid"])
+        # Thread 0 stands for the tasks that the timer method missed.
+        if thread not in evidence.truth.threads and row["tid"] and row["self"]:
+            score.wrong("thread total", f"{in_ms(row['self'])} in {row['symbol']} of {thread}",
+                        "the program had no such thread")
+
+
+def score_kernel_filler(evidence: Evidence, score: Score) -> None:
+    """`[kernel]` has no stack, but it does say where the time went."""
+    stated: Counter[ThreadId] = Counter()
+    for row in evidence.outputs.report["rows"]:
+        if row["symbol"] == "[kernel]" and row["state"] == "running":
+            stated[evidence.truth.timeline.thread(row["pid"], row["tid"])] += row["self"]
+    groups = [[thread] for thread in stated] + [list(stated)] * (len(stated) > 1)
+    for threads in groups:
+        spans = [span for thread in threads for span in evidence.truth.threads.get(thread, [])]
+        # A loop that makes no system call enters the kernel only to be interrupted.
+        kernel_ns = sum(span.running.high - (span.running.low if span.op is Op.BURN else 0)
+                        for span in spans)
+        allowed = NOTHING.widened(0, kernel_ns + evidence.sampling.running_error(
+            [span for span in spans if span.op is not Op.BURN], kernel_ns))
+        score.judge("table row", f"[kernel] in {len(threads)} threads from {threads[0][1]}",
+                    outside(sum(stated[thread] for thread in threads), allowed))
+
+
+def score_threads(evidence: Evidence, score: Score) -> None:
+    score_totals(evidence, score)
+    score_strangers(evidence, score)
+    score_kernel_filler(evidence, score)
+    score.tally("time declined", sum(max(0, ns) for ns in evidence.declined.values()),
+                sum(evidence.accounted.values()))

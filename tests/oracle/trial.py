@@ -1,0 +1,129 @@
+"""Builds one seed's program, records it under each method, and scores the recordings."""
+
+import contextlib
+import json
+import os
+import select
+import shutil
+import signal
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from . import outputs
+from .emit import emit
+from .evidence import Evidence
+from .generate import generate
+from .log import HEADER, LOG_BYTES, read_log, used_bytes
+from .plan import Plan
+from .ranges import Range
+from .score import score_run
+from .toolchain import Toolchain
+from .truth import Truth
+from .verdict import Score
+
+METHODS = ("bpf", "perf", "timer")
+NOBODY = 65534
+TIMEOUT_SECONDS = 120
+
+
+class TrialError(Exception):
+    """The program or hotwait failed, so that there is nothing to score."""
+
+
+def frequency_for(seed: int) -> int | None:
+    """Mostly the default. The summary shows running time only from 100 samples on."""
+    return Random(f"frequency {seed}").choice([None, None, 2999])
+
+
+def identity(method: str) -> dict[str, Any]:
+    if method != "bpf" and os.geteuid() == 0:
+        return {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+    return {}
+
+
+def await_program(recorder: "subprocess.Popen[bytes]") -> None:
+    """Returns soon after the program has ended, which is well before hotwait does."""
+    assert recorder.stdout
+    if select.select([recorder.stdout], [], [], TIMEOUT_SECONDS)[0] \
+            and (line := recorder.stdout.readline()):
+        with contextlib.suppress(ProcessLookupError), \
+                open(os.pidfd_open(int(line)), "rb") as process:
+            select.select([process], [], [], TIMEOUT_SECONDS)
+
+
+@dataclass
+class Bench:
+    """A folder that any user can read, with a copy of hotwait and a folder for each seed."""
+
+    folder: Path
+
+    @staticmethod
+    def create(folder: Path, hotwait: Path) -> "Bench":
+        folder.chmod(0o755)
+        shutil.copy(hotwait, folder / "hotwait")
+        return Bench(folder)
+
+    def refusal(self, method: str) -> str | None:
+        """Why this method cannot be used here."""
+        done = subprocess.run([self.folder / "hotwait", "record", "-q", "--capture", method, "-o",
+                               self._folder("probe") / f"{method}.data", "true"], cwd=self.folder,
+                              capture_output=True, text=True, **identity(method))
+        return done.stderr.strip() if done.returncode == 125 else None
+
+    def _folder(self, name: str) -> Path:
+        folder = self.folder / name
+        folder.mkdir(exist_ok=True)
+        if os.geteuid() == 0:
+            os.chown(folder, NOBODY, NOBODY)
+        return folder
+
+    def record(self, folder: Path, method: str, frequency: int | None) -> None:
+        """Leaves the recording, the log and hotwait's answers in files named after the method."""
+        words = [str(self.folder / "hotwait"), "record", "-q", "--capture", method, "-o",
+                 f"{method}.data", *(["-F", str(frequency)] if frequency else []), "./program"]
+        errors = folder / f"{method}.errors"
+        with open(os.memfd_create("oracle log"), "rb") as log, errors.open("wb") as stderr:
+            os.ftruncate(log.fileno(), LOG_BYTES)
+            start_ns = time.monotonic_ns()
+            with subprocess.Popen(words, cwd=folder, stdin=log, stdout=subprocess.PIPE,
+                                  stderr=stderr, start_new_session=True,
+                                  **identity(method)) as recorder:
+                try:
+                    await_program(recorder)
+                    run = Range(start_ns, time.monotonic_ns())
+                    recorder.wait(TIMEOUT_SECONDS)
+                finally:
+                    if recorder.returncode != 0:
+                        with contextlib.suppress(ProcessLookupError):
+                            os.killpg(recorder.pid, signal.SIGKILL)
+            size = used_bytes(os.pread(log.fileno(), HEADER.size, 0))
+            (folder / f"{method}.log").write_bytes(os.pread(log.fileno(), size, 0))
+        if recorder.returncode:
+            raise TrialError(f"status {recorder.returncode}: {errors.read_text().strip()}")
+        answers = outputs.ask(self.folder / "hotwait", folder / f"{method}.data")
+        (folder / f"{method}.json").write_text(json.dumps({"run": run, "answers": answers}))
+
+    def try_seed(self, seed: int, methods: list[str]) -> dict[str, Score]:
+        """The seed's folder is kept only if something was wrong."""
+        folder, plan = self._folder(str(seed)), generate(seed)
+        Toolchain.for_seed(seed).build(emit(plan), folder, self.folder)
+        scores = {}
+        for method in methods:
+            try:
+                self.record(folder, method, frequency_for(seed))
+                scores[method] = score_run(read_evidence(folder, plan, seed, method))
+            except (TrialError, subprocess.SubprocessError) as error:
+                scores[method] = Score(faults=[f"the run failed: {error}"])
+        if not any(score.faults for score in scores.values()):
+            shutil.rmtree(folder)
+        return scores
+
+
+def read_evidence(folder: Path, plan: Plan, seed: int, method: str) -> Evidence:
+    kept = json.loads((folder / f"{method}.json").read_text())
+    log = read_log((folder / f"{method}.log").read_bytes(), plan, Range(*kept["run"]))
+    return Evidence(Truth(plan, log), outputs.parse(kept["answers"]), method, frequency_for(seed))
