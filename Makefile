@@ -11,8 +11,8 @@ NEED := scripts/install-packages.sh
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 RUN_TESTS = $(PYTHON) tests/run.py $(addprefix -k ,$(ONLY))
 
-.PHONY: all run test test-extra test-sanitize test-guests lint format bench install uninstall \
-	dist deb fuzz clean
+.PHONY: all run test test-extra test-sanitize test-guests oracle lint format bench install \
+	uninstall dist deb fuzz clean
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -48,6 +48,11 @@ test-guests: all
 	@$(NEED) test guests 32-bit dist-amd64 dist-arm64 dist-armhf
 	@ninja -C $(BUILD) tests/every_step
 	@$(RUN_TESTS) --build $(BUILD) --jobs $(GUEST_JOBS) guests
+
+oracle: all
+	@$(NEED) test
+	@PYTHONPATH=tests $(PYTHON) -m oracle --hotwait $(BUILD)/hotwait $(if $(SEEDS),--seeds $(SEEDS)) \
+		$(if $(METHODS),--methods "$(METHODS)") $(if $(JOBS),--jobs $(JOBS))
 
 FUZZ_SECONDS ?= 60
 fuzz: all

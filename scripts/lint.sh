@@ -40,7 +40,7 @@ check_flake8() {
 }
 
 check_mypy() {
-	files '*.py' | grep -E '^(scripts|bench|src)/|^tests/(run|guests/(images|machine|qemu))\.py$' |
+	files '*.py' | grep -E '^(scripts|bench|src|tests/oracle)/|^tests/(run|guests/(images|machine|qemu))\.py$' |
 		MYPYPATH=tests/guests:bench xargs mypy --strict --explicit-package-bases --cache-dir build-lint-mypy --no-error-summary
 }
 

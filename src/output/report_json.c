@@ -12,6 +12,7 @@ static json_t *recording_json(const struct summary *summary)
 	json_put(object, "capture", json_text(profile_string(profile, recording->capture)));
 	json_put(object, "arch", json_text(arch_info(recording->arch)->name));
 	json_put(object, "runs", json_count(MAX(recording->runs, 1)));
+	json_put(object, "start_ns", json_count(recording->clock_start_ns));
 	json_put(object, "wall_ns", json_count(totals->wall_ns));
 	json_put(object, "running_ns",
 		 json_count_if(totals->has_running, totals->ns[STATE_RUNNING]));

@@ -109,6 +109,8 @@ static void append_entry(struct script *script, const struct entry *entry)
 	buffer_append_text(&script->text, "\n");
 	for (uint32_t at = entry->stack; at >= STACK_ROOTS; at = stacks[at].parent)
 		buffer_append_text(&script->text, frame_text(script, stacks[at].frame));
+	if (stack_end_is_truncated(stacks[entry->stack].end))
+		buffer_printf(&script->text, "\t%16x [truncated] ([unseen])\n", 0);
 	buffer_append_text(&script->text, "\n");
 }
 

@@ -134,6 +134,12 @@ static __always_inline uint64_t stack_find_top(struct task_struct *task,
 	return mapping.end - sp < SHORT_STACK_BYTES ? mapping.end : sp + SHORT_STACK_BYTES;
 }
 
+/*
+ * A count that only grows has a new lower bound in each round of a loop. The verifier of Linux 6.18
+ * then follows every round, and runs out of instructions. Adding this makes it forget the bound.
+ */
+static volatile uint64_t opaque_zero;
+
 struct stack_writer {
 	struct bpf_dynptr *record;
 	struct task_struct *task;
@@ -162,7 +168,7 @@ static __always_inline long stack_copy_piece(struct stack_writer *writer, enum v
 	const void *from = (void *)(page == writer->absent_page ? UINT64_MAX : address);
 	if (!user_memory_read(piece, size, from, writer->task, vantage))
 		writer->absent_page = page;
-	writer->done += size;
+	writer->done += size + opaque_zero;
 	return writer->done >= writer->size;
 }
 
