@@ -9,8 +9,10 @@
 
 void comparison_deinit(struct comparison *comparison)
 {
-	for (unsigned int side = 0; side < SIDE_COUNT; side++)
+	for (unsigned int side = 0; side < SIDE_COUNT; side++) {
 		free(comparison->titles[side]);
+		free(comparison->graph_titles[side]);
+	}
 	vector_for_each(measure, &comparison->measures) {
 		free(measure->id);
 		free(measure->label);

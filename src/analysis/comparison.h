@@ -22,6 +22,7 @@ struct comparison_row {
 /* A zeroed one is empty. */
 struct comparison {
 	char *titles[SIDE_COUNT];
+	char *graph_titles[SIDE_COUNT]; /* for a picture, which is made to be shared */
 	bool paired; /* the runs were made in turn */
 	size_t runs[SIDE_COUNT]; /* behind the measures; `costs` has those behind the rows */
 	VECTOR(struct measure) measures; /* the first gives the verdict */

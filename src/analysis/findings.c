@@ -88,7 +88,9 @@ static bool too_few_samples(const struct summary *summary, struct buffer *text)
 		buffer_printf(text,
 			      "To rerun the program until there are enough (its side effects "
 			      "repeat): hotwait --repeat auto %s",
-			      profile_string(summary->query->profile, recording->command));
+			      summary->query->profile->withheld ?
+				      "COMMAND" :
+				      profile_string(summary->query->profile, recording->command));
 	return true;
 }
 

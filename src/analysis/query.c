@@ -1,6 +1,7 @@
 #include "analysis/query.h"
 
 #include "analysis/reason.h"
+#include "profile/sharing.h"
 
 const char *const view_names[VIEW_COUNT + 1] = { "cpu", "wait", "wall" };
 
@@ -304,7 +305,7 @@ static bool clip(struct sample *sample, struct time_range range)
 static bool needs_no_change(const struct query *query, const struct sample *sample)
 {
 	return sample->state == STATE_RUNNING && sample->reason == REASON_NONE && sample->weight &&
-	       !sample->duration_ns && !query->index->by_period &&
+	       !sample->duration_ns && !query->index->by_period && !query->profile->withheld &&
 	       time_range_touches(query->filter.time, sample->time_ns, sample->time_ns);
 }
 
@@ -318,6 +319,8 @@ const struct sample *query_reader_next(struct query_reader *reader)
 		if (needs_no_change(query, next))
 			return next;
 		*sample = *next;
+		if (query->profile->withheld)
+			sample_withhold_arguments(query->profile, sample);
 		if (!clip(sample, query->filter.time))
 			continue;
 		if (sample->state == STATE_RUNNING) {

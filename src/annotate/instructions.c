@@ -187,7 +187,8 @@ struct error *instructions_add(struct annotation *annotation, const struct profi
 							       &profile->objects.items[object],
 							       options, -1 };
 	TRY(open_code(&source));
-	if (source.binary)
+	/* A recording that is not believed about the author is not believed about the binary. */
+	if (source.binary && *author != USER_UNKNOWN)
 		*author = file_author(source.fd, source.binary->name);
 
 	/* A function may come in parts: its cold half, its clones, the callers that inlined it. */

@@ -4,7 +4,7 @@
 
 #include "annotate/annotate.h"
 
-/* `costs` is not empty. Where it reads a binary, it sets `author` to that file's. */
+/* `costs` is not empty. Where it reads a binary, a known `author` becomes that file's. */
 struct error *instructions_add(struct annotation *annotation, const struct profile *profile,
 			       const struct frame_costs *costs,
 			       const struct annotate_options *options, uid_t *author);

@@ -6,7 +6,9 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/map.h"
 
 bool user_is_trusted(uid_t user)
 {
@@ -43,6 +45,37 @@ bool fifo_is_strangers(int fd, const struct stat *status)
 {
 	return S_ISFIFO(status->st_mode) && !user_is_trusted(status->st_uid) &&
 	       fd_file_system(fd) != PIPEFS_MAGIC;
+}
+
+/* The nanoseconds past a whole millisecond that seal a file of root's. False for another's. */
+static bool find_seal(int fd, struct statx *status, uint32_t *seal)
+{
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, status) ||
+	    status->stx_uid != 0 || !S_ISREG(status->stx_mode))
+		return false;
+	const uint64_t identity[] = { status->stx_ino, (uint64_t)status->stx_btime.tv_sec,
+				      status->stx_btime.tv_nsec, status->stx_size };
+	*seal = (uint32_t)(hash_bytes(identity, sizeof(identity)) % NS_PER_MS);
+	return true;
+}
+
+void file_seal(int fd)
+{
+	struct statx status;
+	uint32_t seal;
+	if (geteuid() != 0 || !find_seal(fd, &status, &seal))
+		return;
+	uint32_t whole_ms_ns = status.stx_mtime.tv_nsec - status.stx_mtime.tv_nsec % NS_PER_MS;
+	struct timespec modified = { (time_t)status.stx_mtime.tv_sec,
+				     (long)whole_ms_ns + (long)seal };
+	futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, modified });
+}
+
+bool file_is_sealed(int fd)
+{
+	struct statx status;
+	uint32_t seal;
+	return find_seal(fd, &status, &seal) && status.stx_mtime.tv_nsec % NS_PER_MS == seal;
 }
 
 /* Sets `fd` and `status` from `path`. Returns 0 or an errno. */

@@ -25,6 +25,14 @@ uint32_t fd_file_system(int fd);
 /* Whether it is a FIFO that another user made in a folder, where it would block us. */
 bool fifo_is_strangers(int fd, const struct stat *status);
 
+/*
+ * A seal tells a file that root wrote from one that root copied, whose bytes may be a stranger's.
+ * It lies in the time of modification, and fits only that very inode: no copy has it, and any write
+ * breaks it. Sealing does nothing unless we are root. A file system with coarse times has no seals.
+ */
+void file_seal(int fd);
+bool file_is_sealed(int fd);
+
 /* What lies at a name that is to be written to. */
 struct write_target {
 	char *path; /* with the links at its end followed; NULL in a zeroed one */

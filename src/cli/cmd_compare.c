@@ -58,6 +58,8 @@ static const struct cli_option run_options[] = {
 	  "Give the verdict on wall (the default), cpu, peak-memory, page-faults, context-switches, or an event" },
 	{ 0, "no-functions", NULL, parse_flag, FIELD(no_functions),
 	  "Give the verdict only, and record nothing" },
+	{ 0, "with-arguments", NULL, parse_flag, FIELD(with_arguments),
+	  "Title the flame graph with the whole commands, which may hold secrets" },
 	{ 0, "any-status", NULL, parse_flag, FIELD(any_status),
 	  "Go on although the two commands exit differently, or under --fail-above both fail" },
 	{ 'F', "freq", "HZ", parse_positive, FIELD(capture.frequency),

@@ -27,8 +27,10 @@ static struct error *run(void *context, char **operands, int *status)
 	AUTO(reading_close) struct reading new = { 0 };
 	TRY(open_side(arguments->reading, paths[SIDE_OLD], &old));
 	TRY(open_side(arguments->reading, paths[SIDE_NEW], &new));
-	AUTO(comparison_deinit) struct comparison comparison = { { string_copy(old.path),
-								   string_copy(new.path) } };
+	AUTO(comparison_deinit) struct comparison comparison = {
+		.titles = { string_copy(old.path), string_copy(new.path) },
+		.graph_titles = { string_copy(old.path), string_copy(new.path) },
+	};
 	TRY(comparison_of_recordings((const struct query *[]){ old.query, new.query },
 				     &comparison));
 	return verdict_deliver(&comparison, &arguments->verdict, &files, status);

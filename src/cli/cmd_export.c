@@ -59,7 +59,8 @@ static struct error *export_run(void *data, char **operands, int *status)
 
 	AUTO(reading_close) struct reading reading = { 0 };
 	TRY(reading_open(&arguments->reading, &reading));
-	TRY(format->write(reading.query, &arguments->options, output.stream));
+	TRY(export_write(format->write, reading.profile, reading.query, &arguments->options,
+			 output.stream));
 	return output_file_commit(&output);
 }
 
@@ -79,6 +80,8 @@ static const struct cli_option options[] = {
 	  "Add up time (for an event that is no clock, its period), or count samples" },
 	{ 0, "no-sources", NULL, parse_flag, FIELD(options.no_source),
 	  "Quote no source code in the html page" },
+	{ 0, "with-arguments", NULL, parse_flag, FIELD(options.with_arguments),
+	  "Give whole command lines and process titles, which may hold secrets" },
 	{ 0 },
 };
 

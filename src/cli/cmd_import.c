@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/trust.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
@@ -20,6 +21,8 @@ static struct error *save(int fd, struct destination *destination)
 	struct error *err = fd_copy(fd, destination->fd);
 	if (err)
 		return error_wrap(err, "cannot write %s", destination->path);
+	if (file_is_sealed(fd))
+		file_seal(destination->fd);
 	return destination_complete(destination);
 }
 

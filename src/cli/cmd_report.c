@@ -16,7 +16,7 @@ struct arguments {
 	struct file_search search;
 	const char *sort;
 	bool has_graph;
-	bool stdio, json, summary, open;
+	bool stdio, json, summary, open, with_arguments;
 };
 
 static struct error *parse_graph_word(const char *word, struct graph_options *graph)
@@ -66,6 +66,8 @@ static const struct cli_option form_options[] = {
 	{ 0, "summary", NULL, parse_flag, FIELD(summary), "Print the summary, as record does" },
 	{ 0, "open", NULL, parse_flag, FIELD(open),
 	  "Write the HTML page here, as RECORDING.html, and open it in a browser" },
+	{ 0, "with-arguments", NULL, parse_flag, FIELD(with_arguments),
+	  "In that page, give whole command lines, which may hold secrets" },
 	{ 0 },
 };
 
@@ -213,7 +215,7 @@ static struct error *run(void *context, char **operands, int *status)
 	TRY(reading_open(&arguments->reading, &reading));
 	struct text_style style = { terminal_has_colour(stdout), terminal_width(stdout) };
 	if (arguments->open)
-		return open_page(&reading);
+		return open_page(&reading, arguments->with_arguments);
 	if (arguments->summary)
 		return print_summary(&reading, &style);
 	return print_table(arguments, &reading, &style);

@@ -44,7 +44,7 @@ static struct error *start_browser(const char *page)
 	return errnum ? error_from_errno(errnum, "cannot start %s", words.items[0]) : NULL;
 }
 
-struct error *open_page(const struct reading *reading)
+struct error *open_page(const struct reading *reading, bool with_arguments)
 {
 	const char *name =
 		text_equal(reading->path, "-") ? "hotwait" : path_base_name(reading->path);
@@ -54,7 +54,8 @@ struct error *open_page(const struct reading *reading)
 	struct error *err = output_file_open(&file, path);
 	if (err)
 		return error_advise(err, "write it elsewhere with: hotwait export -o FILE.html");
-	TRY(html_write(reading->query, &(struct export_options){ 0 }, file.stream));
+	struct export_options options = { .with_arguments = with_arguments };
+	TRY(export_write(html_write, reading->profile, reading->query, &options, file.stream));
 	TRY(output_file_commit(&file));
 
 	text_print(stdout, path);

@@ -5,6 +5,6 @@
 #include "cli/reading.h"
 
 /* Writes the page as NAME.html here, for a recording called NAME, and starts a browser on it. */
-struct error *open_page(const struct reading *reading);
+struct error *open_page(const struct reading *reading, bool with_arguments);
 
 #endif

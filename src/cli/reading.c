@@ -7,8 +7,6 @@
 #include "cli/terminal.h"
 #include "cli/values.h"
 
-#define THREAD_NAME_MAX 15
-
 struct error *parse_view(const char *text, void *field)
 {
 	int index;

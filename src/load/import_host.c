@@ -48,7 +48,10 @@ static struct binary *open_candidate(const struct import_host *host, const struc
 	    error_discard(binary_open(fd, map->path, &binary)) ||
 	    (map->build_id.size && !build_id_equal(&binary->build_id, &map->build_id)))
 		return NULL;
-	binary->author = file_author(fd, map->path);
+	/* Anyone can record a binary that is open to all, and perf.data does not say who did. */
+	AUTO(fd_close) int public_fd = -1;
+	if (error_discard(open_on_behalf(USER_UNKNOWN, map->path, &public_fd)))
+		binary->author = file_author(fd, map->path);
 	return TAKE(binary);
 }
 

@@ -55,10 +55,9 @@ static struct error *enter_folder(int *fd, struct stat *status, int *folder_fd)
 }
 
 static struct error *open_input(const struct load_options *options, const char *path, int *out,
-				int *folder_fd, bool *is_stream)
+				int *folder_fd)
 {
-	*is_stream = text_equal(path, "-");
-	if (*is_stream) {
+	if (text_equal(path, "-")) {
 		if (isatty(STDIN_FILENO))
 			return error_advise(error_create("it is a terminal"),
 					    "pipe a recording in, or name one with -i FILE");
@@ -86,8 +85,7 @@ static struct error *open_input(const struct load_options *options, const char *
 		return series_read(fd, options, out);
 	if (S_ISDIR(status.st_mode))
 		TRY(enter_folder(&fd, &status, folder_fd));
-	*is_stream = S_ISFIFO(status.st_mode);
-	if (*is_stream)
+	if (S_ISFIFO(status.st_mode))
 		return spool(fd, out);
 	TRY(load_check_owner(options, &status));
 	*out = TAKE_FD(fd);
@@ -100,21 +98,19 @@ static const char *input_name(const struct load_options *options)
 	return text_equal(path, "-") ? "standard input" : path;
 }
 
-static struct error *open_recording(const struct load_options *options, int *out, bool *is_foreign)
+static struct error *open_recording(const struct load_options *options, int *out)
 {
 	AUTO(fd_close) int fd = -1;
 	AUTO(fd_close) int folder_fd = -1;
-	TRY(open_input(options, load_path(options), &fd, &folder_fd, is_foreign));
+	TRY(open_input(options, load_path(options), &fd, &folder_fd));
 	char magic[PROFILE_MAGIC_SIZE]; /* no other is longer */
 	ssize_t size = pread(fd, magic, sizeof(magic), 0);
 	if (size < 0)
 		return error_from_errno(errno, "read");
 	if (size == 0)
 		return error_create("it is empty");
-	if (size >= TAR_MAGIC_SIZE && tar_has_magic(magic)) {
-		*is_foreign = true;
+	if (size >= TAR_MAGIC_SIZE && tar_has_magic(magic))
 		return archive_read(fd, options->files, options->notifier, out);
-	}
 	if (size >= PERFDATA_MAGIC_SIZE && perfdata_has_magic(magic)) {
 		AUTO(fd_close) int imported_fd = -1;
 		TRY(file_create_spool(&imported_fd));
@@ -139,22 +135,24 @@ static struct error *blame_input(const struct load_options *options, struct erro
 
 struct error *load_recording(const struct load_options *options, int *fd)
 {
-	bool is_foreign;
-	struct error *err = open_recording(options, fd, &is_foreign);
+	struct error *err = open_recording(options, fd);
 	return err ? blame_input(options, err) : NULL;
+}
+
+void load_doubt_authors(const struct load_options *options, struct profile *profile)
+{
+	if (options->force || !file_is_sealed(profile_fd(profile)))
+		vector_for_each(object, &profile->objects)
+			object->author = 0;
 }
 
 struct error *profile_load(const struct load_options *options, struct profile **out)
 {
 	AUTO(fd_close) int fd = -1;
-	bool is_foreign = false;
-	struct error *err = open_recording(options, &fd, &is_foreign) ?: profile_open(fd, out);
+	struct error *err = open_recording(options, &fd) ?: profile_open(fd, out);
 	if (err)
 		return blame_input(options, err);
-	/* A stream or an archive may come from anyone, who could claim that root built the code. */
-	if (is_foreign || options->force)
-		vector_for_each(object, &(*out)->objects)
-			object->author = 0;
+	load_doubt_authors(options, *out);
 	if ((*out)->damage)
 		notify_warn(options->notifier, "%s is incomplete (%s); showing what comes before",
 			    input_name(options), (*out)->damage);

@@ -25,6 +25,9 @@ const char *load_path(const struct load_options *options);
 /* A profile names files for us to open and parse, so a stranger's is read only on request. */
 struct error *load_check_owner(const struct load_options *options, const struct stat *status);
 
+/* Forgets who built the code, unless root recorded into this very file: anyone could claim root. */
+void load_doubt_authors(const struct load_options *options, struct profile *profile);
+
 /* Gives the recording as a file of our own format: an anonymous one, if it had to be made. */
 struct error *load_recording(const struct load_options *options, int *fd);
 

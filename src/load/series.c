@@ -56,6 +56,7 @@ struct error *series_read(int folder_fd, const struct load_options *options, int
 		if (part && part->damage && i + 1 < names.count)
 			notify_warn(options->notifier, "%s is incomplete (%s)", path, part->damage);
 		if (part && part->events.count) {
+			load_doubt_authors(options, part);
 			merger_add(merger, part);
 			merged++;
 		}

@@ -75,10 +75,10 @@ static void add_recording(struct merger *merger, struct part *part)
 			 next = part->profile->recording;
 	if (!merger->started) {
 		*sum = next;
-		uint32_t *const strings[] = {
-			&sum->capture, &sum->command,	     &sum->hostname,
-			&sum->writer,  &sum->kernel_release, &sum->cpu_model
-		};
+		uint32_t *const strings[] = { &sum->capture,	    &sum->command,
+					      &sum->hostname,	    &sum->writer,
+					      &sum->kernel_release, &sum->cpu_model,
+					      &sum->public_command };
 		for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
 			RENUMBER(part, strings, *strings[i]);
 		/* That the newest is still being written is no fault. */
@@ -196,6 +196,7 @@ static uint32_t add_thread(struct merger *merger, struct part *part, struct prof
 {
 	RENUMBER(part, strings, row.name);
 	RENUMBER(part, strings, row.command);
+	RENUMBER(part, strings, row.public_command);
 	RENUMBER(part, threads, row.process);
 	RENUMBER(part, threads, row.parent);
 	row.start_ns += part->start_ns;
@@ -211,8 +212,9 @@ static uint32_t add_thread(struct merger *merger, struct part *part, struct prof
 	if (found_again && !was_gone) {
 		known->row.name = row.name;
 		known->row.command = row.command;
+		known->row.public_command = row.public_command;
 		known->row.end_ns = row.end_ns;
-		known->row.flags |= row.flags & THREAD_EXITED;
+		known->row.flags |= row.flags & (THREAD_EXITED | THREAD_SET_TITLE);
 		profile_update_thread(part->writer, known->index, &known->row);
 	} else {
 		*known = (struct known_thread){ profile_add_thread(part->writer, &row), row };
@@ -233,6 +235,7 @@ static void add_threads(struct merger *merger, struct part *part)
 		RENUMBER(part, threads, rename.thread);
 		RENUMBER(part, strings, rename.name);
 		RENUMBER(part, strings, rename.command);
+		RENUMBER(part, strings, rename.public_command);
 		profile_add_rename(part->writer, &rename);
 	}
 	vector_for_each(each, &profile->intervals) {

@@ -4,6 +4,7 @@ sources += files(
   'profile.c',
   'samples.c',
   'schema.c',
+  'sharing.c',
   'table.c',
   'windows.c',
   'writer.c',

@@ -16,6 +16,7 @@
 #include "base/vocabulary.h"
 
 #define PROFILE_STRING_MAX 65535 /* bytes */
+#define THREAD_NAME_MAX 15 /* the bytes of a name that Linux keeps */
 
 enum recording_flag {
 	RECORDING_FINISHED = 1 << 0, /* the recorder ended it in good order */
@@ -33,6 +34,7 @@ struct recording {
 	uint32_t flags;
 	uint32_t capture; /* string: "bpf", "perf", "timer" or "perf.data" */
 	uint32_t command; /* string: what was recorded, quoted for a shell */
+	uint32_t public_command; /* string: the public name (sharing.h) of a command that we ran */
 	uint32_t hostname; /* string */
 	uint32_t kernel_release; /* string */
 	uint32_t cpu_model; /* string */
@@ -155,6 +157,8 @@ enum thread_flag {
 	THREAD_KERNEL = 1 << 2,
 	THREAD_IDLE = 1 << 3, /* a CPU's idle task */
 	THREAD_LAUNCHED = 1 << 4, /* the main thread of the command that was run */
+	THREAD_SET_TITLE =
+		1 << 5, /* not a main thread, yet it took its process's title as a name */
 };
 
 /* Over a whole recording, living or not. */
@@ -167,6 +171,7 @@ struct profile_thread {
 	uint32_t parent; /* the thread that created it */
 	uint32_t name; /* string: its latest */
 	uint32_t command; /* string: its process's latest command line, quoted for a shell */
+	uint32_t public_command; /* string: the public name of that command (sharing.h) */
 	uint32_t run; /* from 0 */
 	uint32_t flags;
 	uint64_t start_ns, end_ns;
@@ -178,6 +183,7 @@ struct profile_rename {
 	uint32_t thread;
 	uint32_t name; /* string */
 	uint32_t command; /* string */
+	uint32_t public_command; /* string */
 };
 
 /* How one thread spent a stretch of its life: counted, not sampled. */

@@ -7,6 +7,7 @@
 
 #include "profile/chunk.h"
 #include "profile/file.h"
+#include "profile/sharing.h"
 #include "profile/table.h"
 
 /* Real tables take some 10 to 30 times their stored size. A file that asks for more is a trap. */
@@ -294,5 +295,6 @@ void profile_destroy(struct profile *profile)
 	close(profile->file->fd);
 	free(profile->file);
 	free(profile->damage);
+	withheld_names_destroy(profile->withheld);
 	free(profile);
 }

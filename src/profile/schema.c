@@ -82,6 +82,7 @@ static const struct column threads[] = {
 	COLUMN(10, profile_thread, flags, PLAIN),
 	COLUMN(11, profile_thread, start_ns, DELTA),
 	COLUMN(12, profile_thread, end_ns, DELTA),
+	COLUMN(13, profile_thread, public_command, STRING),
 	{ 0 },
 };
 
@@ -90,6 +91,7 @@ static const struct column renames[] = {
 	COLUMN(2, profile_rename, thread, .refers = TABLE_THREADS, DELTA),
 	COLUMN(3, profile_rename, name, STRING),
 	COLUMN(4, profile_rename, command, STRING),
+	COLUMN(5, profile_rename, public_command, STRING),
 	{ 0 },
 };
 
@@ -154,6 +156,7 @@ static const struct column recording[] = {
 	COLUMN(17, recording, lost_records, PLAIN),
 	COLUMN(18, recording, recorder_cpu_ns, PLAIN),
 	COLUMN(19, recording, target_cost_ns, PLAIN),
+	COLUMN(20, recording, public_command, STRING),
 	{ 0 },
 };
 

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/intern.h"
 #include "base/thread.h"
+#include "base/trust.h"
 #include "profile/chunk.h"
 #include "profile/table.h"
 
@@ -123,6 +124,7 @@ static void *write_output(void *context)
 	}
 	if (!output->failure)
 		output->failure = fd_write_all(output->fd, chunks->items, chunks->count);
+	file_seal(output->fd);
 	return NULL;
 }
 

@@ -6,6 +6,7 @@
 #define RECORD_HOST_H
 
 #include "base/error.h"
+#include "base/text.h"
 #include "capture/raw.h"
 #include "profile/model.h"
 
@@ -45,6 +46,12 @@ struct host {
 	/* The ids by which a thread knows itself and its process. */
 	bool (*namespace_ids)(void *context, uint32_t pid, uint32_t tid, uint32_t *own_pid,
 			      uint32_t *own_tid);
+	/* The path that the process was started by, whatever its title. The caller frees it. */
+	char *(*program_path)(void *context, uint32_t pid);
+	/* Whether its command line now begins with this text. */
+	bool (*has_title)(void *context, uint32_t pid, const char *text);
+	/* Removes from the list all but the regular files, as the process would find them. */
+	void (*keep_files)(void *context, uint32_t pid, struct text_list *paths);
 	/* Corrects a guess, where it can. Without this callback no JIT file is read. */
 	void (*learn_origin)(void *context, uint32_t pid, struct process_origin *origin);
 	void *context;

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "capture/bpf/kernel_names.h"
 #include "capture/procfs.h"
+#include "record/live_command.h"
 #include "record/live_memory.h"
 #include "record/live_object.h"
 #include "symbol/kallsyms.h"
@@ -112,6 +113,9 @@ void live_host_init(struct host *host)
 		.touch_stack = touch_stack,
 		.classify_memory = classify_memory,
 		.namespace_ids = namespace_ids,
+		.program_path = live_program_path,
+		.has_title = live_has_title,
+		.keep_files = live_keep_files,
 		.learn_origin = learn_origin,
 		.context = live,
 	};

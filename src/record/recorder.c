@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "config.h"
 #include "record/ledger.h"
+#include "record/public_name.h"
 #include "record/rotation.h"
 #include "record/running.h"
 #include "record/switches.h"
@@ -245,18 +246,22 @@ static void handle_thread_event(struct recorder *recorder, struct thread *thread
 		break;
 	case RAW_MAP:
 		handle_map(recorder, thread->process, &event->map);
+		public_name_see_map(tasks, thread->process, &event->map);
 		break;
 	case RAW_NAME:
 		if (event->name.exec)
 			handle_exec(recorder, thread, time_ns);
+		public_name_see_name(tasks, thread, event->name.comm, event->name.exec);
 		thread_rename(tasks, thread, event->name.comm, time_ns);
 		break;
 	case RAW_EXISTING:
 		thread->row.flags |= event->existing.kernel_thread ? THREAD_KERNEL : 0;
+		public_name_see_existing(tasks, thread, event->existing.comm);
 		thread_rename(tasks, thread, event->existing.comm, time_ns);
 		begin_in_state(recorder, thread, event->existing.state, time_ns);
 		break;
 	case RAW_COMMAND:
+		public_name_see_command(tasks, thread->process, &event->command);
 		thread_set_command(tasks, thread, &event->command, time_ns);
 		break;
 	case RAW_EXIT:

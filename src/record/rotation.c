@@ -28,7 +28,8 @@ static void carry_recording(struct rotation *rotation)
 	*recording = *recorder->recording;
 	uint32_t *const strings[] = { &recording->capture,	  &recording->command,
 				      &recording->hostname,	  &recording->cpu_model,
-				      &recording->kernel_release, &recording->writer };
+				      &recording->kernel_release, &recording->writer,
+				      &recording->public_command };
 	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
 		profile_carry_string(rotation->to, rotation->from, strings[i]);
 	recording->flags &= ~(uint32_t)RECORDING_FINISHED;
@@ -74,6 +75,7 @@ static void carry_processes(struct rotation *rotation, const struct thread_list 
 			continue;
 		process->main_thread = 0;
 		profile_carry_string(rotation->to, rotation->from, &process->command);
+		profile_carry_string(rotation->to, rotation->from, &process->public_command);
 		forget_locks(rotation, &process->locks);
 		mark_mapped(&process->space);
 	}
@@ -92,6 +94,7 @@ static void carry_thread(struct rotation *rotation, struct thread *thread)
 	profile_carry_string(rotation->to, rotation->from, &thread->row.name);
 	profile_carry_string(rotation->to, rotation->from, &thread->region);
 	thread->row.command = thread->process->command;
+	thread->row.public_command = thread->process->public_command;
 	thread->row.flags |= THREAD_PREEXISTING;
 	thread->row.parent = 0;
 	thread->row.start_ns = thread->row.end_ns = 0;

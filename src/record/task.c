@@ -60,6 +60,7 @@ static struct process *process_for(struct tasks *tasks, uint32_t pid, const stru
 	process->pid = pid;
 	if (parent) {
 		process->command = parent->process->command;
+		process->public_command = parent->process->public_command;
 		space_copy(&process->space, &parent->process->space);
 	}
 	return process;
@@ -124,6 +125,7 @@ struct thread *tasks_add(struct tasks *tasks, uint32_t pid, uint32_t tid,
 		.parent = parent ? parent->index : 0,
 		.name = parent ? parent->row.name : 0,
 		.command = process->command,
+		.public_command = process->public_command,
 		.run = parent ? parent->row.run : tasks->run,
 		.flags = first_flags(tasks, tid, parent),
 		.start_ns = time_ns,
@@ -137,18 +139,21 @@ struct thread *tasks_add(struct tasks *tasks, uint32_t pid, uint32_t tid,
 
 	thread_enter(tasks, thread);
 	if (parent)
-		profile_add_rename(writer, &(struct profile_rename){ time_ns, thread->index,
-								     thread->row.name,
-								     thread->row.command });
+		profile_add_rename(writer,
+				   &(struct profile_rename){ time_ns, thread->index,
+							     thread->row.name, thread->row.command,
+							     thread->row.public_command });
 	*thread_map_insert(&tasks->threads, tid, NULL) = thread;
 	return thread;
 }
 
 void thread_store(struct tasks *tasks, struct thread *thread)
 {
-	if (!thread->row_changed && thread->row.command == thread->process->command)
+	if (!thread->row_changed && thread->row.command == thread->process->command &&
+	    thread->row.public_command == thread->process->public_command)
 		return;
 	thread->row.command = thread->process->command;
+	thread->row.public_command = thread->process->public_command;
 	thread->row_changed = false;
 	profile_update_thread(tasks->options->writer, thread->index, &thread->row);
 }
@@ -166,7 +171,8 @@ static void note_rename(struct tasks *tasks, struct thread *thread, uint64_t tim
 	thread->row_changed = true;
 	profile_add_rename(tasks->options->writer,
 			   &(struct profile_rename){ time_ns, thread->index, thread->row.name,
-						     thread->process->command });
+						     thread->process->command,
+						     thread->process->public_command });
 }
 
 void thread_rename(struct tasks *tasks, struct thread *thread, const char *name, uint64_t time_ns)

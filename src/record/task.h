@@ -15,7 +15,7 @@ struct process {
 	uint32_t pid;
 	uint32_t namespace_pid;
 	uint32_t main_thread; /* its index in the profile */
-	uint32_t command; /* string */
+	uint32_t command, public_command; /* strings */
 	uint32_t thread_count;
 	struct space space;
 	struct process_jit jit;

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "event/machine.h"
+#include "profile/sharing.h"
 #include "record/live.h"
 #include "record/recorder.h"
 #include "run/rerun.h"
@@ -113,6 +114,11 @@ struct error *recording_session_create(const struct recording_options *options, 
 	AUTO(mem_free) char *subject = recording_subject(options);
 	profile_writer_recording(session->writer)->command =
 		profile_intern_string(session->writer, subject);
+	AUTO(mem_free) char *public_name = capture_watches_others(&options->capture) ?
+						   NULL :
+						   public_name_of_command(options->command);
+	profile_writer_recording(session->writer)->public_command =
+		profile_intern_string(session->writer, public_name);
 	live_describe_machine(session->writer, clock_now_ns());
 	session->recorder = recorder_create(&(struct recorder_options){
 		.source = capture_source(session->capture),

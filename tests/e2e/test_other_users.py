@@ -93,6 +93,36 @@ class Sources(RootCase):
         give_away(self.dir / "hotwait.data")
         self.assert_shown(False, "-f")
 
+    def test_a_copy_is_not_believed(self):
+        self.record("./tree", "60")
+        self.record("-o", "overwritten", "true")
+        give_away(shutil.copy(self.dir / "hotwait.data", self.dir / "strangers"))
+        for words in (["cp", "strangers", "copy"], ["cp", "strangers", "overwritten"],
+                      ["cp", "--preserve=timestamps", "hotwait.data", "twin"],
+                      [support.hotwait_path(), "import", "-f", "strangers", "-o", "imported"]):
+            self.run_command(*words)
+            self.assert_shown(False, "-i", words[-1])
+            listing = self.hotwait("annotate", "hot60", "--json", "-i", words[-1]).stdout
+            self.assertNotIn(SOURCE_TEXT, listing)
+        self.assert_shown(True, "-i", "copy", "--source-dir", "sources")
+        (self.dir / "folder").mkdir()
+        shutil.copy(self.dir / "strangers", self.dir / "folder" / "part.data")
+        self.assert_shown(False, "-i", "folder")
+        (self.dir / "hotwait.data").rename(self.dir / "folder" / "part.data")
+        self.assert_shown(True, "-i", "folder")
+        self.hotwait("import", "folder", "-o", "joined")
+        self.assert_shown(True, "-i", "joined")
+
+    def test_perf_data_is_believed_only_of_a_binary_that_others_cannot_run(self):
+        support.require("perf", "unshare")
+        done = self.run_command("unshare", "-m", "perf", "record", "--no-bpf-event", "-N", "-e", "cpu-clock:u",
+                                "./tree", "60", status=None)
+        if done.returncode:
+            self.skipTest(f"perf cannot record here: {done.stderr}")
+        self.assert_shown(False)
+        self.tree.chmod(0o700)
+        self.assert_shown(True)
+
     def test_fifos_in_the_place_of_sources_binaries_and_debug_files(self):
         self.run_command("objcopy", "--only-keep-debug", "tree", "tree.debug")
         self.run_command("objcopy", "-g", "--add-gnu-debuglink=tree.debug", "tree")

@@ -67,8 +67,8 @@ void comparison_draw(FILE *stream, const struct comparison *comparison)
 						   { 0 } };
 	const struct run_costs *costs = &comparison->costs;
 	AUTO(mem_free) struct totals_of_run *totals = sum_totals(costs);
-	AUTO(mem_free) char *title = string_format("%s → %s", comparison->titles[SIDE_OLD],
-						   comparison->titles[SIDE_NEW]);
+	AUTO(mem_free) char *title = string_format("%s → %s", comparison->graph_titles[SIDE_OLD],
+						   comparison->graph_titles[SIDE_NEW]);
 	struct flame_graph graph = {
 		.title = title,
 		.subtitle =

@@ -1,5 +1,7 @@
 #include "output/export/export.h"
 
+#include "profile/sharing.h"
+
 const struct export_format export_formats[] = {
 	{ "folded", ".folded", false, folded_write },
 	{ "svg", ".svg", false, svg_write },
@@ -11,6 +13,14 @@ const struct export_format export_formats[] = {
 	{ "gmon", "gmon.out", true, gmon_write },
 	{ 0 },
 };
+
+struct error *export_write(export_writer *write, struct profile *profile, const struct query *query,
+			   const struct export_options *options, FILE *stream)
+{
+	if (!options->with_arguments)
+		profile_withhold_arguments(profile);
+	return write(query, options, stream);
+}
 
 void export_tree_init(struct calltree *tree, const struct query *query, bool by_comm)
 {
@@ -40,6 +50,13 @@ const char *export_title(const struct profile *profile)
 	if (recording->command)
 		return profile_string(profile, recording->command);
 	return recording->flags & RECORDING_SYSTEM_WIDE ? "the whole system" : "a recording";
+}
+
+const char *export_process_name(const struct profile *profile, uint32_t thread)
+{
+	const struct profile_thread *process =
+		&profile->threads.items[profile->threads.items[thread].process ?: thread];
+	return profile_string(profile, process->command ?: process->name);
 }
 
 json_t *export_json_name(const char *name)

@@ -13,9 +13,11 @@
 struct export_options {
 	bool weigh_samples; /* weights are counts of samples, whatever the query's unit */
 	bool no_source; /* the page quotes no source files */
+	bool with_arguments; /* whole command lines and process titles, for export_write() */
 	const struct notifier *notifier; /* or NULL */
 };
 
+/* Reach these through export_write(). */
 typedef struct error *export_writer(const struct query *query, const struct export_options *options,
 				    FILE *stream);
 
@@ -37,6 +39,13 @@ struct export_format {
 
 /* Ends with a zeroed one. */
 extern const struct export_format export_formats[];
+
+/*
+ * The way to every format, so that none has to know what may be shared. Unless the options say
+ * otherwise, `profile` loses its arguments for good (profile/sharing.h). The query is one of it.
+ */
+struct error *export_write(export_writer *write, struct profile *profile, const struct query *query,
+			   const struct export_options *options, FILE *stream);
 
 static inline uint64_t export_weight(const struct export_options *options, struct cost cost)
 {
@@ -71,6 +80,9 @@ const char *export_measure(const struct query *query, const struct export_option
 struct time_range export_span(const struct query *query);
 /* The recorded command, or else what stands in for it. */
 const char *export_title(const struct profile *profile);
+
+/* The command of a thread's process, or else that process's name. */
+const char *export_process_name(const struct profile *profile, uint32_t thread);
 
 /* Other tools print names as they are, so none may hold a control character. */
 json_t *export_json_name(const char *name);

@@ -209,7 +209,7 @@ static json_t *describe_thread(const struct profile *profile, uint32_t index)
 		thread->process ? &profile->threads.items[thread->process] : thread;
 	json_t *out = json_object();
 	json_put(out, "name", export_json_name(profile_string(profile, thread->name)));
-	json_put(out, "processName", export_json_name(profile_string(profile, process->name)));
+	json_put(out, "processName", export_json_name(export_process_name(profile, index)));
 	json_put(out, "processType", json_text("default"));
 	json_put(out, "isMainThread", json_boolean(thread == process));
 	json_put(out, "pid", json_sprintf("%" PRIu32, thread->pid));

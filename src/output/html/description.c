@@ -160,6 +160,8 @@ static json_t *describe_threads(const struct describer *describer)
 		const struct profile_thread *thread = &describer->profile->threads.items[*index];
 		json_t *out = json_push(threads, json_object());
 		json_put(out, "name", json_string_id(describer->profile, thread->name));
+		json_put(out, "command",
+			 export_json_name(export_process_name(describer->profile, *index)));
 		json_put(out, "tid", json_count(thread->tid));
 		json_put(out, "startNs", json_count(thread->start_ns));
 	}

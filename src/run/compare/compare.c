@@ -8,8 +8,12 @@ struct error *compare_run(const struct compare_options *options, struct comparis
 	AUTO(turns_deinit) struct turns turns = { 0 };
 	TRY(turns_init(&turns, options));
 	out->paired = true;
-	for (unsigned int side = 0; side < SIDE_COUNT; side++)
-		out->titles[side] = string_copy(options->commands[side]);
+	for (unsigned int side = 0; side < SIDE_COUNT; side++) {
+		const char *line = options->commands[side];
+		out->titles[side] = string_copy(line);
+		out->graph_titles[side] =
+			options->with_arguments ? string_copy(line) : public_name_of_line(line);
+	}
 
 	uint64_t start_ns = clock_now_ns();
 	uint64_t duration_ns = options->duration_ns ?: DEFAULT_DURATION_NS;

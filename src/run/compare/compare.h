@@ -17,6 +17,7 @@ struct compare_options {
 	struct text_list events; /* to count, each as given to -e */
 	const char *measure; /* the id of the one that gives the verdict; NULL for wall time */
 	bool no_functions;
+	bool with_arguments; /* the graph's titles are the whole lines */
 	bool any_status; /* go on although the two exit differently */
 	bool must_succeed; /* without `any_status`, the same failure of both is an error too */
 	struct capture_options capture; /* its notifier serves throughout */

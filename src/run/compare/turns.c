@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "profile/sharing.h"
 
 #define DEFAULT_PRECISION_PERCENT 1.0
 /* A large change needs no more than its first digit. */
@@ -15,6 +16,15 @@ static bool needs_shell(const char *line)
 	size_t start = strspn(line, " \t");
 	return strpbrk(line, "|&;<>()$`\\\"'*?[]{}#~!\n") ||
 	       memchr(line + start, '=', strcspn(line + start, " \t"));
+}
+
+char *public_name_of_line(const char *line)
+{
+	AUTO(text_list_deinit) struct text_list words = { 0 };
+	text_list_split(&words, line, " \t");
+	vector_push(&words, NULL);
+	return needs_shell(words.items[0]) ? string_copy("sh") :
+					     public_name_of_command(words.items);
 }
 
 /* Where either needs a shell both get one, so that its start-up is no part of the difference. */

@@ -22,6 +22,9 @@ struct error *turns_init(struct turns *turns, const struct compare_options *opti
 /* Also accepts a zeroed one. */
 void turns_deinit(struct turns *turns);
 
+/* The public name (profile/sharing.h) of a line for the shell. The caller frees it. */
+char *public_name_of_line(const char *line);
+
 /* The side that makes this run, counting from 0. Call it once for each run, in order. */
 enum side turns_side(struct turns *turns, size_t run);
 /* Takes note of how a run ended, and returns whether it counts. If not, the turns have ended. */

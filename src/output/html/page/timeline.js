@@ -89,9 +89,9 @@ function drawAxis({ startNs, sliceNs, sliceCount }) {
 }
 
 function threadButton(store, thread) {
-  const { name, tid } = store.profile.threads[thread];
+  const { name, command, tid } = store.profile.threads[thread];
   const onclick = () => store.set({ thread: store.state.thread === thread ? null : thread });
-  return el("button", { onclick }, nameOf(name), el("span.muted", `${tid}`));
+  return el("button", { onclick, title: command }, nameOf(name), el("span.muted", `${tid}`));
 }
 
 export function mountTimeline(store) {
