@@ -79,6 +79,23 @@ class Evidence:
             self._stacks[key] = ClaimedStack(self.truth, key)
         return self._stacks[key]
 
+    def most_ns(self, span: Span, activity: str | None) -> int:
+        """How much of a span can be shown as this activity."""
+        if activity == RUNNING:
+            return span.running.high
+        if activity is None:
+            return span.wall_ns
+        if activity == RUNNABLE:
+            own, other = span.runnable, span.blocked
+        elif activity in DECLINED_REASONS:
+            own, other = span.blocked, span.runnable
+        elif activity in span.reasons:
+            own, other = span.reasons[activity], span.runnable
+        else:
+            return 0
+        # Only bpf sees where in a wait the wake-up came.
+        return own.high + (0 if self.sampling.has_exact_waits else other.high)
+
     def less_declined(self, allowed: Range, spans: Iterable[Span], state: str) -> Range:
         """An amount may fall short by what hotwait declined to place in the same threads."""
         threads = {span.thread for span in spans}

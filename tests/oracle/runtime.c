@@ -176,7 +176,7 @@ void oracle_exec(int image)
 	char image_text[16], life_text[16];
 	snprintf(image_text, sizeof(image_text), "%d", image);
 	snprintf(life_text, sizeof(life_text), "%u", own_life);
-	execl("./again", "again", image_text, life_text, NULL);
+	execl("./program", "program", image_text, life_text, NULL);
 	oracle_fail("exec");
 }
 

@@ -18,8 +18,9 @@ def lock_contention(evidence: Evidence, score: Score, text: str) -> str | None:
     if most < max(10 * MS, truth.wall.low / 10):
         return f"locks were waited for {in_ms(most)} at most"
     waiting, *holding = re.split(r" while | held by ", text, maxsplit=1)
-    if not (kind := next((kind for kind in LOCK_KINDS if f" {kind}" in waiting), None)):
+    if not (named := re.search(rf"\b({'|'.join(LOCK_KINDS)})\b", waiting)):
         return "it names no kind of lock"
+    kind = named[1]
     waits = [span for span in spans_named(evidence, waiting) if kind in span.reasons]
     if not waits:
         return f"nobody waited for such a {kind}"

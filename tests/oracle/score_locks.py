@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from .evidence import Evidence, can_be
 from .holds import Debt, lock_of, owed
-from .outputs import DECLINED_REASONS, LOCK_KINDS, RUNNABLE, RUNNING, Json
+from .outputs import DECLINED_REASONS, LOCK_KINDS, Json
 from .plan import Resource
 from .ranges import Range, in_ms
 from .sampling import random_error
@@ -41,7 +42,8 @@ def allowed_debt(evidence: Evidence, debts: Sequence[Debt], unknown_ns: int,
         error += random_error(sampling.period_ns * waiters, 0)
     if is_sampled:
         holders = list({debt.holder for debt in debts})
-        error += waiters * max(sampling.running_error(holders, time.high),
+        running_ns = sum(span.running.high for span in holders)
+        error += waiters * max(sampling.running_error(holders, running_ns),
                                sampling.waiting_error(holders, time.high))
     return evidence.less_declined(time.widened(error + unknown_ns, error), waits, "blocked")
 
@@ -103,8 +105,9 @@ def score_holder_stacks(evidence: Evidence, score: Score, lock: Json, debts: lis
         elif not any(can_be(debt.holder, activity) for debt in own):
             score.wrong("holder", claim, "the holder did not do that there")
         else:
-            if activity not in (RUNNING, RUNNABLE, None, *DECLINED_REASONS):
-                own = [debt for debt in own if activity in debt.holder.reasons]
+            own = [replace(debt, ns=Range(0, min(debt.ns.high,
+                                                 evidence.most_ns(debt.holder, activity))))
+                   for debt in own]
             most = allowed_debt(evidence, own, 0, True).high
             score.judge("holder", claim, outside(holder["wait_ns"], Range(0, most)))
 

@@ -2,9 +2,9 @@
 
 from .evidence import Evidence
 from .holds import lock_of
-from .outputs import DECLINED_REASONS, Json
+from .outputs import DECLINED_REASONS, RUNNABLE, RUNNING, Json
 from .plan import Op
-from .ranges import NOTHING, Range, in_ms, overlap
+from .ranges import Range, in_ms, overlap
 from .sampling import BPF_WAIT_UNIT_NS
 from .score_samples import describe
 from .timeline import Span, ThreadId
@@ -16,24 +16,13 @@ ENDED_WITHIN = ("mutex", "rwlock", "condition variable", "semaphore", "barrier",
                 "pipe", "socket", "poll", "child")
 
 
-def most_ns(evidence: Evidence, span: Span, step: Json) -> int:
-    """How much of the span can have been what the step says."""
-    if step["state"] == "running":
-        return span.running.high
-    blocked = span.blocked
-    if step["reason"] not in (None, *DECLINED_REASONS):
-        blocked = span.reasons.get(step["reason"], NOTHING)
-    if evidence.sampling.has_exact_waits:
-        return span.runnable.high if step["state"] == "runnable" else blocked.high
-    # The other methods estimate where in a wait the wake-up came.
-    return span.runnable.high + blocked.high if blocked.high or step["state"] == "runnable" else 0
-
-
 def state_objection(evidence: Evidence, step: Json, thread: ThreadId, time: Range) -> str | None:
     sampling = evidence.sampling
     around = time.widened(sampling.lag_ns, sampling.lag_ns)
     spans = evidence.truth.during(thread, around)
-    possible_ns = sum(min(overlap(span.time, around), most_ns(evidence, span, step))
+    activity = {"running": RUNNING, "runnable": RUNNABLE}.get(step["state"],
+                                                              step["reason"] or "unknown")
+    possible_ns = sum(min(overlap(span.time, around), evidence.most_ns(span, activity))
                       for span in spans)
     if step["duration_ns"] > possible_ns + BPF_WAIT_UNIT_NS + sampling.lag_ns:
         return f"that holds for {in_ms(possible_ns)} at most: {describe(spans)}"

@@ -65,6 +65,9 @@ def score_holders(evidence: Evidence, score: Score, claim: str, text: str,
 def score_blocked_row(evidence: Evidence, score: Score, time: Range, text: str) -> None:
     waiting, _, holders = text.partition("held by")
     spans = spans_named(evidence, waiting)
+    # A row that adds up several places names the largest, and says that there are more.
+    whole = spans_named(evidence, waiting.partition(" in ")[0])
+    least_share = 0.5 if "mostly" in waiting else 0 if "elsewhere" in waiting else 1
     reason = next((each for each in REASONS if text.lstrip("(").startswith(each)), None)
     if reason in DECLINED_REASONS:
         score.declined(KIND)
@@ -80,7 +83,10 @@ def score_blocked_row(evidence: Evidence, score: Score, time: Range, text: str) 
         return
     waits = [span for span in spans if reasons & span.reasons.keys()]
     # Rows can share a place, and small ones are left out. So only too much is wrong.
-    most = sum(evidence.sampling.blocked(each, waits, []).high for each in reasons)
+    here, most = (sum(evidence.sampling.blocked(each, some, []).high for each in reasons)
+                  for some in (waits, whole))
+    if least_share:
+        most = min(most, int(here / least_share))
     score.judge(KIND, f"{time} {text}", line_objection(evidence, waiting)
                 or (misses(time, Range(0, most)) if waits else "no thread waited for that there"))
     if holders and reason not in LOCK_KINDS:

@@ -32,9 +32,9 @@ def incidental_reasons(span: Span) -> tuple[str, ...]:
 
 
 class States:
-    def __init__(self, timeline: Timeline) -> None:
+    def __init__(self, timeline: Timeline, recorder_queued_ns: int) -> None:
         self.timeline = timeline
-        self.longest_queued_ns = max(span.queued_ns for span in timeline.spans)
+        self.held_up_ns = recorder_queued_ns + 2 * max(span.queued_ns for span in timeline.spans)
         self.wakers: dict[Resource, list[Span]] = defaultdict(list)
         self.stops: dict[int, list[tuple[Range, Range]]] = defaultdict(list)
         for spans in timeline.lives.values():
@@ -75,10 +75,10 @@ class States:
                    default=span.time.low) - span.time.low
 
     def _bound_open(self, span: Span) -> None:
-        """A join returns a little before its thread is gone, which may wait for a kernel lock."""
+        """A thread that ends by itself blocks only on locks, whose holders may lack a CPU."""
         alive_ns = span.wall_ns
-        if join := self.timeline.joins.get(span.life):
-            alive_ns = min(alive_ns, join.time.high - span.time.low + self.longest_queued_ns + MS)
+        if not span.step:
+            alive_ns = min(alive_ns, EXIT_CPU_NS + self.held_up_ns)
         span.running = Range(0, min(alive_ns, EXIT_CPU_NS))
         span.runnable = Range(0, span.wall_ns)
         span.blocked = Range(0, alive_ns)

@@ -60,12 +60,10 @@ def functions_of(stacks: frozenset[Stack]) -> frozenset[str]:
 @functools.lru_cache(maxsize=4096)
 def on_the_way(before: Stack, after: Stack) -> frozenset[Stack]:
     """The stacks that a thread passes through as it returns from one and calls into the other."""
-    common = 0
-    while common < min(len(before), len(after)) and before[common] == after[common]:
-        common += 1
-    # A loop can return from a function and call it again.
+    # A loop can return from a function and call it again, but never from the root.
+    least = 1 if before and before[:1] == after[:1] else 0
     return frozenset(stack[:depth] for stack in (before, after)
-                     for depth in range(min(common, 1), len(stack) + 1))
+                     for depth in range(least, len(stack) + 1))
 
 
 class Timeline:
@@ -82,7 +80,6 @@ class Timeline:
                       for life, each in marks.items()}
         steps = [span for spans in self.lives.values() for span in spans if span.step]
         self.births = {span.value: span for span in steps if span.op in (Op.SPAWN, Op.FORK)}
-        self.joins = {span.value: span for span in steps if span.op is Op.JOIN}
         self.pids = {life: each[0].pid for life, each in marks.items()}
         self._clearances = [(self.pids[span.value] if span.op is Op.REAP else span.thread[0],
                              span.time.high) for span in steps if span.op in (Op.REAP, Op.EXEC)]

@@ -49,7 +49,7 @@ class Toolchain:
                         "-o", str(output), str(source)], check=True)
 
     def build(self, text: str, folder: Path, cache: Path) -> None:
-        """Leaves `program` in the folder, and `again`, the copy that it execs."""
+        """Leaves `program` in the folder. The runtime is compiled once, into the cache."""
         runtime = cache / f"runtime-{self.compiler}-{self.libc}{self.frame_pointers}.o"
         if not runtime.exists():
             self.compile(HERE / "runtime.c", "-O2", folder / "runtime.o")
@@ -59,4 +59,3 @@ class Toolchain:
         subprocess.run([self.gcc, self.linking, "-pthread", "-o", "program", "program.o",
                         str(runtime)], cwd=folder, check=True)
         (folder / "program").chmod(0o755)
-        shutil.copy(folder / "program", folder / "again")

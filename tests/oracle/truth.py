@@ -18,7 +18,7 @@ class Truth:
         self.functions = timeline.functions
         self.resources = {resource.name: resource for resource in plan.resources}
         self.recorder_queued_ns = log.recorder_queued_ns
-        states = States(timeline)
+        states = States(timeline, log.recorder_queued_ns)
         self.threads: dict[ThreadId, list[Span]] = defaultdict(list)
         self.by_stack: dict[tuple[ThreadId, Stack], list[Span]] = defaultdict(list)
         for span in self.spans:
