@@ -74,17 +74,12 @@ static struct error *link_interim(struct draft *draft)
 	return NULL;
 }
 
-struct error *draft_publish(struct draft *draft, bool *kept)
+struct error *draft_publish(struct draft *draft, const char *old_path)
 {
 	if (!draft->interim_path)
 		TRY(link_interim(draft));
-	if (kept) {
-		AUTO(mem_free) char *old_path = string_format("%s.old", draft->path);
-		*kept = rename(draft->path, old_path) == 0;
-		if (!*kept && errno != ENOENT)
-			return error_from_errno(errno, "cannot keep %s as %s", draft->path,
-						old_path);
-	}
+	if (old_path && rename(draft->path, old_path) != 0 && errno != ENOENT)
+		return error_from_errno(errno, "cannot keep %s as %s", draft->path, old_path);
 	if (rename(draft->interim_path, draft->path) != 0)
 		return error_from_errno(errno, "cannot write %s", draft->path);
 	free(TAKE(draft->interim_path));

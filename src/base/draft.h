@@ -20,9 +20,9 @@ struct error *draft_init(struct draft *draft, const char *path);
 void draft_deinit(struct draft *draft);
 
 /*
- * Gives it its path; writing may go on. What was there is replaced; or, given `kept`, becomes
- * PATH.old, and `*kept` says whether there was anything.
+ * Gives it its path; writing may go on. What was there is replaced, or renamed to `old_path` if
+ * that is not NULL.
  */
-struct error *draft_publish(struct draft *draft, bool *kept);
+struct error *draft_publish(struct draft *draft, const char *old_path);
 
 #endif

@@ -17,6 +17,7 @@ base_sources += base_core_sources + files(
   'intern.c',
   'map.c',
   'mapping.c',
+  'name_claim.c',
   'notify.c',
   'statistics.c',
   'vocabulary.c',

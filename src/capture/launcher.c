@@ -49,11 +49,10 @@ static void stagger(uint64_t period_ns)
 	sched_setaffinity(0, sizeof(allowed), &allowed);
 }
 
+/* Our own descriptors are above the standard ones, which are never free. */
 static void redirect(int from, int to)
 {
-	if (from == to)
-		fcntl(to, F_SETFD, 0);
-	else if (from > 0)
+	if (from > 0)
 		dup2(from, to);
 }
 

@@ -3,6 +3,7 @@ sources += files(
   'cause.c',
   'launcher.c',
   'priority.c',
+  'process.c',
   'procfs.c',
   'sighting.c',
   'system_calls.c',

@@ -125,6 +125,10 @@ struct raw_command {
 	size_t size;
 };
 
+struct raw_exit {
+	bool lives_on; /* only the watch of it has ended */
+};
+
 struct raw_lost {
 	uint64_t samples, records;
 };
@@ -172,6 +176,7 @@ struct raw_event {
 		struct raw_name name;
 		struct raw_existing existing;
 		struct raw_command command;
+		struct raw_exit exit;
 		struct raw_lost lost;
 		struct raw_region region;
 		struct raw_note note;

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "capture/launcher.h"
+#include "capture/process.h"
 
 #define TERMINATE_GRACE_MS 2000
 #define EXIT_CHECK_NS NS_PER_MS
@@ -173,17 +174,20 @@ bool target_has_exited(const struct target *target)
 	return target->reaped || poll(&exit, 1, 0) > 0;
 }
 
-void target_signal(const struct target *target, int signal)
-{
-	if (!target->reaped)
-		kill(target->pid, signal);
-}
-
 void target_terminate(const struct target *target)
 {
-	target_signal(target, SIGTERM);
-	if (poll(&(struct pollfd){ target->exit_fd, POLLIN }, 1, TERMINATE_GRACE_MS) <= 0)
-		target_signal(target, SIGKILL);
+	if (target->reaped)
+		return;
+	AUTO(vector_deinit) struct descendants descendants = { 0 };
+	descendants_find(&descendants, target->pid);
+	kill(target->pid, SIGTERM);
+	if (process_is_stopped(target->pid))
+		kill(target->pid, SIGCONT);
+	if (poll(&(struct pollfd){ target->exit_fd, POLLIN }, 1, TERMINATE_GRACE_MS) <= 0) {
+		descendants_find(&descendants, target->pid);
+		kill(target->pid, SIGKILL);
+	}
+	descendants_terminate(&descendants, TERMINATE_GRACE_MS * NS_PER_MS);
 }
 
 static void subtract_time(struct timeval *time, const struct timeval *before)

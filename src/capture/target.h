@@ -85,8 +85,10 @@ uint64_t target_started_ns(const struct target *target);
 /* Readable from its exit on. Borrowed. It stays a zombie, and in /proc, until target_wait(). */
 int target_exit_fd(const struct target *target);
 bool target_has_exited(const struct target *target);
-void target_signal(const struct target *target, int signal);
-/* Asks it to end, and kills it if it has not after two seconds. */
+/*
+ * Asks it to end, and kills it if it has not after two seconds. Then the same for the descendants
+ * that it left behind, but for those that have a session of their own.
+ */
 void target_terminate(const struct target *target);
 
 /* Blocks until it has exited, and reaps it. */

@@ -1,5 +1,3 @@
-#include <sys/stat.h>
-
 #include "cli/output_file.h"
 #include "cli/source_options.h"
 #include "cli/terminal.h"
@@ -34,10 +32,8 @@ static struct error *run(void *context, char **operands, int *status)
 	TRY(reading_refuse_operands(operands));
 	if (!arguments->output)
 		return error_usage("name the archive with -o FILE, such as profile.tar.zst");
-	/* As private as the recording and the sources in it. */
-	umask(077);
 	AUTO(output_file_close) struct output_file output = { 0 };
-	TRY(output_file_open(&output, arguments->output));
+	TRY(output_file_open_archive(&output, arguments->output));
 	if (isatty(fileno(output.stream)))
 		return error_usage("an archive is binary, and this is a terminal");
 
@@ -45,6 +41,7 @@ static struct error *run(void *context, char **operands, int *status)
 	AUTO(reading_close) struct reading reading = { 0 };
 	TRY(reading_open_with_files(&arguments->reading, &reading, &files,
 				    &arguments->archive.search));
+	TRY(reading_protect(&reading, arguments->output));
 	arguments->archive.notifier = &terminal_notifier;
 	struct archive_contents contents;
 	TRY(archive_write(output.stream, reading.profile, &arguments->archive, &contents));

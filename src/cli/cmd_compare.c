@@ -3,6 +3,7 @@
 #include "cli/values.h"
 #include "cli/verdict.h"
 #include "run/compare/compare.h"
+#include "run/inputs.h"
 
 struct arguments {
 	struct compare_options compare;
@@ -30,11 +31,19 @@ static struct error *run(void *context, char **operands, int *status)
 	options->must_succeed = arguments->verdict.has_limit;
 	options->capture.notifier = &terminal_notifier;
 
+	for (unsigned int side = 0; side < SIDE_COUNT; side++) {
+		TRY(inputs_protect_from_line(operands[side], arguments->verdict.output));
+		TRY(inputs_protect_from_line(operands[side], arguments->verdict.svg));
+	}
 	AUTO(verdict_files_close) struct verdict_files files = { 0 };
 	TRY(verdict_files_open(&files, &arguments->verdict));
 	AUTO(comparison_deinit) struct comparison comparison = { 0 };
-	TRY(compare_run(options, &comparison));
-	return verdict_deliver(&comparison, &arguments->verdict, &files, status);
+	int signal = 0;
+	struct error *err =
+		compare_run(options, &comparison, &signal) ?:
+			verdict_deliver(&comparison, &arguments->verdict, &files, status);
+	*status = status_or_signal(*status, signal);
+	return err;
 }
 
 static void deinit(void *context)

@@ -27,6 +27,9 @@ static struct error *run(void *context, char **operands, int *status)
 	AUTO(reading_close) struct reading new = { 0 };
 	TRY(open_side(arguments->reading, paths[SIDE_OLD], &old));
 	TRY(open_side(arguments->reading, paths[SIDE_NEW], &new));
+	const char *output = arguments->verdict.output, *svg = arguments->verdict.svg;
+	TRY(reading_protect(&old, output) ?: reading_protect(&old, svg));
+	TRY(reading_protect(&new, output) ?: reading_protect(&new, svg));
 	AUTO(comparison_deinit) struct comparison comparison = {
 		.titles = { string_copy(old.path), string_copy(new.path) },
 		.graph_titles = { string_copy(old.path), string_copy(new.path) },

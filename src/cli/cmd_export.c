@@ -59,6 +59,7 @@ static struct error *export_run(void *data, char **operands, int *status)
 
 	AUTO(reading_close) struct reading reading = { 0 };
 	TRY(reading_open(&arguments->reading, &reading));
+	TRY(reading_protect(&reading, arguments->output));
 	TRY(export_write(format->write, reading.profile, reading.query, &arguments->options,
 			 output.stream));
 	return output_file_commit(&output);

@@ -1,5 +1,3 @@
-#include <sys/stat.h>
-
 #include "base/file.h"
 #include "base/text.h"
 #include "base/trust.h"
@@ -35,19 +33,17 @@ static struct error *import_run(void *data, char **operands, int *status)
 	TRY(refuse_operands(operands));
 	load->path = load->path ?: "perf.data";
 	load->notifier = &terminal_notifier;
-	const char *output = arguments->output ?: "hotwait.data";
-	struct stat from, to;
-	if (stat(load->path, &from) == 0 && stat(output, &to) == 0 && is_same_file(&from, &to))
-		return error_usage("%s is both the input and the output", output);
 
 	AUTO(destination_deinit) struct destination destination = { 0 };
-	TRY(destination_init(&destination, output));
+	struct inputs inputs = { .path = load->path };
+	TRY(inputs_protect(&inputs, arguments->output ?: DESTINATION_DEFAULT));
+	TRY(destination_init(&destination, arguments->output, &inputs, &terminal_notifier));
 	AUTO(fd_close) int fd = -1;
 	TRY(load_recording(load, &fd));
 	TRY(save(fd, &destination));
 	if (!arguments->quiet) {
 		fputs("Saved ", stderr);
-		text_print(stderr, output);
+		text_print(stderr, destination.path);
 		fprintf(stderr, " (%s).\n", format_size(lseek(fd, 0, SEEK_END)).text);
 	}
 	return NULL;

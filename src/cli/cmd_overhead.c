@@ -2,6 +2,7 @@
 #include "cli/record_options.h"
 #include "cli/values.h"
 #include "output/counts/overhead.h"
+#include "run/inputs.h"
 #include "run/overhead/exercise.h"
 
 struct arguments {
@@ -42,10 +43,13 @@ static struct error *run(void *context, char **operands, int *status)
 	TRY(interrupts_init(&interrupts));
 	overhead->recording.interrupts = &interrupts;
 	AUTO(output_file_close) struct output_file file = { 0 };
+	TRY(inputs_protect(&(struct inputs){ .command = operands }, arguments->output));
 	TRY(output_file_open(&file, arguments->output));
 
 	AUTO(overhead_result_deinit) struct overhead_result result = { 0 };
-	TRY(overhead_run(overhead, &result));
+	struct error *err = overhead_run(overhead, &result);
+	*status = status_or_signal(0, interrupts.signal);
+	TRY(err);
 	if (arguments->json) {
 		json_auto_t *document = overhead_json(&result);
 		TRY(json_print(file.stream, document));

@@ -38,11 +38,10 @@ static struct error *say_what_is_kept(struct error *err, const struct destinatio
 {
 	if (!destination->published || err->remedy)
 		return err;
-	if (!destination->kept_previous)
+	if (!destination->old_path)
 		return error_advise(err, "%s holds what came before that", destination->path);
-	return error_advise(err,
-			    "%s holds what came before that, and %s.old the previous recording",
-			    destination->path, destination->path);
+	return error_advise(err, "%s holds what came before that, and %s the previous recording",
+			    destination->path, destination->old_path);
 }
 
 /* `hotwait reprot` is taken for a program to record. */
@@ -70,7 +69,8 @@ static struct error *record(struct arguments *arguments, struct destination *des
 	struct error *err = recording_run(&recording, destination->fd, &result) ?:
 				    destination_complete(destination);
 	if (!result.cut_short)
-		*status = result.target.exit_status;
+		*status = status_or_signal(result.target.exit_status,
+					   result.target.signal ?: result.interrupt);
 	if (err && *status == TARGET_NOT_FOUND)
 		err = suggest_command(err, recording.command[0]);
 	else if (err && *status != TARGET_NOT_RUNNABLE)
@@ -91,8 +91,7 @@ static struct error *print_summary(const struct destination *destination)
 	AUTO(stream_close) FILE *stream = open_memstream(&text, &size);
 	struct text_style style = { terminal_has_colour(stderr), terminal_width(stderr) };
 	summary_print(stream ?: stderr, summary, destination->path, &style);
-	/* If nobody reads it, the program's exit status must still come through. */
-	signal(SIGPIPE, SIG_IGN);
+	/* SIGPIPE is still blocked: if nobody reads this, the program's status comes through. */
 	if (stream && fflush(stream) == 0)
 		fprintf(stderr, "\n%s", text);
 	return NULL;
@@ -102,11 +101,11 @@ static struct error *run(void *context, char **operands, int *status)
 {
 	struct arguments *arguments = context;
 	TRY(record_options_complete(&arguments->recording, operands));
-	const char *path = arguments->output ?: "hotwait.data";
-	TRY(destination_refuse_shared(path, "the program"));
+	TRY(destination_refuse_shared(arguments->output ?: DESTINATION_DEFAULT, "the program"));
 
 	AUTO(destination_deinit) struct destination destination = { 0 };
-	TRY(destination_init(&destination, path));
+	TRY(destination_init(&destination, arguments->output,
+			     &(struct inputs){ .command = operands }, &terminal_notifier));
 	TRY(record(arguments, &destination, status));
 	return arguments->quiet ? NULL : print_summary(&destination);
 }
@@ -122,8 +121,7 @@ const struct cli_command record_command = {
 	.summary = "Record a program, and say where its time went",
 	.description =
 		"The word record may be left out. The program's input, output and exit status "
-		"pass through; the summary goes to standard error. Ctrl-C goes to the program, "
-		"and a second one within two seconds ends the recording whatever it does.\n\n"
+		"pass through, and so do signals; the summary goes to standard error. The recording ends when the program does.\n\n"
 		"With -p, -t, -a, -C or -G, a program only says how long to record.",
 	.groups =
 		(const struct cli_group[]){

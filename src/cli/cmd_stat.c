@@ -5,6 +5,7 @@
 #include "cli/record_options.h"
 #include "cli/values.h"
 #include "output/counts/stat.h"
+#include "run/inputs.h"
 #include "run/stat/stat.h"
 
 #define INTERVAL_MAX_MS (UINT64_C(1) << 32)
@@ -113,6 +114,7 @@ static struct error *complete(struct arguments *arguments, char **operands)
 static struct error *open_output(struct arguments *arguments, struct output_file *file)
 {
 	const char *path = arguments->output;
+	TRY(inputs_protect(&(struct inputs){ .command = arguments->stat.watch.command }, path));
 	TRY(arguments->append ? output_file_append(file, path) : output_file_open(file, path));
 	if (arguments->interval_ms && !arguments->json)
 		TRY(output_file_publish(file));
@@ -137,9 +139,10 @@ static struct error *run(void *context, char **operands, int *status)
 		return err;
 	}
 	/* If nobody reads the counts, the program's exit status must still come through. */
-	signal(SIGPIPE, SIG_IGN);
 	err = report(arguments, &result) ?: output_file_commit(&file);
-	*status = !err || err->errnum == EPIPE ? result.exit_status : 0;
+	*status = !err || err->errnum == EPIPE ?
+			  status_or_signal(result.exit_status, result.signal) :
+			  0;
 	return err;
 }
 

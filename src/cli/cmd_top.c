@@ -80,29 +80,38 @@ static void held_output_deinit(struct held_output *held)
 
 /* The recording, and the file behind it: the user's, or one without a name. */
 struct watch {
+	struct interrupts interrupts;
 	struct destination destination;
 	int anonymous_fd;
 	struct live_recording *live;
 };
 
-static struct error *watch_start(struct watch *watch, const struct arguments *arguments,
+static struct error *watch_start(struct watch *watch, struct arguments *arguments,
 				 const int stdio[3])
 {
+	arguments->recording.interrupts = &watch->interrupts;
 	if (!arguments->output) {
 		TRY(file_create_spool(&watch->anonymous_fd));
 		return live_recording_start(&arguments->recording, watch->anonymous_fd, stdio,
 					    &watch->live);
 	}
-	TRY(destination_init(&watch->destination, arguments->output));
+	TRY(destination_init(&watch->destination, arguments->output,
+			     &(struct inputs){ .command = arguments->recording.command },
+			     &terminal_notifier));
 	TRY(live_recording_start(&arguments->recording, watch->destination.fd, stdio,
 				 &watch->live));
 	return destination_publish(&watch->destination);
 }
 
-static struct error *watch_finish(struct watch *watch)
+static struct error *watch_finish(struct watch *watch, int *status)
 {
 	TRY(live_recording_stop(watch->live));
-	return watch->anonymous_fd < 0 ? destination_complete(&watch->destination) : NULL;
+	if (watch->anonymous_fd < 0)
+		TRY(destination_complete(&watch->destination));
+	const struct run_result *result = live_recording_result(watch->live);
+	if (!*status && !result->cut_short)
+		*status = status_or_signal(result->target.exit_status, result->target.signal);
+	return NULL;
 }
 
 static void watch_deinit(struct watch *watch)
@@ -110,6 +119,7 @@ static void watch_deinit(struct watch *watch)
 	live_recording_destroy(watch->live);
 	destination_deinit(&watch->destination);
 	fd_close(&watch->anonymous_fd);
+	interrupts_deinit(&watch->interrupts);
 }
 
 static struct error *browse(struct arguments *arguments, int *status)
@@ -118,6 +128,7 @@ static struct error *browse(struct arguments *arguments, int *status)
 	TRY(held_output_init(&held));
 	arguments->recording.capture.notifier = &held.notifier;
 	AUTO(watch_deinit) struct watch watch = { .anonymous_fd = -1 };
+	TRY(interrupts_init_beside_screen(&watch.interrupts));
 	TRY(watch_start(&watch, arguments, held.stdio));
 	const struct live_recording *live = watch.live;
 
@@ -128,8 +139,8 @@ static struct error *browse(struct arguments *arguments, int *status)
 						   .refresh_ns = arguments->delay_ns,
 						   .ended_fd = live_recording_ended_fd(live) },
 			&signal));
-	*status = signal ? 128 + signal : 0;
-	return watch_finish(&watch);
+	*status = status_or_signal(0, signal);
+	return watch_finish(&watch, status);
 }
 
 /* Prints what was recorded since the last call. */
@@ -155,21 +166,18 @@ static struct error *print_update(struct profile *profile, struct query_filter *
 	return NULL;
 }
 
-static struct error *print_updates(struct arguments *arguments)
+static struct error *print_updates(struct arguments *arguments, int *status)
 {
 	AUTO(watch_deinit) struct watch watch = { .anonymous_fd = -1 };
+	TRY(interrupts_init(&watch.interrupts));
 	TRY(watch_start(&watch, arguments, NULL));
 	const struct live_recording *live = watch.live;
-	AUTO(interrupts_deinit) struct interrupts interrupts = { 0 };
-	TRY(interrupts_init(&interrupts));
 
-	struct pollfd watched[] = { { live_recording_ended_fd(live), POLLIN },
-				    { interrupts.fd, POLLIN } };
+	struct pollfd ended = { live_recording_ended_fd(live), POLLIN };
 	struct timespec delay = timespec_from_ns(arguments->delay_ns);
-	while (ppoll(watched, ARRAY_SIZE(watched), &delay, NULL) <= 0)
+	while (ppoll(&ended, 1, &delay, NULL) <= 0)
 		TRY(print_update(live_recording_profile(live), &arguments->filter));
-	interrupts_take(&interrupts, NULL);
-	TRY(watch_finish(&watch));
+	TRY(watch_finish(&watch, status));
 	return print_update(live_recording_profile(live), &arguments->filter);
 }
 
@@ -186,7 +194,7 @@ static struct error *run(void *context, char **operands, int *status)
 	arguments->recording.flush_interval_ns = MIN(arguments->delay_ns, NS_PER_S) / 2;
 	arguments->filter.no_idle = true;
 	if (arguments->stdio || !screen_is_possible())
-		return print_updates(arguments);
+		return print_updates(arguments, status);
 	return browse(arguments, status);
 }
 

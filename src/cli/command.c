@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/help.h"
+#include "cli/output_file.h"
 #include "cli/terminal.h"
 
 /* getopt_long() returns this plus the index of a long option's binding. */
@@ -124,6 +125,8 @@ static struct error *parse_and_run(const struct cli_command *command, void *argu
 	parser_init(&parser, command, arguments);
 	bool wants_help;
 	TRY(parser_run(&parser, argc, argv, &wants_help));
+	if (!command->runs_target)
+		TRY(output_file_check_stdout());
 	if (wants_help)
 		help_print_command(stdout, command);
 	else

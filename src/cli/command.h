@@ -9,6 +9,16 @@
 
 enum { EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_EXCEEDED = 3, EXIT_OURS = 125 };
 
+/*
+ * A status with which we die of `signal`, if there is one, once all is done. A shell tells that
+ * from an exit with 128 + `signal`: it leaves a loop, for one.
+ */
+#define EXIT_KILLED 0x180
+static inline int status_or_signal(int status, int signal)
+{
+	return signal ? EXIT_KILLED + signal : status;
+}
+
 /* Stores an option's value in `field`. `text` is NULL for a flag, else it lives as long as argv. */
 typedef struct error *option_parser(const char *text, void *field);
 

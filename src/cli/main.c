@@ -1,3 +1,7 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -50,7 +54,7 @@ static const struct cli_command help_command = { "help", "[COMMAND]",
 static const struct cli_command version_command = { "--version", "", "Print the version",
 						    .run = run_version };
 
-int main(int argc, char **argv)
+static int dispatch(int argc, char **argv)
 {
 	const struct oprofile_command *alias = argc ? oprofile_find(path_base_name(argv[0])) : NULL;
 	if (alias)
@@ -68,4 +72,39 @@ int main(int argc, char **argv)
 	if (command)
 		return command_main(command, argc - 1, argv + 1);
 	return command_main(&record_command, argc, argv);
+}
+
+/*
+ * Keeps our files off the numbers of closed standard descriptors. What stands in can be neither
+ * read nor written, and is closed again in any program that we start.
+ */
+static void reserve_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/", O_PATH | O_CLOEXEC);
+}
+
+/* A core of ours would be of no use, and might replace the target's. */
+static void die_of(int number)
+{
+	fflush(NULL);
+	prctl(PR_SET_DUMPABLE, 0);
+	signal(number, SIG_DFL);
+	sigset_t only;
+	sigemptyset(&only);
+	sigaddset(&only, number);
+	pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+	raise(number);
+}
+
+int main(int argc, char **argv)
+{
+	reserve_standard_descriptors();
+	int status = dispatch(argc, argv);
+	if (status < EXIT_KILLED)
+		return status;
+	/* The first process of a pid namespace survives that. */
+	die_of(status - EXIT_KILLED);
+	return 128 + status - EXIT_KILLED;
 }

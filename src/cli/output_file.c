@@ -7,15 +7,31 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/trust.h"
-#include "profile/profile.h"
 #include "run/destination.h"
 
-static bool is_recording(const struct write_target *target)
+enum purpose { FOR_REPLACING, FOR_APPENDING, FOR_ARCHIVE };
+
+/* `fd` is what is at `path` now. Nothing that we write is meant to take the place of these. */
+static struct error *refuse_precious(int fd, const char *path, enum purpose purpose)
 {
-	char start[PROFILE_MAGIC_SIZE];
-	AUTO(fd_close) int fd = fd_reopen(target->fd, target->path, O_RDONLY | O_NONBLOCK);
-	return fd >= 0 && !error_discard(fd_read_at(fd, 0, sizeof(start), start)) &&
-	       (profile_has_magic(start) || memcmp(start, "PERFILE2", sizeof(start)) == 0);
+	static const char *const kinds[CONTENT_UNREADABLE + 1] = {
+		[CONTENT_RECORDING] = "a recording",
+		[CONTENT_ARCHIVE] = "an archive",
+		[CONTENT_BINARY] = "a binary",
+	};
+	struct stat status;
+	if (fstat(fd, &status) || !S_ISREG(status.st_mode))
+		return NULL;
+	enum content content = content_of(fd, path);
+	if (!kinds[content] || (content == CONTENT_ARCHIVE && purpose == FOR_ARCHIVE))
+		return NULL;
+	return error_advise(error_create("%s is %s, and would be lost", path, kinds[content]),
+			    "give the output another name; -i names the recording to read");
+}
+
+struct error *output_file_check_stdout(void)
+{
+	return refuse_precious(STDOUT_FILENO, "standard output", FOR_APPENDING);
 }
 
 /* Takes `fd`, which may be -1 with errno set. */
@@ -44,28 +60,27 @@ static struct error *open_draft(struct output_file *file, mode_t mode)
 
 /* A regular file that is there, or none. */
 static struct error *open_regular(struct output_file *file, const struct write_target *target,
-				  bool appending)
+				  enum purpose purpose)
 {
+	bool appending = purpose == FOR_APPENDING;
+	mode_t mode = purpose == FOR_ARCHIVE ? 0600 : new_file_mode();
 	int flags = O_WRONLY | O_APPEND;
 	if (target->fd < 0 && appending)
 		return open_stream(file,
 				   open(target->path, flags | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
 	if (target->fd < 0)
-		return open_draft(file, new_file_mode());
-	if (is_recording(target))
-		return error_advise(
-			error_create("%s is a recording, and would be lost", file->path),
-			"give -o another name; -i names the recording to read");
+		return open_draft(file, mode);
+	TRY(refuse_precious(target->fd, target->path, purpose));
 	if (appending)
 		return open_stream(file, fd_reopen(target->fd, target->path, flags));
 	if (access(target->path, W_OK))
 		return destination_error(errno, file->path);
 	/* Another user does not get to choose who may read what we write. */
-	bool keeps_mode = user_is_trusted(target->status.st_uid);
-	return open_draft(file, keeps_mode ? target->status.st_mode & 0777 : new_file_mode());
+	bool keeps_mode = purpose != FOR_ARCHIVE && user_is_trusted(target->status.st_uid);
+	return open_draft(file, keeps_mode ? target->status.st_mode & 0777 : mode);
 }
 
-static struct error *open_path(struct output_file *file, const char *path, bool appending)
+static struct error *open_path(struct output_file *file, const char *path, enum purpose purpose)
 {
 	*file = (struct output_file){ 0 };
 	if (!path || text_equal(path, "-")) {
@@ -76,6 +91,7 @@ static struct error *open_path(struct output_file *file, const char *path, bool 
 		return error_usage("-o needs the name of a file");
 	int held_fd = path_held_fd(path);
 	if (held_fd >= 0) {
+		TRY(refuse_precious(held_fd, path, FOR_APPENDING));
 		file->path = string_copy(path);
 		return open_stream(file, fcntl(held_fd, F_DUPFD_CLOEXEC, 0));
 	}
@@ -86,23 +102,34 @@ static struct error *open_path(struct output_file *file, const char *path, bool 
 	file->path = string_copy(target.fd < 0 ? path : target.path);
 	if (target.fd >= 0 && !S_ISREG(target.status.st_mode))
 		return open_stream(file, fd_reopen(target.fd, target.path, O_WRONLY));
-	return open_regular(file, &target, appending);
+	return open_regular(file, &target, purpose);
 }
 
 struct error *output_file_open(struct output_file *file, const char *path)
 {
-	return open_path(file, path, false);
+	return open_path(file, path, FOR_REPLACING);
+}
+
+struct error *output_file_open_archive(struct output_file *file, const char *path)
+{
+	TRY(open_path(file, path, FOR_ARCHIVE));
+	destination_make_private(fileno(file->stream));
+	return NULL;
 }
 
 struct error *output_file_append(struct output_file *file, const char *path)
 {
-	return open_path(file, path, true);
+	return open_path(file, path, FOR_APPENDING);
 }
 
 struct error *output_file_publish(struct output_file *file)
 {
-	if (file->draft.path)
-		TRY(draft_publish(&file->draft, NULL));
+	if (!file->draft.path)
+		return NULL;
+	/* A recording may have taken the name meanwhile. */
+	AUTO(fd_close) int fd = open(file->path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	TRY(refuse_precious(fd, file->path, FOR_ARCHIVE));
+	TRY(draft_publish(&file->draft, NULL));
 	draft_deinit(&file->draft);
 	return NULL;
 }

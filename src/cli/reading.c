@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
+#include "run/inputs.h"
 
 struct error *parse_view(const char *text, void *field)
 {
@@ -170,6 +171,12 @@ struct error *reading_open(const struct reading_options *options, struct reading
 	reading->path = load_path(&load);
 	reading->profile = TAKE(profile);
 	return NULL;
+}
+
+struct error *reading_protect(const struct reading *reading, const char *output)
+{
+	return inputs_protect(
+		&(struct inputs){ .path = reading->path, .profile = reading->profile }, output);
 }
 
 void reading_close(struct reading *reading)

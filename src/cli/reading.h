@@ -37,6 +37,8 @@ struct reading {
 
 /* Warnings go to the terminal. Borrows the lists in `options`, of which it may be a copy. */
 struct error *reading_open(const struct reading_options *options, struct reading *reading);
+/* Fails if `output`, as -o names it, is the recording or one of its binaries or sources. */
+struct error *reading_protect(const struct reading *reading, const char *output);
 void reading_close(struct reading *reading);
 
 #endif

@@ -109,6 +109,8 @@ static void retire(struct recorder *recorder, struct thread *thread)
 		ledger_end(recorder, thread);
 	if (thread->process->thread_count == 1)
 		jits_end_process(&recorder->stacks.jits, thread->process);
+	if (thread->lives_on)
+		thread->row.flags &= ~(uint32_t)THREAD_EXITED;
 	tasks_remove(&recorder->tasks, thread);
 }
 
@@ -265,6 +267,7 @@ static void handle_thread_event(struct recorder *recorder, struct thread *thread
 		thread_set_command(tasks, thread, &event->command, time_ns);
 		break;
 	case RAW_EXIT:
+		thread->lives_on = event->exit.lives_on;
 		if (!thread_has_exited(thread))
 			mark_exited(thread, time_ns);
 		break;

@@ -49,6 +49,7 @@ struct thread {
 	bool row_changed;
 	struct process *process;
 	uint32_t region; /* string */
+	bool lives_on; /* it counts as exited only until it is retired */
 	bool in_exec; /* its registers are still those of the program before */
 
 	/* For stack.c. */

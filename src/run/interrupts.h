@@ -1,6 +1,6 @@
 /*
- * Ctrl-C and its kin, while something is being measured. The target decides what a signal means
- * to it, and we go on until it ends. A second signal soon after the first stops us regardless.
+ * Signals, while something is being measured. None of them ends us: a thread passes them on, the
+ * target decides what they mean, and we go on until it has ended.
  */
 #ifndef RUN_INTERRUPTS_H
 #define RUN_INTERRUPTS_H
@@ -10,18 +10,24 @@
 struct interrupts {
 	int fd; /* readable when a signal is waiting for interrupts_take() */
 	struct target_origin origin; /* as things were before */
-	int signal; /* the last one taken, or 0: once set, start no further run */
-	uint64_t signal_ns;
+	int signal; /* SIGINT or one of its kin, once it has been taken: start no further run */
+	struct relay_thread *thread;
 };
 
 /* Call it before any thread is started. */
 struct error *interrupts_init(struct interrupts *interrupts);
-/* Also accepts a zeroed one. */
+/* The same for a caller that has the screen, and so handles what the terminal sends itself. */
+struct error *interrupts_init_beside_screen(struct interrupts *interrupts);
+/* Also accepts a zeroed one. Signals but SIGINT, its kin and the stops stay blocked. */
 void interrupts_deinit(struct interrupts *interrupts);
 
+/* target_create(), for a target that gets our signals from now on. */
+struct error *interrupts_create_target(struct interrupts *interrupts,
+				       const struct target_options *options, struct target **out);
+
 /*
- * Takes the waiting signals, if any, and passes those on that `target` has not had itself. Returns
- * whether to stop at once, as it always does for a signal when `target` is NULL.
+ * Brings `signal` up to date; call it after each run too. Returns whether to stop at once, which
+ * is so only where `target` is NULL, for any signal that would have killed us.
  */
 bool interrupts_take(struct interrupts *interrupts, const struct target *target);
 

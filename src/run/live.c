@@ -8,12 +8,12 @@
 
 struct live_recording {
 	struct recording_options options;
-	struct interrupts no_interrupts; /* only its origin is of use */
 	const int *stdio;
 	int file_fd, started_fd, ended_fd, stop_fd;
 	pthread_t thread;
 	bool running;
 	struct error *failure; /* the thread's, until it has been joined */
+	struct run_result result; /* likewise */
 	struct profile *profile;
 };
 
@@ -27,8 +27,7 @@ static struct error *record(struct live_recording *live)
 {
 	AUTO(recording_session_release) struct recording_session *session = NULL;
 	TRY(recording_session_create(&live->options, live->file_fd, &session));
-	struct run_result result;
-	TRY(recording_session_run(session, live->stdio, &result));
+	TRY(recording_session_run(session, live->stdio, &live->result));
 	return recording_session_finish(session);
 }
 
@@ -48,9 +47,6 @@ static struct error *start_thread(struct live_recording *live)
 	live->stop_fd = eventfd(0, EFD_CLOEXEC);
 	if (live->started_fd < 0 || live->ended_fd < 0 || live->stop_fd < 0)
 		return error_from_errno(errno, "creating an eventfd");
-	live->no_interrupts.fd = -1;
-	target_origin_save(&live->no_interrupts.origin);
-	live->options.interrupts = &live->no_interrupts;
 	live->options.stop_fd = live->stop_fd;
 	live->options.started = say_started;
 	live->options.context = live;
@@ -106,6 +102,11 @@ struct profile *live_recording_profile(const struct live_recording *live)
 int live_recording_ended_fd(const struct live_recording *live)
 {
 	return live->ended_fd;
+}
+
+const struct run_result *live_recording_result(const struct live_recording *live)
+{
+	return &live->result;
 }
 
 struct error *live_recording_stop(struct live_recording *live)

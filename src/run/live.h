@@ -10,8 +10,8 @@ struct live_recording;
 /*
  * Returns once the recording is under way. `fd` is a seekable and readable file, which stays the
  * caller's and must outlive it. The command gets `stdio` as from rerun_begin(), or ours if that is
- * NULL. The options' `interrupts`, `stop_fd` and `started` are not used: signals stay with the
- * calling thread.
+ * NULL. The options' `stop_fd` and `started` are not used, and `interrupts` is the other thread's
+ * until the recording has been stopped.
  */
 struct error *live_recording_start(const struct recording_options *options, int fd,
 				   const int stdio[3], struct live_recording **out);
@@ -27,5 +27,7 @@ int live_recording_ended_fd(const struct live_recording *live);
 /* Ends the recording, and a command that it started. Returns the error that cut it short, if any.
  */
 struct error *live_recording_stop(struct live_recording *live);
+/* Valid after that. */
+const struct run_result *live_recording_result(const struct live_recording *live);
 
 #endif

@@ -9,12 +9,17 @@ sources += files(
   'destination.c',
   'doctor.c',
   'event_search.c',
+  'inputs.c',
   'interrupts.c',
   'live.c',
   'plain_run.c',
   'recording.c',
   'rerun.c',
+  'signals/job_control.c',
+  'signals/relay.c',
+  'signals/witness.c',
   'trial.c',
+  'unwatched.c',
 )
 
 subdir('overhead')

@@ -5,7 +5,7 @@
 #include "run/recording.h"
 
 /*
- * Releases the target, and waits until it has exited or the user insists. Where it could not be
+ * Releases the target, and waits until it has exited. Where it could not be
  * started, `result` has the exit status for that.
  */
 struct error *plain_run(struct target *target, struct interrupts *interrupts,

@@ -14,6 +14,7 @@
 #include "record/live.h"
 #include "record/recorder.h"
 #include "run/rerun.h"
+#include "run/unwatched.h"
 
 /* With this many samples, every share is known to within three points. */
 #define AUTO_SAMPLES 1000
@@ -26,6 +27,7 @@ struct recording_session {
 	const struct recording_options *options;
 	struct raw_sink sink;
 	struct capture *capture;
+	struct unwatched unwatched;
 	struct host host;
 	struct profile_writer *writer;
 	struct recorder *recorder;
@@ -40,10 +42,16 @@ static bool has_command(const struct recording_options *options)
 	return options->command && options->command[0];
 }
 
-static void deliver(void *context, const struct raw_event *event)
+static void deliver_to_recorder(void *context, const struct raw_event *event)
 {
 	struct recording_session *session = context;
 	recorder_handle(session->recorder, event);
+}
+
+static void deliver(void *context, const struct raw_event *event)
+{
+	struct recording_session *session = context;
+	unwatched_deliver(&session->unwatched, event);
 }
 
 static void append_ids(struct buffer *text, const char *flag, const struct id_list *ids)
@@ -104,11 +112,13 @@ struct error *recording_session_create(const struct recording_options *options, 
 	if (session->wake_fd < 0)
 		return error_from_errno(errno, "creating an epoll");
 	TRY(wake_on(session, options->stop_fd));
-	TRY(wake_on(session, options->interrupts ? options->interrupts->fd : 0));
+	TRY(wake_on(session, options->interrupts->fd));
 	event_raise_file_limit();
 	TRY(require_descriptors(session, DESCRIPTORS_TO_BEGIN));
 	live_host_init(&session->host);
 	TRY(capture_create(&options->capture, &session->sink, &session->capture));
+	session->unwatched = (struct unwatched){ capture_source(session->capture),
+						 { deliver_to_recorder, session } };
 
 	session->writer = profile_writer_create(fd);
 	AUTO(mem_free) char *subject = recording_subject(options);
@@ -140,6 +150,7 @@ void recording_session_destroy(struct recording_session *session)
 	if (!session)
 		return;
 	capture_destroy(session->capture);
+	unwatched_deinit(&session->unwatched);
 	recorder_destroy(session->recorder);
 	profile_writer_destroy(session->writer);
 	live_host_deinit(&session->host);
@@ -180,19 +191,18 @@ static bool wait_readable(int fd, int timeout_ms)
 	return fd > 0 && poll(&(struct pollfd){ fd, POLLIN }, 1, timeout_ms) > 0;
 }
 
-enum ending { ENDING_NONE, ENDING_NATURAL, ENDING_TIME_UP, ENDING_INSISTED };
+enum ending { ENDING_NONE, ENDING_NATURAL, ENDING_CUT_SHORT };
 
 static enum ending ending_now(struct recording_session *session, const struct target *target)
 {
 	const struct recording_options *options = session->options;
-	bool insisted = options->interrupts && interrupts_take(options->interrupts, target);
+	bool interrupted = interrupts_take(options->interrupts, target);
 	if (target ? target_has_exited(target) : capture_is_idle(session->capture))
 		return ENDING_NATURAL;
-	if (insisted)
-		return ENDING_INSISTED;
-	if (clock_now_ns() >= session->deadline_ns || wait_readable(options->stop_fd, 0) ||
+	if (interrupted || clock_now_ns() >= session->deadline_ns ||
+	    wait_readable(options->stop_fd, 0) ||
 	    (capture_watches_others(&options->capture) && capture_is_idle(session->capture)))
-		return ENDING_TIME_UP;
+		return ENDING_CUT_SHORT;
 	return ENDING_NONE;
 }
 
@@ -226,7 +236,6 @@ struct target_options recording_target_options(const struct recording_options *o
 {
 	return (struct target_options){
 		.argv = options->command,
-		.origin = options->interrupts ? &options->interrupts->origin : NULL,
 		.stdin_fd = stdio ? MAX(stdio[0], 0) : 0,
 		.stdout_fd = stdio ? MAX(stdio[1], 0) : 0,
 		.stderr_fd = stdio ? MAX(stdio[2], 0) : 0,
@@ -241,7 +250,7 @@ static struct error *create_target(struct recording_session *session, const int 
 	target.environment = capture_environment(session->capture);
 	target.adopt_orphans = true;
 	target.stagger_ns = session->runs ? capture_stagger_ns(session->capture) : 0;
-	TRY(target_create(&target, out));
+	TRY(interrupts_create_target(session->options->interrupts, &target, out));
 	return wake_on(session, target_exit_fd(*out));
 }
 
@@ -271,8 +280,8 @@ static struct error *start(struct recording_session *session, struct target *tar
 /* Our failure is no reason to disturb the target, which the user is still waiting for. */
 static void see_out(struct recording_session *session, const struct target *target)
 {
-	struct interrupts *interrupts = session->options->interrupts;
-	while (!target_has_exited(target) && !(interrupts && interrupts_take(interrupts, target))) {
+	while (!target_has_exited(target)) {
+		interrupts_take(session->options->interrupts, target);
 		if (clock_now_ns() >= session->deadline_ns ||
 		    wait_readable(session->options->stop_fd, 0))
 			target_terminate(target);
@@ -292,16 +301,20 @@ static struct error *end_run(struct recording_session *session, struct target *t
 		capture_sync(session->capture);
 	session->stopped = result->cut_short;
 
-	if (target && ending == ENDING_TIME_UP)
+	if (target && result->cut_short)
 		target_terminate(target);
-	if (target && ending != ENDING_INSISTED)
+	if (target) {
 		TRY(target_wait(target, &result->target));
+		interrupts_take(session->options->interrupts, target);
+	}
 
 	bool exited = target && !result->cut_short;
 	struct run_usage usage = { timeval_ns(result->target.usage.ru_utime),
 				   timeval_ns(result->target.usage.ru_stime) };
 	bool usage_is_of_the_watched =
 		exited && !capture_watches_others(capture) && !capture->no_children;
+	if (usage_is_of_the_watched)
+		unwatched_end_run(&session->unwatched);
 	recorder_end_run(session->recorder, end_ns, usage_is_of_the_watched ? &usage : NULL);
 	struct recording *recording = profile_writer_recording(session->writer);
 	recording->flags |= exited ? RECORDING_EXITED : 0;
@@ -363,6 +376,7 @@ struct error *recording_session_finish(struct recording_session *session)
 	if (!session->stopped)
 		capture_stop(session->capture);
 	session->stopped = true;
+	unwatched_finish(&session->unwatched);
 	note_own_cost(session);
 	struct error *err = recorder_finish(session->recorder);
 	return err ? error_wrap(err, "saving the recording") : NULL;
@@ -371,8 +385,6 @@ struct error *recording_session_finish(struct recording_session *session)
 static bool wants_another_run(const struct recording_session *session, uint64_t taken_ns)
 {
 	const struct recording_options *options = session->options;
-	if (options->interrupts && options->interrupts->signal)
-		return false;
 	if (options->repeat != REPEAT_AUTO)
 		return session->runs < options->repeat;
 	return recorder_sample_count(session->recorder) < AUTO_SAMPLES &&
@@ -385,18 +397,24 @@ static struct error *run_repeatedly(struct recording_session *session, struct ru
 	AUTO(rerun_deinit) struct rerun rerun = { 0 };
 	TRY(rerun_init(&rerun, notifier));
 	uint64_t start_ns = clock_now_ns();
-	do {
+	for (;;) {
 		int stdio[3];
 		rerun_begin(&rerun, stdio);
 		TRY(recording_session_run(session, stdio, result));
 		if (result->cut_short)
 			break;
 		struct error *changed = rerun_end(&rerun, result->target.exit_status);
-		if (changed) {
+		if (changed && !session->options->interrupts->signal) {
 			notify_error(notifier, changed);
 			break;
 		}
-	} while (wants_another_run(session, clock_now_ns() - start_ns));
+		error_destroy(changed);
+		if (!wants_another_run(session, clock_now_ns() - start_ns))
+			break;
+		result->interrupt = session->options->interrupts->signal;
+		if (result->interrupt)
+			break;
+	}
 	return NULL;
 }
 

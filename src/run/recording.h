@@ -18,7 +18,7 @@ struct recording_options {
 	bool times_exit; /* as in target_options */
 	uint64_t flush_interval_ns; /* 0: a second */
 
-	struct interrupts *interrupts; /* or NULL */
+	struct interrupts *interrupts;
 	int stop_fd; /* when readable, the same as the end of the duration; or 0 */
 	/* Called once, when the first run is under way; or NULL. An error ends the recording. */
 	struct error *(*started)(void *context);
@@ -35,6 +35,7 @@ struct target_options recording_target_options(const struct recording_options *o
 struct run_result {
 	struct target_result target; /* where a command ran and ended */
 	bool cut_short; /* by the duration, `stop_fd` or the user: the exit status is not its own */
+	int interrupt; /* the signal for which recording_run() left runs out, or 0 */
 };
 
 struct recording_session;

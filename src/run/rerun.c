@@ -22,17 +22,25 @@ void rerun_deinit(struct rerun *rerun)
 		fd_close(&rerun->null_fd);
 }
 
+/* What we were started without is held by a stand-in, which no exec passes on. */
+static bool was_closed(int fd)
+{
+	return fcntl(fd, F_GETFD) != 0;
+}
+
 void rerun_begin(struct rerun *rerun, int stdio[3])
 {
 	bool first = rerun->begun++ == 0;
 	bool rewound =
 		rerun->input_offset >= 0 && lseek(STDIN_FILENO, rerun->input_offset, SEEK_SET) >= 0;
-	if (rerun->begun == 2 && !rewound && !isatty(STDIN_FILENO))
+	if (rerun->begun == 2 && !rewound && !isatty(STDIN_FILENO) && !was_closed(STDIN_FILENO))
 		notify_warn(rerun->notifier,
 			    "standard input cannot be rewound, so later runs get an "
 			    "empty one; redirect it from a file to repeat it");
-	stdio[0] = first || rewound ? -1 : rerun->null_fd;
-	stdio[1] = stdio[2] = first ? -1 : rerun->null_fd;
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		bool keeps_ours = first || was_closed(fd) || (fd == STDIN_FILENO && rewound);
+		stdio[fd] = keeps_ours ? -1 : rerun->null_fd;
+	}
 }
 
 struct error *rerun_end(struct rerun *rerun, int status)

@@ -164,7 +164,7 @@ class Perf(Watching, Case):
         recorder.send_signal(signal.SIGCONT)
         let_run(tid, 0.03)
         os.kill(pid, signal.SIGKILL)
-        self.assertEqual(recorder.wait(60), 128 + signal.SIGKILL)
+        self.assertEqual(recorder.wait(60), -signal.SIGKILL)
         self.assertIn("lost-samples", self.finding_ids())
 
 

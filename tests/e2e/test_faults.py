@@ -78,7 +78,7 @@ class Faults:
                 recorder, target = self.start_on(program("family.c"), "churn", 1)
                 time.sleep(0.1 * random.Random(seed).random() ** 4)
                 kill(target)
-                self.assertEqual(recorder.wait(60), 128 + signal.SIGKILL, recorder.stderr.read())
+                self.assertEqual(recorder.wait(60), -signal.SIGKILL, recorder.stderr.read())
                 self.assert_complete()
 
     def test_a_target_killed_while_we_attach(self):

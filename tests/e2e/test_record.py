@@ -135,7 +135,7 @@ class Behaviour(Case):
     def test_input_output_and_status_pass_through(self):
         done = self.record("-q", "sh", "-c", "cat; echo oops >&2; exit 7", input="text", status=7)
         self.assertEqual((done.stdout, done.stderr), ("text", "oops\n"))
-        self.record("-q", "sh", "-c", "kill -USR1 $$", status=128 + signal.SIGUSR1)
+        self.record("-q", "sh", "-c", "kill -USR1 $$", status=-signal.SIGUSR1)
 
     def test_the_file_is_private_and_the_previous_one_is_kept(self):
         self.record("true")
@@ -210,7 +210,7 @@ class Behaviour(Case):
     def test_ctrl_c_ends_the_program_and_completes_the_recording(self):
         recorder, _ = self.start_recorder(0)
         os.killpg(recorder.pid, signal.SIGINT)
-        self.assertEqual(recorder.wait(60), 128 + signal.SIGINT)
+        self.assertEqual(recorder.wait(60), -signal.SIGINT)
         self.assertIn("Saved hotwait.data", recorder.stderr.read())
         self.assertNotIn("incomplete-file", self.finding_ids())
 

@@ -111,7 +111,7 @@ class Running(Case):
         done = self.hotwait("stat", "sh", "-c", "cat; exit 7", input="text", status=7)
         self.assertEqual(done.stdout, "text")
         self.assertIn("task-clock", done.stderr)
-        self.hotwait("stat", "sh", "-c", "kill -TERM $$", status=128 + signal.SIGTERM)
+        self.hotwait("stat", "sh", "-c", "kill -TERM $$", status=-signal.SIGTERM)
         self.hotwait("stat", "no-such-program", status=127)
         self.hotwait("stat", self.dir, status=126)
 
@@ -127,7 +127,7 @@ class Running(Case):
         watcher.stdout.readline()
         watcher.terminate()
         self.assertIn("elapsed", watcher.communicate()[1])
-        self.assertEqual(watcher.returncode, 128 + signal.SIGTERM)
+        self.assertEqual(watcher.returncode, -signal.SIGTERM)
 
     def test_the_status_comes_through_a_closed_pipe(self):
         reader, writer = os.pipe()

@@ -131,7 +131,7 @@ class Disturbance(Case):
                 self.assertTrue(reaches_state(pid, "R"))
         finally:
             os.kill(pid, signal.SIGKILL)
-        self.assertEqual(recorder.wait(60), 128 + signal.SIGKILL)
+        self.assertEqual(recorder.wait(60), -signal.SIGKILL)
 
     def test_the_target_survives_our_death_with_all_its_signals(self):
         for _ in range(4):

@@ -40,6 +40,7 @@ static struct error *run(void *context, char **operands, int *status)
 
 	AUTO(reading_close) struct reading reading = { 0 };
 	TRY(reading_open(&arguments->reading, &reading));
+	TRY(reading_protect(&reading, arguments->output));
 	AUTO(output_file_close) struct output_file output = { 0 };
 	TRY(output_file_open(&output, arguments->output));
 	opreport_print(output.stream, reading.query, &arguments->report);

@@ -3,7 +3,8 @@
 
 #define DEFAULT_DURATION_NS (30 * NS_PER_S)
 
-struct error *compare_run(const struct compare_options *options, struct comparison *out)
+struct error *compare_run(const struct compare_options *options, struct comparison *out,
+			  int *signal)
 {
 	AUTO(turns_deinit) struct turns turns = { 0 };
 	TRY(turns_init(&turns, options));
@@ -17,7 +18,10 @@ struct error *compare_run(const struct compare_options *options, struct comparis
 
 	uint64_t start_ns = clock_now_ns();
 	uint64_t duration_ns = options->duration_ns ?: DEFAULT_DURATION_NS;
-	TRY(turns_time(&turns, start_ns + duration_ns / (options->no_functions ? 1 : 3), out));
+	struct error *failure =
+		turns_time(&turns, start_ns + duration_ns / (options->no_functions ? 1 : 3), out);
+	*signal = turns.interrupts.signal;
+	TRY(failure);
 	if (!options->no_functions && !turns.ended) {
 		struct error *err = turns_record(&turns, start_ns + duration_ns, out);
 		AUTO(mem_free) char *why = err ? error_take_text(err) : NULL;
@@ -25,6 +29,7 @@ struct error *compare_run(const struct compare_options *options, struct comparis
 			vector_push(&out->notes,
 				    string_format("Functions were not compared: %s", why));
 	}
+	*signal = turns.interrupts.signal;
 	if (turns.ended)
 		vector_push(&out->notes, string_copy("The runs ended early."));
 	comparison_finish(out);

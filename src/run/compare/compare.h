@@ -23,7 +23,8 @@ struct compare_options {
 	struct capture_options capture; /* its notifier serves throughout */
 };
 
-/* `out` starts zeroed. A signal ends the runs early, and is an error only if there are too few. */
-struct error *compare_run(const struct compare_options *options, struct comparison *out);
+/* `out` starts zeroed. `signal` is one that ended the runs early, or 0. */
+struct error *compare_run(const struct compare_options *options, struct comparison *out,
+			  int *signal);
 
 #endif

@@ -10,7 +10,7 @@ struct error *timed_run_make(struct timed_run *run, char *const *command, const 
 	struct target_options settings = recording_target_options(&options, stdio);
 	settings.measures_memory = true;
 	AUTO(target_release) struct target *target = NULL;
-	TRY(target_create(&settings, &target));
+	TRY(interrupts_create_target(interrupts, &settings, &target));
 
 	AUTO(scope_deinit) struct scope scope = { 0 };
 	TRY(scope_init(&scope, &options.capture, target_pid(target)));

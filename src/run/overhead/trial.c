@@ -10,7 +10,7 @@ static struct error *run_unrecorded(const struct recording_options *options, boo
 {
 	struct target_options settings = recording_target_options(options, stdio);
 	AUTO(target_release) struct target *target = NULL;
-	TRY(target_create(&settings, &target));
+	TRY(interrupts_create_target(options->interrupts, &settings, &target));
 	AUTO(ftrace_instance_deinit) struct ftrace_instance instance = { 0 };
 	if (with_ftrace)
 		TRY(ftrace_instance_init(&instance, &options->capture, target_pid(target)));

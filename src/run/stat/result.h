@@ -60,6 +60,7 @@ struct stat_result {
 	unsigned int passes; /* runs that each repeat takes: more than 1 only with `exact` */
 	uint64_t elapsed_ns; /* for an interval: from the start to its end */
 	int exit_status;
+	int signal; /* that killed the last run, or for which runs were left out; or 0 */
 };
 
 void stat_result_deinit(struct stat_result *result);

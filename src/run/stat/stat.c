@@ -56,7 +56,7 @@ static struct error *run_open(struct run *run, unsigned int pass)
 		rerun_begin(&study->rerun, stdio);
 		struct target_options target = recording_target_options(&options->watch, stdio);
 		target.environment = study->regions.environment;
-		TRY(target_create(&target, &run->target));
+		TRY(interrupts_create_target(options->watch.interrupts, &target, &run->target));
 	}
 	TRY(scope_init(&run->scope, &options->watch.capture,
 		       run->target ? target_pid(run->target) : 0));
@@ -108,7 +108,7 @@ static void end_interval(struct run *run, uint64_t now_ns)
 	run->interval_start_ns = now_ns;
 }
 
-enum ending { ENDING_NATURAL, ENDING_TIME_UP, ENDING_INSISTED };
+enum ending { ENDING_NATURAL, ENDING_CUT_SHORT };
 
 static enum ending run_watch(struct run *run)
 {
@@ -128,14 +128,12 @@ static enum ending run_watch(struct run *run)
 		struct timespec timeout = timespec_from_ns(wait_ns);
 		ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL);
 
-		bool insisted = interrupts_take(options->watch.interrupts, run->target);
+		bool interrupted = interrupts_take(options->watch.interrupts, run->target);
 		if (run->target && target_has_exited(run->target))
 			return ENDING_NATURAL;
-		if (insisted)
-			return ENDING_INSISTED;
 		uint64_t now_ns = clock_now_ns();
-		if (now_ns >= run->study->deadline_ns || scope_has_ended(watched))
-			return ENDING_TIME_UP;
+		if (interrupted || now_ns >= run->study->deadline_ns || scope_has_ended(watched))
+			return ENDING_CUT_SHORT;
 		for (size_t i = 0; i < ARRAY_SIZE(feeds); i++) {
 			if (feeds[i])
 				feed_drain(feeds[i]);
@@ -197,16 +195,16 @@ static struct error *run_once(struct study *study, unsigned int pass)
 	counters_stop(&run.counters);
 	if (run.syscalls)
 		syscalls_finish(run.syscalls);
-	if (run.target && ending == ENDING_TIME_UP)
+	if (run.target && ending == ENDING_CUT_SHORT)
 		target_terminate(run.target);
-	bool is_reaped = run.target && ending != ENDING_INSISTED;
-	if (is_reaped)
+	if (run.target) {
 		TRY(target_wait(run.target, &ended));
+		interrupts_take(options->interrupts, run.target);
+	}
 
 	study->is_over = ending != ENDING_NATURAL || options->interrupts->signal;
 	study->result->exit_status = ending == ENDING_NATURAL ? ended.exit_status : 0;
-	if (run.target && !is_reaped)
-		study->result->exit_status = 128 + options->interrupts->signal;
+	study->result->signal = ending == ENDING_NATURAL ? ended.signal : 0;
 	bool is_first = !study->result->wall_ns.count;
 	if (!study->is_over && (err = rerun_end(&study->rerun, ended.exit_status))) {
 		notify_error(options->capture.notifier, err);
@@ -214,7 +212,7 @@ static struct error *run_once(struct study *study, unsigned int pass)
 	}
 	/* A later run that was cut short or went differently would spoil the means. */
 	if (is_first || !study->is_over)
-		run_tally(&run, end_ns, is_reaped ? &ended : NULL);
+		run_tally(&run, end_ns, run.target ? &ended : NULL);
 	return NULL;
 }
 
@@ -277,9 +275,11 @@ struct error *stat_run(const struct stat_options *options, struct stat_result *r
 	AUTO(study_deinit) struct study study = { options, result, .deadline_ns = UINT64_MAX };
 	TRY(study_init(&study));
 
-	uint64_t repeats = MAX(options->watch.repeat, 1);
-	for (uint64_t run = 0; !study.is_over && run < repeats * study.plan.passes; run++)
+	uint64_t runs_left = MAX(options->watch.repeat, 1) * study.plan.passes;
+	for (uint64_t run = 0; !study.is_over && runs_left; run++, runs_left--)
 		TRY(run_once(&study, (unsigned int)(run % study.plan.passes)));
+	if (runs_left && !result->signal)
+		result->signal = options->watch.interrupts->signal;
 	stat_table_complete(&result->counters, result->wall_ns.mean);
 	regions_fill(&study.regions, study.rerun.begun, options->watch.capture.notifier,
 		     &result->regions);
