@@ -34,6 +34,14 @@ class Depth(Case):
         self.assertEqual(max(stack.count("recurse") for stack in stacks), 31743)
 
 
+class Truncation(exports.InventedCase):
+    def test_script_marks_the_same_stacks_as_the_other_outputs(self):
+        self.invent()
+        marked = self.hotwait("script").stdout.count("0 [truncated] ([unseen])\n\n")
+        self.assertEqual(marked, self.folded("--weight", "samples").under("[truncated]"))
+        self.assertGreater(marked, 0)
+
+
 class Reading(exports.InventedCase):
     def test_every_output_bears_the_deepest_stack_and_the_longest_name(self):
         self.invent(samples=200, extreme=True)

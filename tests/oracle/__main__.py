@@ -45,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--hotwait", type=Path, default=Path("build/hotwait"))
     parser.add_argument("--seeds", type=parse_seeds, default="0-299", metavar="FIRST[-LAST]")
     parser.add_argument("--methods", type=parse_methods, help="by default, all that work here")
-    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)) + 1)
     parser.add_argument("--rescore", type=Path, nargs="+", metavar="FOLDER",
                         help="score the kept files of failed seeds again, and show every fault")
     parser.add_argument("--thread", type=int, metavar="TID",

@@ -39,14 +39,14 @@ class ClaimedStack:
         self._pattern = re.compile(".*" if self.is_filler or not self.frames else "".join(
             ".*" if frame in GAPS else f"<{frame}>" if frame in truth.functions else ""
             for frame in self.frames))
-
-    def matches(self, stack: Stack) -> bool:
-        return bool(self._pattern.fullmatch("".join(f"<{name}>" for name in stack)))
+        self._fits: dict[frozenset[Stack], bool] = {}
 
     def fits(self, span: Span) -> bool:
-        if not self.has_gap:
-            return self.functions in span.stacks
-        return any(self.matches(stack) for stack in span.stacks)
+        if span.stacks not in self._fits:
+            self._fits[span.stacks] = any(
+                self._pattern.fullmatch("".join(f"<{name}>" for name in stack))
+                for stack in span.stacks)
+        return self._fits[span.stacks]
 
     def __str__(self) -> str:
         return ";".join(self.frames)

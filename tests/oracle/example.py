@@ -117,6 +117,7 @@ def locks() -> dict[str, Any]:
     return {"locks": [{
         "name": "mutex_0", "kind": "mutex", "contention": True, "pid": PID,
         "address": hex(ADDRESS), "wait_ns": 550 * MS, "threads": 2,
+        "longest_ns": 290 * MS,
         "waiters": [{"stack": ["first", "lock"], "wait_ns": 290 * MS},
                     {"stack": ["brief", "lock"], "wait_ns": 260 * MS}],
         "holder_threads": [{"pid": PID, "tid": HOG, "wait_ns": 530 * MS},

@@ -61,7 +61,7 @@ def parse_frames(text: str) -> tuple[tuple[str, ...], frozenset[str]]:
         if not (match := FRAME.fullmatch(line)):
             raise ValueError(f"not a frame: {line}")
         if not match[2].startswith("[kernel") or match[1] == "[kernel]":
-            binary = Path(match[2]).name
+            binary = match[2].rpartition("/")[2]
             # Code that only lacks a name is written as in the other outputs.
             is_nameless = match[1] == "[unknown]" and match[2].startswith(("/", "[vdso"))
             names.append(f"[{binary}]" if is_nameless else match[1].removesuffix(".cold"))

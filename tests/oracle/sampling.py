@@ -1,8 +1,10 @@
 """How far a sampled amount may lie from the truth, from what each method documents of itself."""
 
+import functools
 import math
 from collections.abc import Sequence
 
+from .plan import Op
 from .ranges import MS, NOTHING, Range, total
 from .timeline import Span
 from .truth import Truth
@@ -76,6 +78,11 @@ class Sampling:
                      sum(span.running.high for span in possibly))
         error = self.running_error(possibly, time.high)
         return time.widened(error, error)
+
+    @functools.cached_property
+    def foreign_running(self) -> Range:
+        """What may be shown for a function of the C library, the runtime or the kernel."""
+        return self.running([span for span in self.truth.spans if span.op is not Op.BURN], [])
 
     def blocked(self, reason: str, possibly: Sequence[Span], certainly: Sequence[Span]) -> Range:
         possibly = [span for span in possibly if reason in span.reasons]

@@ -128,6 +128,10 @@ def lock_objection(evidence: Evidence, lock: Json, resource: Resource | None,
             return f"of the waits in {stack}, {objection}"
     if lock["threads"] > len({span.life for span in waits}):
         return f"fewer than {lock['threads']} threads waited for it"
+    longest = max(waits, key=lambda span: span.wall_ns, default=None)
+    if longest and lock["longest_ns"] > longest.wall_ns + evidence.sampling.waiting_error(
+            [longest], longest.wall_ns):
+        return f"no wait took {in_ms(lock['longest_ns'])}"
     # musl waits for a condition variable or a barrier on a word in some thread's stack.
     certainly = [span for span in waits if span.thread[0] == lock["pid"] and resource
                  and kind in LOCK_KINDS]

@@ -38,11 +38,9 @@ def allowed_self(evidence: Evidence, name: str) -> Range:
     truth = evidence.truth
     function = truth.functions.get(name)
     if not function:
-        return evidence.sampling.running(
-            [span for span in truth.spans if span.op is not Op.BURN], [])
-    possibly = [span for span in truth.spans
-                if span.step is function or (len(span.stacks) > 1 and span.is_in(name))
-                or (function.op is Op.CALLS and span.op is not Op.BURN and span.is_in(name))]
+        return evidence.sampling.foreign_running
+    possibly = [span for span in truth.spans if span.is_in(name)
+                and (span.step is function or span.op is not Op.BURN)]
     certainly = [span for span in possibly if span.step is function and function.op is Op.BURN]
     return evidence.less_declined(evidence.sampling.running(possibly, certainly), certainly,
                                   "running")

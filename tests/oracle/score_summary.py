@@ -62,6 +62,16 @@ def score_holders(evidence: Evidence, score: Score, claim: str, text: str,
     score.judge("holder", claim, objection)
 
 
+def least_blocked_ns(evidence: Evidence, text: str, reason: str, waits: list[Span]) -> int:
+    """A row must be whole if it names one step with one stack, and none of it counts as idle."""
+    steps = [span for span in waits if span.step and not span.is_edge]
+    if text.startswith("(") or reason in IDLE_REASONS or len({span.stacks for span in steps}) != 1 \
+            or not steps[0].step or steps[0].step.name not in re.findall(r"\w+", text):
+        return 0
+    return evidence.less_declined(evidence.sampling.blocked(reason, waits, steps), steps,
+                                  "blocked").low
+
+
 def score_blocked_row(evidence: Evidence, score: Score, time: Range, text: str) -> None:
     waiting, _, holders = text.partition("held by")
     spans = spans_named(evidence, waiting)
@@ -82,13 +92,13 @@ def score_blocked_row(evidence: Evidence, score: Score, time: Range, text: str) 
         score.wrong(KIND, text, "the oracle cannot read it")
         return
     waits = [span for span in spans if reasons & span.reasons.keys()]
-    # Rows can share a place, and small ones are left out. So only too much is wrong.
     here, most = (sum(evidence.sampling.blocked(each, some, []).high for each in reasons)
                   for some in (waits, whole))
     if least_share:
         most = min(most, int(here / least_share))
-    score.judge(KIND, f"{time} {text}", line_objection(evidence, waiting)
-                or (misses(time, Range(0, most)) if waits else "no thread waited for that there"))
+    least = least_blocked_ns(evidence, text, reason, waits) if reason else 0
+    objection = misses(time, Range(least, most)) if waits else "no thread waited for that there"
+    score.judge(KIND, f"{time} {text}", line_objection(evidence, waiting) or objection)
     if holders and reason not in LOCK_KINDS:
         score.wrong("holder", text, "only a lock has a holder")
     elif holders and reason != "kernel lock":

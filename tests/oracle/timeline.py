@@ -35,16 +35,16 @@ class Span:
     blocked: Range = NOTHING
     reasons: dict[str, Range] = field(default_factory=dict)
 
-    @property
-    def op(self) -> Op | None:
-        return self.step.op if self.step else None
+    def __post_init__(self) -> None:
+        self.op = self.step.op if self.step else None
+        self.functions = functions_of(self.stacks)
 
     @property
     def wall_ns(self) -> int:
         return self.time.high - self.time.low
 
     def is_in(self, function: str) -> bool:
-        return function in functions_of(self.stacks)
+        return function in self.functions
 
     def __str__(self) -> str:
         deepest = max(self.stacks, key=len)
