@@ -38,6 +38,12 @@ class Sample:
     frames: tuple[str, ...]  # root first, without the kernel's
     objects: frozenset[str] = frozenset()
 
+    @property
+    def time(self) -> Range:
+        """A running sample is an instant, and a wait lasts for as long as it weighs."""
+        return Range(self.time_ns,
+                     self.time_ns + (0 if self.activity == RUNNING else self.weight_ns))
+
 
 @dataclass
 class Outputs:

@@ -25,12 +25,12 @@ def state_objection(evidence: Evidence, step: Json, thread: ThreadId, time: Rang
     possible_ns = sum(min(overlap(span.time, around), evidence.most_ns(span, activity))
                       for span in spans)
     if step["duration_ns"] > possible_ns + BPF_WAIT_UNIT_NS + sampling.lag_ns:
-        return f"that holds for {in_ms(possible_ns)} at most: {describe(spans)}"
+        return f"that holds for {in_ms(possible_ns)} at most: {describe(spans, time)}"
     # Without bpf, a preempted thread is placed at its last sample, which score_samples judges.
     is_placed = step["state"] != "runnable" or sampling.has_exact_waits
     if is_placed and step["function"] in evidence.truth.functions \
             and not any(span.is_in(step["function"]) for span in spans):
-        return describe(spans)
+        return describe(spans, time)
     return None
 
 
@@ -63,7 +63,8 @@ def handover_objection(evidence: Evidence, before: ThreadId, after: ThreadId,
     wakers = evidence.truth.during(before, around)
     if any(can_wake(evidence, waker, span) for waker in wakers for span in woken):
         return None
-    return f"thread {before[1]} did not wake it: {describe(wakers)}, and {describe(woken)}"
+    return (f"{describe(woken, around)}, and thread {before[1]} did not wake it: "
+            f"{describe(wakers, around)}")
 
 
 def score_path(evidence: Evidence, score: Score) -> None:

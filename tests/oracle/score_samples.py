@@ -7,7 +7,7 @@ from .evidence import GAPS, ClaimedStack, Evidence, can_be, state_of
 from .log import Stack
 from .outputs import DECLINED_REASONS, RUNNABLE, RUNNING, Sample
 from .plan import Op
-from .ranges import Range, in_ms
+from .ranges import Range, in_ms, overlap
 from .timeline import Span, ThreadId
 from .verdict import Score, outside
 
@@ -49,8 +49,7 @@ def foreign_objection(evidence: Evidence, stack: ClaimedStack) -> str | None:
 def candidates(evidence: Evidence, thread: ThreadId, sample: Sample) -> list[Span]:
     """The spans that a sample can describe."""
     sampling = evidence.sampling
-    length_ns = 0 if sample.activity == RUNNING else sample.weight_ns
-    time = Range(sample.time_ns - sampling.lag_ns, sample.time_ns + length_ns + sampling.lag_ns)
+    time = sample.time.widened(sampling.lag_ns, sampling.lag_ns)
     spans = evidence.truth.during(thread, time)
     if sample.activity == RUNNABLE and not sampling.has_exact_waits:
         # A preempted thread is documented to be placed at its last sample.
@@ -62,9 +61,11 @@ def candidates(evidence: Evidence, thread: ThreadId, sample: Sample) -> list[Spa
     return spans
 
 
-def describe(spans: list[Span]) -> str:
-    longest = sorted(spans, key=lambda span: -span.wall_ns)[:2]
-    return "it was in " + " or ".join(map(str, longest)) if spans else "the thread did not exist"
+def describe(spans: list[Span], time: Range) -> str:
+    """Says which of the spans fills the most of this time."""
+    if not spans:
+        return "the thread did not exist"
+    return f"it was in {max(spans, key=lambda span: overlap(span.time, time.widened(0, 1)))}"
 
 
 def score_sample(evidence: Evidence, score: Score, thread: ThreadId, sample: Sample) -> None:
@@ -75,9 +76,10 @@ def score_sample(evidence: Evidence, score: Score, thread: ThreadId, sample: Sam
     fitting = spans if stack.is_filler else [span for span in spans if stack.fits(span)]
     claim = (f"thread {sample.tid} at {sample.time_ns}: {in_ms(sample.weight_ns)} "
              f"{sample.activity} in {stack}")
+    time = sample.time
     if "hotwait" in sample.objects:
         score.wrong("stack", claim, "those frames are hotwait's own")
-    elif objection := describe(spans) if not fitting else foreign_objection(evidence, stack):
+    elif objection := foreign_objection(evidence, stack) if fitting else describe(spans, time):
         score.wrong("stack", claim, objection)
     elif stack.has_gap:
         score.declined("stack")
@@ -89,7 +91,7 @@ def score_sample(evidence: Evidence, score: Score, thread: ThreadId, sample: Sam
     elif state_of(sample.activity) == "blocked":
         spans = fitting or spans
         score.judge("reason", claim, None if any(can_be(span, sample.activity) for span in spans)
-                    else describe(spans))
+                    else describe(spans, time))
 
 
 def score_amounts(evidence: Evidence, score: Score,
