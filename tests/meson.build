@@ -36,6 +36,7 @@ unit_tests = {
   'unwind': [
     'beyond_tables',
     'no_return',
+    'proofs',
     'self',
     'tables',
   ],

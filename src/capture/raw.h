@@ -35,6 +35,8 @@ struct raw_stack {
 	const uint8_t *bytes; /* from the stack pointer up */
 	uint32_t size;
 	uint32_t size_wanted; /* more than `size` where the copy met an unmapped page */
+	bool precise; /* the processor gave the pc, and the other registers may be newer than that
+		       */
 	/* For a thread on Go's system stack: a piece of the goroutine's stack that it left. */
 	const uint8_t *other_bytes;
 	uint32_t other_size;

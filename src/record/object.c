@@ -294,12 +294,15 @@ static void gather_sections(struct object *object, struct unwind_sections *secti
 	    (binary->arch == ARCH_ARM || !sections->eh_frame.size))
 		sections->debug_frame = separate_debug_frame(object);
 
-	size_t count = 0;
-	vector_for_each(segment, &binary->segments)
-		if (segment->executable && segment->data && count < UNWIND_MAX_SEGMENTS)
-			sections->code[count++] =
+	size_t code_count = 0, data_count = 0;
+	vector_for_each(segment, &binary->segments) {
+		struct unwind_bytes *list = segment->executable ? sections->code : sections->data;
+		size_t *count = segment->executable ? &code_count : &data_count;
+		if (segment->data && *count < UNWIND_MAX_SEGMENTS)
+			list[(*count)++] =
 				(struct unwind_bytes){ segment->data, (size_t)segment->file_size,
 						       segment->address };
+	}
 }
 
 struct unwind_table *object_unwind_table(struct object *object)

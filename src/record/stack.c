@@ -4,12 +4,17 @@
 #define KERNEL_DEPTH_MAX 1024
 #define USER_DEPTH_MAX (STACK_DEPTH_MAX - KERNEL_DEPTH_MAX)
 #define FIRST_CAPACITY 512
+/* The default of kernel.perf_event_max_stack, which counts the kernel's frames too. */
+#define CHAIN_DEPTH_MAX 127
+/* The outermost frame of a stack whose outer frames are from another moment than its sample. */
+#define READ_LATE_LABEL "[callers read later]"
+#define READ_LATE_PC UINT64_MAX
 
 /* What the unwinder's callbacks need. */
 struct walk {
 	const struct host *host;
 	const struct process *process;
-	const struct raw_stack *raw;
+	struct stacks *stacks;
 };
 
 void stacks_deinit(struct stacks *stacks)
@@ -17,6 +22,8 @@ void stacks_deinit(struct stacks *stacks)
 	jits_deinit(&stacks->jits);
 	space_deinit(&stacks->kernel);
 	vector_deinit(&stacks->frames);
+	for (size_t i = 0; i < ARRAY_SIZE(stacks->late_reads); i++)
+		vector_deinit(&stacks->late_reads[i].bytes);
 }
 
 void stacks_add_kernel_map(struct stacks *stacks, const struct raw_map *map)
@@ -48,19 +55,27 @@ static void find_code(void *context, uint64_t pc, struct unwind_code *out)
 static size_t read_memory(void *context, uint64_t address, size_t size, void *out)
 {
 	const struct walk *walk = context;
-	size_t got = walk->host->read_memory(walk->host->context, walk->process->pid, address, size,
-					     out);
+	return walk->host->read_memory(walk->host->context, walk->process->pid, address, size, out);
+}
 
-	/* What was copied with the sample is truer than what is there now. */
-	const struct raw_stack *raw = walk->raw;
-	uint64_t start = MAX(address, raw->other_address);
-	uint64_t end = MIN(address + size, raw->other_address + raw->other_size);
-	if (start >= end)
-		return got;
-	memset((uint8_t *)out + got, 0, size - got);
-	memcpy((uint8_t *)out + (start - address), raw->other_bytes + (start - raw->other_address),
-	       (size_t)(end - start));
-	return MAX(got, (size_t)(end - address));
+/* A process's last samples are unwound after its end, and then the reading before has to do. */
+static size_t read_stack(void *context, uint64_t address, size_t size, void *out)
+{
+	const struct walk *walk = context;
+	uint32_t pid = walk->process->pid;
+	struct late_read *last = &walk->stacks->late_reads[(address / 4096 + pid) %
+							   ARRAY_SIZE(walk->stacks->late_reads)];
+	size_t got = read_memory(context, address, size, out);
+	if (got) {
+		last->pid = pid;
+		last->address = address;
+		last->bytes.count = 0;
+		buffer_append(&last->bytes, out, got);
+	} else if (last->pid == pid && last->address == address && last->bytes.count) {
+		got = MIN(size, last->bytes.count);
+		memcpy(out, last->bytes.items, got);
+	}
+	return got;
 }
 
 /* Once is enough: the pages stay mapped, and the copies that follow are whole. */
@@ -79,9 +94,17 @@ static enum stack_end unwind_copy(struct stacks *stacks, struct thread *thread,
 				  const struct raw_stack *raw)
 {
 	const struct host *host = stacks->options->host;
-	struct walk walk = { host, thread->process, raw };
-	struct unwind_space space = { find_code, host->read_memory ? read_memory : NULL, &walk };
-	struct unwind_thread state = { raw->registers, raw->bytes, raw->size };
+	struct walk walk = { host, thread->process, stacks };
+	struct unwind_space space = { .find_code = find_code, .context = &walk };
+	if (host->read_memory) {
+		space.read_memory = read_memory;
+		space.read_stack = read_stack;
+	}
+	struct unwind_thread state = { raw->registers,
+				       raw->bytes,
+				       raw->size,
+				       { raw->other_bytes, raw->other_size, raw->other_address },
+				       raw->precise };
 
 	enum stack_end end;
 	size_t capacity = MIN(MAX(stacks->frames.capacity, FIRST_CAPACITY), USER_DEPTH_MAX);
@@ -92,37 +115,45 @@ static enum stack_end unwind_copy(struct stacks *stacks, struct thread *thread,
 		if (end != STACK_TOO_DEEP || capacity == USER_DEPTH_MAX)
 			break;
 	}
-	if (end == STACK_OUT_OF_BYTES)
+	bool read_late = vector_last(&stacks->frames)->read_late;
+	if (end == STACK_OUT_OF_BYTES || read_late)
 		touch_missing_pages(host, thread, raw);
+	if (read_late && stacks->frames.count < USER_DEPTH_MAX)
+		vector_push(&stacks->frames, { .pc = READ_LATE_PC });
 	return end;
 }
 
-/* Code without frame pointers leaves anything in that register, so a chain may end in noise. */
+/*
+ * Code without frame pointers leaves anything in that register, so a chain may end in noise. If it
+ * leaves its caller's there, the chain skips that caller, and the gap is marked.
+ */
 static enum stack_end follow_chain(struct stacks *stacks, const struct thread *thread,
 				   const struct raw_stack *raw)
 {
 	const struct mapping *last = NULL;
-	enum stack_end end = STACK_BROKEN_CHAIN;
-	size_t depth = MIN(raw->user_depth, USER_DEPTH_MAX), i;
-	vector_reserve(&stacks->frames, depth);
-	struct unwind_frame *frames = stacks->frames.items;
+	struct unwind_table *table = NULL;
+	size_t depth = MIN(raw->user_depth, USER_DEPTH_MAX / 2), i;
 	for (i = 0; i < depth; i++) {
 		uint64_t pc = raw->user_chain[i];
-		if (!last || pc < last->start || pc >= last->end) {
-			const struct mapping *mapping = space_find(&thread->process->space, pc);
-			if (!mapping && i)
-				break;
-			last = mapping;
-		}
-		frames[i] = (struct unwind_frame){ .pc = pc, .is_return = i > 0 };
+		bool is_near = last && pc >= last->start && pc < last->end;
+		const struct mapping *mapping =
+			is_near ? last : space_find(&thread->process->space, pc);
+		if (!mapping && i)
+			break;
+		if (table &&
+		    unwind_table_hides_caller(table, raw->user_chain[i - 1] - last->bias, i > 1))
+			vector_push(&stacks->frames, { 0 });
+		vector_push(&stacks->frames, { .pc = pc, .is_return = i > 0 });
+		if (!is_near)
+			table = mapping ? object_unwind_table(mapping->object) : NULL;
+		last = mapping;
 	}
-	stacks->frames.count = i;
-	struct unwind_table *table = last ? object_unwind_table(last->object) : NULL;
 	if (table && unwind_table_is_root(table, vector_last(&stacks->frames)->pc - last->bias))
-		end = STACK_WHOLE;
-	else if (last && last->object->kind == OBJECT_FILE && !table)
-		end = STACK_NO_BINARY;
-	return end;
+		return STACK_WHOLE;
+	if (i == depth && raw->kernel_depth + depth >= CHAIN_DEPTH_MAX)
+		return STACK_TOO_DEEP;
+	return last && last->object->kind == OBJECT_FILE && !table ? STACK_NO_BINARY :
+								     STACK_BROKEN_CHAIN;
 }
 
 static bool user_pc(const struct raw_stack *raw, uint64_t *pc)
@@ -178,6 +209,8 @@ static uint32_t intern_frame(struct stacks *stacks, struct object *object, uint6
 static uint32_t intern_user_frame(struct stacks *stacks, struct thread *thread, uint64_t pc,
 				  bool is_return)
 {
+	if (pc == READ_LATE_PC)
+		return profile_intern_label(stacks->options->writer, READ_LATE_LABEL);
 	const struct mapping *mapping = space_find(&thread->process->space, pc - is_return);
 	if (!mapping)
 		return intern_frame(stacks, stacks->objects->unknown, pc, pc, is_return);

@@ -2,9 +2,17 @@
 #ifndef RECORD_STACK_H
 #define RECORD_STACK_H
 
+#include "base/text.h"
 #include "record/jit.h"
 #include "record/namer.h"
 #include "record/task.h"
+
+/* A piece of a stack, as it was last read from a live process. */
+struct late_read {
+	uint32_t pid;
+	uint64_t address;
+	struct buffer bytes;
+};
 
 struct stacks {
 	const struct recorder_options *options;
@@ -14,6 +22,7 @@ struct stacks {
 	struct space kernel;
 	bool kernel_is_mapped; /* so an address outside `kernel` is not the kernel's */
 	VECTOR(struct unwind_frame) frames; /* of the stack in hand, leaf first */
+	struct late_read late_reads[61];
 };
 
 void stacks_deinit(struct stacks *stacks);

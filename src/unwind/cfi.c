@@ -4,6 +4,9 @@
 #include <dwarf.h>
 
 #define MAX_REMEMBERED 8
+/* From the DWARF supplement of Arm's ABI. Older headers lack them. */
+#define CFA_AARCH64_SET_RA_STATE 0x2b
+#define CFA_AARCH64_NEGATE_RA_STATE_WITH_PC 0x2c
 
 struct program {
 	const struct fde *fde;
@@ -127,6 +130,11 @@ static void run_extended_instruction(struct program *p, uint8_t opcode)
 	switch (opcode) {
 	case DW_CFA_nop:
 	case DW_CFA_AARCH64_negate_ra_state: /* every return address is stripped anyway */
+	case CFA_AARCH64_NEGATE_RA_STATE_WITH_PC:
+		break;
+	case CFA_AARCH64_SET_RA_STATE:
+		cursor_uleb(c);
+		cursor_sleb(c);
 		break;
 	case DW_CFA_GNU_args_size:
 		cursor_uleb(c);

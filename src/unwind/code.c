@@ -127,6 +127,102 @@ bool code_is_landing_pad(const struct unwind_sections *sections, uint64_t addres
 	return sections->arch == ARCH_ARM64 && (word == 0xd503245f || word == 0xd503201f);
 }
 
+/* By a jump, or by an operand that is relative or absolute. Stray bytes may look like one. */
+static bool x86_64_refers_to(const struct unwind_bytes *code, uint64_t address)
+{
+	enum { CALL = 0xe8, JUMP = 0xe9, SHORT_JUMP = 0xeb };
+	uint32_t word = 0;
+	for (size_t at = 0; at < code->size; at++) {
+		uint64_t next = code->address + at + 1;
+		uint8_t before_byte = word >> 24, before_word = word;
+		word = word >> 8 | (uint32_t)code->data[at] << 24;
+		/* The padding before a function ends in zeros. */
+		bool is_offset = word ? before_word != CALL : before_word == JUMP;
+		if (word == address || (is_offset && next + (int32_t)word == address) ||
+		    (before_byte == SHORT_JUMP && next + (int8_t)code->data[at] == address))
+			return true;
+	}
+	return false;
+}
+
+bool code_may_take_address(const struct unwind_sections *sections, uint64_t address)
+{
+	enum { MAX_SEARCHED_SIZE = 64 << 20 };
+	if (sections->arch != ARCH_X86_64)
+		return true;
+	uint8_t pointer[8];
+	for (size_t i = 0; i < sizeof(pointer); i++)
+		pointer[i] = address >> 8 * i;
+	/* Dynamic symbols and relocations hold addresses as pointers do. */
+	for (size_t i = 0; i < UNWIND_MAX_SEGMENTS; i++) {
+		const struct unwind_bytes *code = &sections->code[i], *data = &sections->data[i];
+		if (MAX(code->size, data->size) > MAX_SEARCHED_SIZE ||
+		    x86_64_refers_to(code, address) ||
+		    (data->size && memmem(data->data, data->size, pointer, sizeof(pointer))))
+			return true;
+	}
+	return false;
+}
+
+static uint64_t x86_64_plt_slot(const struct unwind_bytes *code, uint64_t address)
+{
+	address += code_matches(code, address, "\xf3\x0f\x1e\xfa", 4) ? 4 : 0; /* endbr64 */
+	address += code_matches(code, address, "\xf2", 1); /* bnd */
+	struct cursor c = cursor_at(code, address);
+	return cursor_u16(&c) == 0x25ff ? address + 6 + (int32_t)cursor_u32(&c) : 0;
+}
+
+/* adrp x16, page; ldr x17, [x16, #offset] */
+static uint64_t arm64_plt_slot(const struct unwind_bytes *code, uint64_t address)
+{
+	struct cursor c = cursor_at(code, address);
+	uint32_t page = cursor_u32(&c), load = cursor_u32(&c);
+	if ((page & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
+		return 0;
+	int64_t pages = sign_extend((page >> 3 & 0x1ffffc) | (page >> 29 & 3), 21);
+	return (address / 4096 + pages) * 4096 + (load >> 10 & 0xfff) * 8;
+}
+
+/* add ip, pc, #high; add ip, ip, #middle; ldr pc, [ip, #low]! */
+static uint64_t arm_plt_slot(const struct unwind_bytes *code, uint64_t address)
+{
+	struct cursor c = cursor_at(code, address);
+	uint32_t high = cursor_u32(&c), middle = cursor_u32(&c), low = cursor_u32(&c);
+	if (high >> 8 != 0xe28fc6 || middle >> 8 != 0xe28cca || low >> 12 != 0xe5bcf)
+		return 0;
+	return address + 8 + ((high & 0xff) << 20 | (middle & 0xff) << 12 | (low & 0xfff));
+}
+
+uint64_t code_plt_slot(const struct unwind_sections *sections, uint64_t address)
+{
+	const struct unwind_bytes *code = code_segment(sections, address);
+	switch (sections->arch) {
+	case ARCH_X86_64:
+		return x86_64_plt_slot(code, address);
+	case ARCH_ARM64:
+		return arm64_plt_slot(code, address + 4 * code_is_landing_pad(sections, address));
+	case ARCH_ARM:
+		return arm_plt_slot(code, address);
+	default:
+		return 0;
+	}
+}
+
+bool code_is_padding(const struct unwind_sections *sections, uint64_t address)
+{
+	struct cursor c = cursor_at(code_segment(sections, address), address);
+	if (sections->arch == ARCH_ARM64)
+		return cursor_u32(&c) == 0xd503201f;
+	uint8_t opcode = cursor_u8(&c);
+	while (opcode == 0x66 || opcode == 0x2e) /* prefixes make them longer */
+		opcode = cursor_u8(&c);
+	uint8_t next = cursor_u8(&c);
+	bool is_lea_of_esi =
+		opcode == 0x8d && (next == 0x74 || next == 0x76 || next == 0xb4 || next == 0xb6);
+	return opcode == 0x90 || opcode == 0xcc || (opcode == 0x0f && next == 0x1f) ||
+	       (sections->arch == ARCH_X86 && is_lea_of_esi);
+}
+
 struct pattern {
 	enum arch arch;
 	enum rule_kind kind;
@@ -134,6 +230,7 @@ struct pattern {
 	uint8_t popped_after; /* the trampoline pops a word in this many bytes, if not 0 */
 	uint8_t size;
 	const char *bytes;
+	uint8_t before; /* how many of them precede a root's address */
 };
 
 #define BYTES(text) sizeof(text) - 1, text
@@ -163,6 +260,11 @@ static const struct pattern patterns[] = {
 	{ ARCH_ARM64, RULE_ROOT, 0, 0, BYTES("??\x03\xd5\xe0\x03\x13\xaa???\xb5???\x17") },
 	{ ARCH_ARM64, RULE_ROOT, 0, 0, BYTES("??\x03\xd5\xe0\x03\x13\xaa???\xb5???\x14") },
 	{ ARCH_ARM, RULE_ROOT, 0, 0, BYTES("\x04\0\xb0\xe1???\x1a???\xea") },
+	/* What Boost.Context's make_fcontext leaves: a jump to the function, and then _exit(0). */
+	{ ARCH_X86_64, RULE_ROOT, 0, 0, BYTES("\x55\xff\xe3\x48\x31\xff\xe8????\xf4"), 3 },
+	{ ARCH_X86_64, RULE_ROOT, 0, 0, BYTES("\xff\xe3\xf3\x0f\x1e\xfa\x48\x31\xff\xe8????\xf4"),
+	  2 },
+	{ ARCH_ARM64, RULE_ROOT, 0, 0, BYTES("\xc0\x03\x5f\xd6\0\0\x80\xd2???\x97"), 4 },
 	/* The exit(2) that follows a thread's function, where clone() has no table: musl, and ARM.
 	 */
 	{ ARCH_X86_64, RULE_ROOT, 0, 0, BYTES("\x89\xc7\x31\xc0\xb0\x3c\x0f\x05") },
@@ -192,7 +294,7 @@ bool code_recognize(enum arch arch, const struct unwind_bytes *code, uint64_t ad
 			continue;
 		/* A thread may be anywhere in a trampoline, or past it and in the kernel. */
 		for (unsigned int into = 0; into <= (is_return ? 0 : p->size); into++) {
-			if (!code_matches(code, address - into, p->bytes, p->size))
+			if (!code_matches(code, address - into - p->before, p->bytes, p->size))
 				continue;
 			*out = (struct rule){ .kind = p->kind,
 					      .flags = p->kind == RULE_ROOT ? RULE_INFERRED : 0,

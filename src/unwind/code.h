@@ -22,6 +22,16 @@ bool code_follows_call(enum arch arch, const struct unwind_bytes *code, uint64_t
 /* Whether a system call ends at `address`. */
 bool code_follows_system_call(enum arch arch, const struct unwind_bytes *code, uint64_t address);
 
+/*
+ * False if the binary refers to the function at `address` by direct calls alone: it is not
+ * exported, jumped to, or in any pointer. That can be told only on x86-64.
+ */
+bool code_may_take_address(const struct unwind_sections *sections, uint64_t address);
+/* For a PLT entry, the address of the word that it jumps through; else 0. */
+uint64_t code_plt_slot(const struct unwind_sections *sections, uint64_t address);
+/* Whether it is one of the no-ops with which assemblers align x86 and arm64 code. */
+bool code_is_padding(const struct unwind_sections *sections, uint64_t address);
+
 /* Whether it is arm64's `bti c`, or the nop that stands in for that. */
 bool code_is_landing_pad(const struct unwind_sections *sections, uint64_t address);
 

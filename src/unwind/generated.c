@@ -75,11 +75,7 @@ static bool step_without_frame(struct walk *walk, int32_t pushed)
 		row_from_stack_pointer(walk->registers.arch, pushes_return ? pushed + 8 : 0);
 	if (pushes_return)
 		row.registers[row.return_register] = (struct place){ PLACE_AT_CFA, 0, -8 };
-	struct walk caller = *walk;
-	if (step_by_row(&caller, &row) || !walk_is_plausible(&caller))
-		return false;
-	*walk = caller;
-	return true;
+	return !step_by_checked_row(walk, &row);
 }
 
 enum stack_end step_in_generated_code(struct walk *walk)

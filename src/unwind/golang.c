@@ -162,6 +162,12 @@ enum rule_kind go_row(const struct go_table *table, uint64_t address, bool is_re
 		      struct row *out, uint8_t *flags)
 {
 	struct go_function function;
+	/* Up to Go 1.20, this return address is the very first of its function. */
+	if (is_return && go_find_function(table, address + 1, &function) &&
+	    text_equal(function.name, "runtime.systemstack_switch")) {
+		address++;
+		*flags |= RULE_GO_CALLBACK;
+	}
 	if (!go_find_function(table, address, &function) || !function.stack_deltas_offset)
 		return RULE_NONE;
 	enum role role = role_of(&function);

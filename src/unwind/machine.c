@@ -22,6 +22,7 @@ enum flow machine_step(struct machine *m, const struct unwind_sections *sections
 	struct cursor c = cursor_at(code_segment(sections, address), address);
 	size_t start = c.pos;
 	enum flow flow;
+	m->computed = false;
 	if (m->arch == ARCH_ARM)
 		flow = m->pc & 1 ? machine_step_thumb(m, &c) : machine_step_arm(m, &c);
 	else
@@ -33,14 +34,24 @@ enum flow machine_step(struct machine *m, const struct unwind_sections *sections
 	return flow;
 }
 
+enum flow machine_step_straight(struct machine *m, const struct unwind_sections *sections)
+{
+	enum flow flow = machine_step(m, sections);
+	if (flow != FLOW_UNDECIDED)
+		return flow;
+	m->assumed = m->target ^ 1;
+	return machine_step(m, sections);
+}
+
 static struct value sum(struct value value, int64_t offset)
 {
 	if (!offset)
 		return value;
 	offset += value.offset;
-	if (value.kind != VALUE_SUM || offset != (int32_t)offset)
+	if ((value.kind != VALUE_SUM && value.kind != VALUE_BELOW) || offset != (int32_t)offset)
 		return (struct value){ VALUE_UNKNOWN };
-	return (struct value){ VALUE_SUM, value.base, (int32_t)offset };
+	value.offset = (int32_t)offset;
+	return value;
 }
 
 void machine_add(struct machine *m, unsigned int to, unsigned int from, int64_t offset)
@@ -65,7 +76,7 @@ struct value machine_load(const struct machine *m, unsigned int base, int64_t of
 	size_t i = find_store(m, address);
 	if (i < m->store_count)
 		return m->stores[i].value;
-	return (struct value){ VALUE_LOADED, address.base, address.offset };
+	return (struct value){ VALUE_LOADED, address.base, .offset = address.offset };
 }
 
 void machine_store(struct machine *m, unsigned int base, int64_t offset, struct value value)
@@ -80,6 +91,15 @@ void machine_store(struct machine *m, unsigned int base, int64_t offset, struct 
 	m->store_count += i == m->store_count;
 	m->stores[i].address = address;
 	m->stores[i].value = value;
+}
+
+const struct value *machine_saved_at(const struct machine *m, unsigned int number)
+{
+	for (size_t i = 0; i < m->store_count; i++)
+		if (machine_is_on_stack(m, m->stores[i].address) &&
+		    value_is_original(m->stores[i].value, number))
+			return &m->stores[i].address;
+	return NULL;
 }
 
 void machine_push(struct machine *m, struct value value)

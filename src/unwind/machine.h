@@ -14,11 +14,16 @@ enum value_kind {
 	VALUE_UNKNOWN,
 	VALUE_SUM, /* base + offset */
 	VALUE_LOADED, /* the word at base + offset */
+	VALUE_BELOW, /* base + offset, or lower by up to `slack` */
+	VALUE_CONSTANT, /* the offset itself */
 };
+
+#define SLACK_UNBOUNDED UINT16_MAX
 
 struct value {
 	uint8_t kind;
 	uint8_t base;
+	uint16_t slack;
 	int32_t offset;
 };
 
@@ -37,6 +42,7 @@ struct machine {
 	uint8_t store_count;
 	uint8_t assumed; /* the condition that this path takes to hold */
 	uint8_t it_state; /* Thumb's ITSTATE */
+	bool computed; /* the last instruction jumped, and may have gone elsewhere than it says */
 	uint64_t target; /* of FLOW_JUMP and FLOW_BRANCH */
 	struct value return_address; /* of FLOW_RETURN */
 };
@@ -49,7 +55,8 @@ enum flow {
 	FLOW_BRANCH, /* to the target, or to the next instruction */
 	FLOW_RETURN, /* or a jump out of a PLT, after which another function returns for this one */
 	FLOW_UNDECIDED, /* nothing was done: it depends on `target`, a condition not yet assumed */
-	FLOW_STOP, /* an indirect jump, a trap, or an instruction that is not understood */
+	FLOW_TRAP, /* nothing runs after it */
+	FLOW_STOP, /* an indirect jump, or an instruction that is not understood */
 };
 
 struct machine machine_at(enum arch arch, uint64_t pc);
@@ -62,6 +69,9 @@ enum flow machine_step_x86(struct machine *m, struct cursor *c);
 enum flow machine_step_arm64(struct machine *m, struct cursor *c);
 enum flow machine_step_arm(struct machine *m, struct cursor *c);
 enum flow machine_step_thumb(struct machine *m, struct cursor *c);
+
+/* Runs the instruction at the pc as straight-line code, in which no condition holds. */
+enum flow machine_step_straight(struct machine *m, const struct unwind_sections *sections);
 
 /* Whether the value is what the register held at the start. */
 static inline bool value_is_original(struct value value, unsigned int number)
@@ -84,6 +94,8 @@ static inline void machine_clobber(struct machine *m, unsigned int number)
 void machine_add(struct machine *m, unsigned int to, unsigned int from, int64_t offset);
 struct value machine_load(const struct machine *m, unsigned int base, int64_t offset);
 void machine_store(struct machine *m, unsigned int base, int64_t offset, struct value value);
+/* Where on the stack the value is that a register had at the start, or NULL. */
+const struct value *machine_saved_at(const struct machine *m, unsigned int number);
 void machine_push(struct machine *m, struct value value);
 struct value machine_pop(struct machine *m);
 
@@ -91,6 +103,13 @@ static inline enum flow machine_return(struct machine *m, struct value address)
 {
 	m->return_address = address;
 	return FLOW_RETURN;
+}
+
+/* A jump to another function, which will return to `address`. */
+static inline enum flow machine_tail_call(struct machine *m, struct value address)
+{
+	m->computed = true;
+	return machine_return(m, address);
 }
 
 static inline enum flow machine_go(struct machine *m, enum flow flow, uint64_t target)

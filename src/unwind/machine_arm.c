@@ -40,7 +40,8 @@ static enum flow jump_to_register(struct machine *m, unsigned int number)
 {
 	struct value value = m->registers[number];
 	bool popped = value.kind == VALUE_LOADED && value.base == SP;
-	return machine_return(m, number == IP && !popped ? m->registers[LR] : value);
+	return number == IP && !popped ? machine_tail_call(m, m->registers[LR]) :
+					 machine_return(m, value);
 }
 
 /* The addressing bits that loads and stores share. */
@@ -87,7 +88,7 @@ static enum flow transfer_indexed(struct machine *m, struct access access, uint3
 				  int64_t distance)
 {
 	if (access.load && mask == 1U << PC && (access.base == IP || access.base == PC))
-		return machine_return(m, m->registers[LR]);
+		return machine_tail_call(m, m->registers[LR]);
 	int64_t offset = access.up ? distance : -distance;
 	return transfer(m, access, mask, access.before ? offset : 0, offset);
 }
@@ -123,7 +124,8 @@ static enum flow run_arm_data_processing(struct machine *m, uint32_t word)
 		return assign(m, to, m->registers[word & 15]);
 	/* add pc, pc, r enters the unrolled code after it, whose entries all have the same frame.
 	 */
-	return operation == ADD && to == PC && from == PC ? FLOW_NEXT : clobber(m, to);
+	m->computed = operation == ADD && to == PC && from == PC;
+	return m->computed ? FLOW_NEXT : clobber(m, to);
 }
 
 static enum flow run_arm(struct machine *m, uint32_t word)
@@ -131,7 +133,7 @@ static enum flow run_arm(struct machine *m, uint32_t word)
 	struct access access = access_of(word);
 	unsigned int number = word >> 12 & 15;
 	if (word == ENTER_RESOLVER)
-		return machine_return(m, machine_pop(m));
+		return machine_tail_call(m, machine_pop(m));
 	if ((word & 0x0fffffd0) == 0x012fff10) /* bx, blx */
 		return word & 0x20 ? FLOW_CALL : jump_to_register(m, word & 15);
 	if ((word & 0x0e5000d0) == 0x004000d0) { /* ldrd, strd */
@@ -151,7 +153,7 @@ static enum flow run_arm(struct machine *m, uint32_t word)
 		return transfer_indexed(m, access, word >> 22 & 1 ? 0 : 1U << number, word & 0xfff);
 	case 3: /* udf, media instructions, and transfers with a register offset */
 		if ((word & 0x0ff000f0) == 0x07f000f0)
-			return FLOW_STOP;
+			return FLOW_TRAP;
 		return access.load && !(word & 0x10) ? clobber(m, number) : FLOW_NEXT;
 	case 4:
 		return transfer_multiple(m, access, word & 0xffff);
@@ -211,8 +213,8 @@ static enum flow run_thumb_high_registers(struct machine *m, uint16_t half, cons
 	case 1: /* cmp */
 		return FLOW_NEXT;
 	case 2: /* mov */
-		return to == PC && jumps_by_index(*c, from) ? FLOW_NEXT :
-							      assign(m, to, m->registers[from]);
+		m->computed = to == PC && jumps_by_index(*c, from);
+		return m->computed ? FLOW_NEXT : assign(m, to, m->registers[from]);
 	default:
 		if (half & 0x80)
 			return FLOW_CALL;
@@ -256,7 +258,7 @@ static enum flow run_thumb_16(struct machine *m, uint16_t half, const struct cur
 		return machine_go(m, FLOW_BRANCH, ahead + 2 * sign_extend(byte, 8));
 	case 0xbe: /* bkpt, udf */
 	case 0xde:
-		return FLOW_STOP;
+		return FLOW_TRAP;
 	case 0xe0 ... 0xe7:
 		return machine_go(m, FLOW_JUMP, ahead + 2 * sign_extend(half, 11));
 	default:
@@ -272,7 +274,7 @@ static enum flow run_thumb_branch(struct machine *m, uint32_t word)
 		return machine_go(m, FLOW_JUMP,
 				  code_thumb_branch_target(m->pc + 3, word >> 16, word));
 	if ((word >> 23 & 7) == 7) /* hints, barriers, and udf */
-		return (word & 0x07f02000) == 0x07f02000 ? FLOW_STOP : FLOW_NEXT;
+		return (word & 0x07f02000) == 0x07f02000 ? FLOW_TRAP : FLOW_NEXT;
 	uint32_t distance = (word >> 26 & 1) << 19 | (word >> 11 & 1) << 18 |
 			    (word >> 13 & 1) << 17 | (word >> 16 & 0x3f) << 11 | (word & 0x7ff);
 	return machine_go(m, FLOW_BRANCH, m->pc + 4 + 2 * sign_extend(distance, 20));
@@ -315,6 +317,7 @@ static enum flow run_table_branch(struct machine *m, uint32_t word, struct curso
 {
 	if ((word >> 16 & 15) != PC)
 		return FLOW_STOP;
+	m->computed = true;
 	return machine_go(m, FLOW_JUMP,
 			  m->pc + 4 + 2 * (word & 0x10 ? cursor_u16(&table) : cursor_u8(&table)));
 }

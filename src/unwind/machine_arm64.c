@@ -1,7 +1,7 @@
 /* A64 instructions. The encodings are those of the Arm Architecture Reference Manual, part C4. */
 #include "unwind/machine.h"
 
-enum { IP0 = 16, IP1 = 17, FP = 29, LR = 30, SP = 31, ZERO = 31 };
+enum { X12 = 12, IP0 = 16, IP1 = 17, FP = 29, LR = 30, SP = 31, ZERO = 31 };
 
 /* stp x16, x30, [sp, #-16]!, with which a PLT's first entry begins */
 #define SAVE_FOR_RESOLVER 0xa9bf7bf0
@@ -64,22 +64,42 @@ static enum flow run_register_branch(struct machine *m, uint32_t word, const str
 	cursor_seek(&before, (uint64_t)c->pos - 20);
 	if (cursor_u32(&before) == SAVE_FOR_RESOLVER)
 		machine_add(m, SP, SP, 16);
-	return machine_return(m, m->registers[LR]);
+	return machine_tail_call(m, m->registers[LR]);
+}
+
+/* gcc puts the size of a frame of over 4 KiB in one of x12 to x17, with movz and then movk. */
+static void move_wide(struct machine *m, uint32_t word)
+{
+	unsigned int to = word & 31, shift = 16 * (word >> 21 & 3);
+	bool keeps = word >> 29 & 1;
+	struct value old = m->registers[to];
+	uint64_t number = (uint64_t)(word >> 5 & 0xffff) << shift;
+	number |= keeps ? (uint32_t)old.offset & ~(UINT64_C(0xffff) << shift) : 0;
+	if (to >= X12 && to <= IP1 && number <= INT32_MAX && (!keeps || old.kind == VALUE_CONSTANT))
+		m->registers[to] = (struct value){ VALUE_CONSTANT, .offset = (int32_t)number };
+	else if (to != ZERO)
+		machine_clobber(m, to);
 }
 
 static enum flow run_data_processing(struct machine *m, uint32_t word)
 {
 	unsigned int to = word & 31, from = word >> 5 & 31;
+	struct value operand = m->registers[word >> 16 & 31];
 	if ((word & 0xbf800000) == 0x91000000) { /* add, sub */
 		int64_t amount = (int64_t)(word >> 10 & 0xfff) << (word >> 22 & 1 ? 12 : 0);
 		machine_add(m, to, from, word >> 30 & 1 ? -amount : amount);
 	} else if ((word & 0xffe0ffe0) == 0xaa0003e0 && to != ZERO) { /* mov */
-		unsigned int source = word >> 16 & 31;
-		m->registers[to] = source == ZERO ? (struct value){ 0 } : m->registers[source];
+		m->registers[to] = (word >> 16 & 31) == ZERO ? (struct value){ 0 } : operand;
+	} else if ((word & 0x5f800000) == 0x52800000) {
+		move_wide(m, word);
+	} else if ((word & 0xbfe0fc00) == 0x8b206000 && operand.kind == VALUE_CONSTANT) {
+		machine_add(m, to, from, word >> 30 & 1 ? -operand.offset : operand.offset);
 	} else if ((word & 0x3fe00000) == 0x0b200000 || (word & 0xffe0f800) == 0x04205000 ||
 		   ((word & 0x1f800000) == 0x12000000 && (word >> 29 & 3) != 3)) {
 		/* add and sub of a register, addvl, and masks: all else that can write sp */
 		machine_clobber(m, to);
+	} else if (((word >> 26 & 7) == 4 || (word >> 25 & 7) == 5) && to != ZERO) {
+		machine_clobber(m, to); /* any other work on integers */
 	}
 	return FLOW_NEXT;
 }
@@ -88,7 +108,7 @@ enum flow machine_step_arm64(struct machine *m, struct cursor *c)
 {
 	uint32_t word = cursor_u32(c);
 	if (word >> 16 == 0 || (word & 0xffe00000) == 0xd4200000) /* udf, brk */
-		return FLOW_STOP;
+		return FLOW_TRAP;
 	if (word >> 26 == 0x25)
 		return FLOW_CALL;
 	if (word >> 26 == 0x05)

@@ -175,10 +175,17 @@ static enum flow run_move(struct machine *m, const struct instruction *in)
 
 static enum flow run_arithmetic(struct machine *m, const struct instruction *in)
 {
-	enum { ADD = 0, SUB = 5, CMP = 7 };
+	enum { ADD = 0, AND = 4, SUB = 5, CMP = 7 };
 	unsigned int operation = in->reg & 7, number = dwarf_number(m, in->rm);
 	if (!in->direct || operation == CMP)
 		return FLOW_NEXT;
+	struct value *value = slot(m, in->rm);
+	if (operation == AND && in->whole_word && machine_is_on_stack(m, *value) &&
+	    in->immediate < 0 && in->immediate > -SLACK_UNBOUNDED) {
+		value->kind = VALUE_BELOW;
+		value->slack = ~in->immediate;
+		return FLOW_NEXT;
+	}
 	if (!in->whole_word || (operation != ADD && operation != SUB))
 		return clobber(m, in->rm);
 	machine_add(m, number, number, operation == ADD ? in->immediate : -in->immediate);
@@ -192,17 +199,79 @@ static bool follows_push_of_link_map(const struct cursor *c, size_t start)
 	       (c->data[start - 5] == 0x35 || c->data[start - 5] == 0xb3);
 }
 
+/* Boost.Context's ends with mov %rsi, %rdx; mov %rax, %rdi; jmp *%r8, which `c` has just read. */
+static bool ends_jump_fcontext(const struct cursor *c)
+{
+	static const char end[] = "\x48\x89\xf2\x48\x89\xc7\x41\xff\xe0";
+	size_t size = sizeof(end) - 1;
+	return c->pos >= size && !memcmp(c->data + c->pos - size, end, size);
+}
+
 /* A jump through the GOT, which on i386 may be reached through ebx, is a call's last step. */
 static enum flow run_indirect_jump(struct machine *m, const struct instruction *in,
 				   const struct cursor *c, size_t start)
 {
+	/* A switch of contexts takes its return address off the stack, and jumps to that. */
+	struct value top = m->registers[m->stack_pointer], to = *slot(m, in->rm);
+	bool popped = to.kind == VALUE_LOADED && machine_is_on_stack(m, top) &&
+		      to.base == top.base && (int64_t)to.offset + m->word_size == top.offset;
+	if (in->direct && (popped || ends_jump_fcontext(c)))
+		return machine_tail_call(m, to);
 	if (in->direct || in->has_index ||
 	    (in->base != NO_BASE && (m->word_size == 8 || in->base != 3)))
 		return FLOW_STOP;
 	/* The lazy resolver takes two words off the stack. */
 	if (follows_push_of_link_map(c, start))
 		machine_add(m, m->stack_pointer, m->stack_pointer, 2 * m->word_size);
-	return machine_return(m, machine_pop(m));
+	return machine_tail_call(m, machine_pop(m));
+}
+
+/*
+ * A retpoline makes an indirect jump of a call and a return: between them, `mov %reg, (%rsp)`
+ * replaces the return address. Whether that and the `ret` are at `position`.
+ */
+static bool is_retpoline(const struct cursor *c, uint64_t position)
+{
+	struct cursor at = *c;
+	cursor_seek(&at, position);
+	return (cursor_u32(&at) & 0xffc7fffb) == 0x24048948 && cursor_u8(&at) == 0xc3;
+}
+
+/* Whether i386's `mov (%esp), %reg; ret` is at `position`, and which register it loads. */
+static bool is_pc_thunk(const struct cursor *c, uint64_t position, unsigned int *encoded)
+{
+	struct cursor at = *c;
+	cursor_seek(&at, position);
+	uint32_t word = cursor_u32(&at);
+	*encoded = word >> 11 & 7;
+	return (word & 0xffffc7ff) == 0xc324048b;
+}
+
+static enum flow run_direct_call(struct machine *m, const struct instruction *in,
+				 const struct cursor *c, size_t start)
+{
+	uint64_t position = c->pos + in->immediate;
+	unsigned int encoded;
+	if (!in->immediate) { /* it only fetches the pc */
+		machine_push(m, (struct value){ VALUE_UNKNOWN });
+		return FLOW_NEXT;
+	}
+	if (m->word_size == 4)
+		return is_pc_thunk(c, position, &encoded) ? clobber(m, encoded) : FLOW_CALL;
+	if (!is_retpoline(c, position))
+		return FLOW_CALL;
+	/* In lld's first PLT entry, the load of the resolver's address lies in between. */
+	if (start >= 7 && follows_push_of_link_map(c, start - 7))
+		machine_add(m, m->stack_pointer, m->stack_pointer, 2 * m->word_size);
+	return machine_tail_call(m, machine_pop(m));
+}
+
+static enum flow run_return(struct machine *m, const struct cursor *c, size_t start)
+{
+	/* Arguments that it pops are the caller's business: the CFA is below them. */
+	struct value address = machine_pop(m);
+	return is_retpoline(c, (uint64_t)start - 4) ? machine_tail_call(m, machine_pop(m)) :
+						      machine_return(m, address);
 }
 
 static enum flow run_group_5(struct machine *m, const struct instruction *in,
@@ -249,10 +318,6 @@ static enum flow run_stack_instruction(struct machine *m, const struct instructi
 		*slot(m, SP) = *slot(m, BP);
 		*slot(m, BP) = machine_pop(m);
 		break;
-	case 0xc2:
-	case 0xc3:
-		/* Arguments that it pops are the caller's business: the CFA is below them. */
-		return machine_return(m, machine_pop(m));
 	case 0xb8 ... 0xbf:
 		return clobber(m, encoded);
 	default:
@@ -270,6 +335,11 @@ static enum flow run_one_byte(struct machine *m, const struct instruction *in,
 		if ((in->opcode & 5) != 1)
 			return FLOW_NEXT;
 		return in->opcode & 2 ? clobber(m, in->reg) : clobber_rm(m, in);
+	case 0x39:
+		/* The loop that probes a large frame ends when the stack pointer reaches a mark. */
+		if (in->direct && in->rm == SP && machine_is_on_stack(m, *slot(m, in->reg)))
+			*slot(m, SP) = *slot(m, in->reg);
+		return FLOW_NEXT;
 	case 0x70 ... 0x7f:
 	case 0xe0 ... 0xe3:
 		return machine_go(m, FLOW_BRANCH, target);
@@ -283,11 +353,11 @@ static enum flow run_one_byte(struct machine *m, const struct instruction *in,
 	case 0x8b:
 	case 0x8d:
 		return run_move(m, in);
+	case 0xc2:
+	case 0xc3:
+		return run_return(m, c, start);
 	case 0xe8:
-		if (in->immediate)
-			return FLOW_CALL;
-		machine_push(m, (struct value){ VALUE_UNKNOWN }); /* it only fetches the pc */
-		return FLOW_NEXT;
+		return run_direct_call(m, in, c, start);
 	case 0xe9:
 	case 0xeb:
 		return machine_go(m, FLOW_JUMP, target);
@@ -298,12 +368,20 @@ static enum flow run_one_byte(struct machine *m, const struct instruction *in,
 	}
 }
 
+/* int3, hlt and ud2 */
+static bool is_trap(const struct instruction *in)
+{
+	if (in->map == MAP_ONE_BYTE)
+		return in->opcode == 0xcc || in->opcode == 0xf4;
+	return in->map == MAP_0F && !in->vector && in->opcode == 0x0b;
+}
+
 enum flow machine_step_x86(struct machine *m, struct cursor *c)
 {
 	size_t start = c->pos;
 	struct instruction in = { 0 };
 	if (!decode(&in, c, m->word_size) || c->failed)
-		return FLOW_STOP;
+		return is_trap(&in) ? FLOW_TRAP : FLOW_STOP;
 	if (in.map == MAP_ONE_BYTE)
 		return run_one_byte(m, &in, c, start);
 	if (in.map == MAP_0F && !in.vector && in.opcode >> 4 == 8)

@@ -1,5 +1,8 @@
 #include "unwind/prologue.h"
 
+#include "unwind/code.h"
+#include "unwind/route.h"
+#include "unwind/table.h"
 #include "unwind/trace.h"
 
 /* In bytes. */
@@ -8,28 +11,18 @@
 #define ARM_ARGUMENTS_SIZE 16
 /* Data among the code, or the second half of a Thumb instruction, can pass for a prologue. */
 #define MAX_CANDIDATES 4
+#define MAX_X86_BLOCKS 512
 
 static unsigned int alignment_of(uint64_t pc)
 {
 	return pc & 1 ? 2 : 4;
 }
 
-/* Where the value is that a register had at first. The first stack pointer is the CFA. */
-static struct place place_of(const struct machine *m, unsigned int number)
-{
-	for (size_t i = 0; i < m->store_count; i++)
-		if (machine_is_on_stack(m, m->stores[i].address) &&
-		    value_is_original(m->stores[i].value, number))
-			return (struct place){ PLACE_AT_CFA, 0, m->stores[i].address.offset };
-	return (struct place){ value_is_original(m->registers[number], number) ? PLACE_SAME :
-										 PLACE_UNDEFINED };
-}
-
 static bool saves_link(const struct unwind_sections *sections, uint64_t pc)
 {
 	struct machine m = machine_at(sections->arch, pc);
 	return machine_step(&m, sections) == FLOW_NEXT &&
-	       place_of(&m, arch_info(m.arch)->link_register).kind == PLACE_AT_CFA;
+	       machine_saved_at(&m, arch_info(m.arch)->link_register);
 }
 
 /* By how many bytes the instruction lowers the stack pointer; 0 if it does not. */
@@ -68,62 +61,78 @@ static uint64_t prologue_around(const struct unwind_sections *sections, uint64_t
 	return room_made(sections, save) ? save : 0;
 }
 
-/* A frame pointer outlasts alloca(), which the path that was followed may have gone around. */
-static unsigned int frame_base(const struct machine *m)
-{
-	unsigned int pointer = frame_pointer_at(m->arch, m->pc);
-	if (!machine_is_on_stack(m, m->registers[m->stack_pointer]))
-		return pointer;
-	/* 32-bit ARM has no records, and uses its frame pointers for other things too. */
-	if (m->arch != ARCH_ARM64)
-		return m->stack_pointer;
-	struct value value = m->registers[pointer];
-	struct place saved = place_of(m, pointer);
-	bool at_record = machine_is_on_stack(m, value) && saved.kind == PLACE_AT_CFA &&
-			 saved.offset == value.offset;
-	return at_record ? pointer : m->stack_pointer;
-}
-
-static bool row_from(const struct unwind_sections *sections, uint64_t start, uint64_t pc,
+static bool row_from(struct unwind_table *table, uint64_t start, uint64_t pc, bool is_return,
 		     struct row *row)
 {
-	struct machine m = machine_at(sections->arch, start);
-	if (!trace_to_address(sections, &m, pc))
-		return false;
-	unsigned int base = frame_base(&m);
-	int32_t offset = m.registers[base].offset;
-	if (!machine_is_on_stack(&m, m.registers[base]) || offset > 0 || offset == INT32_MIN)
-		return false;
-	*row = row_from_stack_pointer(m.arch, -offset);
-	row->cfa.base = base;
-	for (uint32_t left = abi_of(m.arch).callee_saved | 1U << row->return_register; left;
-	     left &= left - 1)
-		row->registers[__builtin_ctz(left)] = place_of(&m, __builtin_ctz(left));
-	struct place link = row->registers[row->return_register];
-	return link.kind == PLACE_SAME || (link.kind == PLACE_AT_CFA && link.offset < 0);
+	AUTO(route_deinit) struct route route;
+	route_find(table, start, pc, is_return, &route);
+	*row = route.row;
+	return route.has_row;
 }
 
-bool prologue_row(const struct unwind_sections *sections, uint64_t pc, bool is_return,
-		  struct row *out)
+/* ARM's instructions can be read backwards. */
+static bool arm_prologue_row(struct unwind_table *table, uint64_t pc, bool is_return,
+			     struct row *out)
 {
-	if (arch_info(sections->arch)->link_register == REGISTER_NONE)
-		return false;
+	const struct unwind_sections *sections = &table->sections;
 	unsigned int alignment = alignment_of(pc), candidates = 0;
 	/* An innermost function may be in its prologue yet, or before it. */
 	for (uint64_t ahead = 0; !is_return && ahead < MAX_PROLOGUE_SIZE; ahead += alignment) {
 		uint64_t start = prologue_around(sections, pc + ahead);
 		if (start && runs_straight(sections, pc, pc + ahead))
-			return row_from(sections, MIN(start, pc), pc, out);
+			return row_from(table, MIN(start, pc), pc, false, out);
 	}
 	/* A leaf has no prologue, and may follow a function that ends in a call. */
 	if (!is_return && !trace_meets_call(sections, pc))
 		return false;
 	for (uint64_t back = alignment; back <= MIN(pc, MAX_BODY_SIZE); back += alignment) {
 		uint64_t start = prologue_around(sections, pc - back);
-		if (start && row_from(sections, start, pc, out))
+		if (start && row_from(table, start, pc, is_return, out))
 			return true;
 		if (start && ++candidates == MAX_CANDIDATES)
 			break;
 	}
 	return false;
+}
+
+/*
+ * Those of x86 cannot, but a decoder that starts anywhere soon falls into step. A function may
+ * begin after any instruction that does not lead to the next.
+ */
+static bool x86_prologue_row(struct unwind_table *table, uint64_t pc, bool is_return,
+			     struct row *out)
+{
+	const struct unwind_sections *sections = &table->sections;
+	uint64_t from = pc - MIN(pc - code_segment(sections, pc)->address, MAX_BODY_SIZE);
+	uint64_t blocks[MAX_X86_BLOCKS];
+	size_t count = 0;
+	bool begins_block = from == code_segment(sections, pc)->address;
+	for (struct machine m = machine_at(sections->arch, from); m.pc <= pc - is_return;) {
+		uint64_t at = m.pc;
+		bool is_padding = begins_block && code_is_padding(sections, at);
+		if (begins_block && !is_padding)
+			blocks[count++ % MAX_X86_BLOCKS] = at;
+		enum flow flow = machine_step(&m, sections);
+		if (m.pc <= at)
+			return false;
+		begins_block = is_padding || (flow != FLOW_NEXT && flow != FLOW_BRANCH);
+	}
+	unsigned int candidates = 0;
+	for (size_t back = 1; back <= MIN(count, MAX_X86_BLOCKS); back++) {
+		uint64_t block = blocks[(count - back) % MAX_X86_BLOCKS];
+		if (!route_is_entry(table, block))
+			continue;
+		if (row_from(table, block, pc, is_return, out))
+			return true;
+		if (++candidates == MAX_CANDIDATES)
+			break;
+	}
+	return false;
+}
+
+bool prologue_row(struct unwind_table *table, uint64_t pc, bool is_return, struct row *out)
+{
+	if (arch_info(table->sections.arch)->link_register == REGISTER_NONE)
+		return x86_prologue_row(table, pc, is_return, out);
+	return arm_prologue_row(table, pc, is_return, out);
 }

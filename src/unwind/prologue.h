@@ -1,6 +1,4 @@
-/*
- * Rules for code that has no table and cannot be traced to its return, from the prologue before it.
- * This needs instructions that can be read backwards, as ARM's can.
+/* Rules for code that has no table and cannot be traced to its return, from the prologue before it.
  */
 #ifndef UNWIND_PROLOGUE_H
 #define UNWIND_PROLOGUE_H
@@ -8,7 +6,6 @@
 #include "unwind/rule.h"
 
 /* `pc` is link-time; on ARM, bit 0 marks Thumb code. False if no prologue leads there. */
-bool prologue_row(const struct unwind_sections *sections, uint64_t pc, bool is_return,
-		  struct row *out);
+bool prologue_row(struct unwind_table *table, uint64_t pc, bool is_return, struct row *out);
 
 #endif

@@ -46,6 +46,7 @@ enum rule_flag {
 	RULE_GO_SWITCH = 1 << 2, /* the function may have moved to another stack */
 	RULE_AFTER_CALL = 1 << 3, /* of a return address: a call does precede it */
 	RULE_AT_ENTRY = 1 << 4, /* of a return address: none does, and a function begins there */
+	RULE_GO_CALLBACK = 1 << 5, /* the frame that Go forges where C code has called it back */
 };
 
 #define RULE_MAX_SAVED 12

@@ -1,31 +1,14 @@
 /*
- * Searching a stack for a caller that no rule leads to. Stacks are littered with old return
- * addresses, so a candidate counts only if a walk from it, checked at every frame, reaches a root.
+ * Finding a caller that no rule leads to. Stacks are littered with old return addresses, so one
+ * that looks right is not enough: the code has to say where the frame ends, or every other
+ * candidate has to be ruled out.
  */
 #include "unwind/code.h"
-#include "unwind/trace.h"
+#include "unwind/machine.h"
 #include "unwind/walk.h"
 
-#define MAX_GUESSES 3
-#define MAX_CANDIDATES 32
+#define MAX_CANDIDATES 256
 #define MAX_GO_FRAME_SIZE 1024
-
-/* The run-time start of the current frame's function, with the Thumb bit; or 0. */
-static uint64_t function_start(const struct walk *walk)
-{
-	uint64_t pc = code_address(walk->registers.arch, walk->registers.pc), start, end;
-	if (!unwind_table_function_range(walk->code.table, pc - walk->is_return - walk->code.bias,
-					 &start, &end))
-		return 0;
-	return start + walk->code.bias + (walk->registers.pc - pc);
-}
-
-static uint32_t frame_size(const struct walk *walk, uint64_t function)
-{
-	struct unwind_code code = walk_find_code(walk, &function);
-	return code.kind == UNWIND_CODE_FILE ? table_frame_size(code.table, function - code.bias) :
-					       0;
-}
 
 /* The first return address at or above `*slot`. */
 static bool next_return_address(struct walk *walk, uint64_t *slot, uint64_t *pc, uint64_t *target)
@@ -36,89 +19,214 @@ static bool next_return_address(struct walk *walk, uint64_t *slot, uint64_t *pc,
 	return false;
 }
 
-static bool try_return_slot(struct walk *walk, const struct row *row, uint64_t slot)
+/* Takes the frame for one that a call of `target` made, if it then returns to `pc`. */
+static bool step_by_route(struct walk *walk, uint64_t target, uint64_t pc)
 {
-	struct walk guess = *walk;
-	uint64_t cfa = slot - row->registers[row->return_register].offset;
-	struct row placed = *row;
-	placed.cfa = (struct place){ PLACE_IS_REGISTER, walk->info->stack_pointer,
-				     (int32_t)(cfa - walk_stack_pointer(walk)) };
-	return !step_by_row(&guess, &placed) && walk_adopt_if_whole(walk, &guess);
-}
-
-/* Whether a call of `target` can have led to the current frame, if only through jumps. */
-static bool may_lead_here(const struct walk *walk, uint64_t target)
-{
-	struct unwind_code code = walk_find_code(walk, &target);
-	if (code.kind != UNWIND_CODE_FILE)
+	struct unwind_code from = walk_find_code(walk, &target);
+	uint64_t goal = walk->registers.pc;
+	if (from.kind != UNWIND_CODE_FILE || from.table != walk_find_code(walk, &goal).table)
 		return false;
-	uint64_t start = target - code.bias;
-	return trace_is_stub(&code.table->sections, start) ||
-	       (code.table == walk->code.table &&
-		table_leads_to(code.table, start, walk->registers.pc - walk->code.bias));
+	struct known_route route =
+		table_route(from.table, target - from.bias, goal - from.bias, walk->is_return);
+	if (route.rule.kind == RULE_NONE)
+		return false;
+	struct row row;
+	table_row(from.table, &route.rule, &row);
+	struct walk caller = *walk;
+	if (step_by_row(&caller, &row) || caller.registers.pc != (pc & walk->pc_mask))
+		return false;
+	*walk = caller;
+	return true;
 }
 
-/* The CFA is not known. The prologue says how far up it is, but for alloca() and realignment. */
-static bool search_for_frame(struct walk *walk, const struct row *row)
+/* The call before the true return address says where the function begins. */
+bool search_for_entry(struct walk *walk)
 {
-	uint64_t function = function_start(walk), bottom = walk_stack_pointer(walk);
-	uint64_t first = bottom + frame_size(walk, function);
-	if (walk->info->link_register != REGISTER_NONE)
-		first = MAX(bottom, first + row->registers[row->return_register].offset);
-
-	uint64_t slot = first, pc, target;
-	for (int i = 0; i < MAX_CANDIDATES && next_return_address(walk, &slot, &pc, &target);
-	     i++, slot += walk->word_size) {
-		bool fits = !target || target == function || (function && slot == first) ||
-			    may_lead_here(walk, target);
-		if (fits && try_return_slot(walk, row, slot))
+	unsigned int link_register = walk->info->link_register;
+	uint64_t slot = walk_stack_pointer(walk), pc, target;
+	if (!walk->is_return && registers_has(&walk->registers, link_register)) {
+		pc = walk->registers.values[link_register];
+		if (walk_follows_call(walk, pc, &target) &&
+		    step_by_route(walk, walk_resolve_plt(walk, target), pc))
 			return true;
 	}
+	for (int i = 0; i < MAX_CANDIDATES && !walk->left_copy &&
+			next_return_address(walk, &slot, &pc, &target);
+	     i++, slot += walk->word_size)
+		if (step_by_route(walk, walk_resolve_plt(walk, target), pc))
+			return true;
 	return false;
+}
+
+static struct row row_with_depth(const struct walk *walk, const struct row *row, uint32_t depth)
+{
+	struct row placed = *row;
+	placed.cfa = (struct place){ PLACE_IS_REGISTER, walk->info->stack_pointer, (int32_t)depth };
+	return placed;
+}
+
+/* Whether the frame can be `depth` deep: no link from there to the end of the walk fails. */
+static bool may_have_depth(const struct walk *walk, const struct row *row, uint32_t depth,
+			   uint64_t only_called_entry)
+{
+	struct row placed = row_with_depth(walk, row, depth);
+	struct walk guess = *walk;
+	if (step_by_row(&guess, &placed))
+		return false;
+	uint64_t target = 0;
+	if (only_called_entry &&
+	    (!walk_follows_call(walk, guess.registers.pc, &target) || target != only_called_entry))
+		return false;
+	enum stack_end end = walk_run_guess(&guess);
+	return end != STACK_BAD_RULE && end != STACK_NO_MAPPING;
+}
+
+/*
+ * After alloca() or a realignment, the code gives only bounds for the frame. The true return
+ * address lies within them and passes every check, so if only one does, it is that.
+ */
+static bool eliminate_depths(struct walk *walk, const struct row *row, uint64_t entry,
+			     struct known_route route)
+{
+	bool bounded = route.slack != SLACK_UNBOUNDED;
+	/* Else every indirect call further out, such as that of main(), might be this function's.
+	 */
+	bool only_called = !bounded && entry && !table_address_is_taken(walk->code.table, entry);
+	uint64_t bottom = walk_stack_pointer(walk), pc;
+	int32_t return_offset = row->registers[row->return_register].offset;
+	uint32_t found = 0, candidates = 0;
+	for (uint32_t depth = MAX(route.depth, walk->word_size);
+	     (!bounded || depth <= route.depth + route.slack) && depth <= walk->stack.size;
+	     depth += walk->word_size) {
+		if (!walk_read_word(walk, bottom + depth + return_offset, &pc) ||
+		    walk_find_code(walk, &pc).kind == UNWIND_CODE_UNMAPPED)
+			continue;
+		if (++candidates > MAX_CANDIDATES)
+			return false;
+		if (!may_have_depth(walk, row, depth, only_called ? entry + walk->code.bias : 0))
+			continue;
+		if (found)
+			return false;
+		found = depth;
+	}
+	/* Only a walk that ends at a first frame shows that the copy holds every candidate. */
+	struct row placed = row_with_depth(walk, row, found);
+	struct walk guess = *walk;
+	return found && !step_by_row(&guess, &placed) && walk_adopt_if_whole(walk, &guess);
+}
+
+/* The row's CFA is not known, but the code from the function's entry says where that is. */
+static enum stack_end search_for_frame(struct walk *walk, const struct row *row)
+{
+	uint64_t address = walk->registers.pc - walk->code.bias;
+	uint64_t entry = table_entry_of(walk->code.table, address, walk->is_return);
+	struct known_route route = { .slack = SLACK_UNBOUNDED };
+	if (entry)
+		route = table_route(walk->code.table, entry, address, walk->is_return);
+	else if (search_for_entry(walk))
+		return STEP_TAKEN;
+	if (!route.slack) {
+		struct row placed = row_with_depth(walk, row, route.depth);
+		return step_by_checked_row(walk, &placed) ? STACK_NO_REGISTER : STEP_TAKEN;
+	}
+	return walk->guesses < MAX_GUESSES - 1 && eliminate_depths(walk, row, entry, route) ?
+		       STACK_WHOLE :
+		       STACK_NO_REGISTER;
+}
+
+/*
+ * Puts the function at `entry` between the leaf and `pc`, if it has a call that can have led to the
+ * leaf, and its frame there ends just where `pc` is kept. Of several such calls none is shown.
+ */
+static bool step_through_function(struct walk *walk, const struct row *row, uint64_t entry,
+				  uint64_t pc)
+{
+	struct unwind_code code = walk_find_code(walk, &entry);
+	if (code.kind != UNWIND_CODE_FILE)
+		return false;
+	struct call_list calls = table_calls(code.table, entry - code.bias);
+	struct walk found = *walk;
+	uint64_t site = 0;
+	bool several = !calls.complete;
+	for (uint32_t i = 0; i < calls.count; i++) {
+		uint64_t candidate =
+			code.table->return_addresses.items[calls.first + i] + code.bias;
+		struct walk guess = *walk;
+		guess.guesses++;
+		registers_set(&guess.registers, row->return_register, candidate);
+		if (candidate == site || step_by_checked_row(&guess, row))
+			continue;
+		guess.callee = walk_point(&guess);
+		if (!step_by_route(&guess, entry, pc))
+			continue;
+		several |= site != 0;
+		site = candidate;
+		found = guess;
+	}
+	if (!site)
+		return false;
+	found.guesses--;
+	found.callee.pc = 0;
+	found.frames[found.count++] =
+		(struct unwind_frame){ code_address(walk->registers.arch, several ? entry : site),
+				       code.cookie, !several };
+	return walk_adopt_if_whole(walk, &found);
+}
+
+/* After an indirect call, nothing names the function between the leaf and `pc`. */
+static bool step_through_gap(struct walk *walk, uint64_t slot, uint64_t pc)
+{
+	struct walk guess = *walk;
+	guess.registers.known = 0;
+	guess.callee.pc = 0;
+	walk_move(&guess, pc, slot + walk->word_size, true);
+	if (walk->registers.arch == ARCH_ARM64) {
+		uint64_t record;
+		if (!walk_read_word(walk, slot - 8, &record))
+			return false;
+		registers_set(&guess.registers, walk->info->frame_pointer, record);
+		guess.stack_pointer_vague = true;
+	}
+	guess.frames[guess.count++] = (struct unwind_frame){ 0 };
+	return walk_adopt_if_whole(walk, &guess);
 }
 
 /*
  * The leaf's return address is only in the link register. The stack still holds that of its
- * caller, and the call before that one names the function in between, unless it is indirect.
+ * caller, and the call before that one names the function in between.
  */
 static bool search_past_link_register(struct walk *walk, const struct row *row)
 {
 	uint64_t bottom = walk_stack_pointer(walk) + row->cfa.offset, slot = bottom, pc, target;
-	bool arm64 = walk->registers.arch == ARCH_ARM64;
 	for (int i = 0; i < MAX_CANDIDATES && walk->count < walk->capacity &&
 			next_return_address(walk, &slot, &pc, &target);
 	     i++, slot += walk->word_size) {
-		uint64_t above = slot + walk->word_size, record;
-		struct walk guess = *walk;
-		guess.registers.known = 0;
-		walk_move(&guess, pc, above, true);
-		if (arm64) {
-			if (!walk_read_word(walk, slot - 8, &record))
-				continue;
-			registers_set(&guess.registers, walk->info->frame_pointer, record);
-			guess.stack_pointer_vague = true;
-		} else if (above - bottom < frame_size(walk, target)) {
-			continue;
-		}
-		void *cookie = walk_find_code(walk, &target).cookie;
-		guess.frames[guess.count++] =
-			(struct unwind_frame){ code_address(walk->registers.arch, target), cookie };
-		if (walk_adopt_if_whole(walk, &guess))
+		uint64_t function = walk_resolve_plt(walk, target);
+		/* With no code to give its size, a frame counts only if it holds no litter at all.
+		 */
+		bool is_bare = walk->registers.arch == ARCH_ARM64 ? slot == bottom + 8 : !i;
+		if (function ? step_through_function(walk, row, function, pc) :
+			       is_bare && step_through_gap(walk, slot, pc))
 			return true;
 	}
 	return false;
 }
 
-bool search_for_caller(struct walk *walk, const struct row *row)
+enum stack_end search_for_caller(struct walk *walk, const struct row *row)
 {
-	if (walk->guesses >= MAX_GUESSES - 1 || walk->left_copy)
-		return false;
+	if (walk->left_copy || walk->stack_pointer_vague)
+		return STACK_NO_REGISTER;
 	enum place_kind return_place = row->registers[row->return_register].kind;
 	if (return_place == PLACE_AT_CFA)
 		return search_for_frame(walk, row);
-	return return_place == PLACE_SAME && !walk->is_return &&
-	       row->cfa.kind == PLACE_IS_REGISTER && row->cfa.base == walk->info->stack_pointer &&
-	       walk->info->link_register != REGISTER_NONE && search_past_link_register(walk, row);
+	bool lacks_link_register = return_place == PLACE_SAME && !walk->is_return &&
+				   row->cfa.kind == PLACE_IS_REGISTER &&
+				   row->cfa.base == walk->info->stack_pointer &&
+				   walk->info->link_register != REGISTER_NONE;
+	return lacks_link_register && walk->guesses < MAX_GUESSES - 1 &&
+			       search_past_link_register(walk, row) ?
+		       STACK_WHOLE :
+		       STACK_NO_REGISTER;
 }
 
 /* Whether the Go function that `pc`, found at `slot`, returns to keeps its frame record there. */
@@ -145,8 +253,9 @@ bool search_for_goroutine(struct walk *walk)
 	if (walk->guesses >= MAX_GUESSES || walk->word_size != 8 ||
 	    !registers_has(&walk->registers, frame_pointer))
 		return false;
-	uint64_t record = walk->registers.values[frame_pointer], function = function_start(walk),
-		 pc;
+	uint64_t record = walk->registers.values[frame_pointer], bias = walk->code.bias, pc;
+	uint64_t function =
+		table_entry_of(walk->code.table, walk->registers.pc - bias, walk->is_return) + bias;
 	struct walk guess = *walk;
 	guess.left_copy = true;
 	for (uint64_t below = 0; below < MAX_GO_FRAME_SIZE; below += 8) {

@@ -3,29 +3,37 @@
 #include "unwind/expression.h"
 
 #define ARM_CPSR_THUMB 0x20
-/* How much of a leaf's frame is searched for signs that the frame pointer is not its own. */
-#define MAX_LEAF_WORDS 64
+/* A frame that seems larger ends on another stack, or at least is not worth copying. */
+#define HUGE_FRAME_SIZE 16384
 
 static bool window_holds(const struct unwind_bytes *bytes, uint64_t address, size_t size)
 {
 	return bytes->size >= size && address - bytes->address <= bytes->size - size;
 }
 
+/* Outside the copy of the stack that the thread is on. */
+static const struct unwind_bytes *other_bytes_at(struct walk *walk, uint64_t address)
+{
+	if (window_holds(&walk->other_stack, address, walk->word_size))
+		return &walk->other_stack;
+	const struct unwind_space *space = walk->space;
+	struct window *window = walk->window;
+	if (space->read_stack && !window_holds(&window->bytes, address, walk->word_size)) {
+		/* From the start of the page, which is there if the word is. */
+		uint64_t start = address & ~(uint64_t)4095;
+		size_t size =
+			space->read_stack(space->context, start, WALK_WINDOW_SIZE, window->room);
+		window->bytes = (struct unwind_bytes){ window->room, size, start };
+	}
+	walk->read_late = true;
+	return &window->bytes;
+}
+
 bool walk_read_word(struct walk *walk, uint64_t address, uint64_t *out)
 {
 	const struct unwind_bytes *bytes = &walk->stack;
-	if (walk->left_copy && !window_holds(bytes, address, walk->word_size)) {
-		const struct unwind_space *space = walk->space;
-		struct window *window = walk->window;
-		bytes = &window->bytes;
-		if (space->read_memory && !window_holds(bytes, address, walk->word_size)) {
-			/* From the start of the page, which is there if the word is. */
-			uint64_t start = address & ~(uint64_t)4095;
-			size_t size = space->read_memory(space->context, start, WALK_WINDOW_SIZE,
-							 window->room);
-			window->bytes = (struct unwind_bytes){ window->room, size, start };
-		}
-	}
+	if (walk->left_copy && !window_holds(bytes, address, walk->word_size))
+		bytes = other_bytes_at(walk, address);
 	struct cursor c = cursor_at(bytes, address);
 	*out = cursor_word(&c, walk->word_size);
 	return !c.failed;
@@ -137,6 +145,36 @@ enum stack_end step_by_row(struct walk *walk, const struct row *row)
 	return STEP_TAKEN;
 }
 
+enum stack_end step_by_checked_row(struct walk *walk, const struct row *row)
+{
+	struct walk caller = *walk;
+	enum stack_end end = step_by_row(&caller, row);
+	if (end)
+		return end;
+	if (walk_link(&caller, walk_point(walk)) == LINK_NONE)
+		return STACK_NO_TABLE;
+	*walk = caller;
+	return STEP_TAKEN;
+}
+
+enum stack_end step_to_other_stack(struct walk *walk, const struct row *row, enum stack_end end)
+{
+	uint64_t cfa;
+	struct walk guess = *walk;
+	if (walk->guesses >= MAX_GUESSES || find_cfa(&guess, row, &cfa) ||
+	    cfa - walk_stack_pointer(walk) < HUGE_FRAME_SIZE)
+		return end;
+	/* A step only goes up, so this one starts from below the CFA. */
+	struct row placed = *row;
+	placed.cfa =
+		(struct place){ PLACE_IS_REGISTER, walk->info->stack_pointer, HUGE_FRAME_SIZE };
+	registers_set(&guess.registers, walk->info->stack_pointer, cfa - HUGE_FRAME_SIZE);
+	guess.stack_pointer_vague = false;
+	guess.left_copy = true;
+	bool whole = !step_by_row(&guess, &placed) && walk_adopt_if_whole(walk, &guess);
+	return whole ? STACK_WHOLE : STACK_OUT_OF_BYTES;
+}
+
 #define SKIP REGISTER_NONE
 #define PC 0xfe
 #define CPSR 0xfd
@@ -175,74 +213,25 @@ enum stack_end step_by_signal_frame(struct walk *walk, uint32_t context_offset)
 	return STEP_TAKEN;
 }
 
-bool walk_follows_call(const struct walk *walk, uint64_t pc, uint64_t *target)
-{
-	struct unwind_code code = walk_find_code(walk, &pc);
-	if (code.kind != UNWIND_CODE_FILE)
-		return false;
-	uint64_t address = pc - code.bias;
-	if (!code_follows_call(walk->registers.arch, code_segment(&code.table->sections, address),
-			       address, target))
-		return false;
-	*target += *target ? code.bias : 0;
-	return true;
-}
-
-bool walk_is_plausible(const struct walk *walk)
-{
-	uint64_t pc = walk->registers.pc;
-	struct unwind_code code = walk_find_code(walk, &pc);
-	if (code.kind != UNWIND_CODE_FILE || !walk->is_return)
-		return code.kind != UNWIND_CODE_UNMAPPED;
-	const struct rule *rule = table_rule(code.table, pc - code.bias, true);
-	return (rule->flags & RULE_AFTER_CALL) || rule->kind == RULE_SIGNAL ||
-	       rule->kind == RULE_ROOT;
-}
-
-/* Whether a compiler's table covers the code that `pc` returns to. */
-static bool returns_to_compiled_code(const struct walk *walk, uint64_t pc)
-{
-	struct unwind_code code = walk_find_code(walk, &pc);
-	return code.kind == UNWIND_CODE_FILE &&
-	       !(table_rule(code.table, pc - code.bias, true)->flags & RULE_INFERRED);
-}
-
 /*
- * A leaf that sets up no frame pointer leaves its caller's in place, and following that would skip
- * the caller. The sign of it is another return address below the frame record.
+ * Code that sets up no frame pointer leaves in place that of a function further out, and following
+ * that would skip callers. Each of those has a return address below the frame record.
  */
-static bool leaf_hides_caller(struct walk *walk, uint64_t record, uint64_t return_address)
+static bool may_hide_caller(struct walk *walk, uint64_t record, uint64_t return_address)
 {
 	uint64_t target, value;
-	if (walk->is_return || walk->code.kind != UNWIND_CODE_FILE ||
-	    !returns_to_compiled_code(walk, return_address))
-		return false;
-	if (!register_value(walk, walk->info->link_register, 0, &value) &&
+	if (!walk->is_return && !register_value(walk, walk->info->link_register, 0, &value) &&
 	    (value & walk->pc_mask) != walk->registers.pc && value != return_address &&
-	    walk_follows_call(walk, value, &target) && returns_to_compiled_code(walk, value))
+	    walk_follows_call(walk, value, &target) &&
+	    walk_link_from(walk, target, walk_point(walk)) != LINK_NONE)
 		return true;
-	uint64_t address = walk_stack_pointer(walk);
-	for (int i = 0; i < MAX_LEAF_WORDS && address < record; i++, address += walk->word_size)
-		if (walk_read_word(walk, address, &value) &&
-		    walk_follows_call(walk, value, &target) &&
-		    returns_to_compiled_code(walk, value))
+	for (uint64_t address = walk_stack_pointer(walk); address < record;
+	     address += walk->word_size)
+		if (!walk_read_word(walk, address, &value) ||
+		    (walk_follows_call(walk, value, &target) &&
+		     walk_link_from(walk, target, walk_point(walk)) != LINK_NONE))
 			return true;
 	return false;
-}
-
-/*
- * Code that keeps no frame pointer may still hold that of a function further out, most often of
- * libc's that called main(). A record is certainly another's if it was made in a call of a function
- * that is never left, not even by a jump to this one.
- */
-static bool is_record_of_another(const struct walk *walk, uint64_t return_address)
-{
-	uint64_t target;
-	if (walk->code.kind != UNWIND_CODE_FILE ||
-	    !walk_follows_call(walk, return_address, &target) || !target)
-		return false;
-	struct unwind_code code = walk_find_code(walk, &target);
-	return code.kind == UNWIND_CODE_FILE && table_is_never_left(code.table, target - code.bias);
 }
 
 enum stack_end step_by_frame_pointer(struct walk *walk)
@@ -259,21 +248,17 @@ enum stack_end step_by_frame_pointer(struct walk *walk)
 		/* Just past the copy it is likely a frame; far away it is some other number. */
 		return record - stack_pointer < 1 << 20 ? STACK_OUT_OF_BYTES : STACK_NO_TABLE;
 	}
-	if (leaf_hides_caller(walk, record, pc) || is_record_of_another(walk, pc))
-		return STACK_NO_TABLE;
 
-	uint64_t own_pc = walk->registers.pc;
-	bool was_return = walk->is_return;
-	walk->registers.pc = pc & walk->pc_mask;
-	walk->is_return = true;
-	if (!walk_is_plausible(walk)) {
-		walk->registers.pc = own_pc;
-		walk->is_return = was_return;
+	struct walk caller = *walk;
+	caller.registers.known = 0; /* nothing says where the others were saved */
+	registers_set(&caller.registers, number, outer_record);
+	walk_move(&caller, pc, record + 2 * walk->word_size, true);
+	caller.stack_pointer_vague = arch == ARCH_ARM64;
+	enum link link = walk_link(&caller, walk_point(walk));
+	/* Runtimes keep frame pointers so that they can be profiled; other code may not. */
+	if (link == LINK_NONE || (link == LINK_POSSIBLE && walk->code.kind == UNWIND_CODE_FILE &&
+				  may_hide_caller(walk, record, pc)))
 		return STACK_NO_TABLE;
-	}
-	walk->registers.known = 0; /* nothing says where the others were saved */
-	registers_set(&walk->registers, number, outer_record);
-	walk_move(walk, pc, record + 2 * walk->word_size, true);
-	walk->stack_pointer_vague = arch == ARCH_ARM64;
+	*walk = caller;
 	return STEP_TAKEN;
 }

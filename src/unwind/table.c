@@ -4,10 +4,9 @@
 #include "unwind/code.h"
 #include "unwind/exidx.h"
 #include "unwind/prologue.h"
+#include "unwind/route.h"
 #include "unwind/trace.h"
 
-#define MAX_ENTRY_SIZE 256
-#define MAX_STARTER_SIZE 4096
 /* In clone(), the new thread's first function begins this near to the system call. */
 #define CLONE_TAIL_SIZE 32
 
@@ -30,16 +29,18 @@ void unwind_table_destroy(struct unwind_table *table)
 	rule_map_deinit(&table->rules);
 	rule_map_deinit(&table->traced_rules);
 	rule_map_deinit(&table->prologue_rules);
-	index_map_deinit(&table->frame_sizes);
-	index_map_deinit(&table->leads);
-	index_map_deinit(&table->never_left);
+	route_map_deinit(&table->routes);
+	call_list_map_deinit(&table->calls);
+	vector_deinit(&table->return_addresses);
+	index_map_deinit(&table->taken_addresses);
 	index_map_deinit(&table->starters);
+	index_map_deinit(&table->chain_gaps);
 	index_map_deinit(&table->chain_roots);
 	vector_deinit(&table->rows);
 	free(table);
 }
 
-static bool find_fde(struct unwind_table *table, uint64_t address, struct fde *out)
+bool table_find_fde(struct unwind_table *table, uint64_t address, struct fde *out)
 {
 	return fde_find(&table->eh_frame, address, out) ||
 	       fde_find(&table->debug_frame, address, out);
@@ -53,7 +54,7 @@ bool unwind_table_function_range(struct unwind_table *table, uint64_t address, u
 	struct extent extent;
 	if (go_find_function(&table->go, address, &function))
 		extent = function.extent;
-	else if (find_fde(table, address, &fde))
+	else if (table_find_fde(table, address, &fde))
 		extent = fde.extent;
 	else if (!exidx_extent(&table->sections, address, &extent))
 		return false;
@@ -80,10 +81,10 @@ static void include_pushed_pair(struct row *row)
 			place->offset -= PAIR;
 }
 
-static enum rule_kind dwarf_row(struct unwind_table *table, uint64_t address, struct row *out)
+enum rule_kind table_dwarf_row(struct unwind_table *table, uint64_t address, struct row *out)
 {
 	struct fde fde;
-	if (!find_fde(table, address, &fde))
+	if (!table_find_fde(table, address, &fde))
 		return RULE_NONE;
 	/* Assembly tends to say what holds on entry only after its landing pad. */
 	if (address == fde.extent.start && code_is_landing_pad(&table->sections, address))
@@ -96,7 +97,7 @@ static enum rule_kind dwarf_row(struct unwind_table *table, uint64_t address, st
 }
 
 /* The dynamic loader's entry point has no table, and nor has any on ARM. */
-static bool is_entry_code(struct unwind_table *table, uint64_t address)
+bool table_is_entry_code(struct unwind_table *table, uint64_t address)
 {
 	const struct unwind_sections *sections = &table->sections;
 	uint64_t start = code_address(sections->arch, sections->entry);
@@ -117,7 +118,7 @@ static bool is_clone_tail(struct unwind_table *table, uint64_t address)
 		after_system_call |= code_follows_system_call(arch, code, address - back);
 	struct row row;
 	for (unsigned int ahead = 4; after_system_call && ahead <= CLONE_TAIL_SIZE; ahead += 4)
-		if (dwarf_row(table, address + ahead, &row) == RULE_ROOT)
+		if (table_dwarf_row(table, address + ahead, &row) == RULE_ROOT)
 			return true;
 	return false;
 }
@@ -131,7 +132,7 @@ static enum rule_kind find_row(struct unwind_table *table, uint64_t pc, bool is_
 	enum rule_kind kind = go_row(&table->go, address, is_return, row, flags);
 	if (kind != RULE_NONE)
 		return kind;
-	kind = dwarf_row(table, address, row);
+	kind = table_dwarf_row(table, address, row);
 	if (kind != RULE_NONE)
 		return kind;
 	if (is_return) {
@@ -139,13 +140,13 @@ static enum rule_kind find_row(struct unwind_table *table, uint64_t pc, bool is_
 		if (kind != RULE_NONE)
 			return kind;
 	}
-	if (is_entry_code(table, address))
+	if (table_is_entry_code(table, address))
 		return RULE_ROOT;
 	*flags |= RULE_INFERRED;
 	if (trace_to_return(sections, pc, is_return, row))
 		return RULE_ROW;
 	kind = exidx_row(sections, address, row);
-	return kind == RULE_NONE && prologue_row(sections, pc, is_return, row) ? RULE_ROW : kind;
+	return kind == RULE_NONE && prologue_row(table, pc, is_return, row) ? RULE_ROW : kind;
 }
 
 static bool compact_row(const struct row *row, enum arch arch, struct rule *rule)
@@ -254,7 +255,7 @@ static struct rule make_rule(struct unwind_table *table, uint64_t address, bool 
 	struct fde fde;
 	if (is_return && code_follows_call(arch, code, address, &target))
 		rule.flags |= RULE_AFTER_CALL;
-	else if (is_return && find_fde(table, address, &fde) && fde.extent.start == address)
+	else if (is_return && table_find_fde(table, address, &fde) && fde.extent.start == address)
 		rule.flags |= RULE_AT_ENTRY;
 	if (!is_return && is_clone_tail(table, address))
 		rule.flags |= RULE_MAY_BE_CHILD;
@@ -284,103 +285,82 @@ const struct rule *table_prologue_rule(struct unwind_table *table, uint64_t addr
 	struct rule *rule =
 		rule_map_insert(&table->prologue_rules, rule_key(address, is_return), &added);
 	struct row row;
-	if (added && prologue_row(&table->sections, address, is_return, &row))
+	if (added && prologue_row(table, address, is_return, &row))
 		store_row(table, &row, rule);
 	return rule;
 }
 
-uint32_t table_frame_size(struct unwind_table *table, uint64_t start)
+uint64_t table_entry_of(struct unwind_table *table, uint64_t pc, bool is_return)
 {
-	bool added;
-	uint32_t *size = index_map_insert(&table->frame_sizes, start, &added);
-	if (added)
-		*size = trace_frame_size(&table->sections, start);
-	return *size;
-}
-
-bool table_leads_to(struct unwind_table *table, uint64_t start, uint64_t goal)
-{
-	bool added;
-	uint32_t *leads = index_map_insert(&table->leads, key_pair(start, goal), &added);
-	if (added) {
-		struct machine m = machine_at(table->sections.arch, start);
-		*leads = trace_to_address(&table->sections, &m, goal);
-	}
-	return *leads;
-}
-
-bool table_is_never_left(struct unwind_table *table, uint64_t start)
-{
-	bool added;
-	uint32_t *never = index_map_insert(&table->never_left, start, &added);
-	struct fde fde;
-	if (added && find_fde(table, code_address(table->sections.arch, start), &fde))
-		*never = trace_stays_within(&table->sections, start, fde.extent.end);
-	return *never;
-}
-
-/* x86 code that ends its thread: mov $SYS_exit, and soon after, a system call. */
-static bool exits_thread(enum arch arch, const struct unwind_bytes *code, struct extent extent)
-{
-	uint32_t number = arch == ARCH_X86_64 ? 60 : 1;
-	struct cursor body = cursor_at(code, extent.start);
-	size_t size = extent.end - extent.start;
-	const uint8_t *bytes = cursor_take(&body, size);
-	for (size_t at = 0; bytes && at + 5 < size; at++) {
-		struct cursor operand = cursor_over(bytes + at + 1, 4);
-		if (bytes[at] >> 3 != 0xb8 >> 3 || cursor_u32(&operand) != number)
-			continue;
-		uint64_t address = extent.start + at;
-		for (uint64_t end = address + 7; end <= MIN(address + 32, extent.end); end++)
-			if (code_follows_system_call(arch, code, end))
-				return true;
-	}
-	return false;
-}
-
-/*
- * On x86, glibc keeps no frame pointer in the functions that call main() and a thread's function,
- * so chains stop there. They are the ones that go on to end the thread.
- */
-static bool is_glibc_starter(struct unwind_table *table, struct extent function)
-{
-	enum arch arch = table->sections.arch;
-	if ((arch != ARCH_X86_64 && arch != ARCH_X86) ||
-	    function.end - function.start > MAX_STARTER_SIZE)
-		return false;
-	bool added;
-	uint32_t *exits = index_map_insert(&table->starters, function.start, &added);
-	if (added)
-		*exits = exits_thread(arch, code_segment(&table->sections, function.start),
-				      function);
-	return *exits;
-}
-
-/* Chains in code without frame pointers end anywhere, so this must not make a rule for each. */
-static bool ends_chains(struct unwind_table *table, uint64_t return_address)
-{
-	const struct unwind_sections *sections = &table->sections;
-	uint64_t address = code_address(sections->arch, return_address) - 1;
-	struct rule rule = { 0 };
+	const struct arch_info *info = arch_info(table->sections.arch);
+	uint64_t address = code_address(table->sections.arch, pc), start, end;
+	if (!unwind_table_function_range(table, address - is_return, &start, &end))
+		return 0;
+	/* The cold part of a function has a table of its own, which begins with a frame in place.
+	 */
 	struct row row;
-	struct fde fde;
-	if (code_recognize(sections->arch, code_segment(sections, address), return_address, true,
-			   &rule))
-		return rule.kind == RULE_ROOT;
-	if (go_row(&table->go, address, true, &row, &rule.flags) == RULE_ROOT)
-		return true;
-	if (!find_fde(table, address, &fde))
-		return is_entry_code(table, address);
-	return is_glibc_starter(table, fde.extent) ||
-	       (fde.extent.end - fde.extent.start <= MAX_ENTRY_SIZE &&
-		dwarf_row(table, address, &row) == RULE_ROOT);
+	int32_t pushed = info->link_register == REGISTER_NONE ? info->word_size : 0;
+	if (table_dwarf_row(table, start, &row) == RULE_ROW &&
+	    (row.cfa.kind != PLACE_IS_REGISTER || row.cfa.base != info->stack_pointer ||
+	     row.cfa.offset != pushed))
+		return 0;
+	return start + (pc - address);
 }
 
-bool unwind_table_is_root(struct unwind_table *table, uint64_t return_address)
+struct known_route table_route(struct unwind_table *table, uint64_t entry, uint64_t goal,
+			       bool is_return)
 {
 	bool added;
-	uint32_t *is_root = index_map_insert(&table->chain_roots, return_address, &added);
+	struct known_route *known = route_map_insert(
+		&table->routes, (struct route_key){ entry, rule_key(goal, is_return) }, &added);
+	if (!added)
+		return *known;
+	AUTO(route_deinit) struct route route;
+	route_find(table, entry, goal, is_return, &route);
+	*known = (struct known_route){ LINK_SEEN, route.depth, route.slack };
+	if (route.has_row)
+		store_row(table, &route.row, &known->rule);
+	/* A switch or an exception may lead to a cold part, where no path that can be followed
+	 * does. */
+	struct fde fde;
+	if (!route.reached) {
+		bool is_cold = goal && table_find_fde(table, goal - is_return, &fde) &&
+			       !table_entry_of(table, goal, is_return);
+		known->link = route.may_lead_elsewhere || is_cold ? LINK_POSSIBLE : LINK_NONE;
+	}
+	return *known;
+}
+
+enum link table_link(struct unwind_table *table, uint64_t entry, uint64_t goal, bool is_return)
+{
+	uint64_t start, end;
+	if (unwind_table_function_range(table, code_address(table->sections.arch, entry), &start,
+					&end) &&
+	    code_address(table->sections.arch, goal) - is_return - start < end - start)
+		return LINK_SEEN;
+	return table_route(table, entry, goal, is_return).link;
+}
+
+struct call_list table_calls(struct unwind_table *table, uint64_t entry)
+{
+	bool added;
+	struct call_list *list = call_list_map_insert(&table->calls, entry, &added);
+	if (!added)
+		return *list;
+	AUTO(route_deinit) struct route route;
+	route_find(table, entry, 0, false, &route);
+	*list = (struct call_list){ table->return_addresses.count, route.return_addresses.count,
+				    !route.may_lead_elsewhere };
+	vector_for_each(address, &route.return_addresses)
+		vector_push(&table->return_addresses, *address);
+	return *list;
+}
+
+bool table_address_is_taken(struct unwind_table *table, uint64_t entry)
+{
+	bool added;
+	uint32_t *taken = index_map_insert(&table->taken_addresses, entry, &added);
 	if (added)
-		*is_root = ends_chains(table, return_address);
-	return *is_root;
+		*taken = code_may_take_address(&table->sections, entry);
+	return *taken;
 }

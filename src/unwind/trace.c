@@ -6,8 +6,6 @@
 
 #define MAX_INSTRUCTIONS 8192
 #define MAX_PENDING_PATHS 128
-#define MAX_STUB_INSTRUCTIONS 5
-#define MAX_PROLOGUE_INSTRUCTIONS 96
 
 /*
  * A call may never return, and then the code after it is another function's. That one would seem
@@ -50,10 +48,12 @@ static bool row_at_return(const struct machine *m, struct row *row)
 	}
 	struct place place = place_of(m->return_address, abi.return_register, cfa);
 	row->registers[abi.return_register] = place;
+	if (place.kind == PLACE_IS_REGISTER)
+		return m->arch == ARCH_X86_64 && m->computed;
 	return place.kind == PLACE_SAME || (place.kind == PLACE_AT_CFA && place.offset < 0);
 }
 
-enum goal { GOAL_RETURN, GOAL_CALL, GOAL_ADDRESS };
+enum goal { GOAL_RETURN, GOAL_CALL };
 
 struct trace {
 	const struct unwind_sections *sections;
@@ -65,7 +65,6 @@ struct trace {
 	struct index_map visited;
 	unsigned int budget;
 	enum goal goal;
-	uint64_t address; /* of GOAL_ADDRESS */
 	struct row *row; /* the result of GOAL_RETURN */
 };
 
@@ -95,8 +94,6 @@ static bool first_visit(struct trace *trace, uint64_t pc)
 static bool follow_path(struct trace *trace, struct machine *m)
 {
 	for (; trace->budget; trace->budget--) {
-		if (trace->goal == GOAL_ADDRESS && m->pc == trace->address)
-			return true;
 		switch (machine_step(m, trace->sections)) {
 		case FLOW_NEXT:
 			break;
@@ -128,6 +125,7 @@ static bool follow_path(struct trace *trace, struct machine *m)
 			break;
 		case FLOW_RETURN:
 			return trace->goal == GOAL_RETURN && row_at_return(m, trace->row);
+		case FLOW_TRAP:
 		case FLOW_STOP:
 			return false;
 		}
@@ -157,62 +155,10 @@ bool trace_to_return(const struct unwind_sections *sections, uint64_t address, b
 	return follow_paths((struct trace){ sections, .goal = GOAL_RETURN, .row = out }, &m);
 }
 
-bool trace_to_address(const struct unwind_sections *sections, struct machine *m, uint64_t goal)
-{
-	return follow_paths((struct trace){ sections, .goal = GOAL_ADDRESS, .address = goal }, m);
-}
-
 bool trace_meets_call(const struct unwind_sections *sections, uint64_t start)
 {
 	struct machine m = machine_at(sections->arch, start);
 	return follow_paths((struct trace){ sections, .goal = GOAL_CALL }, &m);
-}
-
-bool trace_is_stub(const struct unwind_sections *sections, uint64_t start)
-{
-	struct machine m = machine_at(sections->arch, start);
-	enum flow flow = FLOW_NEXT;
-	for (int i = 0; i < MAX_STUB_INSTRUCTIONS && flow == FLOW_NEXT; i++)
-		flow = machine_step(&m, sections);
-	return flow == FLOW_RETURN;
-}
-
-/* Runs the instruction at the pc as straight-line code, in which no condition holds. */
-static enum flow step_straight(const struct unwind_sections *sections, struct machine *m)
-{
-	enum flow flow = machine_step(m, sections);
-	if (flow != FLOW_UNDECIDED)
-		return flow;
-	m->assumed = m->target ^ 1;
-	return machine_step(m, sections);
-}
-
-bool trace_stays_within(const struct unwind_sections *sections, uint64_t start, uint64_t end)
-{
-	struct machine m = machine_at(sections->arch, start);
-	for (int i = 0; i < MAX_INSTRUCTIONS && m.pc < end; i++) {
-		enum flow flow = machine_step(&m, sections);
-		bool jumps = flow == FLOW_JUMP || flow == FLOW_BRANCH;
-		if (jumps ? m.target < start || m.target >= end :
-			    flow != FLOW_NEXT && flow != FLOW_CALL)
-			return false;
-	}
-	return m.pc >= end;
-}
-
-uint32_t trace_frame_size(const struct unwind_sections *sections, uint64_t start)
-{
-	struct machine m = machine_at(sections->arch, start);
-	uint32_t size = 0;
-	for (int i = 0; i < MAX_PROLOGUE_INSTRUCTIONS; i++) {
-		enum flow flow = step_straight(sections, &m);
-		struct value top = m.registers[m.stack_pointer];
-		if ((flow != FLOW_NEXT && flow != FLOW_BRANCH) || !machine_is_on_stack(&m, top) ||
-		    top.offset > 0 || -(int64_t)top.offset < size)
-			break;
-		size = -(int64_t)top.offset;
-	}
-	return size;
 }
 
 uint64_t trace_entry_end(const struct unwind_sections *sections, unsigned int limit)
@@ -220,7 +166,7 @@ uint64_t trace_entry_end(const struct unwind_sections *sections, unsigned int li
 	struct machine m = machine_at(sections->arch, sections->entry);
 	enum flow previous = FLOW_NEXT;
 	while (m.pc - sections->entry < limit) {
-		enum flow flow = step_straight(sections, &m);
+		enum flow flow = machine_step_straight(&m, sections);
 		/* On ARM, a call of abort() follows that of __libc_start_main(). */
 		if (flow == FLOW_CALL ? previous == FLOW_CALL :
 					flow != FLOW_NEXT && flow != FLOW_BRANCH)

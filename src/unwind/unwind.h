@@ -22,7 +22,7 @@ struct unwind_bytes {
 	uint64_t address;
 };
 
-#define UNWIND_MAX_SEGMENTS 4
+#define UNWIND_MAX_SEGMENTS 8
 
 struct unwind_sections {
 	enum arch arch;
@@ -34,6 +34,7 @@ struct unwind_sections {
 	struct unwind_bytes gopclntab; /* .gopclntab, or .data.rel.ro.gopclntab */
 	uint64_t go_text_address; /* optional: since Go 1.26 the table no longer holds it */
 	struct unwind_bytes code[UNWIND_MAX_SEGMENTS]; /* the executable segments */
+	struct unwind_bytes data[UNWIND_MAX_SEGMENTS]; /* the others */
 	uint64_t entry; /* e_entry, with the Thumb bit */
 };
 
@@ -81,30 +82,37 @@ struct unwind_space {
 	/* `out` arrives zeroed, which says that nothing is mapped there. */
 	void (*find_code)(void *context, uint64_t pc, struct unwind_code *out);
 	/*
-	 * Optional: reads memory outside the copy, and returns how many bytes it got. It is asked
-	 * for the stack that a handler on an alternate signal stack interrupted, for a goroutine's
-	 * while its thread is on the system stack, and for code that has no file. What it gives is
-	 * newer than the sample, so frames from it are kept only if they lead to a first frame.
+	 * Optional: reads memory outside the copies, and returns how many bytes it got. It is asked
+	 * for code that has no file, and for where a PLT entry leads.
 	 */
 	size_t (*read_memory)(void *context, uint64_t address, size_t size, void *out);
 	void *context;
+	/*
+	 * Optional: reads stack that the copies lack: beyond a huge frame, or where the
+	 * thread came from to this stack. Frames from it count only if they lead to a first frame.
+	 */
+	size_t (*read_stack)(void *context, uint64_t address, size_t size, void *out);
 };
 
 /*
  * A thread at one instant. The pc and the stack pointer must be known. A blocked thread that is
  * known by nothing else is unwound too: where a rule needs the frame pointer or the link register,
- * the stack is searched for it, and the result is kept only if it leads to the first frame.
+ * the walk goes on only if the code and the stack leave one answer.
  */
 struct unwind_thread {
 	const struct registers *registers;
 	const uint8_t *stack; /* from the stack pointer up */
 	size_t stack_size;
+	struct unwind_bytes other_stack; /* optional: more of it, copied at the same instant */
+	bool precise; /* the other registers may be from after the instruction at the pc */
 };
 
+/* A frame whose pc is 0 marks a gap: one caller or more that could not be told. */
 struct unwind_frame {
 	uint64_t pc; /* at run time; without the Thumb bit or a pointer authentication code */
 	void *cookie; /* of the code that holds it; NULL where nothing is mapped */
 	bool is_return; /* `pc` follows a call, and so pc - 1 says where the frame is */
+	bool read_late; /* it comes from read_stack(), and so from another moment than the sample */
 };
 
 /*
@@ -114,6 +122,11 @@ struct unwind_frame {
 enum stack_end unwind_walk(const struct unwind_space *space, const struct unwind_thread *thread,
 			   struct unwind_frame *frames, size_t capacity, size_t *count);
 
+/*
+ * Whether a table says that the frame pointer is not the function's own at this link-time address,
+ * so that a chain of frame pointers skips its caller.
+ */
+bool unwind_table_hides_caller(struct unwind_table *table, uint64_t address, bool is_return);
 /* Whether a frame-pointer chain that ends at this link-time return address is whole. */
 bool unwind_table_is_root(struct unwind_table *table, uint64_t return_address);
 

@@ -1,6 +1,7 @@
 #include "unwind/walk.h"
 
 #include "unwind/code.h"
+#include "unwind/machine.h"
 
 /* A handler's frames are never this far from those that it interrupted, on the same stack. */
 #define MAX_SIGNAL_FRAME_SIZE 65536
@@ -56,10 +57,15 @@ static void enter_code(struct walk *walk)
 /* Adds the current frame and those above it. */
 static enum stack_end walk_run(struct walk *walk);
 
-bool walk_adopt_if_whole(struct walk *walk, struct walk *guess)
+enum stack_end walk_run_guess(struct walk *guess)
 {
 	guess->guesses++;
-	if (walk_run(guess) != STACK_WHOLE)
+	return walk_run(guess);
+}
+
+bool walk_adopt_if_whole(struct walk *walk, struct walk *guess)
+{
+	if (walk_run_guess(guess) != STACK_WHOLE)
 		return false;
 	*walk = *guess;
 	return true;
@@ -108,18 +114,6 @@ static enum stack_end step_without_file(struct walk *walk)
 	return step_in_generated_code(walk);
 }
 
-static enum stack_end step_by_checked_row(struct walk *walk, const struct row *row)
-{
-	struct walk caller = *walk;
-	enum stack_end end = step_by_row(&caller, row);
-	if (end)
-		return end;
-	if (!walk_is_plausible(&caller))
-		return STACK_NO_TABLE;
-	*walk = caller;
-	return STEP_TAKEN;
-}
-
 /* A trace goes astray after a call that never returns, if data or another function follows it. */
 static enum stack_end step_by_prologue(struct walk *walk)
 {
@@ -130,6 +124,12 @@ static enum stack_end step_by_prologue(struct walk *walk)
 	struct row row;
 	table_row(walk->code.table, rule, &row);
 	return step_by_checked_row(walk, &row);
+}
+
+static enum stack_end step_without_rule(struct walk *walk)
+{
+	enum stack_end end = step_by_frame_pointer(walk);
+	return end && search_for_entry(walk) ? STEP_TAKEN : end;
 }
 
 static enum stack_end step_by_table(struct walk *walk, const struct rule *rule)
@@ -145,18 +145,26 @@ static enum stack_end step_by_table(struct walk *walk, const struct rule *rule)
 	enum stack_end end = inferred ? step_by_checked_row(walk, &row) : step_by_row(walk, &row);
 	/* Some assembly keeps its CFA in the red zone, which no copy includes. */
 	bool cfa_lost = end == STACK_OUT_OF_BYTES && row.cfa.kind == PLACE_IS_EXPRESSION;
-	if ((end == STACK_NO_REGISTER || cfa_lost) && search_for_caller(walk, &row))
-		return STACK_WHOLE;
+	if (end && !cfa_lost && (!inferred || end == STACK_OUT_OF_BYTES))
+		end = step_to_other_stack(walk, &row, end);
+	if (end == STACK_WHOLE)
+		return end;
+	if (end == STACK_NO_REGISTER || cfa_lost) {
+		enum stack_end found = search_for_caller(walk, &row);
+		if (found != STACK_NO_REGISTER)
+			return found;
+	}
 	if (!end || !inferred || end == STACK_OUT_OF_BYTES)
 		return end;
-	if (!step_by_prologue(walk) || !step_by_frame_pointer(walk))
-		return STEP_TAKEN;
-	return end;
+	return step_by_prologue(walk) && step_without_rule(walk) ? end : STEP_TAKEN;
 }
 
 /* Everything but a compact rule on a stack that is all there. */
 static __attribute__((noinline)) enum stack_end step_slowly(struct walk *walk)
 {
+	if (walk->guesses && walk_link(walk, walk->callee) == LINK_NONE)
+		return STACK_BAD_RULE;
+	walk->callee = walk_point(walk);
 	switch (walk->code.kind) {
 	case UNWIND_CODE_UNMAPPED:
 		return STACK_NO_MAPPING;
@@ -168,8 +176,6 @@ static __attribute__((noinline)) enum stack_end step_slowly(struct walk *walk)
 	case UNWIND_CODE_FILE:
 		break;
 	}
-	if (walk->guesses && !walk_is_plausible(walk))
-		return STACK_BAD_RULE;
 	const struct registers *registers = &walk->registers;
 	uint64_t address = registers->pc - walk->code.bias;
 	struct rule rule = *table_rule(walk->code.table, address, walk->is_return);
@@ -177,6 +183,12 @@ static __attribute__((noinline)) enum stack_end step_slowly(struct walk *walk)
 	if ((rule.flags & RULE_AT_ENTRY) && walk->count == 2) {
 		walk->is_return = walk->frames[1].is_return = false;
 		rule = *table_rule(walk->code.table, address, false);
+	}
+	/* The frames of the C code are on the system stack, and nothing here leads to them. */
+	if (rule.flags & RULE_GO_CALLBACK) {
+		walk->frames[walk->count - 1] =
+			(struct unwind_frame){ .read_late = walk->read_late };
+		walk->callee.pc = 0;
 	}
 	/* Register 0 holds the result of a system call on every architecture. */
 	if ((rule.flags & RULE_MAY_BE_CHILD) && registers_has(registers, 0) &&
@@ -193,7 +205,7 @@ static __attribute__((noinline)) enum stack_end step_slowly(struct walk *walk)
 	case RULE_SIGNAL:
 		return step_out_of_handler(walk, &rule);
 	case RULE_NONE:
-		return step_by_frame_pointer(walk);
+		return step_without_rule(walk);
 	default:
 		return step_by_table(walk, &rule);
 	}
@@ -271,10 +283,10 @@ static enum stack_end walk_run(struct walk *walk)
 
 		if (walk->code.kind != UNWIND_CODE_FILE || walk->guesses ||
 		    walk->stack_pointer_vague) {
-			walk->frames[walk->count++] =
-				(struct unwind_frame){ code_address(walk->registers.arch,
-								    walk->registers.pc),
-						       walk->code.cookie, walk->is_return };
+			walk->frames[walk->count++] = (struct unwind_frame){
+				code_address(walk->registers.arch, walk->registers.pc),
+				walk->code.cookie, walk->is_return, walk->read_late
+			};
 		} else if (run_quickly(walk)) {
 			continue;
 		}
@@ -328,6 +340,7 @@ static bool retry_from_leaf(struct walk *walk, const struct registers *registers
 	if (guess.code.kind != UNWIND_CODE_FILE)
 		return false;
 	guess_state(&guess);
+	guess.callee = walk_point(&guess);
 	const struct rule *rule =
 		table_traced_rule(guess.code.table, guess.registers.pc - guess.code.bias);
 	if (rule->kind == RULE_NONE)
@@ -335,6 +348,46 @@ static bool retry_from_leaf(struct walk *walk, const struct registers *registers
 	struct row row;
 	table_row(guess.code.table, rule, &row);
 	return !step_by_row(&guess, &row) && walk_adopt_if_whole(walk, &guess);
+}
+
+/* On x86, a precise sample of a call may have the registers from after it. */
+static void undo_call(struct walk *walk)
+{
+	enum { MAX_CALL_SIZE = 8 };
+	uint64_t pc = walk->registers.pc, top, target;
+	if (walk->info->link_register != REGISTER_NONE ||
+	    !walk_read_word(walk, walk_stack_pointer(walk), &top) ||
+	    top - pc - 1 >= MAX_CALL_SIZE || !walk_follows_call(walk, top, &target))
+		return;
+	struct unwind_code code = walk_find_code(walk, &pc);
+	struct machine m = machine_at(walk->registers.arch, pc - code.bias);
+	if (code.kind == UNWIND_CODE_FILE && machine_step(&m, &code.table->sections) == FLOW_CALL &&
+	    m.pc + code.bias == top)
+		walk_move(walk, pc, walk_stack_pointer(walk) + walk->word_size, false);
+}
+
+/*
+ * So may that of any other instruction. If it changes the frame, both readings are guesses, and
+ * a wrong one would take some other word for the return address.
+ */
+static enum stack_end run_precise(struct walk *walk)
+{
+	enter_code(walk);
+	if (walk->code.kind != UNWIND_CODE_FILE)
+		return walk_run(walk);
+	uint64_t pc = walk->registers.pc;
+	struct machine m = machine_at(walk->registers.arch, pc - walk->code.bias);
+	enum flow flow = machine_step(&m, &walk->code.table->sections);
+	if (m.computed || value_is_original(m.registers[m.stack_pointer], m.stack_pointer))
+		return walk_run(walk);
+
+	struct walk before = *walk, after = *walk;
+	after.registers.pc = m.pc + walk->code.bias;
+	bool whole = (flow == FLOW_NEXT && walk_adopt_if_whole(walk, &after)) ||
+		     walk_adopt_if_whole(walk, &before);
+	walk->frames[0] = (struct unwind_frame){ pc, before.frames[0].cookie };
+	walk->count = MAX(walk->count, 1);
+	return whole ? STACK_WHOLE : STACK_NO_REGISTER;
 }
 
 enum stack_end unwind_walk(const struct unwind_space *space, const struct unwind_thread *thread,
@@ -346,6 +399,7 @@ enum stack_end unwind_walk(const struct unwind_space *space, const struct unwind
 	window.bytes = (struct unwind_bytes){ 0 };
 	struct walk walk = {
 		.registers = *registers,
+		.other_stack = thread->other_stack,
 		.window = &window,
 		.frames = frames,
 		.capacity = capacity,
@@ -364,9 +418,14 @@ enum stack_end unwind_walk(const struct unwind_space *space, const struct unwind
 	}
 	walk.stack = (struct unwind_bytes){ thread->stack, thread->stack ? thread->stack_size : 0,
 					    walk_stack_pointer(&walk) };
-	enum stack_end end = guess_state(&walk) ? run_in_either_state(&walk) : walk_run(&walk);
-	if ((end == STACK_NO_MAPPING || end == STACK_BAD_RULE) && walk.count == 1 &&
-	    retry_from_leaf(&walk, registers))
+	undo_call(&walk);
+	enum stack_end end;
+	if (thread->precise && info->link_register == REGISTER_NONE)
+		end = run_precise(&walk);
+	else
+		end = guess_state(&walk) ? run_in_either_state(&walk) : walk_run(&walk);
+	if ((end == STACK_NO_MAPPING || end == STACK_BAD_RULE || end == STACK_OUT_OF_BYTES) &&
+	    walk.count == 1 && retry_from_leaf(&walk, registers))
 		end = STACK_WHOLE;
 	*count = walk.count;
 	return end;

@@ -8,11 +8,17 @@
 #define STEP_TAKEN STACK_NOT_WALKED
 
 #define WALK_WINDOW_SIZE 8192
+#define MAX_GUESSES 3
 
 /* Memory from outside the copy. */
 struct window {
 	struct unwind_bytes bytes;
 	uint8_t room[WALK_WINDOW_SIZE];
+};
+
+struct code_point {
+	uint64_t pc; /* at run time, with the Thumb bit; 0 if it is not known */
+	bool is_return;
 };
 
 struct walk {
@@ -22,10 +28,13 @@ struct walk {
 	bool stack_pointer_vague; /* only a lower bound: a frame record was followed on arm64 */
 	struct unwind_code code, previous_code;
 
-	struct unwind_bytes stack;
+	struct code_point callee; /* the frame before, in a guess */
+
+	struct unwind_bytes stack, other_stack;
 	struct window *window;
-	bool left_copy; /* it is on another stack, which is read through the window */
-	uint8_t guesses; /* how many it rests on: if any, every return address is checked */
+	bool left_copy; /* it may read `other_stack`, and through the window */
+	bool read_late; /* it has used the window */
+	uint8_t guesses; /* how many it rests on: if any, every link is checked */
 
 	struct unwind_frame *frames;
 	size_t count, capacity;
@@ -42,6 +51,13 @@ static inline uint64_t walk_stack_pointer(const struct walk *walk)
 	return walk->registers.values[walk->info->stack_pointer];
 }
 
+static inline struct code_point walk_point(const struct walk *walk)
+{
+	return (struct code_point){ walk->registers.pc, walk->is_return };
+}
+
+/* Runs `guess`, a copy of a walk one frame on, to its end. STACK_BAD_RULE if a link fails. */
+enum stack_end walk_run_guess(struct walk *guess);
 /* Runs `guess`, a copy of `walk` one frame on, and makes it the walk if it reaches a root. */
 bool walk_adopt_if_whole(struct walk *walk, struct walk *guess);
 
@@ -53,6 +69,8 @@ struct unwind_code walk_find_code(const struct walk *walk, uint64_t *pc);
 
 /* These move to the caller and return STEP_TAKEN, or leave the walk as it was and say why. */
 enum stack_end step_by_row(struct walk *walk, const struct row *row);
+/* For a row that no table vouches for: the caller's call must be able to have led here. */
+enum stack_end step_by_checked_row(struct walk *walk, const struct row *row);
 enum stack_end step_by_signal_frame(struct walk *walk, uint32_t context_offset);
 enum stack_end step_by_frame_pointer(struct walk *walk);
 enum stack_end step_in_generated_code(struct walk *walk);
@@ -62,8 +80,20 @@ bool walk_follows_call(const struct walk *walk, uint64_t pc, uint64_t *target);
 /* Whether the current frame's pc is one that a function may return to. */
 bool walk_is_plausible(const struct walk *walk);
 
-/* These finish the walk from a frame whose caller has to be searched for, or return false. */
-bool search_for_caller(struct walk *walk, const struct row *row);
+/* The function that a call of `target` enters: that itself, unless it is a PLT entry; or 0. */
+uint64_t walk_resolve_plt(const struct walk *walk, uint64_t target);
+/* Whether a call of `target`, which is 0 if unknown, can have led to `callee`. */
+enum link walk_link_from(const struct walk *walk, uint64_t target, struct code_point callee);
+/* The same for the call that the current frame is making. */
+enum link walk_link(const struct walk *walk, struct code_point callee);
+
+/* For code that no rule covers. It moves to the caller, or returns false. */
+bool search_for_entry(struct walk *walk);
+/* For a row that needs a missing register: STEP_TAKEN, STACK_WHOLE or STACK_NO_REGISTER. */
+enum stack_end search_for_caller(struct walk *walk, const struct row *row);
+/* For a row that failed with `end`: if its CFA is far away, finishes the walk from there. */
+enum stack_end step_to_other_stack(struct walk *walk, const struct row *row, enum stack_end end);
+/* It finishes the walk, or returns false. */
 bool search_for_goroutine(struct walk *walk);
 
 #endif

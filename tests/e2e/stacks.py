@@ -1,6 +1,5 @@
 """Assertions about whole call stacks, for the tests of hard cases and of other languages."""
 
-import functools
 import os
 import shutil
 import subprocess
@@ -12,25 +11,6 @@ import support
 
 def hard(*flags):
     return support.program("hard.c", *flags)
-
-
-def lingering(test):
-    """For a test in which the recorder must look at a process while that is still there.
-
-    Nothing tells the program when it has, so on a machine that keeps the recorder waiting, the
-    test is repeated with a program that stays longer.
-    """
-    @functools.wraps(test)
-    def run(self):
-        for milliseconds in 120, 1000:
-            try:
-                with mock.patch.dict(os.environ, LINGER_MS=str(milliseconds)):
-                    return test(self)
-            except AssertionError:
-                self.setUp()
-        with mock.patch.dict(os.environ, LINGER_MS="10000"):
-            return test(self)
-    return run
 
 
 def holds(stack, frames):
@@ -50,6 +30,10 @@ class StackCase(support.Case):
         stops = mock.patch.dict(os.environ, PHASE_STOPS="5" if self.method == "timer" else "0")
         stops.start()
         self.addCleanup(stops.stop)
+
+    def record_words(self, *words):
+        """Tells the program which process to wait for: see linger() in programs/burn.h."""
+        return ["sh", "-c", 'RECORDER_PID=$$ exec "$@"', "sh", *super().record_words(*words)]
 
     def profile(self, *words, inline=False):
         self.output = self.record("-q", "-F", "2000", *words).stdout

@@ -7,7 +7,7 @@ import unittest
 import xml.etree.ElementTree
 
 import support
-from stacks import StackCase, hard, lingering
+from stacks import StackCase, hard
 from support import program
 
 ON_X86_64 = platform.machine() == "x86_64"
@@ -58,7 +58,6 @@ class Cases:
         script = self.hotwait("script").stdout
         self.assertLess(script.rindex("first_work"), script.index("other_work"))
 
-    @lingering
     def test_binary_deleted_while_it_runs_and_rebuilt(self):
         path = self.install(hard(), "app")
         self.record("-q", path, "unlink", "plain", "pause")
@@ -67,7 +66,6 @@ class Cases:
         self.assert_whole("main", "case_plain", "work")
         self.assertFalse(self.stacks.under("other_work"))
 
-    @lingering
     def test_binary_overwritten_between_runs(self):
         self.install(hard(), "app").chmod(0o777)
         other = hard("-DWORK=other_work")
@@ -76,7 +74,6 @@ class Cases:
         self.assertEqual(self.stacks.under("case_plain", "other_work"), 0)
         self.assert_whole("handler", "other_work")
 
-    @lingering
     def test_program_that_is_in_no_file(self):
         self.install(hard("-DWORK=other_work"), "other")
         self.profile(hard(), "exec_from_memory")
@@ -94,7 +91,6 @@ class Cases:
         if self.stack_bytes > 100 << 10:
             self.through("main", "case_deep_100k", "work")
 
-    @lingering
     def test_untouched_stack_pages(self):
         self.profile(hard(), "untouched")
         self.assert_whole("mostly_unused", "case_plain", "work", key=["case_plain", "work"])
@@ -103,7 +99,6 @@ class Cases:
         self.profile(hard(), "signal")
         self.assert_whole("main", "case_signal", "interrupted", "raise", ..., "handler", "work")
 
-    @lingering
     def test_signal_handler_on_its_own_stack(self):
         self.profile(hard(), "sigaltstack")
         self.assert_whole("case_sigaltstack", "interrupted", "raise", ..., "handler", "work")
@@ -154,7 +149,6 @@ class Cases:
         self.profile("./app", "plain", inline=True)
         self.assert_whole("main", "case_plain", "work", "spin")
 
-    @lingering
     def test_container_with_a_decoy_outside(self):
         unshare = ["unshare", "--user", "--map-root-user", "--mount", "--pid", "--fork"]
         trial = self.run_command(*unshare, "mount", "-t", "tmpfs", "none", "/tmp", status=None)

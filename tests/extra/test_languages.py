@@ -7,7 +7,7 @@ import shutil
 import subprocess
 
 import support
-from stacks import StackCase, hard, lingering
+from stacks import StackCase, hard
 from support import PROGRAMS, program, require
 
 JAVA_FLAGS = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
@@ -24,7 +24,6 @@ class Toolchains:
                 with self.subTest(linker=linker, flags=flags):
                     self.check_build(f"-fuse-ld={linker}", *flags)
 
-    @lingering
     def test_32_bit_process(self):
         if platform.machine() != "x86_64":
             self.skipTest("needs x86-64")

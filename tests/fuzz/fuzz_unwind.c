@@ -73,10 +73,10 @@ static void walk_about(const struct unwind_sections *sections)
 				       GENERATED + i;
 		struct unwind_frame frames[32];
 		size_t count;
-		unwind_walk(
-			&(struct unwind_space){ find_code, i % 4 < 2 ? NULL : read_memory, &world },
-			&(struct unwind_thread){ &registers, stack.items, stack.count }, frames,
-			ARRAY_SIZE(frames), &count);
+		unwind_walk(&(struct unwind_space){ find_code, i % 4 < 2 ? NULL : read_memory,
+						    &world, read_memory },
+			    &(struct unwind_thread){ &registers, stack.items, stack.count }, frames,
+			    ARRAY_SIZE(frames), &count);
 		if (!count || count > ARRAY_SIZE(frames))
 			abort();
 		uint64_t start, end;

@@ -49,10 +49,34 @@ static inline int phase_lasts(const struct phase *phase)
 	       (phase->end_stops && over_ms < PATIENCE_MS && times_stopped() < phase->end_stops);
 }
 
-/* Leaves things as they are, so that a recorder which is behind can still look at them. */
+/* How often the recorder's main thread has gone to sleep, having done its work; or -1. */
+static inline long recorder_sleeps(void)
+{
+	char line[256];
+	snprintf(line, sizeof(line), "/proc/%ld/status", setting("RECORDER_PID"));
+	FILE *status = fopen(line, "r");
+	long count = -1;
+	while (status && fgets(line, sizeof(line), status))
+		sscanf(line, "voluntary_ctxt_switches: %ld", &count);
+	if (status)
+		fclose(status);
+	return count;
+}
+
+/*
+ * Leaves things as they are until the recorder has looked at them. It holds events back for some
+ * tens of milliseconds to sort them, so this counts the naps during which it got round its loop.
+ */
 static inline void linger(void)
 {
-	usleep(1000 * setting("LINGER_MS"));
+	long before = recorder_sleeps();
+	for (int naps = 0, rounds = 0; before >= 0 && rounds < 10 && naps < PATIENCE_MS / 10;
+	     naps++) {
+		usleep(10000);
+		long after = recorder_sleeps();
+		rounds += after != before;
+		before = after;
+	}
 }
 
 #define FOR_PHASE(ms, stops) \

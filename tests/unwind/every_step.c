@@ -3,12 +3,13 @@
  * compares that with the calls that it was seen to make.
  *
  * Each line of the output has a count of instructions, what the unwinder was given, a verdict and,
- * unless that is "right", the file and address. A "sampled" thread comes with all its registers;
- * one that is "blocked" in a system call, or has "faulted" anywhere, with its pc and stack pointer.
+ * unless that is "right", the file and address of the last true frame. A "sampled" thread comes
+ * with all its registers; one that is "blocked" in a system call, or has "faulted" anywhere, with
+ * its pc and stack pointer.
  *
  * A "short" stack says that it ended early, and what it has is true. A "vague" one has, for a
- * caller that was in the link register, what the frame above it called: that may be a stub, a
- * function that jumped on, or unknown. Any other is "wrong".
+ * caller that was in the link register, the function that the frame above it called, or the
+ * mark of a gap. Any other is "wrong".
  *
  * The program must keep to one thread and one stack, and not call longjmp().
  */
@@ -20,6 +21,7 @@
 #include "emulator.h"
 #include "record/object.h"
 #include "unwind/code.h"
+#include "unwind/table.h"
 
 #define MAX_STEPS 300000
 #define MAX_DEPTH 256
@@ -29,6 +31,7 @@ struct call {
 	uint64_t return_address, target;
 	uint64_t stack_pointer; /* the caller's */
 	bool interrupted; /* by a signal */
+	uint32_t number;
 };
 
 struct region {
@@ -42,6 +45,8 @@ struct subject {
 	int root_fd;
 	VECTOR(struct region) regions;
 	VECTOR(struct call) calls;
+	uint32_t steps;
+	struct index_map last_runs; /* by address: the number of the call in which it last ran */
 	struct string_table outcomes;
 	VECTOR(uint64_t) counts;
 };
@@ -128,6 +133,12 @@ static void find_code(void *context, uint64_t pc, struct unwind_code *out)
 		*out = region->code;
 }
 
+static size_t read_memory(void *context, uint64_t address, size_t size, void *out)
+{
+	const struct subject *subject = context;
+	return emulator_read(&subject->emulator, address, size, out);
+}
+
 static uint64_t stack_pointer_of(const struct registers *registers)
 {
 	return registers->values[arch_info(registers->arch)->stack_pointer];
@@ -138,7 +149,8 @@ static struct call entered_call(const struct subject *subject)
 {
 	const struct registers *now = &subject->emulator.registers;
 	struct call call = { .target = code_address(now->arch, now->pc),
-			     .stack_pointer = stack_pointer_of(now) };
+			     .stack_pointer = stack_pointer_of(now),
+			     .number = subject->steps };
 	if (subject->info->link_register != REGISTER_NONE) {
 		call.return_address =
 			code_address(now->arch, now->values[subject->info->link_register]);
@@ -180,35 +192,47 @@ static void follow_step(struct subject *subject, const struct emulator *before)
 		vector_push(&subject->calls, call);
 }
 
-static const char *verdict(struct subject *subject, const struct unwind_thread *thread)
+/* Whether the instruction at `pc` has run within this very call, and not in one that it made. */
+static bool has_run(const struct subject *subject, const struct call *call, uint64_t pc)
+{
+	const uint32_t *number = index_map_find(&subject->last_runs, pc);
+	return pc == call->target || (number && *number == call->number);
+}
+
+/* Sets `last_right` to the outermost frame up to which all is true. */
+static const char *verdict(struct subject *subject, const struct unwind_thread *thread,
+			   uint64_t *last_right)
 {
 	struct unwind_frame frames[MAX_DEPTH];
 	size_t count, depth = subject->calls.count;
-	bool whole = unwind_walk(&(struct unwind_space){ find_code, NULL, subject }, thread, frames,
-				 MAX_DEPTH, &count) == STACK_WHOLE;
-	if (whole ? count != depth + 1 : count > depth + 1)
-		return "wrong";
+	bool whole = unwind_walk(&(struct unwind_space){ find_code, read_memory, subject }, thread,
+				 frames, MAX_DEPTH, &count) == STACK_WHOLE;
 	bool vague = false;
+	*last_right = frames[0].pc;
 	for (size_t i = 1; i < count; i++) {
+		if (i > depth)
+			return "wrong";
 		const struct call *call = &subject->calls.items[depth - i];
-		if (frames[i].pc == call->return_address)
+		if (frames[i].pc == call->return_address) {
+			*last_right = frames[i].pc;
 			continue;
+		}
 		vague = i == 1 && depth > 1 && !frames[i].is_return &&
-			(!frames[i].pc || frames[i].pc == call[-1].target);
+			(!frames[i].pc || has_run(subject, &call[-1], frames[i].pc));
 		if (!vague)
 			return "wrong";
 	}
-	return !whole ? "short" : vague ? "vague" : "right";
+	return !whole ? "short" : count <= depth ? "wrong" : vague ? "vague" : "right";
 }
 
-static void tally(struct subject *subject, const char *given, const char *verdict)
+static void tally(struct subject *subject, const char *given, const struct unwind_thread *thread)
 {
-	const struct registers *now = &subject->emulator.registers;
-	uint64_t pc = code_address(now->arch, now->pc);
+	uint64_t pc;
+	const char *outcome = verdict(subject, thread, &pc);
 	const struct region *region = known_region(subject, pc);
 	AUTO(vector_deinit) struct buffer line = { 0 };
-	buffer_printf(&line, "%s %s", given, verdict);
-	if (!text_equal(verdict, "right"))
+	buffer_printf(&line, "%s %s", given, outcome);
+	if (region && !text_equal(outcome, "right"))
 		buffer_printf(&line, " %s+0x%" PRIx64, region->name, pc - region->code.bias);
 	uint32_t number = string_intern(&subject->outcomes, buffer_text(&line));
 	vector_resize(&subject->counts, MAX(subject->counts.count, (size_t)number + 1));
@@ -231,19 +255,26 @@ static void check_step(struct subject *subject)
 {
 	static uint8_t stack[32768];
 	struct registers registers = subject->emulator.registers;
-	running_region(subject, code_address(registers.arch, registers.pc));
+	const struct unwind_code *code =
+		&running_region(subject, code_address(registers.arch, registers.pc))->code;
+	/* musl's loader jumps to the program from deep in its own calls. */
+	if (registers.pc - code->bias == code->table->sections.entry && code->table->sections.entry)
+		subject->calls.count = 0;
 	struct unwind_thread thread = { &registers, stack,
 					emulator_read(&subject->emulator,
 						      stack_pointer_of(&registers), sizeof(stack),
 						      stack) };
 	/* Neither perf events nor /proc tell Thumb from ARM. */
 	registers.pc = code_address(registers.arch, registers.pc);
-	tally(subject, "sampled", verdict(subject, &thread));
+	if (subject->calls.count)
+		*index_map_insert(&subject->last_runs, registers.pc, NULL) =
+			vector_last(&subject->calls)->number;
+	tally(subject, "sampled", &thread);
 	registers.known = 1U << subject->info->stack_pointer;
-	tally(subject, "faulted", verdict(subject, &thread));
+	tally(subject, "faulted", &thread);
 	registers.pc = after_system_call(subject);
 	if (registers.pc)
-		tally(subject, "blocked", verdict(subject, &thread));
+		tally(subject, "blocked", &thread);
 }
 
 int main(int argc, char **argv)
@@ -255,8 +286,8 @@ int main(int argc, char **argv)
 	subject.info = arch_info(program->arch);
 	subject.root_fd = open(argv[1], O_PATH | O_CLOEXEC);
 	emulator_start(&subject.emulator, program->arch, argv[1], argv + 2);
-	for (unsigned int steps = 0;; steps++) {
-		if (steps == MAX_STEPS)
+	for (;; subject.steps++) {
+		if (subject.steps == MAX_STEPS)
 			errx(1, "it does not end, and is at %#" PRIx64,
 			     subject.emulator.registers.pc);
 		check_step(&subject);

@@ -1,4 +1,4 @@
-/* Walks through what no table describes: stubs, signal frames, JIT code, missing registers. */
+/* Walks through what no table describes: stubs, signal frames, JIT code. */
 #include "world.h"
 
 enum { RAX = 0, RBP = 6, F = 0x1100, G = 0x1200, H = 0x1300 };
@@ -122,6 +122,9 @@ TEST(a_leaf_does_not_borrow_its_callers_frame_pointer)
 	put_stack(&w, 0, AT(G + 0x10));
 	put_stack(&w, 3, TOP);
 	set_register(&w, RBP, STACK + 16);
+	assert_walk(&w, STACK_WHOLE, AT(F), AT(G + 0x10), TOP);
+	put_call(&w, G + 0x10, 0); /* and now nothing says where it begins */
+	w.text[G + 0x10 - 5 - TEXT] = 0x90;
 	assert_walk(&w, STACK_NO_TABLE, AT(F));
 	put_stack(&w, 0, 0);
 	assert_walk(&w, STACK_WHOLE, AT(F), TOP);
@@ -225,38 +228,6 @@ TEST(signal_frames)
 	check_signal_frame(ARCH_ARM, BYTES("\xad\x70\xa0\xe3\0\0\0\xef"), 53, 55);
 }
 
-TEST(a_missing_frame_pointer_is_searched_for)
-{
-	WORLD(ARCH_X86_64);
-	put_code(&w, F, BYTES("\x55\x48\x89\xe5\x48\x83\xec\x10\x0f\x05"));
-	add_fde(&w, F, BYTES("\x0c\x06\x10\x86\x02"));
-	add_fde(&w, G, BYTES(""));
-	add_fde(&w, H, BYTES(""));
-	put_call(&w, G + 0x10, F);
-	put_call(&w, G + 0x20, H);
-	/* Litter that would lead to the root: among the locals, and in what alloca() took. */
-	put_stack(&w, 1, TOP);
-	put_stack(&w, 4, AT(G + 0x20));
-	put_stack(&w, 5, AT(G + 0x20));
-	put_stack(&w, 6, AT(G + 0x10));
-	put_stack(&w, 7, TOP);
-	assert_walk(&w, STACK_WHOLE, AT(F + 10), AT(G + 0x10), TOP);
-	put_stack(&w, 7, 0);
-	assert_walk(&w, STACK_NO_REGISTER, AT(F + 10));
-}
-
-TEST(a_missing_link_register_is_told_by_the_call_above)
-{
-	WORLD(ARCH_ARM64);
-	add_fde(&w, F, BYTES(""));
-	add_fde(&w, H, BYTES("\x0e\x10\x9d\x02\x9e\x01"));
-	put_call(&w, H + 0x10, G);
-	put_stack(&w, 0, STACK + 64);
-	put_stack(&w, 1, AT(H + 0x10));
-	put_stack(&w, 9, TOP);
-	assert_walk(&w, STACK_WHOLE, AT(F), AT(G), AT(H + 0x10), TOP);
-}
-
 RUN_TESTS(cmocka_unit_test(a_lazy_plt_on_x86), cmocka_unit_test(a_lazy_plt_on_arm64),
 	  cmocka_unit_test(conditional_returns_on_arm),
 	  cmocka_unit_test(a_jump_into_unrolled_code_on_arm),
@@ -268,6 +239,4 @@ RUN_TESTS(cmocka_unit_test(a_lazy_plt_on_x86), cmocka_unit_test(a_lazy_plt_on_ar
 	  cmocka_unit_test(a_frame_record_of_a_function_further_out_is_not_followed),
 	  cmocka_unit_test(the_entry_point_is_a_root_and_its_neighbour_is_not),
 	  cmocka_unit_test(both_sides_of_clone), cmocka_unit_test(through_jit_code_and_back),
-	  cmocka_unit_test(signal_frames),
-	  cmocka_unit_test(a_missing_frame_pointer_is_searched_for),
-	  cmocka_unit_test(a_missing_link_register_is_told_by_the_call_above))
+	  cmocka_unit_test(signal_frames))

@@ -165,8 +165,9 @@ enum stack_end world_walk(struct world *world, uint64_t pc)
 	world->table = unwind_table_create(&sections);
 	world->registers.pc = pc;
 	set_register(world, arch_info(sections.arch)->stack_pointer, STACK);
-	struct unwind_space space = { find_code, read_memory, world };
-	struct unwind_thread thread = { &world->registers, stack, world->stack_size };
+	struct unwind_space space = { find_code, read_memory, world, read_memory };
+	struct unwind_thread thread = { &world->registers, stack, world->stack_size,
+					.precise = world->precise };
 
 	/* The second walk runs on cached rules, and must agree. */
 	size_t count;

@@ -27,6 +27,7 @@ struct world {
 	size_t stack_size, capacity;
 	struct buffer eh_frame, exidx, gopclntab;
 	struct registers registers;
+	bool precise;
 	struct unwind_table *table;
 	struct unwind_frame frames[64];
 	size_t count;

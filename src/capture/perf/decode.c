@@ -317,6 +317,7 @@ static enum perf_decoded decode_sample(struct decoding *d)
 	}
 	if (has & PERF_SAMPLE_STACK_USER)
 		read_stack_copy(c, &sample->stack);
+	sample->stack.precise = in_user && (d->misc & PERF_RECORD_MISC_EXACT_IP);
 	finish_chains(d, ip, in_user);
 
 	enum perf_decoded decoded =
