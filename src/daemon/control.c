@@ -9,7 +9,8 @@
 #include "base/text.h"
 
 #define REPLY_SIZE_MAX 16384
-#define REQUEST_TIMEOUT_US 200000
+/* On a busy machine a client can wait long for a CPU between connecting and sending. */
+#define REQUEST_TIMEOUT_S 10
 
 const char *const control_verbs[] = { "start", "stop",	 "dump",     "reset",
 				      "save",  "status", "shutdown", NULL };
@@ -64,7 +65,7 @@ bool control_receive(int listening_fd, struct control_request *request)
 	    peer.uid != geteuid())
 		return false;
 	*request = (struct control_request){ 0 };
-	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ 0, REQUEST_TIMEOUT_US },
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ REQUEST_TIMEOUT_S },
 		   sizeof(struct timeval));
 	if (recv(fd, request->message, sizeof(request->message) - 1, 0) <= 0)
 		return false;
