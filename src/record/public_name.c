@@ -29,12 +29,19 @@ static char *ask_for_program(const struct tasks *tasks, const struct process *pr
 static void see_exec(struct tasks *tasks, struct process *process, const char *name)
 {
 	/* The timer method reads the name a while after the exec, when it may be a title. */
-	bool is_kernels = !text_equal(tasks->options->source->method, "timer");
-	bool may_be_cut = strlen(name) >= THREAD_NAME_MAX;
-	AUTO(mem_free) char *path =
-		!is_kernels || may_be_cut ? ask_for_program(tasks, process) : NULL;
-	bool agrees = path && text_starts_with(path_base_name(path), name);
-	set_program(tasks, process, is_kernels && !agrees ? name : path);
+	bool is_late = text_equal(tasks->options->source->method, "timer");
+	AUTO(mem_free) char *path = is_late ? ask_for_program(tasks, process) : NULL;
+	set_program(tasks, process, is_late ? path : name);
+}
+
+/* The kernel cuts the name short, and has the whole path only once the exec is over. */
+static char *whole_program(const struct tasks *tasks, const struct process *process)
+{
+	AUTO(mem_free) char *known = command_program(
+		profile_writer_string(tasks->options->writer, process->public_command));
+	bool may_lack = !*known || strlen(known) == THREAD_NAME_MAX;
+	AUTO(mem_free) char *path = may_lack ? ask_for_program(tasks, process) : NULL;
+	return path && text_starts_with(path_base_name(path), known) ? TAKE(path) : TAKE(known);
 }
 
 /* The names of a process's first thread need no check: none of them is shared unless proven. */
@@ -70,7 +77,8 @@ void public_name_see_command(struct tasks *tasks, struct process *process,
 			     const struct raw_command *command)
 {
 	const struct host *host = tasks->options->host;
-	if (!process->public_command || !host->keep_files)
+	AUTO(mem_free) char *program = whole_program(tasks, process);
+	if (!*program || !host->keep_files)
 		return;
 	/* The first word is whatever the parent or a title made it, so it is never used. */
 	AUTO(text_list_deinit) struct text_list files = { 0 };
@@ -80,8 +88,6 @@ void public_name_see_command(struct tasks *tasks, struct process *process,
 								    command->size - at)));
 	if (files.count)
 		host->keep_files(host->context, process->pid, &files);
-	AUTO(mem_free) char *program = command_program(
-		profile_writer_string(tasks->options->writer, process->public_command));
 	set_name(tasks, process, program, &files);
 }
 

@@ -146,8 +146,8 @@ class OtherWays(SharingCase):
     def test_perf_data_gives_the_program_alone(self):
         support.require("perf", "unshare")
         done = self.run_command("unshare", "-m" if support.IS_ROOT else "-Ucm", "perf", "record",
-                                "--no-bpf-event", "-N", "-e", "cpu-clock:u", program("titled.c"),
-                                "main", TITLE, status=None)
+                                "--no-bpf-event", "-N", "-o", "perf.data", "-e", "cpu-clock:u",
+                                program("titled.c"), "main", TITLE, status=None)
         if done.returncode:
             self.skipTest(f"perf cannot record here: {done.stderr}")
         self.assert_withheld()
