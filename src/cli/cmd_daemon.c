@@ -52,6 +52,8 @@ static const struct cli_option push_options[] = {
 	  "Trust these certificates rather than the system's" },
 	{ 0, "push-timeout", "SECONDS", parse_seconds, FIELD(daemon.push.timeout_ns),
 	  "For each attempt (default 10)" },
+	{ 0, "with-arguments", NULL, parse_flag, FIELD(daemon.push.with_arguments),
+	  "Push process titles as they are, although they may hold secrets" },
 	{ 0, "queue-size", "BYTES", parse_positive, FIELD(daemon.queue_limit),
 	  "Drop the oldest unsent recordings past this size (default 100M)" },
 	{ 0 },

@@ -26,7 +26,7 @@ void http_client_destroy(struct http_client *client);
 struct http_reply {
 	long status;
 	uint64_t retry_after_s; /* or 0 */
-	char text[200]; /* the start of its body */
+	char text[4096]; /* the start of its body */
 };
 
 /* Certificates are always verified, and redirects never followed. Any status is a success here. */

@@ -5,14 +5,31 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "daemon/ingest_names.h"
 #include "output/export/export.h"
+#include "output/export/gzip.h"
+#include "output/export/pprof.h"
+#include "profile/sharing.h"
 
 #define DEFAULT_TIMEOUT_NS (10 * NS_PER_S)
 #define CREDENTIALS_SIZE_MAX 16384
 #define RETRY_AFTER_MAX_S 3600
 
+/* By default Pyroscope takes 16,000 stacks at once, and 2 MiB before compression in a burst. */
+#define PART_STACKS_MOST 16000
+#define PART_BYTES_MOST (1 << 20)
+/* A server's limits may be lower. Parts shrink after a failure, but on a mere guess only so far. */
+#define PART_STACKS_GUESSED 250
+#define PARTS_BEFORE_GROWING 32
+/* It refuses what is older than an hour. A minute of that is left for clocks that differ. */
+#define AGE_MOST_NS (NS_PER_S * 59 * 60)
+
 struct ingest {
-	char *url; /* up to the times */
+	const struct ingest_options *options;
+	char *url; /* up to the name */
+	struct buffer labels;
+	size_t part_stacks, parts_taken; /* the size of a part now, and how many of it went well */
+	uint64_t late_ns; /* the time that the last late part was given */
 	struct buffer credentials;
 	struct http_options http;
 	struct http_client *client;
@@ -28,57 +45,9 @@ static void append_encoded(struct buffer *url, const char *text)
 	}
 }
 
-/* The API has no escapes within a name, so these cannot be part of a value. */
-static bool is_plain_value(const char *text)
+static const char *service_of(const struct ingest_options *options)
 {
-	for (const char *at = text; *at; at++)
-		if (iscntrl((unsigned char)*at) || strchr("{},=\"", *at))
-			return false;
-	return *text;
-}
-
-static bool is_label(const char *text)
-{
-	const char *end = text;
-	while (isalpha((unsigned char)*end) || *end == '_' ||
-	       (end > text && isdigit((unsigned char)*end)))
-		end++;
-	return end > text && *end == '=' && is_plain_value(end + 1);
-}
-
-static void append_default_label(struct buffer *name, const struct text_list *labels,
-				 const char *key, const char *value)
-{
-	vector_for_each(label, labels)
-		if (text_starts_with(*label, key))
-			return;
-	if (is_plain_value(value))
-		buffer_printf(name, ",%s%s", key, value);
-}
-
-/* "service{service_name=service,host=h,user=u,label=value}" */
-static struct error *make_name(const struct ingest_options *options, struct buffer *name)
-{
-	const char *service = options->service ?: "hotwait";
-	if (!is_plain_value(service))
-		return error_usage("--service: '%s' is empty, or holds one of { } , = \"", service);
-	buffer_printf(name, "%s{service_name=%s", service, service);
-
-	char host[256] = "";
-	gethostname(host, sizeof(host) - 1);
-	AUTO(mem_free) char *uid = string_format("%u", geteuid());
-	append_default_label(name, &options->labels, "host=", host);
-	append_default_label(name, &options->labels, "user=", getenv("USER") ?: uid);
-	vector_for_each(label, &options->labels) {
-		if (!is_label(*label))
-			return error_usage(
-				"--label: '%s' is not NAME=VALUE, with a name of letters, digits "
-				"and _, and a value without { } , = \"",
-				*label);
-		buffer_printf(name, ",%s", *label);
-	}
-	buffer_append_text(name, "}");
-	return NULL;
+	return options->service ?: "hotwait";
 }
 
 static struct error *make_url(struct ingest *ingest, const struct ingest_options *options)
@@ -90,15 +59,11 @@ static struct error *make_url(struct ingest *ingest, const struct ingest_options
 		return error_advise(
 			error_usage("--push: the URL must hold neither credentials nor a query"),
 			"credentials go in --push-credentials FILE, or in $" INGEST_CREDENTIALS_VARIABLE);
-	AUTO(vector_deinit) struct buffer name = { 0 };
-	TRY(make_name(options, &name));
-
 	struct buffer out = { 0 };
 	buffer_append(&out, url, strlen(url) - text_ends_with(url, "/"));
 	if (!text_ends_with(buffer_text(&out), "/ingest"))
 		buffer_append_text(&out, "/ingest");
 	buffer_append_text(&out, "?format=pprof&spyName=hotwait&name=");
-	append_encoded(&out, buffer_text(&name));
 	ingest->url = buffer_take_text(&out);
 	return NULL;
 }
@@ -154,6 +119,8 @@ struct error *ingest_create(const struct ingest_options *options, const atomic_b
 			    struct ingest **out)
 {
 	AUTO(ingest_release) struct ingest *ingest = NEW(struct ingest);
+	ingest->options = options;
+	ingest->part_stacks = PART_STACKS_MOST;
 	ingest->http =
 		(struct http_options){ .ca_file = options->ca_file,
 				       .direct = is_loopback(options->url),
@@ -161,11 +128,13 @@ struct error *ingest_create(const struct ingest_options *options, const atomic_b
 				       .cancelled = cancelled };
 	TRY(make_url(ingest, options));
 	TRY(add_credentials(ingest, options));
-	if (options->tenant && !fits_a_header(options->tenant))
-		return error_usage("--tenant holds a control character");
-	if (options->tenant)
+	TRY(ingest_check_service(service_of(options)));
+	TRY(ingest_format_labels(&options->labels, &ingest->labels));
+	if (options->tenant) {
+		TRY(ingest_check_tenant(options->tenant));
 		vector_push(&ingest->http.headers,
 			    string_format("X-Scope-OrgID: %s", options->tenant));
+	}
 	/* The empty Expect keeps libcurl from asking leave to send a large body. */
 	text_list_split(&ingest->http.headers,
 			"Content-Type: application/octet-stream\nExpect:", "\n");
@@ -181,45 +150,174 @@ void ingest_destroy(struct ingest *ingest)
 	http_client_destroy(ingest->client);
 	text_list_deinit(&ingest->http.headers);
 	vector_deinit(&ingest->credentials);
+	vector_deinit(&ingest->labels);
 	free(ingest->url);
 	free(ingest);
 }
 
-static struct error *make_body(const struct profile *profile, char **body, size_t *size)
+struct upload {
+	struct ingest *ingest;
+	struct ingest_progress *progress;
+	struct query *query;
+	struct group_list groups;
+	char *sample_type;
+};
+
+/* Stacks that are numbered alike share frames, which each part has to name again. */
+static int compare_groups(const void *left, const void *right)
 {
-	AUTO(query_release) struct query *query = NULL;
-	TRY(query_create(profile, &(struct query_filter){ .no_idle = true }, &query));
-	AUTO(stream_close) FILE *stream = open_memstream(body, size);
-	return stream ? pprof_write(query, &(struct export_options){ 0 }, stream) :
-			error_create("no memory for the profile");
+	const struct group *a = left, *b = right;
+	return COMPARE(a->stack, b->stack)	     ?:
+		       COMPARE(a->comm, b->comm)     ?:
+		       COMPARE(a->region, b->region) ?:
+						       COMPARE(a->filler, b->filler);
 }
 
-struct error *ingest_send(struct ingest *ingest, const struct profile *profile,
-			  struct ingest_advice *advice)
+struct error *upload_create(struct ingest *ingest, struct profile *profile,
+			    struct ingest_progress *progress, struct upload **out)
 {
-	*advice = (struct ingest_advice){ 0 };
-	AUTO(mem_free) char *body = NULL;
-	size_t size = 0;
-	TRY(make_body(profile, &body, &size));
+	if (!ingest->options->with_arguments)
+		profile_withhold_arguments(profile);
+	AUTO(upload_release) struct upload *upload = NEW(struct upload);
+	upload->ingest = ingest;
+	upload->progress = progress;
+	TRY(query_create(profile, &(struct query_filter){ .no_idle = true }, &upload->query));
+	query_gather(upload->query, GATHER_COMM | GATHER_REGION, &upload->groups);
+	vector_sort(&upload->groups, compare_groups);
+	upload->sample_type =
+		ingest_sample_type(export_measure(upload->query, &(struct export_options){ 0 }));
+	*out = TAKE(upload);
+	return NULL;
+}
 
-	const struct recording *recording = &profile->recording;
-	uint64_t from_s = recording->epoch_start_ns / NS_PER_S;
-	uint64_t until_s =
-		MAX((recording->epoch_start_ns + recording->end_ns) / NS_PER_S, from_s + 1);
-	uint64_t rate = profile->events.items[0].frequency ?: 100;
-	AUTO(mem_free) char *url =
-		string_format("%s&from=%" PRIu64 "&until=%" PRIu64 "&sampleRate=%" PRIu64,
-			      ingest->url, from_s, until_s, rate);
-	advice->retry = true;
+void upload_destroy(struct upload *upload)
+{
+	if (!upload)
+		return;
+	query_destroy(upload->query);
+	vector_deinit(&upload->groups);
+	free(upload->sample_type);
+	free(upload);
+}
+
+bool upload_is_complete(const struct upload *upload)
+{
+	return upload->progress->stacks >= upload->groups.count;
+}
+
+/* The name is "service{service_name=service,host=h,user=u,label=value}". The caller frees it. */
+static char *make_part_url(const struct upload *upload, uint64_t time_ns, const char *suffix)
+{
+	struct ingest *ingest = upload->ingest;
+	const struct profile *profile = upload->query->profile;
+	const char *service = service_of(ingest->options);
+	AUTO(mem_free) char *name = string_format("%s%s{service_name=%s%s%s}", service, suffix,
+						  service, suffix, buffer_text(&ingest->labels));
+	struct buffer url = { 0 };
+	buffer_append_text(&url, ingest->url);
+	append_encoded(&url, name);
+	uint64_t from_s = time_ns / NS_PER_S;
+	buffer_printf(&url, "&from=%" PRIu64 "&until=%" PRIu64 "&sampleRate=%" PRIu64, from_s,
+		      MAX((time_ns + profile->recording.end_ns) / NS_PER_S, from_s + 1),
+		      profile->events.items[0].frequency ?: 100);
+	return buffer_take_text(&url);
+}
+
+/* Leaves fewer stacks in the part if it would take too many bytes. */
+static struct error *post_part(struct upload *upload, struct pprof_part *part, const char *suffix,
+			       struct http_reply *reply)
+{
+	AUTO(vector_deinit) struct buffer plain = { 0 };
+	pprof_encode_part(upload->query, part, &plain);
+	while (plain.count > PART_BYTES_MOST && part->count > 1) {
+		part->count /= 2;
+		pprof_encode_part(upload->query, part, &plain);
+	}
+	AUTO(vector_deinit) struct buffer body = { 0 };
+	TRY(gzip_append(&plain, &body));
+	AUTO(mem_free) char *url = make_part_url(upload, part->time_ns, suffix);
+	return http_post(upload->ingest->client, url, body.items, body.count, reply);
+}
+
+/* Pyroscope answers 422 to nearly every failure, outages too, so only its words tell them apart. */
+static bool is_refusal(const struct http_reply *reply, const char *words)
+{
+	const char *message = strstr(reply->text, "\"message\"") ?: reply->text;
+	return (reply->status == 400 || reply->status == 422) && strstr(message, words);
+}
+
+static bool is_too_large(const struct http_reply *reply)
+{
+	return reply->status == 413 || is_refusal(reply, "size limit") ||
+	       is_refusal(reply, "samples count limit") || is_refusal(reply, "size exceeds");
+}
+
+static bool is_too_old(const struct http_reply *reply, uint64_t time_ns)
+{
+	return is_refusal(reply, "ingestion window") ||
+	       (is_refusal(reply, "") && !is_too_large(reply) &&
+		elapsed_ns(time_ns, clock_read_ns(CLOCK_REALTIME)) > AGE_MOST_NS);
+}
+
+/* Under the service's own name it would show work at a time when there was none. */
+static struct error *post_late(struct upload *upload, struct pprof_part *part,
+			       struct http_reply *reply)
+{
+	struct ingest *ingest = upload->ingest;
+	uint64_t start_ns =
+		elapsed_ns(upload->query->profile->recording.end_ns, clock_read_ns(CLOCK_REALTIME));
+	ingest->late_ns = part->time_ns = MAX(start_ns, ingest->late_ns + NS_PER_MS);
+	return post_part(upload, part, LATE_SUFFIX, reply);
+}
+
+static void resize_parts(struct ingest *ingest, size_t stacks)
+{
+	ingest->part_stacks = MIN(stacks, PART_STACKS_MOST);
+	ingest->parts_taken = 0;
+}
+
+static struct error *advise(struct ingest *ingest, const struct http_reply *reply, size_t stacks,
+			    struct ingest_advice *advice)
+{
+	/* A part that is larger than the server's burst gets 429 every time. */
+	advice->try_others = reply->status == 422 || reply->status == 429;
+	advice->after_ns = MIN(reply->retry_after_s, RETRY_AFTER_MAX_S) * NS_PER_S;
+	if (is_too_large(reply) ? stacks > 1 : advice->try_others && stacks > PART_STACKS_GUESSED)
+		resize_parts(ingest, stacks / 2);
+	/* A wrong password, path or clock may yet be put right. */
+	else if (is_too_large(reply) ||
+		 ((reply->status == 400 || is_refusal(reply, "invalid_argument")) &&
+		  !is_refusal(reply, "ingestion window")))
+		advice->retry = false;
+	return error_create("the server answered %ld %.*s", reply->status,
+			    (int)strcspn(reply->text, "\r\n"), reply->text);
+}
+
+struct error *upload_send_part(struct upload *upload, struct ingest_advice *advice)
+{
+	struct ingest *ingest = upload->ingest;
+	struct ingest_progress *progress = upload->progress;
+	size_t first = (size_t)MIN(progress->stacks, upload->groups.count);
+	struct pprof_part part = {
+		.groups = first < upload->groups.count ? &upload->groups.items[first] : NULL,
+		.count = MIN(upload->groups.count - first, ingest->part_stacks),
+		.measure = upload->sample_type,
+		/* So that the server cannot take two parts for copies of one profile. */
+		.time_ns = upload->query->profile->recording.epoch_start_ns +
+			   progress->parts * NS_PER_MS,
+	};
+	*advice = (struct ingest_advice){ .retry = true };
 	struct http_reply reply;
-	TRY(http_post(ingest->client, url, body, size, &reply));
-	if (reply.status / 100 == 2)
-		return NULL;
+	TRY(post_part(upload, &part, "", &reply));
+	if (is_too_old(&reply, part.time_ns))
+		TRY(post_late(upload, &part, &reply));
+	if (reply.status / 100 != 2)
+		return advise(ingest, &reply, part.count, advice);
 
-	/* Only these are about the profile itself. A wrong password or path may yet be put right.
-	 */
-	advice->retry = reply.status != 400 && reply.status != 413 && reply.status != 422;
-	advice->after_ns = MIN(reply.retry_after_s, RETRY_AFTER_MAX_S) * NS_PER_S;
-	return error_create("the server answered %ld %.*s", reply.status,
-			    (int)strcspn(reply.text, "\r\n"), reply.text);
+	progress->stacks += part.count;
+	progress->parts++;
+	if (++ingest->parts_taken == PARTS_BEFORE_GROWING)
+		resize_parts(ingest, 2 * ingest->part_stacks);
+	*advice = (struct ingest_advice){ 0 };
+	return NULL;
 }

@@ -15,6 +15,7 @@ struct ingest_options {
 	const char *credentials_file; /* NULL: from the environment, if they are there */
 	const char *ca_file; /* or NULL */
 	uint64_t timeout_ns; /* 0: the default */
+	bool with_arguments;
 };
 
 struct ingest;
@@ -25,13 +26,28 @@ struct error *ingest_create(const struct ingest_options *options, const atomic_b
 void ingest_destroy(struct ingest *ingest);
 DEFINE_RELEASE(ingest)
 
+/* How much of a recording the server has. A zeroed one is at the start. */
+struct ingest_progress {
+	uint64_t stacks, parts;
+};
+
 struct ingest_advice {
 	bool retry; /* else the server will never take this one */
+	bool try_others; /* the fault may lie with this recording alone */
 	uint64_t after_ns; /* no sooner than this */
 };
 
-/* Sends its running time. On failure, `advice` says what to do. */
-struct error *ingest_send(struct ingest *ingest, const struct profile *profile,
-			  struct ingest_advice *advice);
+/* A recording's running time, on its way to the server in as many parts as the limits demand. */
+struct upload;
+
+/* Borrows the other arguments. The profile loses what may not be shared. */
+struct error *upload_create(struct ingest *ingest, struct profile *profile,
+			    struct ingest_progress *progress, struct upload **out);
+void upload_destroy(struct upload *upload);
+DEFINE_RELEASE(upload)
+
+bool upload_is_complete(const struct upload *upload);
+/* Sends the next part, and counts it in the progress. On failure, `advice` says what to do. */
+struct error *upload_send_part(struct upload *upload, struct ingest_advice *advice);
 
 #endif

@@ -2,6 +2,7 @@ sources += files(
   'control.c',
   'daemon.c',
   'ingest.c',
+  'ingest_names.c',
   'pusher.c',
   'store.c',
 )

@@ -21,7 +21,7 @@ void pusher_send_all_but(struct pusher *pusher, const char *open_name);
 
 struct push_status {
 	uint64_t sent, refused;
-	char failure[256]; /* of the last attempt; "" if it went well */
+	char failure[512]; /* of the last attempt; "" if it went well */
 };
 
 struct push_status pusher_status(struct pusher *pusher);

@@ -3,7 +3,8 @@
  *
  *   current/   this session's recordings, one for each interval
  *   NAME/      a session that was saved
- *   queue/     further links to the recordings that are still to be pushed
+ *   queue/     further links to the recordings that are still to be pushed, and in
+ *              `progress` how far those that go in parts have come
  *   control    the socket
  *   log        the warnings of a daemon in the background
  */
@@ -15,6 +16,7 @@
 #include "base/error.h"
 
 #define STORE_QUEUE "queue"
+#define STORE_PROGRESS STORE_QUEUE "/progress"
 #define STORE_SOCKET "control"
 #define STORE_LOG "log"
 

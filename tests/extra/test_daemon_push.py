@@ -1,81 +1,153 @@
-"""Pushing, against a receiver on loopback that enforces Pyroscope's documented ingest contract."""
+"""Pushing, against a receiver on loopback that has Pyroscope's limits and answers."""
 
 import base64
-import http.server
+import gzip
 import os
 import re
-import ssl
 import subprocess
-import threading
 import time
-import urllib.parse
 
+import pyroscope
 import support
 from daemon_support import DaemonCase
 from support import wait_until
 
 
-class Handler(http.server.BaseHTTPRequestHandler):
-    def log_message(self, *arguments):
-        pass
-
-    def breach(self, path, query, body):
-        if path != "/ingest" or query.get("format") != "pprof" or body[:2] != b"\x1f\x8b":
-            return "not gzipped pprof, posted to /ingest"
-        if not re.fullmatch(r"[^{}]+(\{\w+=[^,{}]+(,\w+=[^,{}]+)*\})?", query.get("name", "")):
-            return "no valid name"
-        if not 0 < int(query.get("from", 0)) < int(query.get("until", 0)) < time.time() + 2:
-            return "no valid times"
-        return None
-
-    def do_POST(self):
-        url = urllib.parse.urlsplit(self.path)
-        query = dict(urllib.parse.parse_qsl(url.query))
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        trouble = self.server.troubles.pop(0) if self.server.troubles else None
-        if trouble == "slow":
-            self.rfile.read(1)  # until the client gives up
-            return
-        breach = self.breach(url.path, query, body)
-        if not trouble and not breach:
-            self.server.received.append((query, self.headers, body))
-        self.send_response(400 if breach else trouble or 200, breach)
-        self.send_header("Content-Length", "0")
-        self.end_headers()
-
-
-class Push(DaemonCase):
-    def receiver(self, *troubles, certificate=None):
-        """It refuses connections until its serve() is called."""
-        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler, bind_and_activate=False)
-        server.server_bind()
-        self.addCleanup(server.server_close)
-        server.troubles, server.received = list(troubles), []
-        server.url = f"http{'s' if certificate else ''}://127.0.0.1:{server.server_port}"
-
-        def serve():
-            server.server_activate()
-            if certificate:
-                context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-                context.load_cert_chain(certificate)
-                server.socket = context.wrap_socket(server.socket, server_side=True)
-            threading.Thread(target=server.serve_forever, args=(0.05,)).start()
-            self.addCleanup(server.shutdown)
-            return server
-        server.serve = serve
+class PushCase(DaemonCase):
+    def receiver(self, *troubles, **options):
+        server = pyroscope.Server(list(troubles), **options)
+        self.addCleanup(server.close)
         return server
 
+    def wait_for_the_queue(self):
+        wait_until(lambda: self.status()["push"]["queued"] == 0, "the queue to empty")
+
+    def assert_all_arrived(self, server):
+        self.wait_for_the_queue()
+        self.assertEqual(server.samples(), self.samples())
+
+
+class Limits(PushCase):
+    """Invented recordings, which a daemon finds in its queue."""
+
+    def enqueue(self, samples, age_s=600):
+        """Returns how many running samples it has."""
+        queue = self.store / "queue"
+        queue.mkdir(0o700, parents=True, exist_ok=True)
+        number = len(os.listdir(queue))
+        self.run_command(support.BUILD / "tests" / "invent", 1, samples, queue / f"{number}.data",
+                         env={"INVENT_START_S": str(int(time.time()) - age_s + number)})
+        return self.json("report", "-i", queue / f"{number}.data")["recording"]["samples"]
+
+    def drain(self, server):
+        self.start_daemon("--push", server.url, "--paused", "--push-timeout", 100)
+        self.wait_for_the_queue()
+        return self.status()["push"]
+
+    def test_a_large_recording_goes_in_parts_that_are_within_the_limits(self):
+        server = self.receiver().serve()
+        expected = self.enqueue(120000)
+        self.assertEqual(self.drain(server)["sent"], 1)
+        self.assertEqual(server.samples(), expected)
+        self.assertGreater(sum(push.stacks for push in server.received), server.stacks_most)
+        self.assertGreater(sum(push.size for push in server.received), server.burst_bytes)
+        self.assertEqual([answer for answer in server.answers if answer not in (200, 429)], [])
+
+    def test_lower_limits_are_learnt(self):
+        for limits in {"stacks_most": 150}, {"burst_bytes": 40000}, {"body_bytes": 9000}:
+            with self.subTest(limits):
+                server = self.receiver(**limits).serve()
+                expected = self.enqueue(8000)
+                self.assertEqual(self.drain(server)["refused"], 0)
+                self.assertEqual(server.samples(), expected)
+                self.assertNotEqual(server.answers[0], 200)
+                self.daemon("shutdown")
+
+    def test_no_part_goes_twice_after_our_death(self):
+        server = self.receiver(None, "slow").serve()
+        expected = self.enqueue(120000)
+        self.start_daemon("--push", server.url, "--paused", "--push-timeout", 100)
+        wait_until(lambda: not server.troubles, "the second part")
+        self.kill_daemon()
+        self.drain(server)
+        self.assertEqual(server.samples(), expected)
+
+    def test_what_is_too_old_goes_under_another_name(self):
+        server = self.receiver().serve()
+        old, fresh = self.enqueue(500, age_s=7200), self.enqueue(700)
+        self.drain(server)
+        self.assertEqual((server.samples("hotwait-late"), server.samples("hotwait")), (old, fresh))
+
+    def test_a_server_that_takes_old_recordings_gets_their_true_time(self):
+        server = self.receiver(age_most_s=86400).serve()
+        expected = self.enqueue(500, age_s=7200)
+        self.drain(server)
+        self.assertEqual(server.samples("hotwait"), expected)
+        self.assertLess(server.received[0].time_ns / 1e9, time.time() - 7000)
+
+    def test_one_that_always_fails_holds_no_other_up_and_is_kept(self):
+        server = self.receiver().serve()
+        server.fails_on, fresh = self.enqueue(300), self.enqueue(200)
+        self.start_daemon("--push", server.url, "--paused")
+        wait_until(lambda: server.samples() == fresh, "the later recording")
+        expected, server.fails_on = server.fails_on + fresh, None
+        self.wait_for_the_queue()
+        self.assertEqual(server.samples(), expected)
+
+    def test_only_an_invalid_one_is_given_up(self):
+        server = self.receiver("invalid").serve()
+        _, fresh = self.enqueue(300), self.enqueue(200)
+        self.assertEqual(self.drain(server)["refused"], 1)
+        self.assertEqual(server.samples(), fresh)
+
+
+class MethodChecks:
+    def test_no_title_is_pushed_and_thread_names_make_no_series(self):
+        target = self.start(support.program("titled.c"), "main", "S3CRET", stdin=subprocess.PIPE,
+                            stdout=subprocess.PIPE)
+        self.addCleanup(target.stdin.close)
+        target.stdout.readline()
+        for words in [], ["--with-arguments"]:
+            server = self.receiver(series_most=1).serve()
+            self.start_daemon("--push", server.url, *words, target=target)
+            wait_until(lambda: self.daemon("dump") and self.samples("--comm", "pool-1"), "pool-1")
+            self.daemon("stop")
+            self.assert_all_arrived(server)
+            text = b"".join(gzip.decompress(push.body) for push in server.received)
+            self.assertIn(b"pool-1", text)
+            self.assertEqual(b"S3CRET" in text, bool(words))
+            self.daemon("reset")
+            self.daemon("shutdown")
+
+
+class Bpf(MethodChecks, PushCase):
+    method = "bpf"
+
+
+class Perf(MethodChecks, PushCase):
+    method = "perf"
+
+    def test_an_events_name_becomes_a_valid_sample_type(self):
+        server = self.receiver().serve()
+        self.start_daemon("--push", server.url, "-e", "page-faults:u", "-c", 1,
+                          target=self.start("sh", "-c", "while :; do sleep 0.01; done"))
+        self.gather(10)
+        self.daemon("stop")
+        self.assert_all_arrived(server)
+        self.assertEqual(server.received[0].types, ["samples", "page_faults_u"])
+
+
+class Timer(MethodChecks, PushCase):
+    method = "timer"
+
+
+class Push(PushCase):
     def pprof_samples(self, body):
         support.require("go")
         (self.dir / "body.pb.gz").write_bytes(body)
         text = self.run_command("go", "tool", "pprof", "-top", "-symbolize=none",
                                 "-sample_index=samples", "body.pb.gz").stdout
         return int(re.search(r"of (\d+) total", text)[1])
-
-    def assert_all_arrived(self, server):
-        wait_until(lambda: self.status()["push"]["queued"] == 0, "the queue to empty")
-        self.assertEqual(sum(self.pprof_samples(body) for _, _, body in server.received),
-                         self.samples())
 
     def test_labels_tenant_and_credentials(self):
         server = self.receiver().serve()
@@ -85,14 +157,16 @@ class Push(DaemonCase):
         self.gather(50)
         self.daemon("stop")
         self.assert_all_arrived(server)
-        query, headers, _ = server.received[0]
+        self.assertEqual(sum(self.pprof_samples(push.body) for push in server.received),
+                         self.samples())
+        query, headers = server.received[0].query, server.received[0].headers
         self.assertRegex(query["name"], r"^shop\{service_name=shop,host=.+,user=.+,zone=a b\}$")
         self.assertEqual(headers["X-Scope-OrgID"], "team")
         self.assertEqual(headers["Authorization"],
                          "Basic " + base64.b64encode(b"me:pass word").decode())
 
     def test_nothing_is_lost_to_a_receiver_in_trouble_or_to_our_own_death(self):
-        server = self.receiver("slow", 429, 500)
+        server = self.receiver("slow", 429, "outage", 500)
         words = ("--push", server.url, "--push-timeout", "2")
         self.start_daemon(*words)
         self.gather(50)
@@ -128,14 +202,22 @@ class Push(DaemonCase):
         self.start_daemon("--push", server.url, "--push-ca", "cert", "--paused",
                           env={**os.environ, "HOTWAIT_PUSH_CREDENTIALS": "token"})
         self.assert_all_arrived(server)
-        self.assertEqual(server.received[0][1]["Authorization"], "Bearer token")
+        self.assertEqual(server.received[0].headers["Authorization"], "Bearer token")
 
     def test_bad_options_stop_it_from_starting(self):
         url = self.receiver().url
         for words, complaint in [(["--push", "127.0.0.1"], "http://"),
                                  (["--push", url.replace("//", "//a:b@")], "credentials"),
                                  (["--push", url, "--label", "a=b,c"], "NAME=VALUE"),
-                                 (["--push", url, "--tenant", "a\r\nb: c"], "control")]:
+                                 (["--push", url, "--tenant", "a\r\nb: c"], "control"),
+                                 *((["--push", url, option, value], option) for option, value in [
+                                     ("--service", "my app"), ("--service", "caf\u00e9"),
+                                     ("--service", "a" * 3000), ("--tenant", "a|b"),
+                                     ("--label", "__name__=a"), ("--label", "service_name=a"),
+                                     ("--label", "a=\udcff"), ("--label", "a=" + "b" * 3000)]),
+                                 (["--push", url, "--label=a=1", "--label=a=2"], "twice"),
+                                 (["--push", url, *(f"--label=a{i}=1" for i in range(26))],
+                                  "room")]:
             done = self.daemon("start", "-p", os.getpid(), *words, status=2)
             self.assertIn(complaint, done.stderr)
         (self.dir / "secret").write_text("token", encoding="utf-16")

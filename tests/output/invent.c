@@ -2,6 +2,7 @@
  * invent SEED SAMPLES FILE [extreme]: writes a recording that has a little of everything: inlined
  * calls, recursion, kernel frames, cut stacks, waits, locks, fillers, and names that mean harm. An
  * extreme one also has a stack, a name and inlined calls that are each at their limit.
+ * $INVENT_START_S is when it began, in seconds since 1970.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -228,6 +229,7 @@ int main(int argc, char **argv)
 	recording->cpu_model = text(&inventor, hostile_names[3]);
 	recording->arch = ARCH_X86_64;
 	recording->runs = 1;
+	recording->epoch_start_ns = strtoull(getenv("INVENT_START_S") ?: "0", NULL, 10) * NS_PER_S;
 
 	vector_deinit(&inventor.user_frames);
 	vector_deinit(&inventor.kernel_frames);

@@ -2,7 +2,10 @@
  * pprof: a gzipped protocol buffer, whose schema is proto/profile.proto in google/pprof.
  *
  * The id of a location is the index of its frame plus one, and likewise for a mapping and object.
+ * After the frames come [truncated], and then the names that stand as frames in a part.
  */
+#include "output/export/pprof.h"
+
 #include "base/clock.h"
 #include "output/export/export.h"
 #include "output/export/gzip.h"
@@ -49,6 +52,8 @@ struct pprof {
 	bool *has_location; /* by frame, and one more for [truncated] */
 	struct index_map functions; /* ids, by displayed function and file */
 	uint64_t *mapping_limits; /* by object; 0 where it is not used */
+	bool labels_as_frames;
+	struct string_table label_frames;
 };
 
 static void pprof_deinit(struct pprof *pprof)
@@ -61,6 +66,7 @@ static void pprof_deinit(struct pprof *pprof)
 	free(pprof->has_location);
 	index_map_deinit(&pprof->functions);
 	free(pprof->mapping_limits);
+	string_table_deinit(&pprof->label_frames);
 }
 
 static void put_number(struct buffer *out, unsigned int field, uint64_t value)
@@ -114,6 +120,13 @@ static void use_location(struct pprof *pprof, size_t frame)
 	buffer_append_uleb(&pprof->inner, frame + 1);
 }
 
+static void use_label_frame(struct pprof *pprof, uint32_t text)
+{
+	uint32_t id = string_intern(&pprof->label_frames, profile_string(pprof->profile, text));
+	if (id)
+		buffer_append_uleb(&pprof->inner, pprof->profile->frames.count + 1 + id);
+}
+
 static void put_sample(struct pprof *pprof, const struct group *group, bool with_weight)
 {
 	const struct profile *profile = pprof->profile;
@@ -125,6 +138,10 @@ static void put_sample(struct pprof *pprof, const struct group *group, bool with
 	} while (stack >= STACK_ROOTS);
 	if (stack_end_is_truncated(stacks[group->stack].end))
 		use_location(pprof, profile->frames.count);
+	if (pprof->labels_as_frames) {
+		use_label_frame(pprof, group->region);
+		use_label_frame(pprof, group->comm);
+	}
 	put_message(&pprof->message, SAMPLE_LOCATIONS, &pprof->inner);
 
 	buffer_append_uleb(&pprof->inner, group->samples);
@@ -132,8 +149,10 @@ static void put_sample(struct pprof *pprof, const struct group *group, bool with
 		buffer_append_uleb(&pprof->inner, group->weight);
 	put_message(&pprof->message, SAMPLE_VALUES, &pprof->inner);
 
-	put_label(pprof, "thread", profile_string(profile, group->comm));
-	put_label(pprof, "region", profile_string(profile, group->region));
+	if (!pprof->labels_as_frames) {
+		put_label(pprof, "thread", profile_string(profile, group->comm));
+		put_label(pprof, "region", profile_string(profile, group->region));
+	}
 	if (pprof->query->filter.view != VIEW_CPU)
 		put_label(pprof, "state", thread_state_name(group->state));
 	if (group->state != STATE_RUNNING)
@@ -184,6 +203,19 @@ static void put_location(struct pprof *pprof, uint32_t index)
 	put_message(&pprof->out, PROFILE_LOCATION, &pprof->message);
 }
 
+/* Comes after every put_location(), whose functions take the lower ids. */
+static void put_label_frame(struct pprof *pprof, uint32_t id)
+{
+	uint64_t function = index_map_count(&pprof->functions) + id;
+	put_number(&pprof->message, FUNCTION_ID, function);
+	put_text(pprof, &pprof->message, FUNCTION_NAME, string_text(&pprof->label_frames, id));
+	put_message(&pprof->out, PROFILE_FUNCTION, &pprof->message);
+	put_number(&pprof->message, LOCATION_ID, pprof->profile->frames.count + 1 + id);
+	put_number(&pprof->inner, LINE_FUNCTION, function);
+	put_message(&pprof->message, LOCATION_LINE, &pprof->inner);
+	put_message(&pprof->out, PROFILE_LOCATION, &pprof->message);
+}
+
 /* Each is mapped at address 0, since our addresses are offsets in files. */
 static void put_mappings(struct pprof *pprof, bool executables)
 {
@@ -205,16 +237,15 @@ static void put_mappings(struct pprof *pprof, bool executables)
 	}
 }
 
-static void put_header(struct pprof *pprof, const struct export_options *options)
+static void put_header(struct pprof *pprof, const struct export_options *options,
+		       const struct pprof_part *part)
 {
 	const struct query *query = pprof->query;
-	const struct recording *recording = &pprof->profile->recording;
-	const char *measure = export_measure(query, options);
 	bool is_time = export_is_time(query, options);
 	if (!options->weigh_samples)
 		put_type(pprof, PROFILE_SAMPLE_TYPE, "samples", false);
-	put_type(pprof, PROFILE_SAMPLE_TYPE, measure, is_time);
-	put_type(pprof, PROFILE_PERIOD_TYPE, measure, is_time);
+	put_type(pprof, PROFILE_SAMPLE_TYPE, part->measure, is_time);
+	put_type(pprof, PROFILE_PERIOD_TYPE, part->measure, is_time);
 
 	uint64_t frequency = 0;
 	if (is_time && pprof->profile->events.count)
@@ -222,14 +253,13 @@ static void put_header(struct pprof *pprof, const struct export_options *options
 	put_number(&pprof->out, PROFILE_PERIOD, frequency ? NS_PER_S / frequency : 1);
 
 	struct time_range span = export_span(query);
-	if (recording->epoch_start_ns)
-		put_number(&pprof->out, PROFILE_TIME, recording->epoch_start_ns + span.from_ns);
+	put_number(&pprof->out, PROFILE_TIME, part->time_ns);
 	put_number(&pprof->out, PROFILE_DURATION, span.to_ns - span.from_ns);
 	put_text(pprof, &pprof->out, PROFILE_COMMENT, export_title(pprof->profile));
 }
 
-struct error *pprof_write(const struct query *query, const struct export_options *options,
-			  FILE *stream)
+static void encode(const struct query *query, const struct export_options *options,
+		   const struct pprof_part *part, bool labels_as_frames, struct buffer *out)
 {
 	const struct profile *profile = query->profile;
 	AUTO(pprof_deinit) struct pprof pprof = {
@@ -237,16 +267,16 @@ struct error *pprof_write(const struct query *query, const struct export_options
 		.profile = profile,
 		.has_location = mem_alloc(profile->frames.count + 1, sizeof(bool)),
 		.mapping_limits = mem_alloc(profile->objects.count, sizeof(uint64_t)),
+		.labels_as_frames = labels_as_frames,
 	};
-	put_header(&pprof, options);
-
-	AUTO(vector_deinit) struct group_list groups = { 0 };
-	query_gather(query, GATHER_COMM | GATHER_REGION, &groups);
-	vector_for_each(group, &groups)
-		put_sample(&pprof, group, !options->weigh_samples);
+	put_header(&pprof, options, part);
+	for (size_t i = 0; i < part->count; i++)
+		put_sample(&pprof, &part->groups[i], !options->weigh_samples);
 	for (uint32_t frame = 0; frame <= profile->frames.count; frame++)
 		if (pprof.has_location[frame])
 			put_location(&pprof, frame);
+	for (uint32_t id = 1; id < string_count(&pprof.label_frames); id++)
+		put_label_frame(&pprof, id);
 	/* pprof takes the first mapping to be the program. */
 	put_mappings(&pprof, true);
 	put_mappings(&pprof, false);
@@ -254,9 +284,29 @@ struct error *pprof_write(const struct query *query, const struct export_options
 		const char *text = string_text(&pprof.strings, id);
 		put_bytes(&pprof.out, PROFILE_STRING, text, strlen(text));
 	}
+	vector_deinit(out);
+	*out = pprof.out;
+	pprof.out = (struct buffer){ 0 };
+}
+
+void pprof_encode_part(const struct query *query, const struct pprof_part *part, struct buffer *out)
+{
+	encode(query, &(struct export_options){ 0 }, part, true, out);
+}
+
+struct error *pprof_write(const struct query *query, const struct export_options *options,
+			  FILE *stream)
+{
+	AUTO(vector_deinit) struct group_list groups = { 0 };
+	query_gather(query, GATHER_COMM | GATHER_REGION, &groups);
+	uint64_t start_ns = query->profile->recording.epoch_start_ns;
+	struct pprof_part whole = { groups.items, groups.count, export_measure(query, options),
+				    start_ns ? start_ns + export_span(query).from_ns : 0 };
+	AUTO(vector_deinit) struct buffer plain = { 0 };
+	encode(query, options, &whole, false, &plain);
 
 	AUTO(vector_deinit) struct buffer packed = { 0 };
-	TRY(gzip_append(&pprof.out, &packed));
+	TRY(gzip_append(&plain, &packed));
 	fwrite(packed.items, 1, packed.count, stream);
 	return NULL;
 }
