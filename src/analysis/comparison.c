@@ -22,6 +22,8 @@ void comparison_deinit(struct comparison *comparison)
 	run_costs_deinit(&comparison->costs);
 	vector_deinit(&comparison->rows);
 	text_list_deinit(&comparison->notes);
+	free(comparison->no_verdict);
+	free(comparison->objection);
 }
 
 struct series series_of(const struct number_list lists[SIDE_COUNT], double grain)
@@ -42,6 +44,60 @@ struct measure *comparison_add_measure(struct comparison *comparison, const char
 {
 	return vector_push(&comparison->measures, { string_copy(id), string_copy(label), unit,
 						    change_of(comparison, series) });
+}
+
+void comparison_add_states(struct comparison *comparison, unsigned int states, const char *id,
+			   const char *label)
+{
+	const struct run_costs *costs = &comparison->costs;
+	struct number_list sums[SIDE_COUNT] = { 0 };
+	struct sampled all = { 0 };
+	double totals[SIDE_COUNT] = { 0 };
+	for (unsigned int state = 0; state < STATE_COUNT; state++) {
+		if (!(states & 1U << state))
+			continue;
+		all.sum += costs->state_totals[state].sum;
+		all.variance += costs->state_totals[state].variance;
+		for (unsigned int side = 0; side < SIDE_COUNT; side++) {
+			vector_resize(&sums[side], costs->runs[side]);
+			for (size_t run = 0; run < costs->runs[side]; run++) {
+				sums[side].items[run] += costs->states[state][side].items[run];
+				totals[side] += costs->states[state][side].items[run];
+			}
+		}
+	}
+	struct series series = series_of(sums, sampled_grain(all));
+	struct measure *measure = comparison_add_measure(
+		comparison, id, label, costs->unit == UNIT_NS ? MEASURE_NS : MEASURE_COUNT,
+		&series);
+	if (series.grain > 0)
+		measure->samples = fmax(totals[SIDE_OLD], totals[SIDE_NEW]) / series.grain;
+	vector_deinit(&sums[SIDE_OLD]);
+	vector_deinit(&sums[SIDE_NEW]);
+}
+
+static double slowdown(const struct change *change)
+{
+	return change->verdict == VERDICT_SLOWER ?
+		       change_difference(change) / fmax(change->value[SIDE_OLD], 1) :
+		       0;
+}
+
+void comparison_add_elapsed(struct comparison *comparison)
+{
+	if (comparison->costs.state_totals[STATE_BLOCKED].sum <= 0)
+		return;
+	comparison_add_states(comparison, 1U << STATE_RUNNING | 1U << STATE_BLOCKED, "elapsed",
+			      "running or blocked");
+	struct measure *elapsed = vector_last(&comparison->measures), *cpu = elapsed - 1;
+	bool only_waits = cpu->samples < SAMPLES_LEAST &&
+			  comparison->costs.state_totals[STATE_BLOCKED].sum >
+				  comparison->costs.state_totals[STATE_RUNNING].sum;
+	if (only_waits || slowdown(&elapsed->change) > slowdown(&cpu->change)) {
+		struct measure first = *elapsed;
+		*elapsed = *cpu;
+		*cpu = first;
+	}
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -93,6 +149,15 @@ static void make_rows(struct comparison *comparison)
 	vector_sort(&comparison->rows, compare_rows);
 }
 
+void comparison_withdraw(struct comparison *comparison, char *reason)
+{
+	comparison->no_verdict = reason;
+	vector_for_each(measure, &comparison->measures)
+		measure->change.verdict = VERDICT_NO_CHANGE;
+	vector_for_each(row, &comparison->rows)
+		row->change.verdict = VERDICT_NO_CHANGE;
+}
+
 void comparison_finish(struct comparison *comparison)
 {
 	make_rows(comparison);
@@ -101,4 +166,6 @@ void comparison_finish(struct comparison *comparison)
 		if (!comparison->measures.items[i].absence)
 			vector_push(&lesser, &comparison->measures.items[i].change);
 	changes_correct(lesser.items, lesser.count);
+	if (comparison->no_verdict)
+		comparison_withdraw(comparison, comparison->no_verdict);
 }

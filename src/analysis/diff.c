@@ -1,5 +1,5 @@
 /* The comparison of two recordings that were made apart. */
-#include "analysis/comparison.h"
+#include "analysis/gate.h"
 #include "base/clock.h"
 
 /* Starting a process takes a time that varies by about this much, whatever it goes on to do. */
@@ -54,16 +54,6 @@ static bool read_wall_times(const struct profile *profile, struct number_list *w
 	       !(flags & (RECORDING_ATTACHED | RECORDING_SYSTEM_WIDE));
 }
 
-static void add_state(struct comparison *out, enum thread_state state, const char *id,
-		      const char *label)
-{
-	const struct run_costs *costs = &out->costs;
-	struct series series =
-		series_of(costs->states[state], sampled_grain(costs->state_totals[state]));
-	comparison_add_measure(out, id, label, costs->unit == UNIT_NS ? MEASURE_NS : MEASURE_COUNT,
-			       &series);
-}
-
 static void add_measures(struct comparison *out, const struct sides *sides, bool by_wall)
 {
 	const struct query *query = sides->queries[SIDE_OLD];
@@ -72,12 +62,16 @@ static void add_measures(struct comparison *out, const struct sides *sides, bool
 		comparison_add_measure(out, "wall", "wall time", MEASURE_NS, &series);
 	}
 	if (query->unit != UNIT_NS)
-		add_state(out, STATE_RUNNING, query_event_name(query), query_event_name(query));
+		comparison_add_states(out, 1U << STATE_RUNNING, query_event_name(query),
+				      query_event_name(query));
 	else if (query->filter.view != VIEW_WAIT)
-		add_state(out, STATE_RUNNING, "cpu", "CPU time");
+		comparison_add_states(out, 1U << STATE_RUNNING, "cpu", "CPU time");
+	if (query->filter.view == VIEW_WALL &&
+	    (query->filter.symbols.count || query->filter.regions.count))
+		comparison_add_elapsed(out);
 	if (query->filter.view != VIEW_CPU) {
-		add_state(out, STATE_BLOCKED, "blocked", "blocked");
-		add_state(out, STATE_RUNNABLE, "runnable", "waiting for a CPU");
+		comparison_add_states(out, 1U << STATE_BLOCKED, "blocked", "blocked");
+		comparison_add_states(out, 1U << STATE_RUNNABLE, "runnable", "waiting for a CPU");
 	}
 }
 
@@ -130,6 +124,25 @@ static void add_notes(struct comparison *out, const struct sides *sides, bool ra
 					"what they cost and in what they see."));
 }
 
+/* A command that fails, or is stopped early, is faster than any other. */
+static void check_endings(struct comparison *out, const struct query *const queries[SIDE_COUNT])
+{
+	const struct recording *old = &queries[SIDE_OLD]->profile->recording;
+	const struct recording *new = &queries[SIDE_NEW]->profile->recording;
+	if ((old->flags | new->flags) &
+	    (RECORDING_ATTACHED | RECORDING_SYSTEM_WIDE | RECORDING_IMPORTED))
+		return;
+	if ((old->flags ^ new->flags) & RECORDING_EXITED)
+		gate_object(
+			out,
+			"only one command ran to its end; if that is as it should be, add --any-status");
+	else if ((old->flags & RECORDING_EXITED) && (old->exit_status || new->exit_status))
+		gate_object(
+			out,
+			"the commands exited with statuses %u and %u; if that is as it should be, add --any-status",
+			old->exit_status, new->exit_status);
+}
+
 static struct error *check_alike(const struct query *old, const struct query *new)
 {
 	if (old->unit == new->unit &&
@@ -141,26 +154,33 @@ static struct error *check_alike(const struct query *old, const struct query *ne
 }
 
 struct error *comparison_of_recordings(const struct query *const queries[SIDE_COUNT],
-				       struct comparison *out)
+				       bool any_status, struct comparison *out)
 {
 	TRY(check_alike(queries[SIDE_OLD], queries[SIDE_NEW]));
-	const struct query_filter *filter = &queries[SIDE_OLD]->filter;
-	bool widens = !filter->view_chosen && !filter->event && both_have(queries, RECORDING_WAITS);
+	struct query_filter filter = queries[SIDE_OLD]->filter;
+	filter.with_callees = filter.symbols.count;
+	if (!filter.view_chosen && !filter.event && queries[SIDE_OLD]->unit == UNIT_NS &&
+	    both_have(queries, RECORDING_WAITS))
+		filter.view = VIEW_WALL;
 
 	AUTO(sides_deinit) struct sides sides = { 0 };
 	bool ran_to_the_end = true;
 	for (unsigned int side = 0; side < SIDE_COUNT; side++) {
 		const struct profile *profile = queries[side]->profile;
-		TRY(widens ? query_widen(queries[side], &sides.queries[side]) :
-			     query_create(profile, filter, &sides.queries[side]));
+		TRY(query_create(profile, &filter, &sides.queries[side]));
 		ran_to_the_end &= read_wall_times(profile, &sides.wall_ns[side]);
 
 		size_t runs = out->runs[side] = run_count(profile);
 		AUTO(mem_free) uint8_t *same_side = memset(mem_alloc(runs, 1), (int)side, runs);
 		run_costs_add(&out->costs, sides.queries[side], same_side, runs);
 	}
-	add_measures(out, &sides, ran_to_the_end && !is_narrowed(filter));
+	bool by_wall = ran_to_the_end && !is_narrowed(&filter);
+	add_measures(out, &sides, by_wall);
 	add_notes(out, &sides, ran_to_the_end);
 	comparison_finish(out);
+	if (!any_status)
+		check_endings(out, queries);
+	if (!by_wall)
+		gate_check_selection(out, (const struct query *const *)sides.queries);
 	return NULL;
 }

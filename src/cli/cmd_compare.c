@@ -26,6 +26,9 @@ static struct error *run(void *context, char **operands, int *status)
 				   RUNS_FOR_SPREAD);
 	if (options->no_functions && arguments->verdict.svg)
 		return error_usage("--svg draws functions, so it does not go with --no-functions");
+	if (compare_is_filtered(options) && (options->no_functions || options->measure))
+		return error_usage(
+			"a filter gives the verdict on recorded time, so it goes with neither --by nor --no-functions");
 	options->commands[SIDE_OLD] = operands[0];
 	options->commands[SIDE_NEW] = operands[1];
 	options->must_succeed = arguments->verdict.has_limit;
@@ -48,7 +51,9 @@ static struct error *run(void *context, char **operands, int *status)
 
 static void deinit(void *context)
 {
-	text_list_deinit(&((struct arguments *)context)->compare.events);
+	struct arguments *arguments = context;
+	text_list_deinit(&arguments->compare.events);
+	query_filter_deinit(&arguments->compare.filter);
 }
 
 #define FIELD(name) offsetof(struct arguments, compare.name)
@@ -78,9 +83,21 @@ static const struct cli_option run_options[] = {
 	{ 0 },
 };
 
+static const struct cli_option filter_options[] = {
+	{ 'S', "symbol", "NAMES", parse_symbols, FIELD(filter.symbols),
+	  "These functions, with all that they call" },
+	{ 'd', "dso", "NAMES", parse_text_list, FIELD(filter.dsos),
+	  "These executables and libraries" },
+	{ 0, "comm", "NAMES", parse_text_list, FIELD(filter.comms), "Threads of these names" },
+	{ 0, "region", "NAMES", parse_text_list, FIELD(filter.regions),
+	  "These regions (hotwait_region_begin)" },
+	{ 0 },
+};
+
 static const struct cli_group groups[] = {
 	{ "The result", verdict_option_table, offsetof(struct arguments, verdict) },
 	{ "The runs", run_options },
+	{ "Judging only a part", filter_options },
 	{ 0 },
 };
 

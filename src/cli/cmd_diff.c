@@ -1,9 +1,12 @@
+#include "analysis/gate.h"
 #include "cli/reading.h"
+#include "cli/values.h"
 #include "cli/verdict.h"
 
 struct arguments {
 	struct reading_options reading;
 	struct verdict_options verdict;
+	bool any_status;
 };
 
 static struct error *open_side(struct reading_options options, const char *path,
@@ -35,7 +38,10 @@ static struct error *run(void *context, char **operands, int *status)
 		.graph_titles = { string_copy(old.path), string_copy(new.path) },
 	};
 	TRY(comparison_of_recordings((const struct query *[]){ old.query, new.query },
-				     &comparison));
+				     arguments->any_status, &comparison));
+	/* Only now, since a file can also change under us. */
+	TRY(gate_require_whole(old.profile, old.path));
+	TRY(gate_require_whole(new.profile, new.path));
 	return verdict_deliver(&comparison, &arguments->verdict, &files, status);
 }
 
@@ -44,8 +50,15 @@ static void deinit(void *context)
 	reading_options_deinit(&((struct arguments *)context)->reading);
 }
 
+static const struct cli_option options[] = {
+	{ 0, "any-status", NULL, parse_flag, offsetof(struct arguments, any_status),
+	  "Let --fail-above pass although a command failed, or was ended early" },
+	{ 0 },
+};
+
 static const struct cli_group groups[] = {
 	{ "The result", verdict_option_table, offsetof(struct arguments, verdict) },
+	{ "The runs", options },
 	{ "Reading", READING_FILTER_TABLE, offsetof(struct arguments, reading) },
 	{ 0 },
 };
@@ -63,6 +76,7 @@ const struct cli_command diff_command = {
 	.summary = "Say what changed between two recordings",
 	.description =
 		"Functions are matched by name and compared in absolute time, running and waiting. "
+		"--symbol selects a function together with all that it calls. "
 		"Two recordings cannot show how much runs vary, so only large changes are called; "
 		"`hotwait compare` finds small ones.",
 	.groups = groups,

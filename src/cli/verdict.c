@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "analysis/gate.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
 #include "output/comparison/comparison.h"
@@ -17,7 +18,7 @@ static struct error *parse_limit(const char *text, void *field)
 
 const struct cli_option verdict_option_table[] = {
 	{ 0, "fail-above", "PERCENT", parse_limit, 0,
-	  "Exit with status 3 if the new one is slower, by more than this" },
+	  "Exit with status 3 if the new one is slower, by more than this; with 1 if that cannot be told" },
 	{ 0, "json", NULL, parse_flag, FIELD(json), "Print JSON" },
 	{ 0, "all", NULL, parse_flag, FIELD(all), "List every function" },
 	{ 'o', "output", "FILE", parse_text, FIELD(output),
@@ -57,22 +58,24 @@ static struct error *write_files(const struct comparison *comparison,
 	return output_file_commit(&files->graph);
 }
 
-struct error *verdict_deliver(const struct comparison *comparison,
-			      const struct verdict_options *options, struct verdict_files *files,
-			      int *status)
+struct error *verdict_deliver(struct comparison *comparison, const struct verdict_options *options,
+			      struct verdict_files *files, int *status)
 {
+	enum gate_result result = options->has_limit ?
+					  gate_decide(comparison, options->limit_percent / 100) :
+					  GATE_PASSED;
 	/* A reader that left early must not turn a failed check into a passed one. */
 	struct error *err = write_files(comparison, options, files);
-	if (err && err->errnum != EPIPE)
+	if (result == GATE_PASSED || (err && err->errnum != EPIPE))
 		return err;
-	const struct change *outcome = comparison_outcome(comparison);
-	double percent = 100 * change_difference(outcome) / outcome->value[SIDE_OLD];
-	if (!options->has_limit || outcome->verdict != VERDICT_SLOWER ||
-	    percent <= options->limit_percent)
-		return err;
-
 	error_destroy(err);
+	if (result == GATE_UNDECIDED)
+		return error_create("--fail-above cannot judge: %s", comparison->no_verdict);
+
+	const struct change *outcome = comparison_outcome(comparison);
 	*status = EXIT_EXCEEDED;
 	return error_create("%s grew by %.1f%%, which is above the limit of %g%%",
-			    comparison->measures.items[0].label, percent, options->limit_percent);
+			    comparison->measures.items[0].label,
+			    100 * change_difference(outcome) / outcome->value[SIDE_OLD],
+			    options->limit_percent);
 }

@@ -26,9 +26,11 @@ struct error *verdict_files_open(struct verdict_files *files,
 /* Also accepts a zeroed one. */
 void verdict_files_close(struct verdict_files *files);
 
-/* Writes the files. Past the limit, it sets `status` and returns an error that says so. */
-struct error *verdict_deliver(const struct comparison *comparison,
-			      const struct verdict_options *options, struct verdict_files *files,
-			      int *status);
+/*
+ * Writes the files. Past the limit, it sets `status` and returns an error that says so. A
+ * comparison that cannot be judged against the limit is an error too.
+ */
+struct error *verdict_deliver(struct comparison *comparison, const struct verdict_options *options,
+			      struct verdict_files *files, int *status);
 
 #endif

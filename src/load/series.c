@@ -43,10 +43,12 @@ struct error *series_read(int folder_fd, const struct load_options *options, int
 	profile_writer_work_in_background(writer);
 	AUTO(merger_release) struct merger *merger = merger_create(writer);
 	size_t merged = 0;
+	bool is_whole = true;
 	for (size_t i = 0; i < names.count; i++) {
 		AUTO(mem_free) char *path = string_format("%s/%s", inner, names.items[i]);
 		AUTO(profile_release) struct profile *part = NULL;
 		struct error *err = open_part(folder_fd, path, options, &part);
+		is_whole &= !err;
 		if (err)
 			notify_error(options->notifier, error_wrap(err, "leaving out %s", path));
 		if (part && options->until_ns &&
@@ -62,6 +64,8 @@ struct error *series_read(int folder_fd, const struct load_options *options, int
 		}
 		if (part && profile_was_changed(part))
 			notify_warn(options->notifier, "%s changed while it was being read", path);
+		if (part && i + 1 < names.count)
+			is_whole &= !part->damage && !profile_was_changed(part);
 		if (names.count > 20)
 			notify_progress(options->notifier, "Joining recordings", i, names.count);
 	}
@@ -70,6 +74,10 @@ struct error *series_read(int folder_fd, const struct load_options *options, int
 		return error_create("it is a folder without recordings%s",
 				    options->since_ns || options->until_ns ? " from that time" :
 									     "");
+	if (!is_whole)
+		profile_add_note(
+			writer, "incomplete-file",
+			"Some of the folder's recordings are cut off or damaged, so samples are missing.");
 	TRY(profile_writer_flush(writer));
 	*recording_fd = TAKE_FD(fd);
 	return NULL;

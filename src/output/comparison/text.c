@@ -56,6 +56,12 @@ static void print_verdict(FILE *stream, const struct comparison *comparison,
 		fprintf(stream, "  %s(%zu run%s)%s\n", ink(style, INK_DIM), comparison->runs[side],
 			plural(comparison->runs[side]), ink(style, INK_PLAIN));
 	}
+	if (comparison->no_verdict) {
+		fprintf(stream, "\n%sNO VERDICT%s: ", ink(style, INK_BOLD), ink(style, INK_PLAIN));
+		text_print(stream, comparison->no_verdict);
+		fputc('\n', stream);
+		return;
+	}
 	const struct change *outcome = comparison_outcome(comparison);
 	struct relative_change relative = change_relative(outcome);
 	fprintf(stream, "\n%s%s%s: ",
@@ -144,7 +150,8 @@ static void print_rows(FILE *stream, const struct comparison *comparison, bool a
 	if (comparison->paired)
 		fprintf(stream, ", from %zu recorded runs of each",
 			comparison->costs.runs[SIDE_OLD]);
-	fprintf(stream, "%s\n%s  %9s %9s %10s%s\n", changed ? "" : ": none changed beyond doubt",
+	fprintf(stream, "%s\n%s  %9s %9s %10s%s\n",
+		changed || comparison->no_verdict ? "" : ": none changed beyond doubt",
 		ink(style, INK_DIM), "old", "new", "change", ink(style, INK_PLAIN));
 	for (size_t i = 0; i < shown; i++)
 		print_row(stream, &comparison->rows.items[i], comparison_row_unit(comparison),

@@ -16,12 +16,21 @@ struct compare_options {
 	double precision_percent; /* the interval is tight enough at this much either way */
 	struct text_list events; /* to count, each as given to -e */
 	const char *measure; /* the id of the one that gives the verdict; NULL for wall time */
+	/* With any names in it, the verdict is on that part of the recorded runs. */
+	struct query_filter filter;
 	bool no_functions;
 	bool with_arguments; /* the graph's titles are the whole lines */
 	bool any_status; /* go on although the two exit differently */
 	bool must_succeed; /* without `any_status`, the same failure of both is an error too */
 	struct capture_options capture; /* its notifier serves throughout */
 };
+
+static inline bool compare_is_filtered(const struct compare_options *options)
+{
+	const struct query_filter *filter = &options->filter;
+	return filter->symbols.count || filter->dsos.count || filter->comms.count ||
+	       filter->regions.count;
+}
 
 /* `out` starts zeroed. `signal` is one that ended the runs early, or 0. */
 struct error *compare_run(const struct compare_options *options, struct comparison *out,

@@ -1,10 +1,11 @@
 /* The second part: both commands in one recording, in memory, to compare their functions. */
+#include "analysis/gate.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "run/compare/turns.h"
 #include "run/recording.h"
 
-/* Five times the usual: samples cost less than runs, and these runs decide no verdict on time. */
+/* Five times the usual: samples cost less than runs, and these runs do not give the wall time. */
 #define FREQUENCY 4999
 #define PAIRS_LEAST 4
 #define PAIRS_MOST 200
@@ -59,14 +60,34 @@ static bool has_enough(const struct explaining *explaining)
 		explaining->all_cpu_ns < MOSTLY_WAITING * explaining->all_wall_ns);
 }
 
-static struct error *read_costs(int fd, const struct buffer *sides, struct run_costs *costs)
+/* Puts the measures of what the filter selects before those of the whole commands. */
+static void judge_selection(const struct query *query, struct comparison *out)
 {
+	AUTO(vector_deinit) typeof(out->measures) whole = out->measures;
+	out->measures = (typeof(out->measures)){ 0 };
+	comparison_add_states(out, 1U << STATE_RUNNING, "selected-cpu", "selected CPU time");
+	if (query->filter.symbols.count || query->filter.regions.count)
+		comparison_add_elapsed(out);
+	vector_for_each(measure, &whole)
+		vector_push(&out->measures, *measure);
+	gate_check_selection(out, (const struct query *[]){ query, query });
+}
+
+static struct error *read_costs(int fd, const struct explaining *explaining, struct comparison *out)
+{
+	const struct compare_options *options = explaining->turns->options;
+	const struct buffer *sides = &explaining->sides;
 	AUTO(profile_release) struct profile *profile = NULL;
 	TRY(profile_open(fd, &profile));
-	struct query_filter filter = { .view = VIEW_WALL, .no_inline = true };
+	struct query_filter filter = options->filter;
+	filter.view = VIEW_WALL;
+	filter.no_inline = explaining->options.no_lines;
+	filter.with_callees = filter.symbols.count;
 	AUTO(query_release) struct query *query = NULL;
 	TRY(query_create(profile, &filter, &query));
-	run_costs_add(costs, query, sides->items, sides->count - sides->count % SIDE_COUNT);
+	run_costs_add(&out->costs, query, sides->items, sides->count - sides->count % SIDE_COUNT);
+	if (compare_is_filtered(options))
+		judge_selection(query, out);
 	return NULL;
 }
 
@@ -78,7 +99,8 @@ struct error *turns_record(struct turns *turns, uint64_t deadline_ns, struct com
 		.turns = turns,
 		.options = { .capture = turns->options->capture,
 			     .command = turns->words[SIDE_OLD].items,
-			     .no_lines = true,
+			     /* A function that is asked for may have been inlined. */
+			     .no_lines = !turns->options->filter.symbols.count,
 			     .interrupts = &turns->interrupts },
 	};
 	if (!explaining.options.capture.frequency)
@@ -90,5 +112,5 @@ struct error *turns_record(struct turns *turns, uint64_t deadline_ns, struct com
 		for (unsigned int run = 0; run < SIDE_COUNT && !turns->ended; run++)
 			TRY(record_run(&explaining));
 	TRY(recording_session_finish(explaining.session));
-	return read_costs(fd, &explaining.sides, &out->costs);
+	return read_costs(fd, &explaining, out);
 }
