@@ -7,6 +7,7 @@ sources += files(
   'findings.c',
   'functions.c',
   'counts.c',
+  'gate.c',
   'gather.c',
   'holders.c',
   'locks.c',

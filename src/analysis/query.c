@@ -272,7 +272,8 @@ static bool sample_passes(struct query_reader *reader, const struct sample *samp
 	if (running && sample->event != query->event && !filter->all_events)
 		return false;
 	if (index->stacks && !reader->any_code &&
-	    !(index->stacks[sample->stack] & (running ? MATCH_LEAF : MATCH_ANYWHERE)))
+	    !(index->stacks[sample->stack] &
+	      (running && !filter->with_callees ? MATCH_LEAF : MATCH_ANYWHERE)))
 		return false;
 	return index->threads[sample->thread] && ids_pass(&index->comms, sample->comm) &&
 	       ids_pass(&filter->cpus, sample->cpu) &&

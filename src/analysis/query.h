@@ -26,6 +26,7 @@ struct query_filter {
 	struct text_list regions; /* any of those open, or a path of them such as "load/parse" */
 	/* These two test a running sample's innermost frame, and every frame of a wait. */
 	struct text_list dsos, symbols;
+	bool with_callees; /* they test every frame of a running sample too */
 	struct id_list pids, tids, cpus;
 };
 

@@ -73,7 +73,8 @@ class MethodChecks:
             with self.subTest(mode):
                 self.record("-q", "sh", "-c", '"$@"; :', "sh", program("titled.c"), mode, TITLE)
                 self.assert_withheld()
-                self.assertEqual(self.thread_names() - {"sh", "hotwait"}, {"titled", "pool-1"})
+                self.assertEqual(self.thread_names() - {"sh", "hotwait", "[unseen tasks]"},
+                                 {"titled", "pool-1"})
                 self.assertIn(TITLE, self.thread_names("--with-arguments"))
                 self.assertEqual(self.thread_names("--comm", TITLE), {"titled"})
 
