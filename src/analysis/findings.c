@@ -293,19 +293,6 @@ static bool kernel_hidden(const struct summary *summary, struct buffer *text)
 	return notable;
 }
 
-static bool high_overhead(const struct summary *summary, struct buffer *text)
-{
-	uint64_t cost_ns = recording_of(summary)->target_cost_ns;
-	double share = summary_cost_share(summary);
-	if (cost_ns >= NOTABLE_NS && share >= 2 * NOTABLE)
-		buffer_printf(
-			text,
-			"Recording cost the program about %s (%.0f%%), which blurs its timing. "
-			"Lower the rate with -F, or leave out waits with --no-waits.",
-			format_duration(cost_ns).text, 100 * share);
-	return true;
-}
-
 static bool timer_fallback(const struct summary *summary, struct buffer *text)
 {
 	if (text_equal(profile_string(summary->query->profile, recording_of(summary)->capture),
@@ -326,7 +313,7 @@ static const struct {
 	{ "lost-samples", lost_samples },	{ "truncated-stacks", truncated_stacks },
 	{ "missing-symbols", missing_symbols }, { "jit-unnamed", jit_unnamed },
 	{ "unsampled-time", unsampled_time },	{ "kernel-hidden", kernel_hidden },
-	{ "high-overhead", high_overhead },	{ "timer-fallback", timer_fallback },
+	{ "timer-fallback", timer_fallback },
 };
 
 /* The recorder knew more than we can infer, so its words replace ours. */

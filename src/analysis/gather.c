@@ -111,6 +111,20 @@ static void gathering_add(struct gathering *gathering, const struct sample *samp
 	group->samples += !(sample->flags & SAMPLE_FILLER);
 }
 
+static void quality_add(struct sample_quality *quality, const struct sample *sample)
+{
+	double weight = (double)sample->weight;
+	double unplaced = sample->flags & SAMPLE_UNPLACED ? weight : 0;
+	quality->all += weight;
+	if (sample->flags & SAMPLE_FILLER) {
+		quality->unsampled += unplaced;
+		return;
+	}
+	quality->biased += unplaced;
+	quality->weight += weight;
+	quality->squares += weight * weight;
+}
+
 static void gathering_init(struct gathering *gathering, const struct profile *profile,
 			   unsigned int flags, bool by_stack, struct group_list *out)
 {
@@ -151,6 +165,8 @@ void query_gather_with_threads(const struct query *query, unsigned int flags,
 	reader.any_code = flags & GATHER_ANY_CODE;
 	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
 		gathering_add(&by_stack, sample);
+		if (sample->state == STATE_RUNNING && sample->event == query->event)
+			quality_add(&out->quality, sample);
 		if (threads)
 			gathering_add(&by_thread, sample);
 	}

@@ -6,6 +6,7 @@
 #define ANALYSIS_QUERY_H
 
 #include "analysis/functions.h"
+#include "base/statistics.h"
 #include "base/text.h"
 
 enum view { VIEW_CPU, VIEW_WAIT, VIEW_WALL, VIEW_COUNT };
@@ -106,6 +107,7 @@ struct group {
 struct group_list {
 	VECTOR_FIELDS(struct group); /* in the order of their first samples */
 	uint64_t weight, samples; /* of them all */
+	struct sample_quality quality; /* of the running samples of the query's event */
 };
 
 /* One pass over the samples. `out` is overwritten; vector_deinit() frees it. */

@@ -75,6 +75,7 @@ struct summary {
 	/* Of the query's event, the idle tasks aside. */
 	struct tally running, idle, kernel;
 	struct tally phases[PHASE_COUNT];
+	struct sample_quality quality;
 	bool exact; /* every event is a sample */
 	struct running_rows functions, causes; /* the top SUMMARY_ROWS */
 	uint64_t hidden_kernel_ns, unsampled_ns;
@@ -104,14 +105,6 @@ struct error *summary_find_locks(struct summary *summary);
 static inline bool summary_has_shares(const struct summary *summary)
 {
 	return summary->exact || summary->running.samples >= ENOUGH_SAMPLES;
-}
-
-/* What being recorded cost the program, as a share of the time that it took. */
-static inline double summary_cost_share(const struct summary *summary)
-{
-	const struct recording *recording = &summary->query->profile->recording;
-	return share_of(recording->target_cost_ns,
-			MAX(summary->totals.ns[STATE_RUNNING], recording->wall_ns));
 }
 
 #endif

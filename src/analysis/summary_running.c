@@ -163,6 +163,7 @@ void summary_add_running(struct summary *summary, const struct group_list *group
 		if (rows->count < SUMMARY_ROWS)
 			vector_push(rows, make_row(&survey, groups, candidate));
 	}
+	summary->quality = groups->quality;
 	summary->exact = query->unit == UNIT_COUNT && summary->running.samples &&
 			 summary->running.weight == summary->running.samples;
 	summary->unnamed = take_culprit(&survey.unnamed);

@@ -71,3 +71,16 @@ double share_margin(double share, uint64_t samples)
 	double n = (double)samples, z = NORMAL_CRITICAL;
 	return z * sqrt(fmax(share * (1 - share), 0) / n + z * z / (4 * n * n)) / (1 + z * z / n);
 }
+
+/*
+ * Kish's effective number of samples gives the error of chance. Beyond that, the time for which a
+ * biased sample stands, or none, may all belong to one function, or none of it.
+ */
+double sampled_share_margin(double share, uint64_t samples, const struct sample_quality *quality)
+{
+	if (quality->squares <= 0)
+		return share_margin(share, samples);
+	uint64_t effective = whole_part(quality->weight * quality->weight / quality->squares + 0.5);
+	double bias = fmax(quality->biased, quality->unsampled) / quality->all;
+	return fmin(share_margin(share, MIN(samples, effective)) + bias, fmax(share, 1 - share));
+}

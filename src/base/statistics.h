@@ -34,6 +34,16 @@ double student_critical(double p_value, double freedom);
 /* Half the width of the interval of a share that was measured with `samples` (Wilson's). */
 double share_margin(double share, uint64_t samples);
 
+/* What widens the interval of a share beyond what the number of samples gives. */
+struct sample_quality {
+	double weight, squares; /* of the samples: unequal ones count as fewer */
+	double biased; /* the weight of those that did not fall at random */
+	double unsampled, all; /* of the time that no sample saw, and of everything */
+};
+
+/* As share_margin(), but allowing for those. */
+double sampled_share_margin(double share, uint64_t samples, const struct sample_quality *quality);
+
 /* Sorts `values`. NAN if there are none. */
 double median_of(double *values, size_t count);
 

@@ -30,6 +30,7 @@ struct procfs_stat {
 	uint32_t parent_pid, thread_count, cpu;
 	uint32_t exit_signal; /* that its parent gets */
 	uint64_t start_ticks;
+	uint64_t system_ticks, reaped_system_ticks; /* its own, and its children's */
 	uint64_t page_faults;
 	uint64_t code_size;
 	uint64_t stack_start; /* changes with each exec; 0 without the right to trace */

@@ -161,6 +161,7 @@ enum raw_kind {
 	RAW_LOST,
 	RAW_REGION,
 	RAW_NOTE,
+	RAW_SYSTEM_TIME,
 };
 
 struct raw_event {
@@ -182,6 +183,7 @@ struct raw_event {
 		struct raw_lost lost;
 		struct raw_region region;
 		struct raw_note note;
+		uint64_t system_ns; /* more that the kernel has charged to itself for the target */
 	};
 };
 
@@ -226,6 +228,7 @@ struct raw_source {
 	bool waits; /* it delivers RAW_WAIT */
 	bool wakers;
 	bool kernel_hidden; /* time in the kernel gives no samples */
+	bool clock_per_thread; /* a new thread's first sample comes after a whole period */
 	bool attached;
 	bool system_wide;
 	/* What the target pays, roughly. */

@@ -230,6 +230,8 @@ enum sample_flag {
 	SAMPLE_UNFINISHED = 1 << 2,
 	/* An interrupt (a timer, a device) ended the wait. */
 	SAMPLE_WOKEN_BY_INTERRUPT = 1 << 3,
+	/* Running time that may have been spent anywhere: unsampled, or not sampled at random. */
+	SAMPLE_UNPLACED = 1 << 8,
 };
 
 #define CPU_UNKNOWN UINT32_MAX

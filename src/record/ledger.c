@@ -11,6 +11,8 @@
 
 /* A thread is always up to a period ahead of its samples, which is no time missed. */
 #define TOLERATED_PERIODS 2
+/* The longest that the kernel's timer ticks may be. */
+#define TICK_NS (10 * NS_PER_MS)
 
 static bool measures_waits(const struct recorder *recorder)
 {
@@ -59,14 +61,22 @@ static void write_interval(struct recorder *recorder, struct thread *thread)
 	thread->written.switches += interval.switches;
 	thread->written_to_ns = thread->counted_to_ns;
 	recorder->run_running_ns += interval.running_ns;
+	recorder->running_ns += interval.running_ns;
 	recorder->switch_count += interval.switches;
 }
 
-/* One that ran for less than a period could go unsampled anywhere, unless it began a rerun. */
-static bool is_evenly_sampled(const struct recorder *recorder, const struct thread *thread)
+/* The kernel divides CPU time by where its ticks fall, so its figure has a sampling error. */
+static uint64_t with_tick_error(uint64_t system_ns)
 {
-	return thread->written.ns[STATE_RUNNING] > recorder->clock_period_ns ||
-	       (thread->row.run && (thread->row.flags & THREAD_LAUNCHED));
+	return system_ns + whole_part(sqrt((double)system_ns * TICK_NS));
+}
+
+void ledger_add_system_time(struct recorder *recorder, uint64_t system_ns)
+{
+	uint64_t before_ns = recorder->run_system_ns;
+	recorder->run_system_ns += system_ns;
+	recorder->kernel_credit_ns +=
+		with_tick_error(recorder->run_system_ns) - with_tick_error(before_ns);
 }
 
 /* Notes how far the thread's samples fall short of its running time, or exceed it. */
@@ -76,10 +86,10 @@ static void note_shortfall(struct recorder *recorder, struct thread *thread, uin
 	if (running_ns > thread->sampled_ns + spared_ns) {
 		struct shortfall shortfall = {
 			.filler = thread_sample(thread, STATE_RUNNING, thread->written_to_ns),
-			.in_kernel = recorder->options.source->kernel_hidden &&
-				     is_evenly_sampled(recorder, thread),
 		};
 		shortfall.filler.weight = running_ns - spared_ns - thread->sampled_ns;
+		if (!spared_ns && thread_was_born_watched(thread))
+			shortfall.edge_ns = MIN(shortfall.filler.weight, recorder->clock_period_ns);
 		thread->sampled_ns += shortfall.filler.weight;
 		vector_push(&recorder->shortfalls, shortfall);
 	} else if (!spared_ns && running_ns) {
@@ -112,7 +122,10 @@ void ledger_end_run(struct recorder *recorder, const struct run_usage *usage)
 {
 	const struct raw_source *source = recorder->options.source;
 	uint64_t seen_ns = recorder->run_running_ns;
-	recorder->run_running_ns = 0;
+	if (usage && source->kernel_hidden)
+		ledger_add_system_time(recorder,
+				       elapsed_ns(recorder->run_system_ns, usage->system_ns));
+	recorder->run_running_ns = recorder->run_system_ns = 0;
 	/* A source that follows every switch misses no task. */
 	if (!usage || source->switches || source->wakers)
 		return;
@@ -136,6 +149,47 @@ void ledger_end_run(struct recorder *recorder, const struct run_usage *usage)
 	vector_push(&recorder->shortfalls, shortfall);
 }
 
+static void write_filler(struct recorder *recorder, struct sample filler, const char *label,
+			 double weight_ns, uint16_t flags)
+{
+	filler.weight = whole_part(weight_ns + 0.5);
+	if (!filler.weight)
+		return;
+	filler.stack = stacks_intern_label(&recorder->stacks, NULL, label, NULL);
+	filler.flags = SAMPLE_FILLER | flags;
+	profile_add_sample(recorder->options.writer, &filler);
+}
+
+/* Spends the kernel's credit on as much of `missed_ns` as it covers, and returns that share. */
+static double take_kernel_share(struct recorder *recorder, double missed_ns)
+{
+	uint64_t taken_ns = MIN(recorder->kernel_credit_ns, whole_part(missed_ns + 0.5));
+	recorder->kernel_credit_ns -= taken_ns;
+	return taken_ns ? fmin((double)taken_ns / missed_ns, 1) : 0;
+}
+
+/*
+ * Missed time is the kernel's only as far as the kernel's own accounting bears that out. The first
+ * claim is that of time in which samples were due and none came.
+ */
+static void write_fillers(struct recorder *recorder, uint64_t short_ns)
+{
+	double scale = (double)recorder->carried_ns / (double)short_ns;
+	uint64_t edges_ns = 0;
+	vector_for_each(shortfall, &recorder->shortfalls)
+		edges_ns += shortfall->edge_ns;
+	double of_due = take_kernel_share(recorder, scale * (double)(short_ns - edges_ns));
+	double of_edges = take_kernel_share(recorder, scale * (double)edges_ns);
+	vector_for_each(shortfall, &recorder->shortfalls) {
+		double missed_ns = scale * (double)shortfall->filler.weight;
+		double edge_ns = scale * (double)shortfall->edge_ns;
+		double kernel_ns = of_due * (missed_ns - edge_ns) + of_edges * edge_ns;
+		write_filler(recorder, shortfall->filler, "[kernel]", kernel_ns, 0);
+		write_filler(recorder, shortfall->filler, LABEL_UNSAMPLED, missed_ns - kernel_ns,
+			     SAMPLE_UNPLACED);
+	}
+}
+
 /*
  * Of many short threads, most get no sample and a few get one that outweighs them. That is no time
  * missed, so shortfalls and excesses are set against each other before any filler is written.
@@ -151,16 +205,7 @@ void ledger_balance(struct recorder *recorder)
 		recorder->clock_period_ns && !(recorder->recording->flags & RECORDING_IMPORTED);
 	if (wanted && short_ns &&
 	    recorder->carried_ns > (int64_t)(TOLERATED_PERIODS * recorder->clock_period_ns)) {
-		double scale = (double)recorder->carried_ns / (double)short_ns;
-		vector_for_each(shortfall, &recorder->shortfalls) {
-			struct sample *filler = &shortfall->filler;
-			const char *label = shortfall->in_kernel ? "[kernel]" : LABEL_UNSAMPLED;
-			filler->stack = stacks_intern_label(&recorder->stacks, NULL, label, NULL);
-			filler->weight = whole_part((double)filler->weight * scale);
-			filler->flags = SAMPLE_FILLER;
-			if (filler->weight)
-				profile_add_sample(recorder->options.writer, filler);
-		}
+		write_fillers(recorder, short_ns);
 		recorder->carried_ns = 0;
 	}
 	recorder->shortfalls.count = 0;

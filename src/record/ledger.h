@@ -10,6 +10,9 @@
 /* From a source that counts for itself. */
 void ledger_add_totals(struct thread *thread, const struct raw_totals *totals, uint64_t time_ns);
 
+/* What the kernel has newly charged to itself, for all the watched threads together. */
+void ledger_add_system_time(struct recorder *recorder, uint64_t system_ns);
+
 /* Writes what has been counted since the last time. */
 void ledger_flush(struct recorder *recorder, struct thread *thread);
 /* The same, for a thread that is about to go. */

@@ -10,6 +10,7 @@ sources += files(
   'lookup.c',
   'namer.c',
   'object.c',
+  'overhead.c',
   'public_name.c',
   'recorder.c',
   'rotation.c',

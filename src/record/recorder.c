@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "config.h"
 #include "record/ledger.h"
+#include "record/overhead.h"
 #include "record/public_name.h"
 #include "record/rotation.h"
 #include "record/running.h"
@@ -178,6 +179,7 @@ static void handle_fork(struct recorder *recorder, const struct raw_event *event
 		thread_of(recorder, event->fork.parent_pid, event->fork.parent_tid, time_ns);
 	struct thread *thread =
 		tasks_add(&recorder->tasks, event->pid, event->tid, parent, time_ns);
+	recorder->fork_count++;
 	if (thread->process != parent->process)
 		jits_fork(&recorder->stacks.jits, parent->process, thread->process);
 	/* perf describes the tasks that it finds at its start by forks without a time. */
@@ -187,10 +189,17 @@ static void handle_fork(struct recorder *recorder, const struct raw_event *event
 		thread->row.flags |= THREAD_PREEXISTING;
 }
 
+/* Another thread has called exec, and goes on under the id of the main one, which has exited. */
+static struct thread *succeed(struct recorder *recorder, struct thread *former, uint64_t time_ns)
+{
+	struct profile_thread row = former->row;
+	retire(recorder, former);
+	return tasks_add(&recorder->tasks, row.pid, row.tid, NULL, time_ns);
+}
+
+/* The thread is now the main one of its process, and the others are gone. */
 static void handle_exec(struct recorder *recorder, struct thread *thread, uint64_t time_ns)
 {
-	/* Whichever thread calls exec takes the place of the main one, and the others are gone. */
-	thread->row.flags &= ~(uint32_t)THREAD_EXITED;
 	if (thread->process->thread_count > 1) {
 		map_for_each(thread_map, entry, &recorder->tasks.threads) {
 			struct thread *other = entry->value;
@@ -251,6 +260,8 @@ static void handle_thread_event(struct recorder *recorder, struct thread *thread
 		public_name_see_map(tasks, thread->process, &event->map);
 		break;
 	case RAW_NAME:
+		if (event->name.exec && thread_has_exited(thread))
+			thread = succeed(recorder, thread, time_ns);
 		if (event->name.exec)
 			handle_exec(recorder, thread, time_ns);
 		public_name_see_name(tasks, thread, event->name.comm, event->name.exec);
@@ -303,6 +314,10 @@ void recorder_handle(struct recorder *recorder, const struct raw_event *event)
 		handle_note(recorder, &event->note);
 		return;
 	}
+	if (event->kind == RAW_SYSTEM_TIME) {
+		ledger_add_system_time(recorder, event->system_ns);
+		return;
+	}
 	if (!recorder->started && event->time_ns)
 		recorder_begin_run(recorder, 0, event->time_ns);
 	uint64_t time_ns = advance(recorder, event->time_ns);
@@ -328,7 +343,6 @@ void recorder_handle(struct recorder *recorder, const struct raw_event *event)
 
 static struct error *write_out(struct recorder *recorder, bool last)
 {
-	const struct raw_source *source = recorder->options.source;
 	struct recording *recording = recorder->recording;
 	ledger_balance(recorder);
 	jits_flush(&recorder->stacks.jits);
@@ -337,8 +351,8 @@ static struct error *write_out(struct recorder *recorder, bool last)
 	recording->wall_ns = recorder->earlier_runs_ns;
 	if (recorder->in_run)
 		recording->wall_ns += elapsed_ns(recorder->run_start_ns, recorder->latest_ns);
-	recording->target_cost_ns = recorder->sample_count * source->sample_cost_ns +
-				    recorder->switch_count * source->switch_cost_ns;
+	if (last)
+		overhead_write_note(recorder);
 	recording->flags |= last ? RECORDING_FINISHED : 0;
 	return profile_writer_flush(recorder->options.writer);
 }

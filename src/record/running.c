@@ -50,6 +50,13 @@ static uint32_t lock_worked_on(struct recorder *recorder, struct thread *thread,
 	return lock ? *lock : 0;
 }
 
+/* It falls at the same place in every thread, and says nothing of what came before. */
+static bool is_first_of_own_clock(const struct recorder *recorder, const struct thread *thread)
+{
+	return recorder->options.source->clock_per_thread && recorder->clock_period_ns &&
+	       !thread->sampled_ns && thread_was_born_watched(thread);
+}
+
 void running_add(struct recorder *recorder, struct thread *thread, const struct raw_event *event,
 		 uint64_t time_ns)
 {
@@ -61,6 +68,8 @@ void running_add(struct recorder *recorder, struct thread *thread, const struct 
 	sample.cpu = event->cpu;
 	sample.event = (uint16_t)raw->event;
 	sample.weight = sample.period = raw->period;
+	if (raw->event == 0 && is_first_of_own_clock(recorder, thread))
+		sample.flags = SAMPLE_UNPLACED;
 	sample.stack = stacks_intern(&recorder->stacks, thread, &raw->stack);
 	sample.lock = lock_worked_on(recorder, thread, raw);
 	sample.fields = profile_intern_string(recorder->options.writer, raw->fields);

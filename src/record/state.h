@@ -10,7 +10,7 @@
 /* Running time of a thread that is gone, for which there are no samples. */
 struct shortfall {
 	struct sample filler;
-	bool in_kernel;
+	uint64_t edge_ns; /* the part that may only have fallen after its last sample */
 };
 
 struct recorder {
@@ -42,7 +42,12 @@ struct recorder {
 	/* For ledger.c. */
 	VECTOR(struct shortfall) shortfalls;
 	int64_t carried_ns;
-	uint64_t run_running_ns, switch_count;
+	uint64_t run_running_ns;
+	uint64_t run_system_ns; /* that the kernel has charged to itself in this run */
+	uint64_t kernel_credit_ns; /* how much more of the missed time may be called the kernel's */
+
+	/* For overhead.c: of this file. */
+	uint64_t running_ns, switch_count, fork_count;
 };
 
 #endif

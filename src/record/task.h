@@ -117,6 +117,11 @@ static inline bool thread_has_exited(const struct thread *thread)
 	return thread->row.flags & THREAD_EXITED;
 }
 
+static inline bool thread_was_born_watched(const struct thread *thread)
+{
+	return !(thread->row.flags & (THREAD_PREEXISTING | THREAD_LAUNCHED));
+}
+
 /* A sample of the thread as it is now, for the caller to complete. */
 static inline struct sample thread_sample(const struct thread *thread, enum thread_state state,
 					  uint64_t time_ns)

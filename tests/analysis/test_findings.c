@@ -112,12 +112,10 @@ TEST(what_the_recorder_reports)
 	HEALTHY(sketch);
 	sketch.recording->flags &= ~RECORDING_FINISHED;
 	sketch.recording->lost_samples = 1200;
-	sketch.recording->target_cost_ns = 50 * MS;
 	sketch.recording->capture = profile_intern_string(sketch.writer, "timer");
 	profile_add_note(sketch.writer, "timer-fallback", "In its own words.");
 	profile_add_note(sketch.writer, "wait-stacks-denied", "And more.");
-	check(&sketch,
-	      "incomplete-file lost-samples high-overhead timer-fallback wait-stacks-denied",
+	check(&sketch, "incomplete-file lost-samples timer-fallback wait-stacks-denied",
 	      "In its own words.And more.");
 }
 

@@ -273,7 +273,7 @@ TEST(digits_follow_the_samples)
 	assert_string_equal(format_weight(998 * MS, UNIT_NS, 998).text, "1.0 s");
 	assert_string_equal(format_weight(27180 * MS, UNIT_NS, 27180).text, "27.2 s");
 	assert_string_equal(format_share(0.5092, 18).text, "51%");
-	assert_string_equal(format_margin(0.46, 1329).text, "±3");
+	assert_string_equal(format_margin(share_margin(0.46, 1329)).text, "±3");
 }
 
 RUN_TESTS(cmocka_unit_test(summary_of_a_server), cmocka_unit_test(summary_of_a_short_program),

@@ -12,6 +12,7 @@
 #include "capture/bpf/feeds.h"
 #include "capture/bpf/ring.h"
 #include "capture/method.h"
+#include "capture/perf/system_time.h"
 #include "capture/procfs.h"
 
 #define MIB (UINT64_C(1) << 20)
@@ -25,9 +26,6 @@
 #define EXIT_PATIENCE_NS (100 * NS_PER_MS)
 #define EXIT_POLL_NS (200 * NS_PER_US)
 
-#define SAMPLE_COST_NS 7500
-#define SWITCH_COST_NS 400
-
 struct bpf_method {
 	struct method method;
 	struct watch_settings settings;
@@ -38,6 +36,7 @@ struct bpf_method {
 	struct raw_sink side_band_sink;
 	struct stream_list streams;
 	struct raw_lost lost; /* as delivered so far */
+	struct system_time system_time;
 	int poll_fd, cgroup_fd;
 };
 
@@ -143,8 +142,6 @@ static struct error *create(const struct capture_options *options, const struct 
 		.kernel_hidden = bpf->feeds.sampling.kernel_hidden,
 		.attached = capture_is_attached(options),
 		.system_wide = capture_is_system_wide(options),
-		.sample_cost_ns = SAMPLE_COST_NS,
-		.switch_cost_ns = bpf->settings.waits ? SWITCH_COST_NS : 0,
 	};
 	*out = &TAKE(bpf)->method;
 	return NULL;
@@ -169,6 +166,14 @@ static void drain(void *context)
 		raw_deliver(bpf->translator.sink, &event);
 }
 
+static void tell_system_time(struct bpf_method *bpf)
+{
+	const struct translator *translator = &bpf->translator;
+	if (bpf->method.source.kernel_hidden)
+		system_time_deliver(&bpf->system_time, &translator->thread_counts,
+				    translator->options, translator->sink);
+}
+
 static struct error *start(struct method *method)
 {
 	struct bpf_method *bpf = bpf_of(method);
@@ -177,6 +182,7 @@ static struct error *start(struct method *method)
 	/* The second pass finds what a thread started before the first had reached it. */
 	for (int pass = 0; pass < 2 && bpf->settings.scope != SCOPE_LAUNCHED; pass++)
 		TRY(programs_sweep(bpf->programs, SWEEP_ADOPTS, drain, bpf));
+	tell_system_time(bpf);
 	return feeds_start_samplers(&bpf->feeds, bpf->programs);
 }
 
@@ -186,6 +192,7 @@ static struct error *watch(struct method *method, pid_t child)
 	/* What an earlier run left running is no part of this one. */
 	if (live_threads_count(&bpf->translator.threads))
 		TRY(programs_sweep(bpf->programs, SWEEP_DROPS, drain, bpf));
+	bpf->system_time = (struct system_time){ (uint32_t)child };
 	TRY(feeds_follow_child(&bpf->feeds, child));
 	return programs_await_exec(bpf->programs, child);
 }
@@ -223,6 +230,7 @@ static void sync_threads(struct method *method)
 	uint64_t began_ns = clock_now_ns();
 	drain(bpf);
 	translator_mend_maps(&bpf->translator);
+	tell_system_time(bpf);
 	sampling_note_limits(&bpf->feeds.sampling, bpf->feeds.side_band.decoder.throttles,
 			     bpf->translator.sink);
 	if (!live_threads_count(&bpf->translator.threads) && bpf->settings.scope <= SCOPE_NAMED)

@@ -49,8 +49,7 @@ static struct error *load_error(int errnum)
 	if (errnum == EPERM || errnum == ENOSYS)
 		return error_advise(err, "a container, a seccomp filter or kernel lockdown forbids "
 					 "bpf(2) here; run hotwait outside it");
-	return error_advise(err, "they need the helpers of Linux 5.19; "
-				 "HOTWAIT_BPF_DEBUG=1 shows what the kernel said");
+	return error_advise(err, "HOTWAIT_BPF_DEBUG=1 shows what the kernel said");
 }
 
 /* Loads the program only if it is wanted and the kernel has its tracepoint. */

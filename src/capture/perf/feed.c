@@ -56,6 +56,25 @@ void perf_feed_add_side_band(struct perf_feed *feed, unsigned int records)
 						   .id = feed->events.id_count++ });
 }
 
+void perf_feed_add_standby(struct perf_feed *feed, uint64_t frequency)
+{
+	const struct event *clock = &feed->events.items[0];
+	struct event standby = { .name = string_copy(clock->name),
+				 .attr = clock->attr,
+				 .leader = feed->events.count,
+				 .id = clock->id,
+				 .is_clock = true };
+	standby.attr.sample_freq = frequency;
+	feed->standby = vector_push(&feed->events, standby);
+}
+
+void perf_feed_use_standby(struct perf_feed *feed, bool use)
+{
+	vector_for_each(event, &feed->opened)
+		ioctl(event->fd,
+		      event->is_standby == use ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
 static void prepare_events(struct perf_feed *feed)
 {
 	struct perf_event_attr probe = dummy_attr();
@@ -162,7 +181,7 @@ static struct error *open_on_cpu(struct perf_feed *feed, struct perf_scope scope
 		struct event_place place = { scope.pid, (int)ring->cpu, fds[event->leader],
 					     scope.cgroup };
 		TRY(event_open(event, place, &fds[i]));
-		vector_push(&feed->opened, { fds[i], ring->cpu });
+		vector_push(&feed->opened, { fds[i], ring->cpu, event == feed->standby });
 		TRY(connect_event(feed, i, fds[i], ring));
 	}
 	return NULL;
@@ -174,7 +193,8 @@ struct error *perf_feed_open(struct perf_feed *feed, struct perf_scope scope)
 	probe.inherit = probe.inherit_thread = 1;
 	bool threads_only = scope.heirs == HEIRS_THREADS && kernel_accepts(probe);
 	vector_for_each(event, &feed->events) {
-		event->attr.disabled = event->attr.enable_on_exec = scope.from_exec;
+		event->attr.enable_on_exec = scope.from_exec && event != feed->standby;
+		event->attr.disabled = scope.from_exec || event == feed->standby;
 		event->attr.inherit = scope.heirs != HEIRS_NONE;
 		event->attr.inherit_thread = threads_only;
 	}

@@ -13,6 +13,7 @@
 struct feed_event {
 	int fd;
 	uint32_t cpu;
+	bool is_standby;
 };
 
 /* Zero it, and fill in the first three fields. It must not move once it is mapped. */
@@ -21,6 +22,7 @@ struct perf_feed {
 	struct id_list cpus;
 	const char *tracepoint_filter; /* borrowed, or NULL */
 
+	const struct event *standby; /* the last of `events`, or NULL */
 	struct perf_decoder decoder; /* has a layout for each of `events`, once mapped */
 	VECTOR(struct perf_ring) rings;
 	VECTOR(struct feed_event) opened;
@@ -35,6 +37,11 @@ enum { FEED_TASKS = 1, FEED_SWITCHES = 2 };
 
 /* Adds an event that gives RAW_MAP, RAW_NAME, RAW_FORK and RAW_EXIT, or RAW_SWITCH, or both. */
 void perf_feed_add_side_band(struct perf_feed *feed, unsigned int records);
+
+/* Adds, last, a copy of the feed's one clock that has this frequency and is opened disabled. */
+void perf_feed_add_standby(struct perf_feed *feed, uint64_t frequency);
+/* Has the standby take the place of the other events, in every task; or the reverse. */
+void perf_feed_use_standby(struct perf_feed *feed, bool use);
 
 /*
  * Maps rings of `size` bytes, which wake a poll each `wake_bytes`; 1 is for every record. With

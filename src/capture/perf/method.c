@@ -10,16 +10,14 @@
 #include "capture/perf/hotplug.h"
 #include "capture/perf/poller.h"
 #include "capture/perf/sampling.h"
+#include "capture/perf/short_tasks.h"
 #include "capture/perf/sizing.h"
+#include "capture/perf/system_time.h"
 #include "capture/procfs.h"
 #include "event/machine.h"
 
 #define DRAIN_INTERVAL_NS (10 * NS_PER_MS)
 #define SPARE_DESCRIPTORS 256
-
-#define SAMPLE_COST_NS 6000
-#define STACK_COPY_COST_NS 5000
-#define SWITCH_COST_NS 1100
 
 struct perf_capture {
 	struct method method;
@@ -32,6 +30,8 @@ struct perf_capture {
 	struct tracker tracker;
 	struct poller poller;
 	struct hotplug hotplug;
+	struct short_tasks short_tasks;
+	struct system_time system_time;
 	int epoll_fd, cgroup_fd;
 	uint64_t retry_ns;
 	bool short_of_locked_memory;
@@ -75,6 +75,10 @@ static struct error *plan_feeds(struct perf_capture *perf)
 
 	TRY(sampling_init(&perf->sampling, options, &feeds[ROLE_SAMPLES].events));
 	feeds[ROLE_SAMPLES].tracepoint_filter = options->tracepoint_filter;
+	/* An event or a rate that the user chose is kept. */
+	if (!capture_watches_others(options) && !options->events.count && !options->frequency &&
+	    !options->period && !options->idle)
+		short_tasks_init(&perf->short_tasks, &feeds[ROLE_SAMPLES]);
 	event_raise_file_limit();
 	if (options->no_waits) {
 		perf_feed_add_side_band(&feeds[ROLE_TASKS], FEED_TASKS);
@@ -163,9 +167,7 @@ static struct error *set_up(struct perf_capture *perf)
 		.kernel_hidden = perf->sampling.kernel_hidden,
 		.attached = capture_is_attached(options),
 		.system_wide = capture_is_system_wide(options),
-		.sample_cost_ns =
-			SAMPLE_COST_NS + (perf->sampling.stack_size ? STACK_COPY_COST_NS : 0),
-		.switch_cost_ns = options->no_waits ? 0 : SWITCH_COST_NS,
+		.clock_per_thread = !capture_is_system_wide(options),
 	};
 	if (!perf->method.source.attached && !perf->method.source.system_wide)
 		perf->method.stagger_ns = perf->sampling.clock_period_ns;
@@ -175,15 +177,16 @@ static struct error *set_up(struct perf_capture *perf)
 static void deliver_from_rings(void *context, const struct raw_event *event)
 {
 	struct perf_capture *perf = context;
-	if (event->kind != RAW_SAMPLE) {
-		tracker_deliver(&perf->tracker, event);
-		return;
-	}
 	struct perf_feed *feed = &perf->feeds[ROLE_SAMPLES];
-	struct raw_event weighed = *event;
-	weighed.sample.period = dither_weigh(&feed->dither, feed->decoder.sample_id,
-					     event->sample.period, event->time_ns);
-	tracker_deliver(&perf->tracker, &weighed);
+	struct raw_event weighed;
+	if (event->kind == RAW_SAMPLE) {
+		weighed = *event;
+		weighed.sample.period = dither_weigh(&feed->dither, feed->decoder.sample_id,
+						     event->sample.period, event->time_ns);
+		event = &weighed;
+	}
+	short_tasks_observe(&perf->short_tasks, event, feed);
+	tracker_deliver(&perf->tracker, event);
 }
 
 static struct error *perf_create(const struct capture_options *options, const struct raw_sink *sink,
@@ -318,6 +321,16 @@ static struct error *watch_everything(struct perf_capture *perf)
 	return NULL;
 }
 
+static void tell_system_time(struct perf_capture *perf)
+{
+	if (!perf->method.source.kernel_hidden)
+		return;
+	AUTO(index_map_deinit) struct index_map pids = { 0 };
+	map_for_each(tracked_map, entry, &perf->tracker.threads)
+		index_map_insert(&pids, entry->value.pid, NULL);
+	system_time_deliver(&perf->system_time, &pids, &perf->options, perf->sink);
+}
+
 static struct error *perf_start(struct method *method)
 {
 	struct perf_capture *perf = perf_of(method);
@@ -328,6 +341,7 @@ static struct error *perf_start(struct method *method)
 		procfs_deliver_modules(clock_now_ns(), perf->sink);
 	TRY(method->source.attached ? attach(perf) : watch_everything(perf));
 	poller_sweep(&perf->poller);
+	tell_system_time(perf);
 	return NULL;
 }
 
@@ -345,6 +359,8 @@ static struct error *perf_watch(struct method *method, pid_t child)
 		tracker_drop(&perf->tracker, *tid, now_ns);
 
 	tracker_expect(&perf->tracker, (uint32_t)child);
+	short_tasks_reset(&perf->short_tasks);
+	perf->system_time = (struct system_time){ (uint32_t)child };
 	perf->tracker.last_block_ns = now_ns;
 	perf->poller.next_ns = now_ns;
 	struct perf_scope scope = { child, .from_exec = true,
@@ -377,6 +393,7 @@ static void perf_sync(struct method *method)
 	if (lost || perf->options.tids.count)
 		reread_maps(perf, lost);
 	poller_sweep(&perf->poller);
+	tell_system_time(perf);
 	perf->tracker.records_lost &= !lost;
 	sampling_note_limits(&perf->sampling, perf->feeds[ROLE_SAMPLES].decoder.throttles,
 			     perf->sink);

@@ -175,7 +175,8 @@ static void print_row(const struct report *report, const struct row *row, size_t
 	uint64_t precision = estimated ? whole.samples : MAX(whole.samples, ENOUGH_SAMPLES);
 	struct short_text margin = { "" };
 	if (estimated && rank < MARGIN_ROWS && cost.samples)
-		margin = format_margin(share, whole.samples);
+		margin = format_margin(
+			sampled_share_margin(share, whole.samples, &report->table->groups.quality));
 
 	enum ink colour = cost.waiting > cost.running ? INK_WAIT : INK_HOT;
 	fprintf(report->stream, "%s%10s%s %s%*s %*s",

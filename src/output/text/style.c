@@ -101,10 +101,10 @@ struct short_text format_share(double share, uint64_t samples)
 	return out;
 }
 
-struct short_text format_margin(double share, uint64_t samples)
+struct short_text format_margin(double margin)
 {
 	struct short_text out;
-	double points = 100 * share_margin(share, samples);
+	double points = 100 * margin;
 	snprintf(out.text, sizeof(out.text), "±%.*f", points < 0.95, fmax(points, 0.1));
 	return out;
 }

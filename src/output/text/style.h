@@ -26,7 +26,7 @@ struct short_text format_weight(uint64_t weight, enum weight_unit unit, uint64_t
 /* "46%", "46.1%" or "46.12%", for a share of a whole that holds `samples`. */
 struct short_text format_share(double share, uint64_t samples);
 /* "±3" or "±0.4": half the share's 95% interval, in points. */
-struct short_text format_margin(double share, uint64_t samples);
+struct short_text format_margin(double margin);
 
 /* Where several events were recorded, prints each one's samples, 0 included, after `prefix`. */
 void events_print(FILE *stream, const struct profile *profile, const char *prefix);

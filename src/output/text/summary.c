@@ -130,7 +130,8 @@ static char *running_figures(const struct page *page, struct tally tally, const 
 	double share = share_of(tally.weight, summary->running.weight);
 	struct short_text margin = { "" };
 	if (!summary->exact && tally.samples)
-		margin = format_margin(share, summary->running.samples);
+		margin = format_margin(
+			sampled_share_margin(share, summary->running.samples, &summary->quality));
 	return string_format("%*s %5s %s%*s%s  ", summary->query->unit == UNIT_NS ? 9 : 15,
 			     format_weight(tally.weight, summary->query->unit, tally.samples).text,
 			     running_share(page, tally.weight).text, margin.text,
@@ -337,10 +338,6 @@ static void print_footer(const struct page *page, const char *saved_path)
 	buffer_printf(&line, ", %s lost",
 		      recording->lost_samples ? format_count(recording->lost_samples).text :
 						"none");
-	double cost = 100 * summary_cost_share(summary);
-	if (recording->target_cost_ns)
-		buffer_printf(&line, "; recording cost %s %.0f%%", cost < 1 ? "under" : "about",
-			      MAX(cost, 1));
 	buffer_append_text(&line, ".");
 	if (saved_path) {
 		bool fits = line.count + text_width(saved_path) + 17 <= page->width;
