@@ -80,6 +80,7 @@ unit_tests = {
   ],
   'run': [
     'counting',
+    'unwatched',
   ],
   'output': [
     'text',

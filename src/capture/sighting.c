@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/privilege.h"
 #include "capture/method.h"
 #include "capture/procfs.h"
 
@@ -51,13 +52,11 @@ static enum look note_denial(struct lookout *lookout, uint32_t pid, uint32_t tid
 		return LOOK_DENIED;
 	lookout->denied = true;
 	bool yama = file_read_number("/proc/sys/kernel/yama/ptrace_scope", 0) > 0;
-	capture_note(
-		lookout->sink, "wait-stacks-denied",
-		"Waits have their times but no stacks or reasons: this user may not look into "
-		"process %u. %s",
-		pid,
-		yama ? "Start it under hotwait, or run: sudo sysctl kernel.yama.ptrace_scope=0" :
-		       "Run hotwait with sudo.");
+	capture_note(lookout->sink, "wait-stacks-denied",
+		     "Waits have their times but no stacks or reasons: this user may not look into "
+		     "process %u. To allow it, %s%s.",
+		     pid, PRIVILEGE_REMEDY("SYS_PTRACE"),
+		     yama ? ", or start it under hotwait, or set kernel.yama.ptrace_scope=0" : "");
 	return LOOK_DENIED;
 }
 

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/privilege.h"
 #include "event/pmu.h"
 
 /* 0 if a software event opens on this thread, else the errno. */
@@ -102,7 +103,8 @@ static struct error *explain_refusal(int errnum)
 			error_create(
 				"perf events are denied while kernel.perf_event_paranoid is %d",
 				access.paranoid),
-			"run as root, or: sudo sysctl kernel.perf_event_paranoid=2");
+			"%s, or: %ssysctl kernel.perf_event_paranoid=2",
+			PRIVILEGE_REMEDY("SYS_ADMIN"), privilege_sudo());
 	if (access.seccomp)
 		return error_advise(
 			error_create("a seccomp filter, such as a container's, blocks perf events"),

@@ -5,6 +5,8 @@
 
 #include "event/machine.h"
 
+#include "base/privilege.h"
+
 int event_open_attr(struct perf_event_attr *attr, struct event_place place)
 {
 	attr->size = sizeof(*attr);
@@ -22,7 +24,8 @@ static struct error *needs_paranoid(const struct event_access *access, const cha
 {
 	return error_advise(error_create("%s is not allowed while kernel.perf_event_paranoid is %d",
 					 what, access->paranoid),
-			    "run as root, or: sudo sysctl kernel.perf_event_paranoid=%d", level);
+			    "%s, or: %ssysctl kernel.perf_event_paranoid=%d",
+			    PRIVILEGE_REMEDY("PERFMON"), privilege_sudo(), level);
 }
 
 static struct error *explain_denial(const struct event *event, struct event_place place,
@@ -39,8 +42,9 @@ static struct error *explain_denial(const struct event *event, struct event_plac
 		if (place.pid > 0 && !place.cgroup)
 			return error_advise(
 				error_create("this user may not watch task %d", place.pid),
-				"run as its owner, or as root");
-		return error_advise(error_create("this event needs privilege"), "run as root");
+				"run as its owner, or %s", PRIVILEGE_REMEDY("PERFMON"));
+		return error_advise(error_create("this event needs privilege"), "%s",
+				    PRIVILEGE_REMEDY("PERFMON"));
 	}
 	return error_create("the kernel or a security module denies this event, even to root");
 }

@@ -6,6 +6,7 @@
 #include <sys/mount.h>
 
 #include "base/file.h"
+#include "base/privilege.h"
 #include "base/thread.h"
 #include "event/tracepoint.h"
 
@@ -61,7 +62,7 @@ struct error *tracefs_open(int *fd)
 			error_create("this kernel has no tracefs, and so no tracepoints") :
 			error_advise(
 				error_create("tracepoints need privilege: tracefs is not readable"),
-				"run as root; in a container, with --cap-add SYS_ADMIN");
+				"%s", PRIVILEGE_REMEDY("SYS_ADMIN"));
 	err->errnum = result.errnum;
 	return err;
 }

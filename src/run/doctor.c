@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "base/file.h"
+#include "base/privilege.h"
 #include "event/machine.h"
 #include "run/trial.h"
 #include "symbol/kallsyms.h"
@@ -81,22 +82,29 @@ static void check_sample_rate(struct diagnosis *diagnosis, const struct event_ac
 	uint64_t rate = event_max_sample_rate();
 	if (rate >= before->max_sample_rate)
 		return;
-	AUTO(mem_free) char *remedy = string_format(
-		"sudo sysctl kernel.perf_event_max_sample_rate=%" PRIu64, before->max_sample_rate);
+	AUTO(mem_free) char *remedy =
+		string_format("%ssysctl kernel.perf_event_max_sample_rate=%" PRIu64,
+			      privilege_sudo(), before->max_sample_rate);
 	add_check(diagnosis, "sample-rate", CHECK_LIMITED, remedy,
 		  "the kernel has just lowered its highest sample rate to %" PRIu64, rate);
 }
 
+/* The caller frees it. */
+static char *privilege_or_setting(const char *privilege, const char *setting)
+{
+	return string_format("%s, or: %ssysctl %s", privilege, privilege_sudo(), setting);
+}
+
 static void check_kernel_samples(struct diagnosis *diagnosis, const struct event_access *access)
 {
+	AUTO(mem_free) char *remedy =
+		privilege_or_setting(PRIVILEGE_REMEDY("PERFMON"), "kernel.perf_event_paranoid=1");
 	if (access->kernel)
 		add_check(diagnosis, "kernel-samples", CHECK_OK, NULL,
 			  "time in the kernel has stacks");
 	else
 		add_check(diagnosis, "kernel-samples", CHECK_UNAVAILABLE,
-			  access->paranoid > 1 && !access->privileged ?
-				  "run as root, or: sudo sysctl kernel.perf_event_paranoid=1" :
-				  NULL,
+			  access->paranoid > 1 && !access->privileged ? remedy : NULL,
 			  "time in the kernel shows as one row");
 }
 
@@ -109,10 +117,13 @@ static struct error *try_kernel_symbols(const struct event_access *access)
 
 	struct error *err = error_create("/proc/kallsyms hides the kernel's addresses");
 	long long restriction = file_read_number("/proc/sys/kernel/kptr_restrict", 0);
+	if (access->privileged && restriction > 1)
+		return error_advise(err, "%ssysctl kernel.kptr_restrict=1", privilege_sudo());
 	if (access->privileged)
-		return error_advise(err, restriction > 1 ? "sudo sysctl kernel.kptr_restrict=1" :
-							   "run with CAP_SYSLOG");
-	return error_advise(err, "%ssudo sysctl%s%s", restriction > 1 ? "" : "run as root, or: ",
+		return error_advise(err, "run with CAP_SYSLOG");
+	return error_advise(err, "%s%s%ssysctl%s%s",
+			    restriction > 1 ? "" : PRIVILEGE_REMEDY("SYSLOG"),
+			    restriction > 1 ? "" : ", or: ", privilege_sudo(),
 			    access->paranoid > 1 ? " kernel.perf_event_paranoid=1" : "",
 			    restriction ? " kernel.kptr_restrict=0" : "");
 }
@@ -120,6 +131,9 @@ static struct error *try_kernel_symbols(const struct event_access *access)
 static void check_ptrace(struct diagnosis *diagnosis, const struct event_access *access)
 {
 	long long scope = file_read_number("/proc/sys/kernel/yama/ptrace_scope", 0);
+	AUTO(mem_free) char *remedy = privilege_or_setting(
+		PRIVILEGE_REMEDY("SYS_PTRACE"),
+		scope == 1 ? "kernel.yama.ptrace_scope=0" : "kernel.yama.ptrace_scope=1");
 	if (scope >= 3)
 		add_check(diagnosis, "ptrace", CHECK_UNAVAILABLE,
 			  "boot with kernel.yama.ptrace_scope below 3",
@@ -128,13 +142,11 @@ static void check_ptrace(struct diagnosis *diagnosis, const struct event_access 
 		add_check(diagnosis, "ptrace", CHECK_OK, NULL,
 			  "waits have stacks in running processes too (-p)");
 	else if (scope == 1)
-		add_check(diagnosis, "ptrace", CHECK_LIMITED,
-			  "run as root, or: sudo sysctl kernel.yama.ptrace_scope=0",
+		add_check(diagnosis, "ptrace", CHECK_LIMITED, remedy,
 			  "Yama gives the stacks of waits only in programs that hotwait starts");
 	else
-		add_check(diagnosis, "ptrace", CHECK_UNAVAILABLE,
-			  "run as root, or: sudo sysctl kernel.yama.ptrace_scope=1",
-			  "Yama lets only root see the stacks of waits");
+		add_check(diagnosis, "ptrace", CHECK_UNAVAILABLE, remedy,
+			  "Yama shows the stacks of waits only with CAP_SYS_PTRACE");
 }
 
 static void check_memlock(struct diagnosis *diagnosis, const struct event_access *access)

@@ -65,6 +65,12 @@ static void see_name(struct unwatched *unwatched, const struct raw_event *event)
 static void deliver_exit(struct unwatched *unwatched, const struct raw_event *event,
 			 struct watched_process *process)
 {
+	/* Events on whole CPUs get that record too, and go on. */
+	if (unwatched->source->system_wide && process->exec_ns) {
+		process->exec_ns = 0;
+		if (method_is(unwatched, "perf"))
+			return;
+	}
 	struct raw_event exit = *event;
 	exit.exit.lives_on =
 		process->is_left_behind || (process->exec_ns && method_is(unwatched, "perf"));
@@ -103,9 +109,7 @@ void unwatched_deliver(struct unwatched *unwatched, const struct raw_event *even
 		deliver_exit(unwatched, event, leaving);
 		return;
 	}
-	/* Events on whole CPUs belong to no process, and stay. */
-	if (!unwatched->source->system_wide)
-		see_other(unwatched, event);
+	see_other(unwatched, event);
 	raw_deliver(&unwatched->sink, event);
 }
 
@@ -145,6 +149,8 @@ static const char *privileged_loss(const struct unwatched *unwatched)
 
 void unwatched_finish(struct unwatched *unwatched)
 {
+	if (unwatched->source->system_wide)
+		return;
 	map_for_each(watched_processes, entry, &unwatched->processes)
 		if (entry->value.exec_ns && clock_now_ns() > entry->value.exec_ns + EXEC_MAX_NS)
 			count_privileged(unwatched, entry->key, &entry->value);

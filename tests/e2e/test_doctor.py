@@ -4,7 +4,7 @@ import os
 import resource
 from pathlib import Path
 
-from support import Case, method_refusal
+from support import IS_ROOT, Case, hotwait_path, identity, method_refusal, require
 
 METHODS = ("bpf", "perf", "timer")
 
@@ -36,6 +36,26 @@ class Doctor(Case):
     def test_a_missing_tool_comes_with_its_fix(self):
         text = self.hotwait("doctor", env={**os.environ, "PATH": str(self.dir)}).stdout
         self.assertRegex(text, r"disassembly +unavailable .*\n +fix: install binutils")
+
+
+class RootWithoutCapabilities(Case):
+    """As in a container."""
+
+    def test_root_is_not_told_to_become_root(self):
+        require("setpriv", "unshare")
+        prefix = ["setpriv", "--bounding-set=-all"] if IS_ROOT else ["unshare", "-Ur"]
+        if self.run_command(*prefix, "true", status=None).returncode:
+            self.skipTest("cannot become such a root")
+        other = self.start("sleep", 600, **identity(unprivileged=True))
+        attach = ["record", "-q", "-p", other.pid, "--duration", 0.05, "--capture"]
+        for words in (["doctor", "--json"], ["stat", "true"], ["stat", "--syscall", "read", "true"],
+                      ["record", "-q", "-e", "sched:sched_switch", "true"],
+                      ["record", "-q", "-e", "cpu-clock:k", "true"],
+                      *([*attach, method] for method in METHODS)):
+            with self.subTest(words):
+                done = self.run_command(*prefix, hotwait_path(), *words, status=None)
+                self.assertIn(done.returncode, (0, 125))
+                self.assertNotRegex(done.stdout + done.stderr, r"sudo|(as|needs|takes) root")
 
 
 class DoctorUnprivileged(Doctor):

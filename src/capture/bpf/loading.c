@@ -30,8 +30,10 @@ struct error *loading_prepare(void)
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
 	if (syscall(SYS_capget, &header, sets) == 0 && !has_capability(sets, CAP_SYS_ADMIN) &&
 	    !(has_capability(sets, CAP_BPF) && has_capability(sets, CAP_PERFMON)))
-		return error_advise(error_create("BPF needs root, or CAP_BPF and CAP_PERFMON"),
-				    "run hotwait with sudo");
+		return error_advise(
+			error_create("BPF needs CAP_BPF and CAP_PERFMON"), "%s",
+			geteuid() ? "run hotwait with sudo" :
+				    "grant both (in a container: --cap-add BPF --cap-add PERFMON)");
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, configure_libbpf);
 	return NULL;

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/privilege.h"
 #include "capture/perf/hotplug.h"
 #include "capture/perf/poller.h"
 #include "capture/perf/sampling.h"
@@ -116,10 +117,10 @@ static struct error *check_access(const struct perf_capture *perf, pid_t tid, bo
 		event_open(&event, (struct event_place){ tid, (int)cpu, -1, cgroup }, &fd);
 	/* The kernel gives cgroups their perf controller only once any controller is enabled. */
 	if (err && cgroup && err->errnum == ENOENT)
-		return error_advise(
-			error_create("cgroup %s has no perf_event controller",
-				     perf->options.cgroup),
-			"run: echo +pids | sudo tee /sys/fs/cgroup/cgroup.subtree_control");
+		return error_advise(error_create("cgroup %s has no perf_event controller",
+						 perf->options.cgroup),
+				    "run: echo +pids | %stee /sys/fs/cgroup/cgroup.subtree_control",
+				    privilege_sudo());
 	return err && err->errnum != ESRCH ? TAKE(err) : NULL;
 }
 

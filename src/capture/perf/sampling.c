@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/privilege.h"
 #include "capture/method.h"
 #include "capture/perf/decode.h"
 
@@ -222,9 +223,9 @@ void sampling_note_limits(struct sampling *sampling, uint64_t throttles,
 		return;
 	AUTO(mem_free) char *text = string_format(
 		"the kernel found the processor's sampling interrupts slow, and lowered the highest "
-		"sample rate of the whole machine. To restore it: sudo sysctl "
+		"sample rate of the whole machine. To restore it: %ssysctl "
 		"kernel.perf_event_max_sample_rate=%" PRIu64,
-		sampling->max_sample_rate);
+		privilege_sudo(), sampling->max_sample_rate);
 	/* It outlasts the recording, so it is said even where no summary is printed. */
 	notify_warn(sampling->notifier, "%s", text);
 	capture_note(sink, "sample-rate-lowered", "During the recording %s", text);

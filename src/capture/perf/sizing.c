@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/file.h"
+#include "base/privilege.h"
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
@@ -109,7 +110,8 @@ struct error *sizing_map_feeds(struct perf_feed *feeds, uint64_t sample_bytes_pe
 		if (!shrink(sizes))
 			return error_advise(
 				error_wrap(err, "too little locked memory is allowed"),
-				"raise `ulimit -l`, or run: sudo sysctl kernel.perf_event_mlock_kb=4096");
+				"raise `ulimit -l`, or run: %ssysctl kernel.perf_event_mlock_kb=4096",
+				privilege_sudo());
 		error_destroy(err);
 	}
 }

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/privilege.h"
 #include "base/random.h"
 #include "capture/timer/sampler.h"
 
@@ -66,9 +67,9 @@ static struct error *refusal(uint32_t tid)
 	struct error *err = tid ? error_create("this user may not trace %" PRIu32, tid) :
 				  error_create("this user may not trace its own children");
 	if (file_read_number(YAMA_SCOPE, 0) > 0)
-		return error_advise(
-			err, "run hotwait with sudo, or: sudo sysctl kernel.yama.ptrace_scope=0");
-	return error_advise(err, "run hotwait with sudo; in a container, add --cap-add SYS_PTRACE");
+		return error_advise(err, "%s, or: %ssysctl kernel.yama.ptrace_scope=0",
+				    PRIVILEGE_REMEDY("SYS_PTRACE"), privilege_sudo());
+	return error_advise(err, "%s", PRIVILEGE_REMEDY("SYS_PTRACE"));
 }
 
 /* Reading this file takes the same right as tracing does, and disturbs nothing. */

@@ -289,7 +289,7 @@ static void print_advice(FILE *stream, const struct stat_table *table)
 		scaled |= stat_count_is_known(count) && count->share < 1;
 	}
 	if (user_only)
-		fputs(":u leaves the kernel's share out; that takes root, or "
+		fputs(":u leaves the kernel's share out; that takes CAP_PERFMON, or "
 		      "kernel.perf_event_paranoid=1.\n",
 		      stream);
 	if (scaled)

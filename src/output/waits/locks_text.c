@@ -50,7 +50,7 @@ static void print_lock(const struct printer *printer, const struct lock_contenti
 	print_stacks(printer, "Its holder meanwhile", &lock->holders, lock->wait_ns, true);
 	if (!lock->holders.count && lock->wait_ns && lock->is_contention &&
 	    !(printer->query->profile->recording.flags & RECORDING_WAKERS))
-		fputs("  It does not say who holds it. As root, --capture bpf sees who lets it go.\n",
+		fputs("  It does not say who holds it. --capture bpf sees who lets it go.\n",
 		      stream);
 	print_stacks(printer, "CPU time in the kernel on its behalf", &lock->kernel_callers,
 		     lock->kernel_cpu_ns, false);

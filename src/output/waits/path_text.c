@@ -174,7 +174,7 @@ static void print_limits(FILE *stream, const struct query *query, const struct p
 		percent_of(path->unfollowed_ns, path->wall_ns),
 		recording->flags & RECORDING_WAKERS ?
 			"That was outside the recorded processes." :
-			"This recording shows only forks, exits and mutex owners;\n  as root, --capture bpf "
+			"This recording shows only forks, exits and mutex owners;\n  --capture bpf "
 			"sees who wakes whom.");
 }
 

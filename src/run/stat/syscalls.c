@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "base/privilege.h"
 #include "event/generic.h"
 #include "event/machine.h"
 #include "run/stat/plan.h"
@@ -198,8 +199,10 @@ struct error *syscalls_create(const struct stat_options *options, const struct s
 	if (err->usage || event_access_probe().privileged)
 		return err;
 	return error_advise(
-		err, "run as root; or measure the call from inside the program, which needs "
-		     "no privilege, with libhotwait: see hotwait_counters_open() in hotwait.h");
+		err,
+		"%s; or measure the call from inside the program, which needs "
+		"no privilege, with libhotwait: see hotwait_counters_open() in hotwait.h",
+		PRIVILEGE_REMEDY("SYS_ADMIN"));
 }
 
 void syscalls_destroy(struct syscalls *syscalls)
