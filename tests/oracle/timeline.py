@@ -84,7 +84,7 @@ class Timeline:
         self._clearances = [(self.pids[span.value] if span.op is Op.REAP else span.thread[0],
                              span.time.high) for span in steps if span.op in (Op.REAP, Op.EXEC)]
         for life, each in marks.items():
-            self.lives[life] = [self._head(each[0]), *self.lives[life], self._tail(each[-1])]
+            self.lives[life] = [self._head(each[0]), *self.lives[life], self._tail(*each[-2:])]
         self.spans = [span for spans in self.lives.values() for span in spans]
 
     def thread(self, pid: int, tid: int) -> ThreadId:
@@ -114,10 +114,13 @@ class Timeline:
                     queued_ns=first.queued_ns, blocks=first.blocks,
                     switches=first.blocks + first.preemptions + 1, width_ns=first.width_ns)
 
-    def _tail(self, last: Mark) -> Span:
+    def _tail(self, before: Mark, last: Mark) -> Span:
         """It ends, at the latest, when the process has been reaped or has finished an exec."""
         end = min((time for pid, time in self._clearances
                    if pid == last.pid and time > last.time_ns), default=self.run.high)
+        # musl's pthread_exit() goes on in its caller's stack after the last mark.
+        has_called_exit = last.kind is Kind.LAST and before.kind is Kind.BEGIN
+        stack = before.stack if has_called_exit else last.stack
         return Span(last.life, self.thread(last.pid, last.tid), Range(last.time_ns, end),
-                    on_the_way(last.stack, ()), self._step(last), is_edge=True, is_open=True,
+                    on_the_way(stack, ()), self._step(last), is_edge=True, is_open=True,
                     blocks=1, switches=1)
