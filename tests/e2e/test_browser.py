@@ -135,6 +135,13 @@ class Top(Terminal):
         self.expect("ended.*hot60")
         self.expect_restored(0, "q")
 
+    def test_passes_signals_on_and_ends_with_the_programs_status(self):
+        self.launch("top", "sh", "-c", "trap 'exit 7' USR1; touch up; while :; do sleep 0.01; done")
+        support.wait_until((self.dir / "up").exists, "the program")
+        os.kill(int((self.dir / "pid").read_text()), signal.SIGUSR1)
+        self.expect("ended")
+        self.expect_restored(7, "q")
+
     def test_a_missing_program_is_an_error(self):
         self.launch("top", "./missing")
         self.assertIn("./missing", self.expect_restored(1))

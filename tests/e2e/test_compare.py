@@ -5,6 +5,7 @@ A verdict is a matter of chance, so these tests assert one only where no load ca
 
 import json
 import shutil
+import signal
 
 import exports
 import support
@@ -133,7 +134,7 @@ class Compare(support.Case):
 
     def test_an_interrupt_reports_the_runs_so_far(self):
         interrupt = "echo >> log; test $(wc -l < log) -lt 6 || kill -TERM $PPID"
-        result, _ = self.compare("-r", 50, "true", interrupt)
+        result, _ = self.compare("-r", 50, "true", interrupt, status=-signal.SIGTERM)
         self.assertEqual(result["old"]["runs"], 4)
         self.assertIn("The runs ended early.", result["notes"])
 

@@ -114,8 +114,7 @@ class Faults:
                 os.truncate(victim, chance.randrange(4096))
                 time.sleep(0.05)
                 kill(target)
-                self.assertIn(recorder.wait(60) - 128,
-                              [signal.SIGKILL, signal.SIGBUS, signal.SIGSEGV])
+                self.assertIn(-recorder.wait(60), [signal.SIGKILL, signal.SIGBUS, signal.SIGSEGV])
                 self.assert_complete()
 
     def records_within(self, descriptors):
