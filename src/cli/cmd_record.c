@@ -73,7 +73,7 @@ static struct error *record(struct arguments *arguments, struct destination *des
 					   result.target.signal ?: result.interrupt);
 	if (err && *status == TARGET_NOT_FOUND)
 		err = suggest_command(err, recording.command[0]);
-	else if (err && *status != TARGET_NOT_RUNNABLE)
+	else if (err && *status != TARGET_NOT_RUNNABLE && !result.interrupt)
 		*status = EXIT_OURS;
 	return err ? say_what_is_kept(err, destination) : NULL;
 }

@@ -429,6 +429,14 @@ struct error *recording_run(const struct recording_options *options, int fd,
 	AUTO(recording_session_release) struct recording_session *session = NULL;
 	TRY(recording_session_create(options, fd, &session));
 	assert(session);
+	/* Loading a method takes a while. A run that is doomed must not displace the last
+	 * recording. */
+	struct interrupts *interrupts = options->interrupts;
+	if (has_command(options) && interrupts_take(interrupts, NULL) &&
+	    !sigismember(&interrupts->origin.ignored, interrupts->signal)) {
+		result->interrupt = interrupts->signal;
+		return error_create("interrupted before the program was started");
+	}
 	TRY(run_repeatedly(session, result));
 	return recording_session_finish(session);
 }

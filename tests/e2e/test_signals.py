@@ -119,6 +119,14 @@ class Recording(Relaying):
         self.assertEqual((self.dir / "log").read_text().split(), ["[]", "[]"])
         self.assertNotIn("incomplete-file", self.finding_ids())
 
+    def test_an_interrupt_during_the_start_keeps_the_previous_recording(self):
+        def leave_one_pending():
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+            os.kill(os.getpid(), signal.SIGTERM)
+        (self.dir / "hotwait.data").write_text("precious")
+        self.record("touch", "ran", preexec_fn=leave_one_pending, status=-signal.SIGTERM)
+        self.assertEqual(os.listdir(self.dir), ["hotwait.data"])
+
     def test_a_duration_leaves_nothing_running(self):
         script = "(sleep 600 & echo $! >> pids; wait) & echo $! $$ >> pids; wait"
         process = self.start(*self.words("-q", "--duration", 0.3, "sh", "-c", script))
@@ -185,7 +193,8 @@ class Recording(Relaying):
             wait_until(lambda: state_of(process.pid) == "T", "hotwait's stop")
             self.assertEqual(state_of(target), "T")
             send(whom, signal.SIGCONT)
-            wait_until(lambda: "T" not in (state_of(process.pid), state_of(target)), "both to go on")
+            wait_until(lambda: "T" not in (state_of(process.pid), state_of(target)),
+                       "both to go on")
         process.stdin.close()
         self.assertEqual(process.wait(60), 5)
 
