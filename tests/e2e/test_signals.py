@@ -122,7 +122,7 @@ class Recording(Relaying):
     def test_an_interrupt_during_the_start_keeps_the_previous_recording(self):
         def leave_one_pending():
             signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
-            os.kill(os.getpid(), signal.SIGTERM)
+            os.system(f"kill -TERM {os.getpid()}")
         (self.dir / "hotwait.data").write_text("precious")
         self.record("touch", "ran", preexec_fn=leave_one_pending, status=-signal.SIGTERM)
         self.assertEqual(os.listdir(self.dir), ["hotwait.data"])
@@ -184,8 +184,10 @@ class Recording(Relaying):
         self.type("echo status $?\n", "status 7")
 
     def test_hotwait_stops_with_the_target_and_goes_on_with_it(self):
-        script = "echo $$; read line; exit 5"
-        process = self.start(*self.words("-q", "sh", "-c", script), process_group=0,
+        script = ("import os, signal;"
+                  "signal.signal(signal.SIGUSR1, lambda *_: os.write(1, b'\\n'));"
+                  "os.write(1, b'%d\\n' % os.getpid()); os.read(0, 1); exit(5)")
+        process = self.start(*self.words("-q", sys.executable, "-c", script), process_group=0,
                              stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         target = int(process.stdout.readline())
         for send, whom in (os.killpg, process.pid), (os.kill, process.pid), (os.kill, target):
@@ -195,6 +197,9 @@ class Recording(Relaying):
             send(whom, signal.SIGCONT)
             wait_until(lambda: "T" not in (state_of(process.pid), state_of(target)),
                        "both to go on")
+            # Until hotwait passes signals on again, a second SIGTSTP would stop it alone.
+            process.send_signal(signal.SIGUSR1)
+            Output(process.stdout.fileno()).until("\n")
         process.stdin.close()
         self.assertEqual(process.wait(60), 5)
 

@@ -180,6 +180,7 @@ static uint64_t stop_with_target(struct relay *relay)
 	if (!number)
 		return clock_now_ns() +
 		       (job->stop_request ? REQUESTED_STOP_CHECK_NS : STOP_CHECK_NS);
+	pass_on_until(relay, UINT64_MAX);
 	witness_wake_us_with(&relay->witness, relay->target);
 	job_control_stop(job, number);
 	witness_wake_us_with(&relay->witness, 0);

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "capture/process.h"
+#include "run/signals/job_control.h"
 
 #define NAME "signal-witness"
 #define CHECK_INTERVAL_MS 20
@@ -53,16 +54,20 @@ static _Noreturn void serve(int socket_fd, pid_t parent, const sigset_t *signals
 		pid_t request = target;
 		if (fds[0].revents && recv(STDIN_FILENO, &request, sizeof(request), 0) <= 0)
 			break;
+		if (request != QUESTION)
+			target = request;
+		bool has_gone_on = target && !process_is_stopped(target);
 		struct signalfd_siginfo info;
-		while (read(signal_fd, &info, sizeof(info)) > 0)
+		while (read(signal_fd, &info, sizeof(info)) > 0) {
 			send(STDIN_FILENO, &info, sizeof(info), MSG_NOSIGNAL);
+			/* The whole job has been continued, and perhaps stopped again. */
+			if (info.ssi_signo == SIGCONT || signal_is_stop((int)info.ssi_signo))
+				target = 0;
+		}
 		memset(&info, 0, sizeof(info));
 		if (request == QUESTION)
 			send(STDIN_FILENO, &info, sizeof(info), MSG_NOSIGNAL);
-		else
-			target = request;
-		if (target && !process_is_stopped(target) && getppid() == parent &&
-		    process_is_stopped(parent))
+		if (target && has_gone_on && getppid() == parent && process_is_stopped(parent))
 			kill(parent, SIGCONT);
 	}
 	_exit(0);

@@ -30,7 +30,8 @@ bool witness_has_news(const struct witness *witness);
  */
 void witness_ask(struct witness *witness, struct signal_list *out);
 
-/* From now on it sends us SIGCONT whenever we are stopped and `target` is not. 0 ends that. */
+/* From now on it sends us SIGCONT whenever we are stopped and `target` is not. 0 ends that, and so
+ * does job control of the whole group. */
 void witness_wake_us_with(const struct witness *witness, pid_t target);
 
 #endif
