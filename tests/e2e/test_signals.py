@@ -129,6 +129,8 @@ class Recording(Relaying):
 
     def test_a_duration_leaves_nothing_running(self):
         script = "(sleep 600 & echo $! >> pids; wait) & echo $! $$ >> pids; wait"
+        (self.dir / "pids").touch()
+        (self.dir / "pids").chmod(0o666)
         process = self.start(*self.words("-q", "--duration", 0.3, "sh", "-c", script))
         self.assertEqual(process.wait(60), 0)
         for pid in (self.dir / "pids").read_text().split():
