@@ -8,12 +8,14 @@ char *public_name_format(const char *program, const struct text_list *files)
 {
 	struct buffer name = { 0 };
 	text_append_shell_word(&name, path_base_name(program));
+	/* A script is both the program and its interpreter's argument, and is named once. */
+	AUTO(string_table_deinit) struct string_table named = { 0 };
+	string_intern(&named, path_base_name(program));
 	vector_for_each(file, files) {
-		/* A script is both the program and its interpreter's argument. */
-		if (text_equal(path_base_name(*file), path_base_name(program)))
+		if (string_lookup(&named, path_base_name(*file)))
 			continue;
 		buffer_append_text(&name, " ");
-		text_append_shell_word(&name, path_base_name(*file));
+		text_append_shell_word(&name, string_keep(&named, path_base_name(*file)));
 	}
 	return buffer_take_text(&name);
 }
@@ -154,11 +156,30 @@ static bool bears_title(const struct profile *profile, uint32_t index)
 	       (thread->pid == thread->tid || (thread->flags & THREAD_SET_TITLE));
 }
 
+/* Where the recorder could not look at the title, it shows only as a name taken from an argument.
+ */
+static bool may_be_unseen_title(const struct profile *profile, uint32_t thread, uint32_t name)
+{
+	bool is_imported = profile->recording.flags & RECORDING_IMPORTED;
+	if (!name || (profile->withheld->has_public_names && !is_imported))
+		return false;
+	const char *line =
+		profile_string(profile, is_imported ? profile->recording.command :
+						      profile->threads.items[thread].command);
+	const char *text = profile_string(profile, name);
+	size_t length = strlen(text);
+	for (const char *at = line; (at = strstr(at, text)); at++)
+		if ((at == line || strchr(" '=", at[-1])) &&
+		    (length >= THREAD_NAME_MAX || strchr(" '", at[length])))
+			return true;
+	return false;
+}
+
 static void note_name(struct profile *profile, uint32_t thread, uint32_t name, uint32_t public_name)
 {
 	struct withheld_names *names = profile->withheld;
 	uint32_t process = profile->threads.items[thread].process;
-	if (!bears_title(profile, thread))
+	if (!bears_title(profile, thread) && !may_be_unseen_title(profile, thread, name))
 		return;
 	if (!is_program(profile, name))
 		*index_map_insert(&names->titles, key_pair(process, name), NULL) =
@@ -204,6 +225,25 @@ static uint32_t shared_subject(const struct profile *profile)
 	return 0;
 }
 
+/* The recorder's notes are free text. These are known to hold no command and no thread's name. */
+static uint32_t shared_note(struct profile *profile, const struct profile_note *note)
+{
+	static const char *const harmless[] = {
+		"bpf-unsafe",		"incomplete-file",     "jit-unnamed",
+		"lost-regions",		"lost-samples",	       "no-hardware-counters",
+		"perf-data-incomplete", "sample-rate-lowered", "throttled",
+		"timer-fallback",	"wait-stacks-denied",
+	};
+	const char *id = profile_string(profile, note->id);
+	for (size_t i = 0; i < ARRAY_SIZE(harmless); i++)
+		if (text_equal(id, harmless[i]))
+			return note->text;
+	AUTO(mem_free) char *text = string_format(
+		"The recording has the finding %s, whose text may name a process by its title. To read it: hotwait report --summary",
+		id);
+	return string_intern(&profile->strings, text);
+}
+
 void profile_withhold_arguments(struct profile *profile)
 {
 	if (profile->withheld)
@@ -229,6 +269,8 @@ void profile_withhold_arguments(struct profile *profile)
 		thread->command =
 			shared_command(profile, i, thread->command, thread->public_command);
 	}
+	vector_for_each(note, &profile->notes)
+		note->text = shared_note(profile, note);
 	profile->recording.command = shared_subject(profile);
 }
 

@@ -78,6 +78,15 @@ class MethodChecks:
                 self.assertIn(TITLE, self.thread_names("--with-arguments"))
                 self.assertEqual(self.thread_names("--comm", TITLE), {"titled"})
 
+    def test_a_finding_about_a_process_that_outlived_the_command(self):
+        read_fd, write_fd = os.pipe()
+        self.addCleanup(os.close, write_fd)  # which ends it
+        script = 'exec 3<&0; { "$0" main "$1" <&3 2>&- & } | head -n 1 >/dev/null'
+        with open(read_fd) as stdin:
+            self.record("-q", "sh", "-c", script, program("titled.c"), TITLE, stdin=stdin)
+        self.assertIn("unwatched-processes", str(self.page()["findings"]))
+        self.assert_withheld()
+
     def test_a_title_that_was_set_before_we_attached(self):
         for mode in "main", "worker":
             with self.subTest(mode):
@@ -148,7 +157,7 @@ class OtherWays(SharingCase):
         support.require("perf", "unshare")
         done = self.run_command("unshare", "-m" if support.IS_ROOT else "-Ucm", "perf", "record",
                                 "--no-bpf-event", "-N", "-o", "perf.data", "-e", "cpu-clock:u",
-                                program("titled.c"), "main", TITLE, status=None)
+                                program("titled.c"), "worker", TITLE, status=None)
         if done.returncode:
             self.skipTest(f"perf cannot record here: {done.stderr}")
         self.assert_withheld()

@@ -138,7 +138,8 @@ class Server:
                  "has an invalid sample type")]:
             if broken:
                 raise failure("invalid_argument", f"the profile {message}")
-        if len(push.series.union(*(earlier.series for earlier in self.received))) > self.series_most:
+        series = push.series.union(*(earlier.series for earlier in self.received))
+        if len(series) > self.series_most:
             raise failure("resource_exhausted", "Maximum active series limit exceeded")
 
     def take(self, push: Push, trouble: str | int | None) -> None:
