@@ -7,6 +7,7 @@
 #include "capture/method.h"
 #include "capture/procfs.h"
 
+#define NOTE_ID "unwatched-processes"
 #define NAMES_SHOWN 3
 /* No exec takes this long to map its program. */
 #define EXEC_MAX_NS (500 * NS_PER_MS)
@@ -16,6 +17,7 @@ void unwatched_deinit(struct unwatched *unwatched)
 	watched_processes_deinit(&unwatched->processes);
 	text_list_deinit(&unwatched->privileged.names);
 	text_list_deinit(&unwatched->survivors.names);
+	free(unwatched->method_note);
 }
 
 static bool method_is(const struct unwatched *unwatched, const char *name)
@@ -101,6 +103,11 @@ static void see_other(struct unwatched *unwatched, const struct raw_event *event
 
 void unwatched_deliver(struct unwatched *unwatched, const struct raw_event *event)
 {
+	/* A recording keeps one note of each id, so the method's becomes a part of ours. */
+	if (event->kind == RAW_NOTE && text_equal(event->note.id, NOTE_ID)) {
+		unwatched->method_note = unwatched->method_note ?: string_copy(event->note.text);
+		return;
+	}
 	struct watched_process *leaving =
 		event->kind == RAW_EXIT ?
 			watched_processes_find(&unwatched->processes, event->pid) :
@@ -161,6 +168,8 @@ void unwatched_finish(struct unwatched *unwatched)
 			      " could not be watched: the kernel shields a setuid, setgid or "
 			      "unreadable program, so %s. Record the whole system%s, with -a.",
 			      privileged_loss(unwatched), geteuid() ? " as root" : "");
+	} else if (unwatched->method_note) {
+		buffer_append_text(&text, unwatched->method_note);
 	}
 	if (unwatched->survivors.count) {
 		append_names(&text, &unwatched->survivors);
@@ -171,5 +180,5 @@ void unwatched_finish(struct unwatched *unwatched)
 			unwatched->survivors.count > 1 ? "were" : "was");
 	}
 	if (text.count)
-		capture_note(&unwatched->sink, "unwatched-processes", "%s", buffer_text(&text));
+		capture_note(&unwatched->sink, NOTE_ID, "%s", buffer_text(&text));
 }

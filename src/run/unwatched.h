@@ -28,6 +28,7 @@ struct unwatched {
 	struct raw_sink sink;
 	struct watched_processes processes;
 	struct process_tally privileged, survivors;
+	char *method_note; /* what the capture method has said of this itself, or NULL */
 };
 
 void unwatched_deinit(struct unwatched *unwatched);
