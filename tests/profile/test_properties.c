@@ -151,10 +151,12 @@ static void put_stack(struct trial *trial)
 static void put_thread(struct trial *trial)
 {
 	RANDOM_ROW(profile_thread, row);
+	CLEAR_PADDING(row, flags);
 	row.process = ANY(threads) ?: 1;
 	row.parent = ANY(threads);
 	row.name = any_string(trial);
 	row.command = any_string(trial);
+	row.public_command = any_string(trial);
 	row.flags |= THREAD_EXITED; /* or the reader makes up its end */
 	PUT_KEYED(threads, thread, row);
 }
@@ -162,10 +164,10 @@ static void put_thread(struct trial *trial)
 static void put_rename(struct trial *trial)
 {
 	RANDOM_ROW(profile_rename, row);
-	CLEAR_PADDING(row, command);
 	row.thread = ANY(threads);
 	row.name = any_string(trial);
 	row.command = any_string(trial);
+	row.public_command = any_string(trial);
 	profile_add_rename(trial->writer, &row);
 	KEEP(renames, trial->expected.renames.count, row);
 }
@@ -230,7 +232,8 @@ static void flush(struct trial *trial)
 	RANDOM_ROW(recording, row);
 	CLEAR_PADDING(row, exit_status);
 	uint32_t *strings[] = { &row.capture,	     &row.command,   &row.hostname,
-				&row.kernel_release, &row.cpu_model, &row.writer };
+				&row.kernel_release, &row.cpu_model, &row.writer,
+				&row.public_command };
 	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
 		*strings[i] = any_string(trial);
 	row.arch %= ARCH_COUNT;
@@ -295,8 +298,8 @@ static void trial_deinit(struct trial *trial)
 static void assert_same_tables(struct profile *profile, const struct profile *expected)
 {
 	CLEAR_PADDING(profile->recording, exit_status);
-	vector_for_each(rename, &profile->renames)
-		CLEAR_PADDING(*rename, command);
+	vector_for_each(thread, &profile->threads)
+		CLEAR_PADDING(*thread, flags);
 	vector_for_each(lock, &profile->locks)
 		CLEAR_PADDING(*lock, memory);
 	assert_memory_equal(&profile->recording, &expected->recording, sizeof(struct recording));
