@@ -65,6 +65,12 @@ static void close_wait(struct account *account, uint64_t blocked_total_ns,
 	if (!account->in_wait)
 		return;
 	account->in_wait = false;
+	/* What it has queued since it ran again was for a preemption, and not for this wait. */
+	if (account->woken_ns) {
+		time_ns = MIN(time_ns, account->woken_ns);
+		runnable_total_ns = MIN(runnable_total_ns, account->woken_runnable_ns);
+	}
+	account->woken_ns = 0;
 	struct raw_wait last = {
 		.blocked_ns = give(account, STATE_BLOCKED, blocked_total_ns),
 		.runnable_ns = give(account, STATE_RUNNABLE, runnable_total_ns),
@@ -96,41 +102,49 @@ void account_new_wait(struct account *account, const struct raw_sighting *sighti
 	account->blocked_ns = blocked_ns;
 }
 
-void account_expect_stop(struct account *account)
+void account_awake(struct account *account)
 {
-	account->runnable_before_stop_ns = totals_of(account).runnable_ns;
+	if (!account->in_wait || account->woken_ns)
+		return;
+	account->woken_ns = account->read_ns;
+	account->woken_runnable_ns = totals_of(account).runnable_ns;
 }
 
-uint64_t account_hold(struct account *account, uint64_t held_ns, bool only_sleep)
+void account_preempted(struct account *account, const struct raw_totals *totals, uint64_t time_ns)
+{
+	account->read = *totals;
+	account->read_ns = time_ns;
+}
+
+void account_hold(struct account *account, uint64_t held_ns, bool only_sleep)
 {
 	uint64_t unexplained_ns = elapsed_ns(account->blocked_ns, totals_of(account).blocked_ns);
-	held_ns = only_sleep && !account->in_wait ? unexplained_ns : MIN(held_ns, unexplained_ns);
-	account->held_ns += held_ns;
+	account->held_ns +=
+		only_sleep && !account->in_wait ? unexplained_ns : MIN(held_ns, unexplained_ns);
 	account->stops++;
-	account->blocked_ns = totals_of(account).blocked_ns;
-	return held_ns;
 }
 
-void account_stopped(struct account *account, const struct raw_stack *stack, uint32_t cpu,
-		     uint64_t now_ns)
+void account_sample(struct account *account, const struct raw_sample *sample, uint32_t cpu)
 {
 	struct raw_totals totals = totals_of(account);
-	/* A thread that was running has queued since for a preemption, and not for its wait. */
-	close_wait(account, totals.blocked_ns,
-		   stack ? account->runnable_before_stop_ns : totals.runnable_ns, now_ns);
-	if (!stack)
-		return;
-	if (totals.runnable_ns >= account->given_ns[STATE_RUNNABLE] + LEAST_RUNNABLE_NS) {
+	account->blocked_ns = totals.blocked_ns;
+	account_awake(account);
+	close_wait(account, totals.blocked_ns, totals.runnable_ns, account->read_ns);
+	if (!sample->in_kernel &&
+	    totals.runnable_ns >= account->given_ns[STATE_RUNNABLE] + LEAST_RUNNABLE_NS) {
 		uint64_t runnable_ns = give(account, STATE_RUNNABLE, totals.runnable_ns);
-		deliver_wait(account,
-			     (struct raw_wait){ .runnable_ns = runnable_ns, .stack = *stack },
-			     now_ns);
+		deliver_wait(
+			account,
+			(struct raw_wait){ .runnable_ns = runnable_ns, .stack = sample->stack },
+			account->read_ns);
 	}
-	struct raw_event event = raw_event_at(RAW_SAMPLE, account->pid, account->tid, now_ns);
+	struct raw_event event =
+		raw_event_at(RAW_SAMPLE, account->pid, account->tid, account->read_ns);
 	event.cpu = cpu;
-	event.sample =
-		(struct raw_sample){ .period = give(account, STATE_RUNNING, totals.running_ns),
-				     .stack = *stack };
+	event.sample = *sample;
+	event.sample.period =
+		give(account, STATE_RUNNING,
+		     MIN(totals.running_ns, account->given_ns[STATE_RUNNING] + sample->period));
 	if (event.sample.period)
 		raw_deliver(account->sink, &event);
 }
@@ -142,6 +156,20 @@ void account_end_wait(struct account *account, uint64_t now_ns)
 		   now_ns);
 }
 
+static void deliver_totals(const struct account *account, uint64_t time_ns)
+{
+	struct raw_event event = raw_event_at(RAW_TOTALS, account->pid, account->tid, time_ns);
+	event.totals = totals_of(account);
+	event.totals.blocked_ns -= MIN(event.totals.blocked_ns, account->read_ns - time_ns);
+	raw_deliver(account->sink, &event);
+}
+
+void account_end(struct account *account)
+{
+	account_end_wait(account, account->read_ns);
+	deliver_totals(account, account->read_ns);
+}
+
 void account_sync(struct account *account)
 {
 	if (account->in_wait && account->blocked_ns > account->given_ns[STATE_BLOCKED]) {
@@ -150,8 +178,7 @@ void account_sync(struct account *account)
 					  .unfinished = true };
 		deliver_wait(account, piece, account->read_ns);
 	}
-	struct raw_event event =
-		raw_event_at(RAW_TOTALS, account->pid, account->tid, account->read_ns);
-	event.totals = totals_of(account);
-	raw_deliver(account->sink, &event);
+	/* The kernel has yet to count a turn that goes on, on a CPU or in its queue. */
+	uint64_t uncounted_ns = elapsed_ns(account->blocked_ns, totals_of(account).blocked_ns);
+	deliver_totals(account, account->read_ns - uncounted_ns);
 }

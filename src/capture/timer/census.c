@@ -36,7 +36,7 @@ void census_deinit(struct census *census)
 	vector_for_each(thread, &census->threads)
 		free_thread(census, *thread);
 	vector_deinit(&census->threads);
-	index_map_deinit(&census->tids);
+	census_threads_deinit(&census->tids);
 	index_map_deinit(&census->strangers);
 	census_processes_deinit(&census->processes);
 }
@@ -44,6 +44,12 @@ void census_deinit(struct census *census)
 static struct census_process *find_process(const struct census *census, uint32_t pid)
 {
 	struct census_process **slot = census_processes_find(&census->processes, pid);
+	return slot ? *slot : NULL;
+}
+
+struct census_thread *census_find_thread(const struct census *census, uint32_t tid)
+{
+	struct census_thread **slot = census_threads_find(&census->tids, tid);
 	return slot ? *slot : NULL;
 }
 
@@ -68,10 +74,10 @@ static struct census_thread *add_thread(struct census *census, struct census_pro
 	thread->tid = tid;
 	thread->account =
 		(struct account){ census->sink, process->pid, tid, start_ns, .read_ns = start_ns };
-	thread->last_call.number = SYSTEM_CALL_NONE;
+	thread->cpu = RAW_NO_CPU;
 	process->thread_count++;
 	census->named_count += process->named;
-	index_map_insert(&census->tids, tid, NULL);
+	*census_threads_insert(&census->tids, tid, NULL) = thread;
 	vector_push(&census->threads, thread);
 	return thread;
 }
@@ -81,14 +87,14 @@ static void start_from_now(struct census_thread *thread)
 	struct account *account = &thread->account;
 	procfs_read_schedstat(account->pid, account->tid, &account->base);
 	account->read = account->base;
+	thread->weighed_ns = account->base.running_ns;
 	account->start_ns = account->read_ns = clock_now_ns();
 }
 
 static void attach_thread(struct census *census, uint32_t pid, uint32_t tid, bool alone)
 {
 	struct procfs_stat stat;
-	if (index_map_find(&census->tids, tid) || !procfs_read_stat(pid, tid, &stat) ||
-	    stat.exiting)
+	if (census_find_thread(census, tid) || !procfs_read_stat(pid, tid, &stat) || stat.exiting)
 		return;
 	struct census_process *process = find_process(census, pid);
 	bool is_first = !process;
@@ -148,12 +154,11 @@ static void end_thread(struct census *census, struct census_thread *thread)
 		return;
 	thread->gone = true;
 	census->named_count -= thread->process->named;
-	index_map_remove(&census->tids, thread->tid);
+	census_threads_remove(&census->tids, thread->tid);
 	if (thread->process->before_exec)
 		return;
 	uint64_t end_ns = thread->account.read_ns;
-	account_end_wait(&thread->account, end_ns);
-	account_sync(&thread->account);
+	account_end(&thread->account);
 	struct raw_event event = raw_event_at(RAW_EXIT, thread->process->pid, thread->tid, end_ns);
 	raw_deliver(census->sink, &event);
 }
@@ -191,9 +196,12 @@ static void find_threads(struct census *census, const struct census_thread *know
 	struct census_process *process = known->process;
 	AUTO(vector_deinit) struct id_list tids = { 0 };
 	procfs_list_threads(process->pid, &tids);
-	/* The main thread is never new, though it may linger after its exit. */
+	/* One that has exited may linger. The main thread does so for as long as the others live.
+	 */
+	struct procfs_stat stat;
 	vector_for_each(tid, &tids)
-		if (*tid != process->pid && !index_map_find(&census->tids, *tid))
+		if (*tid != process->pid && !census_find_thread(census, *tid) &&
+		    procfs_read_stat(process->pid, *tid, &stat) && !stat.exiting)
 			announce_birth(census, process, *tid, process, known->tid);
 }
 
@@ -292,6 +300,7 @@ void census_update_name(struct census *census, struct census_thread *thread,
 void census_update(struct census *census, struct census_thread *thread,
 		   const struct procfs_stat *stat)
 {
+	thread->cpu = stat->cpu;
 	census_update_name(census, thread, stat);
 	if (thread->process->alone)
 		return;
@@ -353,7 +362,7 @@ void census_lose_thread(struct census *census, struct census_thread *thread)
 	struct census_process *process = thread->process;
 	struct procfs_stat stat;
 	end_thread(census, thread);
-	if (process->alone || index_map_find(&census->tids, process->pid) ||
+	if (process->alone || census_find_thread(census, process->pid) ||
 	    !procfs_read_stat(process->pid, process->pid, &stat) || stat.exiting ||
 	    procfs_stat_is_dead(&stat))
 		return;
@@ -364,7 +373,7 @@ void census_tidy(struct census *census)
 {
 	size_t kept = 0;
 	vector_for_each(thread, &census->threads) {
-		if ((*thread)->gone && !(*thread)->stopping)
+		if ((*thread)->gone)
 			free_thread(census, *thread);
 		else
 			census->threads.items[kept++] = *thread;

@@ -28,23 +28,25 @@ struct census_thread {
 	uint32_t tid;
 	char comm[sizeof((struct procfs_stat){ 0 }.comm)];
 	struct account account;
-	struct system_call last_call; /* that it was seen blocked in */
-	int64_t stopped_in; /* the number of the last call that we stopped it in, or 0 */
-	struct raw_totals settled; /* its schedstat when it was last seen blocked, or stopped */
+	uint32_t cpu; /* where it was last seen, or RAW_NO_CPU */
+	struct raw_totals settled; /* its schedstat when it was last seen blocked, or sampled */
 	uint64_t sleeps; /* and how often it had given up the CPU by then */
 	uint64_t page_faults; /* its own, when it last caused a reading of the mappings */
 	uint64_t quiet_since_ns; /* blocked in one wait since then, or 0 */
-	bool stopping;
+	uint64_t weighed_ns; /* the running time in its schedstat that ticks have accounted for */
+	uint32_t
+		steady_samples; /* in a row, between which it neither blocked nor queued for long */
 	bool gone;
 };
 
+DEFINE_MAP(census_threads, uint32_t, struct census_thread *);
 DEFINE_MAP(census_processes, uint32_t, struct census_process *);
 
 struct census {
 	const struct capture_options *options;
 	const struct raw_sink *sink;
 	VECTOR(struct census_thread *) threads; /* new ones are appended */
-	struct index_map tids;
+	struct census_threads tids;
 	struct census_processes processes;
 	size_t named_count;
 	uint64_t since_ns; /* what is found now was born after this */
@@ -56,6 +58,9 @@ struct census {
 void census_init(struct census *census, const struct capture_options *options,
 		 const struct raw_sink *sink);
 void census_deinit(struct census *census);
+
+/* NULL for one that is unknown or gone. */
+struct census_thread *census_find_thread(const struct census *census, uint32_t tid);
 
 /* Adds what the options name. */
 void census_attach(struct census *census);

@@ -5,28 +5,26 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/ptrace.h>
-#include <sys/signalfd.h>
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/privilege.h"
 #include "base/random.h"
+#include "capture/sighting.h"
 #include "capture/timer/sampler.h"
 
 #define DEFAULT_FREQUENCY 499
 #define MAX_FREQUENCY 5000
 /* Threads that have been in one wait for this long take turns to be looked at. */
 #define QUIET_AFTER_NS (50 * NS_PER_MS)
-#define QUIET_PER_TICK 32
+#define QUIET_PER_POLL 32
 #define SEARCH_INTERVAL_NS (8 * NS_PER_MS)
-/* Between ticks we rest at least this many times as long as the last one took. */
+/* Between polls we rest at least this many times as long as the last one took. */
 #define REST_FACTOR 2
 #define MAX_REST_NS (50 * NS_PER_MS)
-/* In case another of our threads takes the SIGCHLD. */
-#define STOP_CHECK_NS NS_PER_MS
-#define LAST_STOPS_NS NS_PER_S
 
 #define YAMA_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
 
@@ -34,13 +32,13 @@ struct timer_capture {
 	struct method method;
 	const struct capture_options *options;
 	struct raw_event_type type;
-	uint64_t period_ns, tick_ns, search_ns;
+	uint64_t period_ns, poll_ns, search_ns;
 	size_t quiet_turn;
 	struct random random;
 	struct census census;
 	struct lookout lookout;
 	struct sampler sampler;
-	int epoll_fd, timer_fd, signal_fd;
+	int epoll_fd, timer_fd, sample_fd;
 	bool blocks_sigchld;
 };
 
@@ -66,6 +64,8 @@ static struct error *refusal(uint32_t tid)
 {
 	struct error *err = tid ? error_create("this user may not trace %" PRIu32, tid) :
 				  error_create("this user may not trace its own children");
+	if (geteuid() == 0)
+		return error_advise(err, "in a container, add --cap-add SYS_PTRACE");
 	if (file_read_number(YAMA_SCOPE, 0) > 0)
 		return error_advise(err, "%s, or: %ssysctl kernel.yama.ptrace_scope=0",
 				    PRIVILEGE_REMEDY("SYS_PTRACE"), privilege_sudo());
@@ -108,19 +108,18 @@ static sigset_t only_sigchld(void)
 	return set;
 }
 
-/* A timerfd has no slack, which would draw our ticks to the moments when the target wakes. */
+/* A timerfd has no slack, which would draw our polls to the moments when the target wakes. */
 static struct error *open_wakers(struct timer_capture *timer)
 {
-	sigset_t sigchld = only_sigchld();
 	timer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	timer->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-	timer->signal_fd = signalfd(-1, &sigchld, SFD_NONBLOCK | SFD_CLOEXEC);
+	timer->sample_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
 	struct epoll_event readable = { .events = EPOLLIN };
-	if (timer->epoll_fd < 0 || timer->timer_fd < 0 || timer->signal_fd < 0 ||
+	if (timer->epoll_fd < 0 || timer->timer_fd < 0 || timer->sample_fd < 0 ||
 	    epoll_ctl(timer->epoll_fd, EPOLL_CTL_ADD, timer->timer_fd, &readable) != 0 ||
-	    epoll_ctl(timer->epoll_fd, EPOLL_CTL_ADD, timer->signal_fd, &readable) != 0)
+	    epoll_ctl(timer->epoll_fd, EPOLL_CTL_ADD, timer->sample_fd, &readable) != 0)
 		return error_from_errno(errno, "setting a timer");
-	timer->sampler = (struct sampler){ &timer->census, &timer->lookout, timer->epoll_fd };
+	timer->sampler = (struct sampler){ &timer->census, timer->period_ns, timer->sample_fd };
 	return NULL;
 }
 
@@ -132,7 +131,7 @@ static void timer_destroy(struct method *method)
 	lookout_deinit(&timer->lookout);
 	fd_close(&timer->epoll_fd);
 	fd_close(&timer->timer_fd);
-	fd_close(&timer->signal_fd);
+	fd_close(&timer->sample_fd);
 	sigset_t sigchld = only_sigchld();
 	if (timer->blocks_sigchld)
 		pthread_sigmask(SIG_UNBLOCK, &sigchld, NULL);
@@ -152,9 +151,11 @@ static struct error *timer_method_create(const struct capture_options *options,
 	TRY(check_access(options));
 	struct timer_capture *timer = NEW(struct timer_capture);
 	timer->options = options;
-	timer->type =
-		(struct raw_event_type){ "cpu-clock", RAW_UNIT_NS, choose_frequency(options) };
-	timer->period_ns = options->idle ? CAPTURE_IDLE_PERIOD : NS_PER_S / timer->type.frequency;
+	/* Blocked threads are looked at as often as asked, but running ones only at ticks. */
+	uint64_t frequency = choose_frequency(options);
+	timer->type = (struct raw_event_type){ "cpu-clock", RAW_UNIT_NS,
+					       MIN(frequency, NS_PER_S / tick_period_ns()) };
+	timer->period_ns = options->idle ? CAPTURE_IDLE_PERIOD : NS_PER_S / frequency;
 	timer->random.state = clock_now_ns();
 	timer->method.source = (struct raw_source){
 		.method = "timer",
@@ -189,18 +190,15 @@ static void look_at_wait(struct timer_capture *timer, struct census_thread *thre
 				    thread->process->arch, &sighting);
 	struct raw_totals after;
 	if (look == LOOK_RUNNING || look == LOOK_GONE ||
-	    !procfs_read_schedstat(account->pid, thread->tid, &after))
+	    !procfs_read_schedstat(account->pid, thread->tid, &after) ||
+	    sampler_has_stopped(&timer->sampler, thread->tid))
 		return;
 	thread->settled = account->read;
 	thread->quiet_since_ns = account->read_ns;
-	if (look == LOOK_BLOCKED)
-		thread->last_call = timer->lookout.call;
-	if (timer->options->no_waits)
+	thread->steady_samples = 0;
+	if (timer->options->no_waits) {
+		account_still_blocked(account);
 		return;
-	if (look == LOOK_BLOCKED && thread->stopped_in &&
-	    system_call_kind(&thread->last_call) == CALL_RESTART) {
-		thread->last_call.number = thread->stopped_in;
-		sighting.cause = cause_from_call(thread->tid, &thread->last_call);
 	}
 	struct procfs_status status;
 	if (procfs_read_status(account->pid, thread->tid, &status)) {
@@ -210,23 +208,13 @@ static void look_at_wait(struct timer_capture *timer, struct census_thread *thre
 	account_new_wait(account, &sighting, has_run_since(&account->read, &after));
 }
 
-/*
- * A thread that we have asked to stop is left to the sampler. But one in a sleep that no signal
- * ends, for a disk or for its vfork() child, stops only when that is over.
- */
-static bool is_about_to_stop(const struct timer_capture *timer, const struct census_thread *thread)
-{
-	if (!thread->stopping || sampler_holds(&timer->sampler, thread))
-		return false;
-	struct procfs_stat stat;
-	return !procfs_read_stat(thread->process->pid, thread->tid, &stat) || stat.state != 'D';
-}
-
-static void visit(struct timer_capture *timer, struct census_thread *thread, bool may_stop)
+static void visit(struct timer_capture *timer, struct census_thread *thread)
 {
 	struct account *account = &thread->account;
-	if (thread->gone || is_about_to_stop(timer, thread))
+	if (thread->gone)
 		return;
+	const struct raw_totals before = account->read;
+	uint64_t before_ns = account->read_ns;
 	if (!account_read(account)) {
 		census_lose_thread(&timer->census, thread);
 		return;
@@ -246,15 +234,21 @@ static void visit(struct timer_capture *timer, struct census_thread *thread, boo
 		census_update(&timer->census, thread, &stat);
 	}
 
-	if (procfs_stat_is_dead(&stat))
+	if (procfs_stat_is_dead(&stat)) {
+		/* A zombie stays in /proc, but all that is known to be its time is what it has
+		 * used. */
+		struct raw_totals used = procfs_totals_since(&before, &account->read);
+		account->read_ns =
+			MIN(account->read_ns, before_ns + used.running_ns + used.runnable_ns);
 		census_lose_thread(&timer->census, thread);
-	else if (stat.state != 'R' && is_quiet)
+	} else if (stat.state == 'R') {
+		if (has_run)
+			account_awake(account);
+	} else if (is_quiet) {
 		account_still_blocked(account);
-	else if (stat.state != 'R')
+	} else {
 		look_at_wait(timer, thread);
-	/* One that has not run since it was last seen has nothing new to show. */
-	else if (has_run && may_stop && !stat.exiting && !thread->stopping)
-		sampler_begin(&timer->sampler, thread, stat.cpu);
+	}
 }
 
 static bool has_long_been_quiet(const struct census_thread *thread, uint64_t now_ns)
@@ -263,58 +257,59 @@ static bool has_long_been_quiet(const struct census_thread *thread, uint64_t now
 }
 
 /* Threads that are found on the way are appended, and so are visited too. */
-static void visit_all(struct timer_capture *timer, bool is_tick)
+static void visit_all(struct timer_capture *timer, bool is_poll)
 {
 	struct census *census = &timer->census;
 	uint64_t now_ns = clock_now_ns();
-	if (now_ns >= timer->search_ns || !is_tick) {
+	if (now_ns >= timer->search_ns || !is_poll) {
 		census_search(census);
 		timer->search_ns = now_ns + SEARCH_INTERVAL_NS;
 	}
-	size_t turns = census->threads.count / QUIET_PER_TICK + 1;
+	size_t turns = census->threads.count / QUIET_PER_POLL + 1;
 	timer->quiet_turn++;
 	for (size_t i = 0; i < census->threads.count; i++) {
 		struct census_thread *thread = census->threads.items[i];
-		if (is_tick && has_long_been_quiet(thread, now_ns) &&
+		if (is_poll && has_long_been_quiet(thread, now_ns) &&
 		    (i + timer->quiet_turn) % turns)
 			continue;
-		visit(timer, thread, is_tick);
-		if (timer->sampler.pending.count && i % QUIET_PER_TICK == 0)
-			sampler_continue(&timer->sampler);
+		visit(timer, thread);
 	}
 	census->since_ns = now_ns;
 	census_tidy(census);
 }
 
-static void set_next_tick(struct timer_capture *timer, uint64_t time_ns)
+static void set_next_poll(struct timer_capture *timer, uint64_t time_ns)
 {
-	timer->tick_ns = time_ns;
+	timer->poll_ns = time_ns;
 	struct itimerspec when = { .it_value = timespec_from_ns(time_ns) };
 	timerfd_settime(timer->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
-/* Ticks fall at random, so that they cannot keep step with the program. */
-static void tick(struct timer_capture *timer)
+/* Polls fall at random, so that they cannot keep step with the program. */
+static void poll_threads(struct timer_capture *timer)
 {
 	uint64_t start_ns = clock_now_ns(), cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	visit_all(timer, true);
+	if (!timer->options->idle)
+		sampler_update(&timer->sampler);
 	uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
 	uint64_t gap_ns = timer->period_ns / 2 + random_below(&timer->random, timer->period_ns);
-	uint64_t rest_ns = timer->census.threads.count > QUIET_PER_TICK ?
+	uint64_t rest_ns = timer->census.threads.count > QUIET_PER_POLL ?
 				   MIN(cost_ns * REST_FACTOR, MAX_REST_NS) :
 				   0;
-	set_next_tick(timer, MAX(start_ns + gap_ns, clock_now_ns() + MAX(rest_ns, gap_ns / 4)));
+	set_next_poll(timer, MAX(start_ns + gap_ns, clock_now_ns() + MAX(rest_ns, gap_ns / 4)));
 }
 
 static struct error *timer_start(struct method *method)
 {
 	struct timer_capture *timer = timer_of(method);
+	/* Each stop raises SIGCHLD, which need not wake us. */
 	sigset_t sigchld = only_sigchld(), before;
 	pthread_sigmask(SIG_BLOCK, &sigchld, &before);
 	timer->blocks_sigchld = !sigismember(&before, SIGCHLD);
 	if (method->source.attached) {
 		census_attach(&timer->census);
-		tick(timer);
+		poll_threads(timer);
 	}
 	return NULL;
 }
@@ -323,30 +318,19 @@ static struct error *timer_watch(struct method *method, pid_t child)
 {
 	struct timer_capture *timer = timer_of(method);
 	census_launch(&timer->census, (uint32_t)child);
-	set_next_tick(timer, clock_now_ns() + random_below(&timer->random, timer->period_ns));
+	set_next_poll(timer, clock_now_ns() + random_below(&timer->random, timer->period_ns));
 	return NULL;
-}
-
-static bool await_work(struct timer_capture *timer, uint64_t deadline_ns, int wake_fd)
-{
-	if (timer->sampler.pending.count)
-		deadline_ns = MIN(deadline_ns, clock_now_ns() + STOP_CHECK_NS);
-	bool woken = capture_poll(timer->epoll_fd, wake_fd, deadline_ns);
-	struct signalfd_siginfo info;
-	while (read(timer->signal_fd, &info, sizeof(info)) > 0)
-		continue;
-	sampler_continue(&timer->sampler);
-	return woken;
 }
 
 static struct error *timer_step(struct method *method, uint64_t deadline_ns, int wake_fd,
 				bool *woken)
 {
 	struct timer_capture *timer = timer_of(method);
-	*woken = await_work(timer, deadline_ns, wake_fd);
-	if (clock_now_ns() >= timer->tick_ns)
-		tick(timer);
-	method->source.sample_cost_ns = (uint32_t)MIN(timer->sampler.cost_ns.mean, UINT32_MAX);
+	*woken = capture_poll(timer->epoll_fd, wake_fd, deadline_ns);
+	eventfd_read(timer->sample_fd, &(eventfd_t){ 0 });
+	sampler_deliver(&timer->sampler);
+	if (clock_now_ns() >= timer->poll_ns)
+		poll_threads(timer);
 	return NULL;
 }
 
@@ -358,7 +342,7 @@ static bool timer_is_idle(const struct method *method)
 static void timer_sync(struct method *method)
 {
 	struct timer_capture *timer = timer_of(method);
-	sampler_continue(&timer->sampler);
+	sampler_deliver(&timer->sampler);
 	census_forget_dead_strangers(&timer->census);
 	visit_all(timer, false);
 	vector_for_each(thread, &timer->census.threads)
@@ -366,14 +350,10 @@ static void timer_sync(struct method *method)
 			account_sync(&(*thread)->account);
 }
 
-/* A thread can be let go only once it has stopped. */
 static void timer_stop(struct method *method)
 {
 	struct timer_capture *timer = timer_of(method);
-	set_next_tick(timer, 0);
-	uint64_t deadline_ns = clock_now_ns() + LAST_STOPS_NS;
-	while (timer->sampler.pending.count && clock_now_ns() < deadline_ns)
-		await_work(timer, deadline_ns, -1);
+	set_next_poll(timer, 0);
 	sampler_deinit(&timer->sampler);
 }
 

@@ -1,112 +1,24 @@
 #include "capture/timer/sampler.h"
 
-#include <sched.h>
-#include <sys/epoll.h>
-
 #include "base/clock.h"
 
-/* A thread on another CPU stops sooner than we would wake from a sleep. */
-#define SPIN_NS (80 * NS_PER_US)
-#define YOUNG_NS (20 * NS_PER_MS)
+/* A thread is looked for on its last CPU, and a few are on the target's other CPUs too. */
+#define CANDIDATES_MAX 64
+#define ROAMERS_MAX 8
+/* How long a thread or a CPU that the target does not use is still watched. */
+#define WATCH_FEW_NS NS_PER_S
+#define WATCH_MANY_NS (50 * NS_PER_MS)
+/* After this many samples in a row that tell of no wait, a thread is steady. */
+#define STEADY_SAMPLES 4
 
 void sampler_deinit(struct sampler *sampler)
 {
-	vector_for_each(pending, &sampler->pending) {
-		if (pending->transfer || stop_check(&pending->stop) == STOP_STOPPED)
-			stop_release(&pending->stop);
-		transfer_destroy(pending->transfer);
-		pending->thread->stopping = false;
+	vector_for_each(cpu, &sampler->cpus) {
+		if (cpu->sampler)
+			cpu_sampler_destroy(cpu->sampler);
+		vector_deinit(&cpu->candidates);
 	}
-	vector_deinit(&sampler->pending);
-}
-
-/* Whether the thread had been woken from this call, but had not yet run, when we stopped it. */
-static bool had_just_woken(const struct pending_stop *pending, const struct stopped_call *call)
-{
-	if (pending->thread->account.read.switches == pending->before.switches)
-		return false;
-	enum call_kind kind = system_call_kind(&call->call);
-	return kind == CALL_FUTEX || kind == CALL_POLL || kind == CALL_SELECT ||
-	       kind == CALL_EPOLL || kind == CALL_SLEEP || kind == CALL_CHILD ||
-	       kind == CALL_SIGNAL;
-}
-
-static void watch_transfer(const struct sampler *sampler, const struct transfer *transfer,
-			   int operation)
-{
-	struct pollfd wait = transfer_wait(transfer);
-	epoll_ctl(sampler->epoll_fd, operation, wait.fd,
-		  &(struct epoll_event){ .events = (uint32_t)wait.events });
-}
-
-/* Returns whether the stop is over. */
-static bool take_sample(struct sampler *sampler, struct pending_stop *pending)
-{
-	struct stop *stop = &pending->stop;
-	struct census_thread *thread = pending->thread;
-	struct account *account = &thread->account;
-	stop_registers(stop, &sampler->lookout->registers);
-	struct raw_stack stack = lookout_copy_stack(sampler->lookout, stop->tid);
-	bool is_same = stop->tid == thread->tid && !thread->gone && account_read(account);
-	/* A new thread soon names itself, and may have done so since we decided to stop it. */
-	struct procfs_stat stat;
-	if (is_same && account->read.running_ns < YOUNG_NS &&
-	    procfs_read_stat(stop->pid, stop->tid, &stat))
-		census_update_name(sampler->census, thread, &stat);
-	struct stopped_call call;
-	bool in_call = stop_find_call(stop, &call);
-	if (in_call)
-		pending->transfer = repair_call(stop, &call, &thread->last_call);
-	if (in_call && system_call_kind(&call.call) != CALL_RESTART)
-		thread->stopped_in = call.call.number;
-	uint64_t now_ns = clock_now_ns();
-	bool released = !pending->transfer && stop_release(stop);
-	if (pending->transfer)
-		watch_transfer(sampler, pending->transfer, EPOLL_CTL_ADD);
-	if (!is_same)
-		return released;
-
-	account->read_ns = now_ns;
-	struct procfs_status status = { 0 };
-	if (procfs_read_status(stop->pid, stop->tid, &status))
-		census_refresh_maps(sampler->census, thread, &status);
-	/* Until it stopped, the kernel's totals have its time. */
-	uint64_t queued_ns = elapsed_ns(pending->before.runnable_ns, account->read.runnable_ns);
-	uint64_t stopped_ns = MAX(pending->requested_ns + queued_ns, pending->going_ns);
-	uint64_t held_ns = account_hold(account, elapsed_ns(stopped_ns, now_ns),
-					status.sleeps == thread->sleeps + 1);
-	/* On its way to a stop a thread runs for us, unless it takes long: then it is at its own
-	 * work. */
-	uint64_t stopping_ns = MIN(stopped_ns - pending->requested_ns - queued_ns, SPIN_NS);
-	moments_add(&sampler->cost_ns, (double)(stopping_ns + held_ns));
-	thread->settled = account->read;
-	thread->quiet_since_ns = 0;
-	thread->sleeps = status.sleeps;
-	bool woken = in_call && had_just_woken(pending, &call);
-	account_stopped(account, woken ? NULL : &stack, pending->cpu, now_ns);
-	return released;
-}
-
-static bool continue_transfer(struct sampler *sampler, struct pending_stop *pending)
-{
-	if (!transfer_continue(pending->transfer, &pending->stop))
-		return false;
-	/* A socket's open file lives on in the target, so closing it would not take it off the set.
-	 */
-	watch_transfer(sampler, pending->transfer, EPOLL_CTL_DEL);
-	transfer_destroy(TAKE(pending->transfer));
-	return stop_release(&pending->stop);
-}
-
-static bool advance(struct sampler *sampler, struct pending_stop *pending)
-{
-	if (pending->transfer)
-		return continue_transfer(sampler, pending);
-	uint64_t now_ns = clock_now_ns();
-	enum stop_state state = stop_check(&pending->stop);
-	if (state == STOP_PENDING)
-		pending->going_ns = now_ns;
-	return state == STOP_GONE || (state == STOP_STOPPED && take_sample(sampler, pending));
+	vector_deinit(&sampler->cpus);
 }
 
 static bool has_helper(struct census_process *process)
@@ -116,42 +28,165 @@ static bool has_helper(struct census_process *process)
 	return process->helper_pid;
 }
 
-void sampler_begin(struct sampler *sampler, struct census_thread *thread, uint32_t cpu)
+/* Of more threads than can be searched, each time others come first. */
+static void list_candidates(struct sampler *sampler, uint64_t now_ns, struct candidate_list *out)
 {
-	struct pending_stop pending = { .thread = thread,
-					.before = thread->account.read,
-					.cpu = cpu };
-	if (has_helper(thread->process) ||
-	    !stop_request(&pending.stop, thread->process->pid, thread->tid))
-		return;
-	pending.requested_ns = clock_now_ns();
-	account_expect_stop(&thread->account);
-	uint64_t spin_ns = (int)cpu == sched_getcpu() ? 0 : SPIN_NS;
-	do {
-		if (advance(sampler, &pending))
-			return;
-	} while (!pending.transfer && clock_now_ns() < pending.requested_ns + spin_ns);
-	thread->stopping = true;
-	vector_push(&sampler->pending, pending);
-}
-
-void sampler_continue(struct sampler *sampler)
-{
-	size_t kept = 0;
-	vector_for_each(pending, &sampler->pending) {
-		if (advance(sampler, pending) ||
-		    (!pending->transfer && stop_is_lost(&pending->stop)))
-			pending->thread->stopping = false;
-		else
-			sampler->pending.items[kept++] = *pending;
+	size_t count = sampler->census->threads.count;
+	size_t first = random_below(&sampler->random, count);
+	uint64_t watch_ns = count > ROAMERS_MAX ? WATCH_MANY_NS : WATCH_FEW_NS;
+	struct candidate_list blocked = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		struct census_thread *thread = sampler->census->threads.items[(first + i) % count];
+		if (thread->gone || thread->process->before_exec || thread->cpu == RAW_NO_CPU ||
+		    (thread->quiet_since_ns && now_ns > thread->quiet_since_ns + watch_ns) ||
+		    has_helper(thread->process))
+			continue;
+		struct candidate candidate = { thread->process->pid, thread->tid, thread->cpu };
+		candidate.is_blocked = thread->quiet_since_ns;
+		candidate.is_steady = thread->process->thread_count == 1 &&
+				      thread->steady_samples >= STEADY_SAMPLES;
+		struct candidate_list *list = candidate.is_blocked ? &blocked : out;
+		vector_push(list, candidate);
 	}
-	sampler->pending.count = kept;
+	vector_for_each(candidate, &blocked)
+		vector_push(out, *candidate);
+	vector_deinit(&blocked);
 }
 
-bool sampler_holds(const struct sampler *sampler, const struct census_thread *thread)
+static void add_roamers(struct sampled_cpu *cpu, uint32_t number, const struct candidate_list *all)
 {
-	vector_for_each(pending, &sampler->pending)
-		if (pending->thread == thread)
-			return pending->transfer;
+	size_t most = cpu->candidates.count + ROAMERS_MAX;
+	for (size_t i = 0; i < all->count && cpu->candidates.count < most; i++)
+		if (all->items[i].cpu != number)
+			vector_push(&cpu->candidates, all->items[i]);
+}
+
+void sampler_update(struct sampler *sampler)
+{
+	uint64_t now_ns = clock_now_ns();
+	AUTO(vector_deinit) struct candidate_list all = { 0 };
+	list_candidates(sampler, now_ns, &all);
+	vector_for_each(candidate, &all) {
+		if (candidate->cpu >= sampler->cpus.count)
+			vector_resize(&sampler->cpus, candidate->cpu + 1);
+		struct sampled_cpu *cpu = &sampler->cpus.items[candidate->cpu];
+		cpu->used_ns = now_ns;
+		if (cpu->candidates.count < CANDIDATES_MAX)
+			vector_push(&cpu->candidates, *candidate);
+	}
+	for (uint32_t number = 0; number < sampler->cpus.count; number++) {
+		struct sampled_cpu *cpu = &sampler->cpus.items[number];
+		if (!cpu->sampler && cpu->candidates.count)
+			cpu->sampler = cpu_sampler_create(sampler->census->options, number,
+							  sampler->period_ns, sampler->wake_fd);
+		if (!cpu->sampler)
+			continue;
+		if (now_ns < cpu->used_ns + WATCH_FEW_NS)
+			add_roamers(cpu, number, &all);
+		cpu_sampler_set_candidates(cpu->sampler, &cpu->candidates);
+		cpu->candidates.count = 0;
+	}
+}
+
+/* False if the process has called exec since the sample, whose addresses then mean nothing. */
+static bool update_program(struct census *census, struct census_thread *thread,
+			   const struct tick_sample *sample, struct procfs_status *status)
+{
+	const struct census_process *process = thread->process;
+	struct procfs_stat stat;
+	if (procfs_read_stat(process->pid, thread->tid, &stat))
+		census_update_name(census, thread, &stat);
+	if (procfs_read_status(process->pid, thread->tid, status))
+		census_refresh_maps(census, thread, status);
+	return process->stack_start == sample->thread.stat.stack_start &&
+	       process->code_size == sample->thread.stat.code_size;
+}
+
+/* How much of the thread's running time the sample stands for. */
+static uint64_t weigh(struct census_thread *thread, const struct tick_sample *sample)
+{
+	uint64_t ran_ns = elapsed_ns(thread->weighed_ns, sample->thread.totals.running_ns);
+	/* What it ran after the last tick belongs to the next, or long calls would gain by it. */
+	ran_ns -= MIN(sample->after_tick_ns, elapsed_ns(tick_period_ns(), ran_ns));
+	thread->weighed_ns += ran_ns;
+	if (!sample->by_cpu_charges)
+		return ran_ns;
+	return ran_ns * MAX(tick_cpu_unit_ns(), tick_period_ns()) / tick_period_ns();
+}
+
+static void deliver_stack(struct census_thread *thread, const struct tick_sample *sample,
+			  uint64_t weight_ns)
+{
+	const struct registers *registers = &sample->registers;
+	uint64_t pc = registers->arch == ARCH_ARM ? registers->pc & ~UINT64_C(1) : registers->pc;
+	struct raw_sample raw = { .period = weight_ns,
+				  .stack = { .user_chain = &pc,
+					     .user_depth = 1,
+					     .registers = registers,
+					     .bytes = sample->stack,
+					     .size = sample->stack_size,
+					     .size_wanted = sample->stack_size } };
+	account_sample(&thread->account, &raw, sample->thread.stat.cpu);
+}
+
+static void deliver_sample(struct census *census, const struct tick_sample *sample)
+{
+	struct census_thread *thread = census_find_thread(census, sample->thread.tid);
+	const struct raw_totals *totals = &sample->thread.totals;
+	if (!thread || totals->running_ns < thread->settled.running_ns)
+		return;
+	bool was_stopped = sample->mode == MODE_USER;
+	struct procfs_status status = { 0 };
+	if (was_stopped && !update_program(census, thread, sample, &status))
+		return;
+	if (!was_stopped && !procfs_read_status(thread->process->pid, thread->tid, &status))
+		status.sleeps = thread->sleeps;
+
+	bool has_slept = status.sleeps > thread->sleeps + was_stopped;
+	struct raw_totals since = procfs_totals_since(&thread->settled, totals);
+	bool is_steady = !has_slept && since.runnable_ns < since.running_ns / 4;
+	thread->steady_samples = is_steady ? MIN(thread->steady_samples + 1, STEADY_SAMPLES) : 0;
+	thread->sleeps = status.sleeps;
+	thread->settled = *totals;
+	thread->quiet_since_ns = 0;
+	thread->cpu = sample->thread.stat.cpu;
+
+	struct account *account = &thread->account;
+	account_preempted(account, totals, sample->time_ns);
+	if (was_stopped)
+		account_hold(account, sample->held_ns, !has_slept);
+	uint64_t weight_ns = weigh(thread, sample);
+	if (was_stopped)
+		deliver_stack(thread, sample, weight_ns);
+	else if (sample->mode == MODE_KERNEL)
+		account_sample(account,
+			       &(struct raw_sample){ .period = weight_ns, .in_kernel = true },
+			       thread->cpu);
+}
+
+static int compare_times(const void *left, const void *right)
+{
+	const struct tick_sample *a = left, *b = right;
+	return COMPARE(a->time_ns, b->time_ns);
+}
+
+void sampler_deliver(struct sampler *sampler)
+{
+	AUTO(vector_deinit) struct tick_sample_list samples = { 0 };
+	vector_for_each(cpu, &sampler->cpus)
+		if (cpu->sampler)
+			cpu_sampler_take(cpu->sampler, &samples);
+	vector_sort(&samples, compare_times);
+	vector_for_each(sample, &samples) {
+		deliver_sample(sampler->census, sample);
+		free(sample->stack);
+	}
+}
+
+bool sampler_has_stopped(const struct sampler *sampler, uint32_t tid)
+{
+	vector_for_each(cpu, &sampler->cpus)
+		if (cpu->sampler && cpu_sampler_has_stopped(cpu->sampler, tid))
+			return true;
 	return false;
 }

@@ -1,40 +1,33 @@
-/* Takes the timer method's samples: stops a thread, copies its stack, mends its call, lets it go.
- */
+/* Keeps a cpu_sampler on each CPU that the target uses, and delivers what they find. */
 #ifndef CAPTURE_TIMER_SAMPLER_H
 #define CAPTURE_TIMER_SAMPLER_H
 
-#include "base/statistics.h"
-#include "capture/sighting.h"
+#include "base/random.h"
 #include "capture/timer/census.h"
-#include "capture/timer/repair.h"
+#include "capture/timer/cpu_sampler.h"
 
-/* A stop that is not over yet. */
-struct pending_stop {
-	struct census_thread *thread;
-	struct stop stop;
-	uint64_t requested_ns;
-	uint64_t going_ns; /* when it was last seen not to have stopped yet */
-	struct raw_totals before; /* its schedstat just ahead of the request */
-	uint32_t cpu;
-	struct transfer *transfer; /* it is stopped, and held until this is done */
+struct sampled_cpu {
+	struct cpu_sampler *sampler; /* NULL until the target is seen there */
+	struct candidate_list candidates;
+	uint64_t used_ns; /* when it last was */
 };
 
 struct sampler {
 	struct census *census;
-	struct lookout *lookout;
-	int epoll_fd; /* borrowed: is told of each transfer that waits */
-	VECTOR(struct pending_stop) pending;
-	struct moments cost_ns; /* how long each stop kept its thread from its work */
+	uint64_t period_ns;
+	int wake_fd; /* borrowed: an eventfd that is readable when there are stacks to deliver */
+	VECTOR(struct sampled_cpu) cpus; /* by number */
+	struct random random;
 };
 
-/* Lets every thread go that can be. */
+/* Leaves no thread stopped. */
 void sampler_deinit(struct sampler *sampler);
 
-/* For a thread that is running or runnable. The sample may come later, from sampler_continue(). */
-void sampler_begin(struct sampler *sampler, struct census_thread *thread, uint32_t cpu);
-/* To be called after each SIGCHLD, and whenever a transfer's descriptor is ready. */
-void sampler_continue(struct sampler *sampler);
-/* Whether it is stopped for the rest of a transfer, and so is in effect blocked in that. */
-bool sampler_holds(const struct sampler *sampler, const struct census_thread *thread);
+/* Tells each CPU which threads of the census to expect. */
+void sampler_update(struct sampler *sampler);
+void sampler_deliver(struct sampler *sampler);
+/* Whether a stop of this thread has begun that is not delivered yet. Its state is then our doing.
+ */
+bool sampler_has_stopped(const struct sampler *sampler, uint32_t tid);
 
 #endif

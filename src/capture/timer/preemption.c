@@ -1,0 +1,136 @@
+#include "capture/timer/preemption.h"
+
+#include <inttypes.h>
+#include <sched.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+/* The most that an interrupt and a switch take between them. */
+#define SWITCH_NS (40 * NS_PER_US)
+#define REMEMBERED_THREADS_MAX 4096
+
+/* From /proc/PID/task/TID/sched, which before Linux 6.15 needs CONFIG_SCHED_DEBUG. */
+struct last_switch {
+	uint64_t stamp; /* the scheduler's clock when the thread last came on or went off a CPU */
+	uint32_t sleeps;
+};
+
+static const char *value_after(const char *text, const char *label)
+{
+	const char *line = strstr(text, label), *colon = line ? strchr(line, ':') : NULL;
+	return colon ? colon + 1 : "";
+}
+
+static struct last_switch read_last_switch(uint32_t pid, uint32_t tid)
+{
+	char text[4096], *end;
+	struct last_switch last = { 0 };
+	file_read_small(text, sizeof(text), "/proc/%" PRIu32 "/task/%" PRIu32 "/sched", pid, tid);
+	/* The first line has the thread's name, which is too short to hold either label. */
+	uint64_t ms = strtoull(value_after(text, "\nse.exec_start    "), &end, 10);
+	if (*end == '.')
+		last.stamp = ms * NS_PER_MS + strtoull(end + 1, NULL, 10);
+	last.sleeps = (uint32_t)strtoull(value_after(text, "\nnr_voluntary_switches"), NULL, 10);
+	return last;
+}
+
+void preemption_history_deinit(struct preemption_history *history)
+{
+	index_map_deinit(&history->sleeps);
+}
+
+void preemption_init(struct preemption *preemption, uint32_t cpu,
+		     struct preemption_history *history)
+{
+	*preemption = (struct preemption){ (uint32_t)getpid(), (uint32_t)gettid(), cpu, history };
+	preemption->has_stamps = read_last_switch(preemption->own_pid, preemption->own_tid).stamp;
+}
+
+void preemption_before_sleep(struct preemption *preemption)
+{
+	procfs_read_schedstat(preemption->own_pid, preemption->own_tid, &preemption->own);
+	preemption->slept_ns = clock_now_ns();
+}
+
+bool preemption_after_sleep(struct preemption *preemption)
+{
+	uint64_t now_ns = clock_now_ns();
+	struct raw_totals before = preemption->own;
+	procfs_read_schedstat(preemption->own_pid, preemption->own_tid, &preemption->own);
+	preemption->delay_ns = preemption->own.runnable_ns - before.runnable_ns;
+	preemption->woken_ns = now_ns - preemption->delay_ns;
+	preemption->own_stamp = 0;
+	return preemption->own.switches == before.switches + 1 &&
+	       sched_getcpu() == (int)preemption->cpu;
+}
+
+static bool has_slept(struct preemption_history *history, uint32_t tid, uint32_t sleeps)
+{
+	if (index_map_count(&history->sleeps) > REMEMBERED_THREADS_MAX)
+		index_map_clear(&history->sleeps);
+	bool is_new;
+	uint32_t *known = index_map_insert(&history->sleeps, tid, &is_new);
+	bool differs = is_new || *known != sleeps;
+	*known = sleeps;
+	return differs;
+}
+
+/*
+ * After a wake-up that calls for a switch, the scheduler does not read its clock again until that
+ * is done. So the stamp of the thread that was running is that of our wake-up, to the nanosecond.
+ */
+static bool left_at_wake_up(struct preemption *preemption, const struct preempted_thread *thread)
+{
+	struct preemption_history *history = preemption->history;
+	if (!preemption->own_stamp)
+		preemption->own_stamp =
+			read_last_switch(preemption->own_pid, preemption->own_tid).stamp;
+	uint64_t woken = preemption->own_stamp - preemption->delay_ns;
+	struct last_switch its = read_last_switch(thread->pid, thread->tid);
+	if (its.stamp && its.stamp == woken) {
+		history->has_exact_stamps |= thread->stat.state == 'R';
+		return true;
+	}
+	/*
+	 * With lazy preemption it does read it again. But then a thread that has just entered the
+	 * kernel leaves the CPU only by blocking, which it must not have had time to wake from.
+	 */
+	if (history->has_exact_stamps)
+		return false;
+	bool may_have_woken =
+		has_slept(history, thread->tid, its.sleeps) && its.stamp != preemption->own_stamp;
+	return its.stamp > woken && its.stamp < woken + SWITCH_NS && !may_have_woken;
+}
+
+/* Without stamps, we know only a thread that had the CPU from our sleep until we took it back. */
+static bool ran_throughout(struct preemption *preemption, const struct preempted_thread *thread)
+{
+	struct preempted_thread last = preemption->history->last;
+	if (thread->stat.state == 'R')
+		preemption->history->last = *thread;
+	uint64_t ran_ns = elapsed_ns(last.totals.running_ns, thread->totals.running_ns);
+	return last.tid == thread->tid && preemption->delay_ns < SWITCH_NS &&
+	       thread->totals.switches <= last.totals.switches + 2 &&
+	       ran_ns + 2 * SWITCH_NS >= preemption->woken_ns - preemption->slept_ns;
+}
+
+bool preemption_identify(struct preemption *preemption, uint32_t pid, uint32_t tid,
+			 struct preempted_thread *out)
+{
+	*out = (struct preempted_thread){ pid, tid };
+	return procfs_read_stat(pid, tid, &out->stat) && out->stat.cpu == preemption->cpu &&
+	       procfs_read_schedstat(pid, tid, &out->totals) &&
+	       (preemption->has_stamps ? left_at_wake_up : ran_throughout)(preemption, out);
+}
+
+bool preemption_claim(struct preemption *preemption, const struct preempted_thread *thread)
+{
+	/* The stop will count as a sleep. */
+	uint32_t *sleeps = index_map_find(&preemption->history->sleeps, thread->tid);
+	if (sleeps)
+		++*sleeps;
+	struct raw_totals now;
+	return procfs_read_schedstat(thread->pid, thread->tid, &now) &&
+	       now.switches == thread->totals.switches;
+}

@@ -1,0 +1,50 @@
+/*
+ * For a thread that is pinned to one CPU: finds the thread that lost that CPU at the moment of our
+ * wake-up, to us or to another, and has not run since. It stands where it was at that moment.
+ */
+#ifndef CAPTURE_TIMER_PREEMPTION_H
+#define CAPTURE_TIMER_PREEMPTION_H
+
+#include "base/map.h"
+#include "capture/procfs.h"
+
+struct preempted_thread {
+	uint32_t pid, tid;
+	struct procfs_stat stat;
+	struct raw_totals totals;
+};
+
+/* What the wake-ups on one CPU have shown so far. */
+struct preemption_history {
+	bool has_exact_stamps;
+	struct index_map sleeps; /* by thread: its voluntary switches when it was last looked at */
+	struct preempted_thread last; /* the one that was last found queued */
+};
+
+struct preemption {
+	uint32_t own_pid, own_tid, cpu;
+	struct preemption_history *history; /* borrowed */
+	bool has_stamps;
+	struct raw_totals own; /* our schedstat, as last read */
+	uint64_t slept_ns, woken_ns;
+	uint64_t delay_ns; /* from the wake-up until we ran */
+	uint64_t own_stamp; /* of the switch to us, or 0 if it was not read yet */
+};
+
+void preemption_history_deinit(struct preemption_history *history);
+
+/* These are all for the pinned thread itself. */
+void preemption_init(struct preemption *preemption, uint32_t cpu,
+		     struct preemption_history *history);
+
+/* The last thing to call before a sleep, and the first after it. That says if its end is known. */
+void preemption_before_sleep(struct preemption *preemption);
+bool preemption_after_sleep(struct preemption *preemption);
+
+/* Whether this is that thread. If it was in the kernel, it may have gone on until it blocked. */
+bool preemption_identify(struct preemption *preemption, uint32_t pid, uint32_t tid,
+			 struct preempted_thread *out);
+/* The last thing to call before stopping it. False if it has run after all, on another CPU. */
+bool preemption_claim(struct preemption *preemption, const struct preempted_thread *thread);
+
+#endif
