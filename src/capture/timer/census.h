@@ -34,8 +34,8 @@ struct census_thread {
 	uint64_t page_faults; /* its own, when it last caused a reading of the mappings */
 	uint64_t quiet_since_ns; /* blocked in one wait since then, or 0 */
 	uint64_t weighed_ns; /* the running time in its schedstat that ticks have accounted for */
-	uint32_t
-		steady_samples; /* in a row, between which it neither blocked nor queued for long */
+	uint64_t usual_weight_ns; /* a moving mean of that time for each tick that found it */
+	uint32_t steady_samples; /* in a row, with no blocking or long queueing between them */
 	bool gone;
 };
 

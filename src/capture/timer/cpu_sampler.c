@@ -156,7 +156,7 @@ static void take_stack(struct worker *worker)
 		return;
 	preemption_after_sleep(&worker->preemption);
 	bool is_whole = stop_read_registers(&worker->stop, &worker->lookout.registers) &&
-			procfs_read_schedstat(thread->pid, thread->tid, &thread->totals);
+			task_files_read_schedstat(&worker->preemption.other_files, &thread->totals);
 	struct raw_stack stack = { 0 };
 	if (is_whole)
 		stack = lookout_copy_stack(&worker->lookout, thread->tid);
@@ -398,6 +398,7 @@ static void end_worker(struct worker *worker, struct timespec deadline)
 		pthread_cancel(worker->thread);
 		pthread_join(worker->thread, NULL);
 	}
+	preemption_deinit(&worker->preemption);
 	lookout_deinit(&worker->lookout);
 }
 

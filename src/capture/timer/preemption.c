@@ -1,39 +1,12 @@
 #include "capture/timer/preemption.h"
 
-#include <inttypes.h>
 #include <sched.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 
 /* The most that an interrupt and a switch take between them. */
 #define SWITCH_NS (40 * NS_PER_US)
 #define REMEMBERED_THREADS_MAX 4096
-
-/* From /proc/PID/task/TID/sched, which before Linux 6.15 needs CONFIG_SCHED_DEBUG. */
-struct last_switch {
-	uint64_t stamp; /* the scheduler's clock when the thread last came on or went off a CPU */
-	uint32_t sleeps;
-};
-
-static const char *value_after(const char *text, const char *label)
-{
-	const char *line = strstr(text, label), *colon = line ? strchr(line, ':') : NULL;
-	return colon ? colon + 1 : "";
-}
-
-static struct last_switch read_last_switch(uint32_t pid, uint32_t tid)
-{
-	char text[4096], *end;
-	struct last_switch last = { 0 };
-	file_read_small(text, sizeof(text), "/proc/%" PRIu32 "/task/%" PRIu32 "/sched", pid, tid);
-	/* The first line has the thread's name, which is too short to hold either label. */
-	uint64_t ms = strtoull(value_after(text, "\nse.exec_start    "), &end, 10);
-	if (*end == '.')
-		last.stamp = ms * NS_PER_MS + strtoull(end + 1, NULL, 10);
-	last.sleeps = (uint32_t)strtoull(value_after(text, "\nnr_voluntary_switches"), NULL, 10);
-	return last;
-}
 
 void preemption_history_deinit(struct preemption_history *history)
 {
@@ -43,13 +16,20 @@ void preemption_history_deinit(struct preemption_history *history)
 void preemption_init(struct preemption *preemption, uint32_t cpu,
 		     struct preemption_history *history)
 {
-	*preemption = (struct preemption){ (uint32_t)getpid(), (uint32_t)gettid(), cpu, history };
-	preemption->has_stamps = read_last_switch(preemption->own_pid, preemption->own_tid).stamp;
+	*preemption = (struct preemption){ .cpu = cpu, .history = history };
+	task_files_select(&preemption->own_files, (uint32_t)getpid(), (uint32_t)gettid());
+	preemption->has_stamps = task_files_read_last_switch(&preemption->own_files).stamp;
+}
+
+void preemption_deinit(struct preemption *preemption)
+{
+	task_files_deinit(&preemption->own_files);
+	task_files_deinit(&preemption->other_files);
 }
 
 void preemption_before_sleep(struct preemption *preemption)
 {
-	procfs_read_schedstat(preemption->own_pid, preemption->own_tid, &preemption->own);
+	task_files_read_schedstat(&preemption->own_files, &preemption->own);
 	preemption->slept_ns = clock_now_ns();
 }
 
@@ -57,7 +37,7 @@ bool preemption_after_sleep(struct preemption *preemption)
 {
 	uint64_t now_ns = clock_now_ns();
 	struct raw_totals before = preemption->own;
-	procfs_read_schedstat(preemption->own_pid, preemption->own_tid, &preemption->own);
+	task_files_read_schedstat(&preemption->own_files, &preemption->own);
 	preemption->delay_ns = preemption->own.runnable_ns - before.runnable_ns;
 	preemption->woken_ns = now_ns - preemption->delay_ns;
 	preemption->own_stamp = 0;
@@ -84,10 +64,9 @@ static bool left_at_wake_up(struct preemption *preemption, const struct preempte
 {
 	struct preemption_history *history = preemption->history;
 	if (!preemption->own_stamp)
-		preemption->own_stamp =
-			read_last_switch(preemption->own_pid, preemption->own_tid).stamp;
+		preemption->own_stamp = task_files_read_last_switch(&preemption->own_files).stamp;
 	uint64_t woken = preemption->own_stamp - preemption->delay_ns;
-	struct last_switch its = read_last_switch(thread->pid, thread->tid);
+	struct last_switch its = task_files_read_last_switch(&preemption->other_files);
 	if (its.stamp && its.stamp == woken) {
 		history->has_exact_stamps |= thread->stat.state == 'R';
 		return true;
@@ -119,8 +98,10 @@ bool preemption_identify(struct preemption *preemption, uint32_t pid, uint32_t t
 			 struct preempted_thread *out)
 {
 	*out = (struct preempted_thread){ pid, tid };
-	return procfs_read_stat(pid, tid, &out->stat) && out->stat.cpu == preemption->cpu &&
-	       procfs_read_schedstat(pid, tid, &out->totals) &&
+	task_files_select(&preemption->other_files, pid, tid);
+	return task_files_read_stat(&preemption->other_files, &out->stat) &&
+	       out->stat.cpu == preemption->cpu &&
+	       task_files_read_schedstat(&preemption->other_files, &out->totals) &&
 	       (preemption->has_stamps ? left_at_wake_up : ran_throughout)(preemption, out);
 }
 
@@ -131,6 +112,6 @@ bool preemption_claim(struct preemption *preemption, const struct preempted_thre
 	if (sleeps)
 		++*sleeps;
 	struct raw_totals now;
-	return procfs_read_schedstat(thread->pid, thread->tid, &now) &&
+	return task_files_read_schedstat(&preemption->other_files, &now) &&
 	       now.switches == thread->totals.switches;
 }

@@ -6,7 +6,7 @@
 #define CAPTURE_TIMER_PREEMPTION_H
 
 #include "base/map.h"
-#include "capture/procfs.h"
+#include "capture/timer/task_files.h"
 
 struct preempted_thread {
 	uint32_t pid, tid;
@@ -22,7 +22,8 @@ struct preemption_history {
 };
 
 struct preemption {
-	uint32_t own_pid, own_tid, cpu;
+	uint32_t cpu;
+	struct task_files own_files, other_files;
 	struct preemption_history *history; /* borrowed */
 	bool has_stamps;
 	struct raw_totals own; /* our schedstat, as last read */
@@ -33,9 +34,10 @@ struct preemption {
 
 void preemption_history_deinit(struct preemption_history *history);
 
-/* These are all for the pinned thread itself. */
+/* All but the second of these are for the pinned thread itself. */
 void preemption_init(struct preemption *preemption, uint32_t cpu,
 		     struct preemption_history *history);
+void preemption_deinit(struct preemption *preemption);
 
 /* The last thing to call before a sleep, and the first after it. That says if its end is known. */
 void preemption_before_sleep(struct preemption *preemption);
@@ -44,7 +46,7 @@ bool preemption_after_sleep(struct preemption *preemption);
 /* Whether this is that thread. If it was in the kernel, it may have gone on until it blocked. */
 bool preemption_identify(struct preemption *preemption, uint32_t pid, uint32_t tid,
 			 struct preempted_thread *out);
-/* The last thing to call before stopping it. False if it has run after all, on another CPU. */
+/* The last thing to call before stopping the one identified. False if another CPU has run it. */
 bool preemption_claim(struct preemption *preemption, const struct preempted_thread *thread);
 
 #endif

@@ -10,6 +10,9 @@
 #define WATCH_MANY_NS (50 * NS_PER_MS)
 /* After this many samples in a row that tell of no wait, a thread is steady. */
 #define STEADY_SAMPLES 4
+/* No sample outweighs the thread's usual one by more. The rest of such a gap stays unsampled. */
+#define WEIGHT_SPREAD 6
+#define WEIGHT_MEMORY 4
 
 void sampler_deinit(struct sampler *sampler)
 {
@@ -103,15 +106,19 @@ static bool update_program(struct census *census, struct census_thread *thread,
 }
 
 /* How much of the thread's running time the sample stands for. */
-static uint64_t weigh(struct census_thread *thread, const struct tick_sample *sample)
+static uint64_t weigh(const struct sampler *sampler, struct census_thread *thread,
+		      const struct tick_sample *sample)
 {
+	uint64_t tick_ns = tick_period_ns();
 	uint64_t ran_ns = elapsed_ns(thread->weighed_ns, sample->thread.totals.running_ns);
 	/* What it ran after the last tick belongs to the next, or long calls would gain by it. */
-	ran_ns -= MIN(sample->after_tick_ns, elapsed_ns(tick_period_ns(), ran_ns));
+	ran_ns -= MIN(sample->after_tick_ns % tick_ns, elapsed_ns(tick_ns, ran_ns));
 	thread->weighed_ns += ran_ns;
-	if (!sample->by_cpu_charges)
-		return ran_ns;
-	return ran_ns * MAX(tick_cpu_unit_ns(), tick_period_ns()) / tick_period_ns();
+	uint64_t usual_ns = MAX(thread->usual_weight_ns, MAX(sampler->period_ns, tick_ns));
+	thread->usual_weight_ns = (usual_ns * (WEIGHT_MEMORY - 1) + ran_ns) / WEIGHT_MEMORY;
+	ran_ns = MIN(ran_ns, usual_ns * WEIGHT_SPREAD + sample->after_tick_ns);
+	return sample->by_cpu_charges ? ran_ns * MAX(tick_cpu_unit_ns(), tick_ns) / tick_ns :
+					ran_ns;
 }
 
 static void deliver_stack(struct census_thread *thread, const struct tick_sample *sample,
@@ -129,8 +136,9 @@ static void deliver_stack(struct census_thread *thread, const struct tick_sample
 	account_sample(&thread->account, &raw, sample->thread.stat.cpu);
 }
 
-static void deliver_sample(struct census *census, const struct tick_sample *sample)
+static void deliver_sample(const struct sampler *sampler, const struct tick_sample *sample)
 {
+	struct census *census = sampler->census;
 	struct census_thread *thread = census_find_thread(census, sample->thread.tid);
 	const struct raw_totals *totals = &sample->thread.totals;
 	if (!thread || totals->running_ns < thread->settled.running_ns)
@@ -155,7 +163,7 @@ static void deliver_sample(struct census *census, const struct tick_sample *samp
 	account_preempted(account, totals, sample->time_ns);
 	if (was_stopped)
 		account_hold(account, sample->held_ns, !has_slept);
-	uint64_t weight_ns = weigh(thread, sample);
+	uint64_t weight_ns = weigh(sampler, thread, sample);
 	if (was_stopped)
 		deliver_stack(thread, sample, weight_ns);
 	else if (sample->mode == MODE_KERNEL)
@@ -178,7 +186,7 @@ void sampler_deliver(struct sampler *sampler)
 			cpu_sampler_take(cpu->sampler, &samples);
 	vector_sort(&samples, compare_times);
 	vector_for_each(sample, &samples) {
-		deliver_sample(sampler->census, sample);
+		deliver_sample(sampler, sample);
 		free(sample->stack);
 	}
 }
