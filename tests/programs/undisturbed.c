@@ -1,21 +1,31 @@
 /*
- * undisturbed WHAT [MILLISECONDS [UID]]: for that long, keeps doing something that a ptrace stop
- * can disturb, and prints how many times it did it and how many of them went wrong.
+ * undisturbed WHAT MILLISECONDS [threads] [guarded]: for that much CPU time, computes a little and
+ * then does something that a ptrace stop can disturb, over and over. Prints how many times it did
+ * so, and how many of them went wrong.
+ *
+ * threads: another thread computes all the while.
+ * guarded: all signals are blocked, and any call that sets a timer kills the process.
  */
 #define _GNU_SOURCE
-#include "common.h"
+#include "burn.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stddef.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -24,14 +34,13 @@
 #define MODULUS 251
 
 static unsigned char block[BLOCK];
-static int fd;
+static int fd, file;
 static volatile sig_atomic_t received;
 
 static int wait_in_epoll(void)
 {
 	struct epoll_event event;
 	int64_t brief[] = { 0, 100 }; /* seconds and nanoseconds */
-	spin(500);
 	/* Kernels before 5.11 can wait only whole milliseconds. */
 	if (syscall(SYS_epoll_pwait2, fd, &event, 1, brief, NULL, 0) == 0)
 		return 1;
@@ -92,7 +101,30 @@ static int receive_block(void)
 {
 	static unsigned char got[BLOCK];
 	memset(got, 0, BLOCK);
-	return recv(fd, got, BLOCK, MSG_WAITALL) == BLOCK && memcmp(got, block, BLOCK) == 0;
+	struct msghdr message = { .msg_iov = &(struct iovec){ got, BLOCK }, .msg_iovlen = 1 };
+	return recvmsg(fd, &message, MSG_WAITALL) == BLOCK && memcmp(got, block, BLOCK) == 0;
+}
+
+static int send_file(void)
+{
+	return sendfile(fd, file, &(off_t){ 0 }, BLOCK) == BLOCK;
+}
+
+static int copy_file(void)
+{
+	return copy_file_range(file, &(loff_t){ 0 }, fd, &(loff_t){ 0 }, BLOCK, 0) == BLOCK;
+}
+
+static int splice_file(void)
+{
+	static int ends[2];
+	if (!ends[1] && (pipe(ends) != 0 || fcntl(ends[1], F_SETPIPE_SZ, BLOCK) < 0))
+		return 0;
+	ssize_t in = splice(file, &(loff_t){ 0 }, ends[1], NULL, BLOCK, 0);
+	int calls = 0;
+	for (ssize_t left = in; left > 0; calls++)
+		left -= splice(ends[0], NULL, fd, NULL, (size_t)left, 0);
+	return in == BLOCK && calls == 1;
 }
 
 static int get_random(void)
@@ -117,6 +149,31 @@ static int signal_self(void)
 {
 	int before = received;
 	return raise(SIGUSR1) == 0 && received == before + 1;
+}
+
+static int use_own_timers(void)
+{
+	int before = received;
+	timer_t timer;
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGPROF };
+	if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0)
+		return 0;
+	timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 1000 }, NULL);
+	while (received == before)
+		spin(1000);
+	setitimer(ITIMER_PROF, &(struct itimerval){ .it_value.tv_usec = 1 }, NULL);
+	while (received == before + 1)
+		spin(1000);
+	return timer_delete(timer) == 0 && received == before + 2;
+}
+
+/* While any timer is set on a process's CPU time, that clock moves only at ticks and switches. */
+static int read_own_clock(void)
+{
+	usleep(100);
+	clock_t before = clock();
+	get_random();
+	return clock() > before;
 }
 
 static void start_writer(int ends[2])
@@ -148,49 +205,98 @@ static void start_reader(int ends[2])
 	_exit(at != 0);
 }
 
+static int connect_to(void (*start_other_end)(int[2]), int is_socket)
+{
+	int ends[2];
+	if (is_socket ? socketpair(AF_UNIX, SOCK_STREAM, 0, ends) : pipe(ends))
+		exit(2);
+	start_other_end(ends);
+	return close(ends[0]) == 0;
+}
+
 static int (*prepare(const char *what))(void)
 {
 	for (int i = 0; i < BLOCK; i++)
 		block[i] = (unsigned char)(i % MODULUS);
-	int ends[2];
-	if (strcmp(what, "receive") == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0) {
-		start_writer(ends);
-		close(ends[0]);
-		return receive_block;
-	}
-	if (strcmp(what, "pipe") == 0 && pipe(ends) == 0) {
-		start_reader(ends);
-		close(ends[0]);
-		return write_block;
-	}
-	if (strcmp(what, "socket") == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0) {
-		start_reader(ends);
-		close(ends[0]);
-		return write_halves;
-	}
+	file = memfd_create("source", 0);
+	if (write(file, block, BLOCK) != BLOCK)
+		exit(2);
 	signal(SIGUSR1, count_signal);
-	fd = strcmp(what, "zero") == 0 ? open("/dev/zero", O_RDONLY) : epoll_create1(0);
-	return strcmp(what, "epoll") == 0     ? wait_in_epoll :
-	       strcmp(what, "woken") == 0     ? start_nagging(0) :
-	       strcmp(what, "sigchld") == 0   ? start_nagging(SIGCHLD) :
-	       strcmp(what, "getrandom") == 0 ? get_random :
-	       strcmp(what, "zero") == 0      ? read_zeros :
-						signal_self;
+	signal(SIGPROF, count_signal);
+#define IS(name) (strcmp(what, name) == 0)
+	if (IS("receive") && connect_to(start_writer, 1))
+		return receive_block;
+	if (IS("pipe") && connect_to(start_reader, 0))
+		return write_block;
+	if ((IS("socket") || IS("sendfile") || IS("splice")) && connect_to(start_reader, 1))
+		return IS("socket") ? write_halves : IS("sendfile") ? send_file : splice_file;
+	fd = IS("zero") ? open("/dev/zero", O_RDONLY) :
+	     IS("copy") ? memfd_create("copy", 0) :
+			  epoll_create1(0);
+	return IS("epoll")     ? wait_in_epoll :
+	       IS("woken")     ? start_nagging(0) :
+	       IS("sigchld")   ? start_nagging(SIGCHLD) :
+	       IS("copy")      ? copy_file :
+	       IS("getrandom") ? get_random :
+	       IS("zero")      ? read_zeros :
+	       IS("timers")    ? use_own_timers :
+	       IS("clock")     ? read_own_clock :
+	       IS("signal")    ? signal_self :
+				 NULL;
+}
+
+static void *keep_computing(void *unused)
+{
+	for (;;)
+		spin(1000);
+	return NULL;
+}
+
+#define KILL_ON(number)                                    \
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1), \
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)
+
+static void guard(void)
+{
+	sigset_t all;
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		KILL_ON(SYS_timer_create),
+		KILL_ON(SYS_setitimer),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { sizeof(rules) / sizeof(rules[0]), rules };
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+		exit(2);
+}
+
+NOINLINE static void compute(void)
+{
+	spin(100000);
 }
 
 int main(int argc, char **argv)
 {
-	if (argc > 1 && strcmp(argv[1], "may-borrow") == 0)
-		return syscall(SYS_pidfd_getfd, syscall(SYS_pidfd_open, getpid(), 0), 0, 0) < 0;
-	if (argc > 3 && setuid((uid_t)arg(argc, argv, 3, 0)) != 0)
-		return 1;
 	signal(SIGPIPE, SIG_IGN);
 	prctl(PR_SET_TIMERSLACK, 1);
-	int (*once)(void) = prepare(argc > 1 ? argv[1] : "signal");
+	int (*once)(void) = argc > 2 ? prepare(argv[1]) : NULL;
+	if (!once)
+		return 2;
+	pthread_t other;
+	for (int i = 3; i < argc; i++) {
+		if (strcmp(argv[i], "guarded") == 0)
+			guard();
+		else
+			pthread_create(&other, NULL, keep_computing, NULL);
+	}
 	long done = 0, wrong = 0;
-	for (double end = now() + (double)arg(argc, argv, 2, 200) / 1000; now() < end || done < 20;
-	     done++)
+	for (double end_ms = cpu_ms() + atof(argv[2]); cpu_ms() < end_ms; done++) {
+		compute();
 		wrong += !once();
+	}
 	close(fd);
 	int status = 0;
 	wait(&status);

@@ -27,7 +27,7 @@
  */
 #define TIMER_LEAD_NS (250 * NS_PER_US)
 #define WORKERS_MAX 4
-#define QUIT_PATIENCE_NS (2 * NS_PER_S)
+#define QUIT_PATIENCE_NS (500 * NS_PER_MS)
 
 DEFINE_MAP(process_charges, uint32_t, struct tick_charges);
 
@@ -36,14 +36,15 @@ DEFINE_MAP(process_charges, uint32_t, struct tick_charges);
  * share the CPU, another worker takes the ticks meanwhile.
  */
 struct worker {
-	struct cpu_sampler *sampler;
+	struct cpu_sampler *sampler; /* NULL while it has no thread */
 	pthread_t thread;
 	_Atomic uint32_t stopping_tid;
 	struct preemption preemption;
 	struct lookout lookout;
 	struct tick_sample sample;
 	struct stop stop;
-	bool is_stopping;
+	enum { WORKER_FREE, WORKER_STOPPING, WORKER_MUST_END } state;
+	atomic_bool has_ended;
 };
 
 struct cpu_sampler {
@@ -54,7 +55,6 @@ struct cpu_sampler {
 	struct tick_schedule ticks;
 	bool can_read_cpu, can_use_cpu_timer;
 	struct worker workers[WORKERS_MAX];
-	size_t worker_count;
 	atomic_bool quitting;
 	sem_t news; /* wakes the worker that takes the ticks */
 
@@ -138,13 +138,19 @@ static bool has_tracing_child(const struct preempted_thread *thread)
 static void request_stop(struct worker *worker)
 {
 	const struct preempted_thread *thread = &worker->sample.thread;
-	if (thread->stat.state != 'R' || thread->stat.exiting || has_tracing_child(thread))
+	if (thread->stat.state != 'R' || thread->stat.exiting || has_tracing_child(thread) ||
+	    !preemption_holds(&worker->preemption, thread) ||
+	    !stop_attach(&worker->stop, thread->pid, thread->tid))
 		return;
 	atomic_store(&worker->stopping_tid, thread->tid);
-	worker->is_stopping = preemption_claim(&worker->preemption, thread) &&
-			      stop_request(&worker->stop, thread->pid, thread->tid);
-	if (!worker->is_stopping)
-		atomic_store(&worker->stopping_tid, 0);
+	/* If it has run after all, it may be in a system call, and we must let go without a stop.
+	 */
+	worker->state = WORKER_MUST_END;
+	if (!preemption_holds(&worker->preemption, thread))
+		return;
+	stop_request(&worker->stop);
+	worker->state = WORKER_STOPPING;
+	preemption_note_stop(&worker->preemption, thread->tid);
 }
 
 static void take_stack(struct worker *worker)
@@ -342,7 +348,7 @@ static bool pin_to(uint32_t cpu)
 static void take_ticks(struct worker *worker)
 {
 	struct cpu_sampler *sampler = worker->sampler;
-	while (!worker->is_stopping && !atomic_load(&sampler->quitting)) {
+	while (worker->state == WORKER_FREE && !atomic_load(&sampler->quitting)) {
 		uint64_t ready_ns =
 			tick_after(&sampler->ticks, sampler->due_ns) - sampler->ticks.period_ns;
 		copy_candidates(sampler);
@@ -368,31 +374,34 @@ static void *work(void *context)
 	prctl(PR_SET_TIMERSLACK, 1);
 	pin_to(sampler->cpu);
 	preemption_init(&worker->preemption, sampler->cpu, &sampler->history);
-	while (!atomic_load(&sampler->quitting)) {
+	while (worker->state == WORKER_FREE && !atomic_load(&sampler->quitting)) {
 		pthread_mutex_lock(&sampler->turn);
 		take_ticks(worker);
 		pthread_mutex_unlock(&sampler->turn);
-		if (worker->is_stopping)
+		if (worker->state == WORKER_STOPPING) {
 			take_stack(worker);
-		worker->is_stopping = false;
+			worker->state = WORKER_FREE;
+		}
 		atomic_store(&worker->stopping_tid, 0);
 	}
+	atomic_store(&worker->has_ended, true);
 	return NULL;
 }
 
-static void add_worker(struct cpu_sampler *sampler)
+static void start_worker(struct cpu_sampler *sampler, struct worker *worker)
 {
-	struct worker *worker = &sampler->workers[sampler->worker_count];
-	worker->sampler = sampler;
+	*worker = (struct worker){ sampler };
 	lookout_init(&worker->lookout, sampler->options, NULL);
 	if (thread_start(&worker->thread, work, worker))
-		sampler->worker_count++;
-	else
-		lookout_deinit(&worker->lookout);
+		return;
+	lookout_deinit(&worker->lookout);
+	worker->sampler = NULL;
 }
 
-static void end_worker(struct worker *worker, struct timespec deadline)
+static void end_worker(struct worker *worker)
 {
+	struct timespec deadline =
+		timespec_from_ns(clock_read_ns(CLOCK_REALTIME) + QUIT_PATIENCE_NS);
 	/* It may be waiting for a thread that gets no CPU. The end of its tracer releases that. */
 	if (pthread_timedjoin_np(worker->thread, NULL, &deadline) != 0) {
 		pthread_cancel(worker->thread);
@@ -400,6 +409,7 @@ static void end_worker(struct worker *worker, struct timespec deadline)
 	}
 	preemption_deinit(&worker->preemption);
 	lookout_deinit(&worker->lookout);
+	worker->sampler = NULL;
 }
 
 struct cpu_sampler *cpu_sampler_create(const struct capture_options *options, uint32_t cpu,
@@ -427,9 +437,9 @@ void cpu_sampler_destroy(struct cpu_sampler *sampler)
 {
 	atomic_store(&sampler->quitting, true);
 	sem_post(&sampler->news);
-	uint64_t deadline_ns = clock_read_ns(CLOCK_REALTIME) + QUIT_PATIENCE_NS;
-	for (size_t i = 0; i < sampler->worker_count; i++)
-		end_worker(&sampler->workers[i], timespec_from_ns(deadline_ns));
+	for (size_t i = 0; i < WORKERS_MAX; i++)
+		if (sampler->workers[i].sampler)
+			end_worker(&sampler->workers[i]);
 	vector_for_each(sample, &sampler->samples)
 		free(sample->stack);
 	vector_deinit(&sampler->samples);
@@ -456,8 +466,13 @@ void cpu_sampler_set_candidates(struct cpu_sampler *sampler, const struct candid
 	pthread_mutex_unlock(&sampler->exchange);
 	if (was_idle && list->count)
 		sem_post(&sampler->news);
-	if (list->count && sampler->worker_count < MIN(MAX(runnable, 1), WORKERS_MAX))
-		add_worker(sampler);
+	for (size_t i = 0; i < WORKERS_MAX; i++) {
+		struct worker *worker = &sampler->workers[i];
+		if (worker->sampler && atomic_load(&worker->has_ended))
+			end_worker(worker);
+		if (!worker->sampler && list->count && i < MAX(runnable, 1))
+			start_worker(sampler, worker);
+	}
 }
 
 void cpu_sampler_take(struct cpu_sampler *sampler, struct tick_sample_list *out)
@@ -472,7 +487,7 @@ void cpu_sampler_take(struct cpu_sampler *sampler, struct tick_sample_list *out)
 bool cpu_sampler_has_stopped(struct cpu_sampler *sampler, uint32_t tid)
 {
 	bool found = false;
-	for (size_t i = 0; i < sampler->worker_count; i++)
+	for (size_t i = 0; i < WORKERS_MAX; i++)
 		found |= atomic_load(&sampler->workers[i].stopping_tid) == tid;
 	pthread_mutex_lock(&sampler->exchange);
 	vector_for_each(sample, &sampler->samples)

@@ -220,6 +220,11 @@ static void visit(struct timer_capture *timer, struct census_thread *thread)
 		return;
 	}
 	account->read_ns = clock_now_ns();
+	/* Another thread has called exec, and taken this one's id. */
+	if (account->read.running_ns < before.running_ns) {
+		thread->settled = (struct raw_totals){ 0 };
+		thread->weighed_ns = account->read.running_ns;
+	}
 	bool has_run = has_run_since(&thread->settled, &account->read);
 	bool is_quiet = thread->quiet_since_ns && !has_run;
 	if (is_quiet && account->read_ns >= thread->quiet_since_ns + QUIET_AFTER_NS) {

@@ -6,6 +6,7 @@
 
 /* The most that an interrupt and a switch take between them. */
 #define SWITCH_NS (40 * NS_PER_US)
+#define READ_ATTEMPTS 4
 #define REMEMBERED_THREADS_MAX 4096
 
 void preemption_history_deinit(struct preemption_history *history)
@@ -37,10 +38,11 @@ bool preemption_after_sleep(struct preemption *preemption)
 {
 	uint64_t now_ns = clock_now_ns();
 	struct raw_totals before = preemption->own;
+	/* In this order, so that the count of switches shows if the stamp is of a later one. */
+	preemption->own_stamp = task_files_read_last_switch(&preemption->own_files).stamp;
 	task_files_read_schedstat(&preemption->own_files, &preemption->own);
 	preemption->delay_ns = preemption->own.runnable_ns - before.runnable_ns;
 	preemption->woken_ns = now_ns - preemption->delay_ns;
-	preemption->own_stamp = 0;
 	return preemption->own.switches == before.switches + 1 &&
 	       sched_getcpu() == (int)preemption->cpu;
 }
@@ -63,8 +65,6 @@ static bool has_slept(struct preemption_history *history, uint32_t tid, uint32_t
 static bool left_at_wake_up(struct preemption *preemption, const struct preempted_thread *thread)
 {
 	struct preemption_history *history = preemption->history;
-	if (!preemption->own_stamp)
-		preemption->own_stamp = task_files_read_last_switch(&preemption->own_files).stamp;
 	uint64_t woken = preemption->own_stamp - preemption->delay_ns;
 	struct last_switch its = task_files_read_last_switch(&preemption->other_files);
 	if (its.stamp && its.stamp == woken) {
@@ -105,13 +105,27 @@ bool preemption_identify(struct preemption *preemption, uint32_t pid, uint32_t t
 	       (preemption->has_stamps ? left_at_wake_up : ran_throughout)(preemption, out);
 }
 
-bool preemption_claim(struct preemption *preemption, const struct preempted_thread *thread)
+bool preemption_holds(struct preemption *preemption, const struct preempted_thread *thread)
 {
-	/* The stop will count as a sleep. */
-	uint32_t *sleeps = index_map_find(&preemption->history->sleeps, thread->tid);
+	uint64_t quickest_ns = UINT64_MAX;
+	/* After a reading that took long we may have been preempted ourselves, and it is stale. */
+	for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+		struct raw_totals now;
+		uint64_t began_ns = clock_now_ns();
+		if (!task_files_read_schedstat(&preemption->other_files, &now) ||
+		    now.switches != thread->totals.switches)
+			return false;
+		uint64_t took_ns = clock_now_ns() - began_ns;
+		if (attempt && took_ns <= 2 * quickest_ns)
+			return true;
+		quickest_ns = MIN(quickest_ns, took_ns);
+	}
+	return false;
+}
+
+void preemption_note_stop(struct preemption *preemption, uint32_t tid)
+{
+	uint32_t *sleeps = index_map_find(&preemption->history->sleeps, tid);
 	if (sleeps)
 		++*sleeps;
-	struct raw_totals now;
-	return task_files_read_schedstat(&preemption->other_files, &now) &&
-	       now.switches == thread->totals.switches;
 }

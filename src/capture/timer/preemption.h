@@ -29,7 +29,7 @@ struct preemption {
 	struct raw_totals own; /* our schedstat, as last read */
 	uint64_t slept_ns, woken_ns;
 	uint64_t delay_ns; /* from the wake-up until we ran */
-	uint64_t own_stamp; /* of the switch to us, or 0 if it was not read yet */
+	uint64_t own_stamp; /* of the switch to us */
 };
 
 void preemption_history_deinit(struct preemption_history *history);
@@ -46,7 +46,9 @@ bool preemption_after_sleep(struct preemption *preemption);
 /* Whether this is that thread. If it was in the kernel, it may have gone on until it blocked. */
 bool preemption_identify(struct preemption *preemption, uint32_t pid, uint32_t tid,
 			 struct preempted_thread *out);
-/* The last thing to call before stopping the one identified. False if another CPU has run it. */
-bool preemption_claim(struct preemption *preemption, const struct preempted_thread *thread);
+/* Whether the one that was identified has still not run, as of the moment that this returns. */
+bool preemption_holds(struct preemption *preemption, const struct preempted_thread *thread);
+/* Tells of a stop, which the kernel counts as a sleep. */
+void preemption_note_stop(struct preemption *preemption, uint32_t tid);
 
 #endif

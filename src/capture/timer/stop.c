@@ -60,14 +60,16 @@ bool stop_await(struct stop *stop)
 	return true;
 }
 
-bool stop_request(struct stop *stop, uint32_t pid, uint32_t tid)
+bool stop_attach(struct stop *stop, uint32_t pid, uint32_t tid)
 {
 	*stop = (struct stop){ .pid = pid, .tid = tid };
-	if (ptrace(PTRACE_SEIZE, (pid_t)tid, NULL, NULL) != 0)
-		return false;
+	return ptrace(PTRACE_SEIZE, (pid_t)tid, NULL, NULL) == 0;
+}
+
+void stop_request(const struct stop *stop)
+{
 	/* It fails only for a thread that has just been killed, which the wait finds. */
-	ptrace(PTRACE_INTERRUPT, (pid_t)tid, NULL, NULL);
-	return true;
+	ptrace(PTRACE_INTERRUPT, (pid_t)stop->tid, NULL, NULL);
 }
 
 void stop_release(struct stop *stop)

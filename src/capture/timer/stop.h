@@ -16,8 +16,12 @@ struct stop {
 	int signal; /* the one that it stopped for, which it must still get; or 0 */
 };
 
-/* False if it is gone, has another tracer, or may not be traced. */
-bool stop_request(struct stop *stop, uint32_t pid, uint32_t tid);
+/*
+ * Becomes its tracer, which does not disturb it yet. False if it is gone, has another tracer, or
+ * may not be traced. Without a stop, only the end of the calling thread undoes this.
+ */
+bool stop_attach(struct stop *stop, uint32_t pid, uint32_t tid);
+void stop_request(const struct stop *stop);
 /* False if it ends instead. The caller can be cancelled in here, even if it disabled that. */
 bool stop_await(struct stop *stop);
 void stop_release(struct stop *stop);
