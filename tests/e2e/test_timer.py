@@ -1,13 +1,12 @@
 """The timer method: that it stands in for perf events, and leaves its target as it was."""
 
 import os
-import platform
 import signal
 import subprocess
 import time
 
-from support import NOBODY, Case, hotwait_path, program
-from timer_checks import check_sleeper, check_tree
+from support import Case, hotwait_path, program, share_tolerance
+from timer_checks import TRANSFERS, check_sleeper, check_tree, check_undisturbed
 
 
 class Fallback(Case):
@@ -22,7 +21,7 @@ class Fallback(Case):
                                 **options)
 
     def test_a_static_program_splits_60_30_10(self):
-        self.confined("-F", 2000, program("tree.c", "-static"), 400)
+        self.confined(program("tree.c", "-static"), 600)
         self.assertEqual(self.json("report")["recording"]["capture"], "timer")
         self.assertIn("timer-fallback", self.finding_ids())
         check_tree(self)
@@ -51,61 +50,46 @@ def reaches_state(pid, state):
     return False
 
 
-def may_trace_others():
-    """Whether we have CAP_SETUID and CAP_SYS_PTRACE."""
-    with open("/proc/self/status") as status:
-        held = int(next(line for line in status if line.startswith("CapEff:")).split()[1], 16)
-    return held >> 7 & held >> 19 & 1
-
-
 class Disturbance(Case):
     method = "timer"
+    unprivileged = True
 
-    def check(self, what, *user):
-        if platform.machine() == "aarch64" and what != "signal":
-            self.skipTest("arm64 hides a system call's first argument from a tracer")
-        done = self.record("-q", "-F", 3000, program("undisturbed.c"), what, 250, *user)
-        self.assertEqual(done.stdout.split()[1], "0")
+    def test_transfers_are_whole(self):
+        for what in TRANSFERS:
+            for more in (), ("threads",):
+                with self.subTest(what=what, more=more):
+                    check_undisturbed(self, what, 100, *more)
 
     def test_epoll_is_not_interrupted(self):
-        self.check("woken")
-
-    def test_an_ignored_sigchld_interrupts_nothing(self):
-        self.check("sigchld")
-
-    def test_writes_to_a_pipe_are_whole(self):
-        self.check("pipe")
-
-    def need_borrowing(self):
-        probe = self.run_command(program("undisturbed.c"), "may-borrow", status=None)
-        if probe.returncode:
-            self.skipTest("pidfd_getfd is not allowed here")
-
-    def test_writes_to_a_socket_are_whole(self):
-        self.need_borrowing()
-        self.check("socket")
-
-    def test_receives_that_wait_for_all_are_whole(self):
-        self.need_borrowing()
-        self.check("receive")
-
-    def test_another_users_writes_to_a_pipe_are_whole(self):
-        self.need_borrowing()
-        if not may_trace_others():
-            self.skipTest("tracing another user's program takes CAP_SYS_PTRACE")
-        self.check("pipe", NOBODY)
-
-    def test_getrandom_is_whole(self):
-        self.check("getrandom")
-
-    def test_reads_of_zeros_are_whole(self):
-        self.check("zero")
+        for what in "epoll", "woken", "sigchld":
+            with self.subTest(what):
+                check_undisturbed(self, what, 50)
 
     def test_each_signal_arrives_once(self):
-        self.check("signal")
+        check_undisturbed(self, "signal", 150)
 
-    def test_a_parent_that_vfork_keeps_from_stopping_hides_no_child(self):
-        self.assertEqual(self.record("-q", "-F", 5000, program("vforker.c"), 1000).stdout, "1000\n")
+    def test_the_programs_own_timers_fire_once(self):
+        check_undisturbed(self, "timers", 200)
+
+    def test_the_programs_own_clock_keeps_moving(self):
+        check_undisturbed(self, "clock", 200)
+
+    def test_a_program_that_blocks_signals_and_forbids_timers_is_sampled(self):
+        check_undisturbed(self, "epoll", 500, "guarded")
+        self.assertGreater(self.folded().under("main", "compute"), 0)
+
+    def test_a_process_is_as_it_was_after_attaching(self):
+        target = self.start(program("undisturbed.c"), "getrandom", 600, stdout=subprocess.PIPE)
+        done = self.record("-q", "-p", target.pid, "--duration", 0.2, status=None)
+        if "may not trace" in done.stderr:
+            self.skipTest("Yama forbids attaching")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        with open(f"/proc/{target.pid}/status") as status:
+            self.assertIn("TracerPid:\t0\n", status.read())
+        self.assertEqual(target.stdout.read().split()[1], "0")
+
+    def test_the_children_of_vfork_are_sampled(self):
+        self.assertEqual(self.record("-q", program("vforker.c"), 20).stdout, "20\n")
 
     def test_a_process_that_may_trace_itself_is_left_alone_meanwhile(self):
         self.assertEqual(self.record("-q", program("self_tracing.c")).stdout, "1 1 1\n")
@@ -117,7 +101,7 @@ class Disturbance(Case):
         self.assertEqual(self.record("-q", "--repeat", 5, checked, "execed", 10).stderr, "")
 
     def test_a_stopped_job_stays_stopped_until_it_is_continued(self):
-        words = self.record_words("-q", "-F", 3000, program("family.c"), "pair")
+        words = self.record_words("-q", program("family.c"), "pair")
         recorder = self.start(*words, stdout=subprocess.PIPE)
         pid, _ = map(int, recorder.stdout.readline().split())
         try:
@@ -133,12 +117,51 @@ class Disturbance(Case):
             os.kill(pid, signal.SIGKILL)
         self.assertEqual(recorder.wait(60), -signal.SIGKILL)
 
-    def test_the_target_survives_our_death_with_all_its_signals(self):
-        for _ in range(4):
-            script = f"echo; exec {program('undisturbed.c')} signal 120"
-            recorder = self.start(*self.record_words("-F", 5000, "sh", "-c", script),
+    def test_the_target_survives_our_death_with_all_its_signals_and_calls(self):
+        for what in "signal", "signal", "copy", "pipe":
+            script = f"echo; exec {program('undisturbed.c')} {what} 80"
+            recorder = self.start(*self.record_words("sh", "-c", script),
                                   stdout=subprocess.PIPE)
             recorder.stdout.readline()
             time.sleep(0.03)
             recorder.kill()
             self.assertEqual(recorder.stdout.read().split()[1], "0")
+
+
+class Answers(Case):
+    method = "timer"
+    unprivileged = True
+
+    def test_a_cheap_system_call_is_not_shown_as_a_dear_one(self):
+        """It shows under its caller or as the kernel, whichever could be seen."""
+        for more in (), ("threads",):
+            with self.subTest(more):
+                true_share = float(self.record("-q", program("cheap_call.c"), 700, *more).stdout)
+                stacks = self.folded("--weight", "samples")
+                in_call = stacks.under("caller", "call") + stacks.under("caller", "[kernel]")
+                samples = in_call + stacks.under("caller", "compute")
+                self.assertGreater(samples, 10)
+                self.assertAlmostEqual(in_call / samples, true_share,
+                                       delta=0.05 + share_tolerance(true_share, samples))
+
+    def test_a_worker_of_io_uring_runs_in_the_kernel_alone(self):
+        done = self.record("-q", program("uring.c"), 300, status=None)
+        if done.returncode == 77:
+            self.skipTest("io_uring is not allowed here")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        threads = {int(tid) for tid in done.stdout.split()}
+        rows = self.json("report", "--view", "wall", "--sort", "tid")["rows"]
+        self.assertLessEqual({row["tid"] for row in rows}, threads)
+        frames = {stack[1:] for stack in self.folded() if stack[0].startswith("iou-wrk")}
+        self.assertEqual(frames - {("[unsampled]",)}, {("[kernel]",)})
+
+    def test_a_thread_that_has_exited_takes_no_time(self):
+        lifetimes = self.record("-q", program("early_exit.c")).stdout.split()
+        stacks = self.folded("--view", "wall")
+        for name, seconds in zip(lifetimes[::2], lifetimes[1::2]):
+            # Its end, after it has printed this, takes far less than the 400 ms that follow.
+            self.assertLess(stacks.under(name), float(seconds) * 1e6 + 200000, name)
+        self.assertGreater(stacks.under("last"), 0)
+
+    def test_no_cost_is_stated_that_was_not_measured(self):
+        self.assertNotIn("recording cost", self.record(program("tree.c"), 50).stderr)

@@ -2,27 +2,33 @@
 
 from support import share_tolerance
 
+TRANSFERS = "pipe", "socket", "receive", "sendfile", "splice", "copy", "getrandom", "zero"
+
 
 def check_tree(case):
-    """A look that comes late carries all the time since the last, so shares are of samples."""
+    """A sample after missed ticks carries their time too, so shares are of samples."""
     stacks = case.folded("--weight", "samples")
     samples = stacks.under("main")
+    case.assertGreater(samples, 10)
     for name, share in ("hot60", 0.6), ("hot30", 0.3), ("hot10", 0.1):
         case.assertAlmostEqual(stacks.under("main", "level20", name) / samples, share,
                                delta=1.25 * share_tolerance(share, samples))
 
 
-def check_sleeper(case, record):
-    """When the recorder is held up, time slips to a neighbouring wait. A bias is in every run."""
-    errors = []
-    for _ in range(4):
-        words = record().stdout.split()
-        stacks = case.folded("--view", "wall")
-        slack_us = case.json("report")["recording"]["runnable_ns"] / 1000
-        measured_us = {name: float(words[words.index(name) + 1]) * 1e6
-                       for name in ("sleep", "pipe")}
-        errors.append(max((abs(stacks.under("main", f"in_{name}") - us) - slack_us) / us
-                          for name, us in measured_us.items()))
-        if errors[-1] < 0.15:
-            return
-    case.fail(f"the waits were wrong by these shares: {errors}")
+def check_sleeper(case, record, rounds=25):
+    """No wait gets another's time. What a held-up recorder misses, it says that it missed."""
+    words = record().stdout.split()
+    measured_us = {name: float(value) * 1e6 for name, value in zip(words[::2], words[1::2])}
+    # A round takes 20 ms. The rest is the disk, and the load that the program itself met.
+    slack_us = sum(measured_us.values()) - rounds * 20000
+    stacks = case.folded("--view", "wall")
+    for name in "sleep", "pipe":
+        shown_us, true_us = stacks.under("main", f"in_{name}"), measured_us[name]
+        case.assertLess(shown_us, 1.15 * true_us + slack_us, name)
+        case.assertGreater(shown_us + stacks.under("[unsampled]"), 0.85 * true_us - slack_us, name)
+        case.assertGreater(shown_us, 0.5 * true_us - slack_us, name)
+
+
+def check_undisturbed(case, what, milliseconds, *more):
+    done = case.record("-q", case.program("undisturbed.c"), what, milliseconds, *more)
+    case.assertEqual(done.stdout.split()[1], "0", f"of {done.stdout.split()[0]}")

@@ -293,7 +293,9 @@ int main(int argc, char **argv)
 			pthread_create(&other, NULL, keep_computing, NULL);
 	}
 	long done = 0, wrong = 0;
-	for (double end_ms = cpu_ms() + atof(argv[2]); cpu_ms() < end_ms; done++) {
+	/* A thread that shares its CPU with a busy one may get very little of it. */
+	double ms = atof(argv[2]), end_ms = cpu_ms() + ms, deadline = now() + 10 * ms / 1000;
+	for (; cpu_ms() < end_ms && now() < deadline; done++) {
 		compute();
 		wrong += !once();
 	}

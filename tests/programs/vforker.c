@@ -1,5 +1,5 @@
 /*
- * vforker ROUNDS: makes one child after another with vfork(), in which it cannot be stopped. Each
+ * vforker ROUNDS: makes one child after another with vfork(). Each
  * child spins until a tracer has stopped it. Prints how many were, before one waited in vain.
  */
 #define _GNU_SOURCE

@@ -1,6 +1,8 @@
 /*
  * One thread's time, for the timer method. The kernel counts running and runnable time exactly, and
- * the rest is blocked. Each look hands what has built up of these to the stack that it finds.
+ * the rest is blocked. What has built up between two looks is shared evenly among the waits that
+ * the kernel counted there. A short wait that a look finds stands for those that no look found,
+ * too.
  */
 #ifndef CAPTURE_TIMER_ACCOUNT_H
 #define CAPTURE_TIMER_ACCOUNT_H
@@ -17,11 +19,18 @@ struct account {
 	struct raw_totals earlier; /* of the threads that had its id before an exec */
 	uint64_t held_ns; /* in our stops, which counts as runnable */
 	uint64_t stops;
-	uint64_t given_ns[STATE_COUNT]; /* to stacks, so far */
+	/* The totals when it was last seen blocked or preempted: only then are they exact. */
+	struct raw_totals seen;
+	uint64_t sampled_ns; /* running time that samples have */
 	bool in_wait; /* a first piece of a wait has been delivered, and its last has not */
-	uint64_t woken_ns; /* when it was first seen to have run since that wait, or 0 */
-	uint64_t woken_runnable_ns; /* in all, by then */
-	uint64_t blocked_ns; /* in all, when it was last seen blocked or preempted */
+	uint64_t wait_seen_ns; /* when it was last seen in a wait */
+	bool is_long; /* more than one look has found it in that wait */
+	uint64_t first_ns; /* the share of that wait before the first look */
+	uint64_t stands_for_ns; /* the time before that look in which it was seen in no other */
+	uint64_t long_extra_ns; /* what more it gets of that time, if it turns out long */
+	/* Not delivered yet. */
+	uint64_t wait_ns, preempted_ns;
+	uint64_t unseen_blocked_ns, unseen_runnable_ns; /* of waits that fell between looks */
 };
 
 /* Reads schedstat again. False if the thread is gone. */
@@ -34,19 +43,18 @@ void account_preempted(struct account *account, const struct raw_totals *totals,
 
 /* It is still in the wait that it was last seen in. */
 void account_still_blocked(struct account *account);
-/* It is in another wait. */
-void account_new_wait(struct account *account, const struct raw_sighting *sighting, bool too_short);
-/* It has run since it was last seen blocked. */
-void account_awake(struct account *account);
+/* It is in another wait. `wait_count` is how many it has begun since it was last seen. */
+void account_new_wait(struct account *account, const struct raw_sighting *sighting, bool too_short,
+		      uint64_t wait_count);
 /*
  * We kept it stopped for about `held_ns`. If that was its only sleep since it was last seen, the
  * totals tell exactly.
  */
 void account_hold(struct account *account, uint64_t held_ns, bool only_sleep);
+/* It is in no wait, and has begun so many since it was last seen. */
+void account_awake(struct account *account, uint64_t wait_count);
 /* Delivers a sample, whose period is cut to the running time that no sample has yet. */
 void account_sample(struct account *account, const struct raw_sample *sample, uint32_t cpu);
-/* It has called exec. */
-void account_end_wait(struct account *account, uint64_t now_ns);
 /* It has exited. */
 void account_end(struct account *account);
 /* Delivers its wait so far, and its totals. */

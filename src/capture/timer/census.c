@@ -88,6 +88,9 @@ static void start_from_now(struct census_thread *thread)
 	procfs_read_schedstat(account->pid, account->tid, &account->base);
 	account->read = account->base;
 	thread->weighed_ns = account->base.running_ns;
+	struct procfs_status status;
+	if (procfs_read_status(account->pid, account->tid, &status))
+		thread->sleeps = status.sleeps;
 	account->start_ns = account->read_ns = clock_now_ns();
 }
 
@@ -277,7 +280,7 @@ static void notice_exec(struct census *census, struct census_thread *thread,
 	if (!process->before_exec && !(differs && stat->stack_start && stat->code_size))
 		return;
 	uint64_t now_ns = clock_now_ns();
-	account_end_wait(&thread->account, now_ns);
+	account_awake(&thread->account, 0);
 	deliver_name(census, thread, stat->comm, true,
 		     process->before_exec ? thread->account.start_ns : now_ns);
 	procfs_deliver_command(process->pid, now_ns, census->sink);

@@ -200,12 +200,12 @@ static void look_at_wait(struct timer_capture *timer, struct census_thread *thre
 		account_still_blocked(account);
 		return;
 	}
-	struct procfs_status status;
-	if (procfs_read_status(account->pid, thread->tid, &status)) {
+	struct procfs_status status = { .sleeps = thread->sleeps };
+	if (procfs_read_status(account->pid, thread->tid, &status))
 		census_refresh_maps(&timer->census, thread, &status);
-		thread->sleeps = status.sleeps;
-	}
-	account_new_wait(account, &sighting, has_run_since(&account->read, &after));
+	account_new_wait(account, &sighting, has_run_since(&account->read, &after),
+			 elapsed_ns(thread->sleeps, status.sleeps));
+	thread->sleeps = status.sleeps;
 }
 
 static void visit(struct timer_capture *timer, struct census_thread *thread)
@@ -246,12 +246,9 @@ static void visit(struct timer_capture *timer, struct census_thread *thread)
 		account->read_ns =
 			MIN(account->read_ns, before_ns + used.running_ns + used.runnable_ns);
 		census_lose_thread(&timer->census, thread);
-	} else if (stat.state == 'R') {
-		if (has_run)
-			account_awake(account);
-	} else if (is_quiet) {
+	} else if (stat.state != 'R' && is_quiet) {
 		account_still_blocked(account);
-	} else {
+	} else if (stat.state != 'R') {
 		look_at_wait(timer, thread);
 	}
 }

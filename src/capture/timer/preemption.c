@@ -62,11 +62,12 @@ static bool has_slept(struct preemption_history *history, uint32_t tid, uint32_t
  * After a wake-up that calls for a switch, the scheduler does not read its clock again until that
  * is done. So the stamp of the thread that was running is that of our wake-up, to the nanosecond.
  */
-static bool left_at_wake_up(struct preemption *preemption, const struct preempted_thread *thread)
+static bool left_at_wake_up(struct preemption *preemption, struct preempted_thread *thread)
 {
 	struct preemption_history *history = preemption->history;
 	uint64_t woken = preemption->own_stamp - preemption->delay_ns;
 	struct last_switch its = task_files_read_last_switch(&preemption->other_files);
+	thread->sleeps = its.sleeps;
 	if (its.stamp && its.stamp == woken) {
 		history->has_exact_stamps |= thread->stat.state == 'R';
 		return true;
@@ -77,14 +78,18 @@ static bool left_at_wake_up(struct preemption *preemption, const struct preempte
 	 */
 	if (history->has_exact_stamps)
 		return false;
-	bool may_have_woken =
-		has_slept(history, thread->tid, its.sleeps) && its.stamp != preemption->own_stamp;
+	bool may_have_woken = has_slept(history, thread->tid, (uint32_t)its.sleeps) &&
+			      its.stamp != preemption->own_stamp;
 	return its.stamp > woken && its.stamp < woken + SWITCH_NS && !may_have_woken;
 }
 
 /* Without stamps, we know only a thread that had the CPU from our sleep until we took it back. */
-static bool ran_throughout(struct preemption *preemption, const struct preempted_thread *thread)
+static bool ran_throughout(struct preemption *preemption, struct preempted_thread *thread)
 {
+	struct procfs_status status;
+	if (!procfs_read_status(thread->pid, thread->tid, &status))
+		return false;
+	thread->sleeps = status.sleeps;
 	struct preempted_thread last = preemption->history->last;
 	if (thread->stat.state == 'R')
 		preemption->history->last = *thread;

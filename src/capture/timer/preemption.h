@@ -12,6 +12,7 @@ struct preempted_thread {
 	uint32_t pid, tid;
 	struct procfs_stat stat;
 	struct raw_totals totals;
+	uint64_t sleeps; /* voluntary switches */
 };
 
 /* What the wake-ups on one CPU have shown so far. */

@@ -93,14 +93,15 @@ void sampler_update(struct sampler *sampler)
 
 /* False if the process has called exec since the sample, whose addresses then mean nothing. */
 static bool update_program(struct census *census, struct census_thread *thread,
-			   const struct tick_sample *sample, struct procfs_status *status)
+			   const struct tick_sample *sample)
 {
 	const struct census_process *process = thread->process;
 	struct procfs_stat stat;
 	if (procfs_read_stat(process->pid, thread->tid, &stat))
 		census_update_name(census, thread, &stat);
-	if (procfs_read_status(process->pid, thread->tid, status))
-		census_refresh_maps(census, thread, status);
+	struct procfs_status status;
+	if (procfs_read_status(process->pid, thread->tid, &status))
+		census_refresh_maps(census, thread, &status);
 	return process->stack_start == sample->thread.stat.stack_start &&
 	       process->code_size == sample->thread.stat.code_size;
 }
@@ -144,17 +145,14 @@ static void deliver_sample(const struct sampler *sampler, const struct tick_samp
 	if (!thread || totals->running_ns < thread->settled.running_ns)
 		return;
 	bool was_stopped = sample->mode == MODE_USER;
-	struct procfs_status status = { 0 };
-	if (was_stopped && !update_program(census, thread, sample, &status))
+	if (was_stopped && !update_program(census, thread, sample))
 		return;
-	if (!was_stopped && !procfs_read_status(thread->process->pid, thread->tid, &status))
-		status.sleeps = thread->sleeps;
 
-	bool has_slept = status.sleeps > thread->sleeps + was_stopped;
+	uint64_t wait_count = elapsed_ns(thread->sleeps, sample->thread.sleeps);
 	struct raw_totals since = procfs_totals_since(&thread->settled, totals);
-	bool is_steady = !has_slept && since.runnable_ns < since.running_ns / 4;
+	bool is_steady = !wait_count && since.runnable_ns < since.running_ns / 4;
 	thread->steady_samples = is_steady ? MIN(thread->steady_samples + 1, STEADY_SAMPLES) : 0;
-	thread->sleeps = status.sleeps;
+	thread->sleeps = sample->thread.sleeps + was_stopped;
 	thread->settled = *totals;
 	thread->quiet_since_ns = 0;
 	thread->cpu = sample->thread.stat.cpu;
@@ -162,7 +160,8 @@ static void deliver_sample(const struct sampler *sampler, const struct tick_samp
 	struct account *account = &thread->account;
 	account_preempted(account, totals, sample->time_ns);
 	if (was_stopped)
-		account_hold(account, sample->held_ns, !has_slept);
+		account_hold(account, sample->held_ns, !wait_count);
+	account_awake(account, wait_count);
 	uint64_t weight_ns = weigh(sampler, thread, sample);
 	if (was_stopped)
 		deliver_stack(thread, sample, weight_ns);

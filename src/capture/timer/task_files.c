@@ -69,6 +69,6 @@ struct last_switch task_files_read_last_switch(struct task_files *files)
 	uint64_t ms = strtoull(value_after(text, "\nse.exec_start    "), &end, 10);
 	if (*end == '.')
 		last.stamp = ms * NS_PER_MS + strtoull(end + 1, NULL, 10);
-	last.sleeps = (uint32_t)strtoull(value_after(text, "\nnr_voluntary_switches"), NULL, 10);
+	last.sleeps = strtoull(value_after(text, "\nnr_voluntary_switches"), NULL, 10);
 	return last;
 }
