@@ -138,8 +138,8 @@ class Answers(Case):
             with self.subTest(more):
                 true_share = float(self.record("-q", program("cheap_call.c"), 700, *more).stdout)
                 stacks = self.folded("--weight", "samples")
-                in_call = stacks.under("caller", "call") + stacks.under("caller", "[kernel]")
-                samples = in_call + stacks.under("caller", "compute")
+                in_call = stacks.under("call") + stacks.under("cheap_call", "[kernel]")
+                samples = in_call + stacks.under("compute")
                 self.assertGreater(samples, 10)
                 self.assertAlmostEqual(in_call / samples, true_share,
                                        delta=0.05 + share_tolerance(true_share, samples))

@@ -1,6 +1,6 @@
 /*
- * cheap_call MILLISECONDS [threads]: much arithmetic between short system calls, in a thread named
- * "caller". Prints the share of its time that the calls take, as measured in batches.
+ * cheap_call MILLISECONDS [threads]: much arithmetic between short system calls. Prints the share
+ * of its time that the calls take, as measured in batches.
  */
 #define _GNU_SOURCE
 #include "burn.h"
@@ -23,6 +23,7 @@ NOINLINE void call(void)
 
 static void *keep_computing(void *unused)
 {
+	prctl(PR_SET_NAME, "other");
 	for (;;)
 		spin(1000);
 	return NULL;
@@ -33,7 +34,6 @@ int main(int argc, char **argv)
 	pthread_t other;
 	if (argc > 2)
 		pthread_create(&other, NULL, keep_computing, NULL);
-	prctl(PR_SET_NAME, "caller");
 	double began_ms = cpu_ms(), calls_ms = 0;
 	while (cpu_ms() < began_ms + (double)arg(argc, argv, 1, 500)) {
 		for (int i = 0; i < 9 * BATCH; i++) {
