@@ -157,11 +157,12 @@ class Answers(Case):
 
     def test_a_thread_that_has_exited_takes_no_time(self):
         lifetimes = self.record("-q", program("early_exit.c")).stdout.split()
-        stacks = self.folded("--view", "wall")
-        for name, seconds in zip(lifetimes[::2], lifetimes[1::2]):
+        rows = self.json("report", "--view", "wall", "--sort", "tid")["rows"]
+        shown = {row["tid"]: row["total"] / 1e9 for row in rows}
+        for tid, seconds in zip(lifetimes[::2], lifetimes[1::2]):
             # Its end, after it has printed this, takes far less than the 400 ms that follow.
-            self.assertLess(stacks.under(name), float(seconds) * 1e6 + 200000, name)
-        self.assertGreater(stacks.under("last"), 0)
+            self.assertLess(shown.pop(int(tid), 0), float(seconds) + 0.2)
+        self.assertGreater(max(shown.values()), 0.2)
 
     def test_no_cost_is_stated_that_was_not_measured(self):
         self.assertNotIn("recording cost", self.record(program("tree.c"), 50).stderr)

@@ -208,6 +208,22 @@ static void look_at_wait(struct timer_capture *timer, struct census_thread *thre
 	thread->sleeps = status.sleeps;
 }
 
+/* The kernel hides where the stack starts from those who may not trace, and during an exec. */
+static void note_if_shielded(const struct timer_capture *timer, const struct census_thread *thread,
+			     const struct procfs_stat *stat)
+{
+	struct census_process *process = thread->process;
+	struct procfs_stat later;
+	if (stat->stack_start || process->is_shielded || may_trace(thread->tid) ||
+	    !procfs_read_stat(process->pid, thread->tid, &later) || later.exiting)
+		return;
+	process->is_shielded = true;
+	capture_note(timer->census.sink, "unwatched-processes",
+		     "Process %" PRIu32 " has its times but no stacks: it runs a setuid or "
+		     "unreadable program, or has forbidden tracing. That takes CAP_SYS_PTRACE.",
+		     process->pid);
+}
+
 static void visit(struct timer_capture *timer, struct census_thread *thread)
 {
 	struct account *account = &thread->account;
@@ -237,6 +253,7 @@ static void visit(struct timer_capture *timer, struct census_thread *thread)
 	if (!is_quiet) {
 		thread->quiet_since_ns = 0;
 		census_update(&timer->census, thread, &stat);
+		note_if_shielded(timer, thread, &stat);
 	}
 
 	if (procfs_stat_is_dead(&stat)) {
