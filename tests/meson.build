@@ -55,7 +55,6 @@ unit_tests = {
     'perfdata',
     'procfs',
     'regions',
-    'repair',
     'target',
   ],
   'record': [

@@ -298,8 +298,9 @@ static bool timer_fallback(const struct summary *summary, struct buffer *text)
 	if (text_equal(profile_string(summary->query->profile, recording_of(summary)->capture),
 		       "timer"))
 		buffer_append_text(
-			text, "Threads were stopped briefly to be sampled, which can "
-			      "disturb them. For the methods that do not, see: hotwait doctor");
+			text,
+			"Threads were stopped briefly to be sampled, and waits are estimates. "
+			"For the methods that see more, run: hotwait doctor");
 	return true;
 }
 

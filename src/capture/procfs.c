@@ -189,7 +189,7 @@ bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *out)
 	return true;
 }
 
-static bool parse_schedstat(const char *text, struct raw_totals *out)
+bool procfs_parse_schedstat(const char *text, struct raw_totals *out)
 {
 	uint64_t fields[3];
 	if (parse_numbers(text, 10, fields, ARRAY_SIZE(fields)) != ARRAY_SIZE(fields))
@@ -205,7 +205,7 @@ bool procfs_read_schedstat(uint32_t pid, uint32_t tid, struct raw_totals *out)
 {
 	char text[96];
 	return read_task_file(text, sizeof(text), pid, tid, "schedstat") &&
-	       parse_schedstat(text, out);
+	       procfs_parse_schedstat(text, out);
 }
 
 struct raw_totals procfs_totals_since(const struct raw_totals *base, const struct raw_totals *now)

@@ -54,6 +54,7 @@ struct procfs_status {
 bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *out);
 
 /* Totals since the thread's birth. `blocked_ns` is RAW_UNKNOWN. */
+bool procfs_parse_schedstat(const char *text, struct raw_totals *out);
 bool procfs_read_schedstat(uint32_t pid, uint32_t tid, struct raw_totals *out);
 struct raw_totals procfs_totals_since(const struct raw_totals *base, const struct raw_totals *now);
 

@@ -50,6 +50,7 @@ struct raw_sample {
 	uint64_t futex_address; /* if it is known to be inside futex(2) */
 	uint64_t kernel_lock; /* if it is known to be spinning on one */
 	const char *fields; /* a tracepoint's "name=value" pairs, joined by tabs, or NULL */
+	bool in_kernel; /* it has no stack, but the thread was seen to be in the kernel */
 };
 
 /* What a blocked thread is waiting for. */

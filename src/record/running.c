@@ -70,7 +70,10 @@ void running_add(struct recorder *recorder, struct thread *thread, const struct 
 	sample.weight = sample.period = raw->period;
 	if (raw->event == 0 && is_first_of_own_clock(recorder, thread))
 		sample.flags = SAMPLE_UNPLACED;
-	sample.stack = stacks_intern(&recorder->stacks, thread, &raw->stack);
+	if (raw->in_kernel)
+		sample.stack = stacks_intern_label(&recorder->stacks, NULL, "[kernel]", NULL);
+	else
+		sample.stack = stacks_intern(&recorder->stacks, thread, &raw->stack);
 	sample.lock = lock_worked_on(recorder, thread, raw);
 	sample.fields = profile_intern_string(recorder->options.writer, raw->fields);
 	profile_add_sample(recorder->options.writer, &sample);

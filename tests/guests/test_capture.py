@@ -5,7 +5,7 @@ import shlex
 
 import qemu
 from guest_support import GuestCase
-from timer_checks import check_sleeper, check_tree
+from timer_checks import TRANSFERS, check_sleeper, check_tree, check_undisturbed
 
 
 class TimerChecks:
@@ -17,7 +17,7 @@ class TimerChecks:
 
     def test_the_timer_stands_in_and_names_the_setting(self):
         self.unprivileged = True
-        self.record("-q", self.program("tree.c"), 60)
+        self.record("-q", self.program("tree.c"), 200)
         report = self.json("report")
         self.assertEqual(report["recording"]["capture"], "timer")
         texts = {finding["id"]: finding["text"] for finding in report["findings"]}
@@ -30,25 +30,22 @@ class TimerChecks:
 
     def test_the_timer_disturbs_nothing(self):
         self.unprivileged = True
-        for what in self.undisturbed:
+        for what in *TRANSFERS, "epoll", "sigchld", "signal":
             with self.subTest(what):
-                done = self.record("-q", "-F", 2000, self.program("undisturbed.c"), what, 200)
-                self.assertEqual(done.stdout.split()[1], "0")
+                check_undisturbed(self, what, 100)
+        check_undisturbed(self, "sendfile", 100, "threads")
 
 
 class Armhf(TimerChecks, GuestCase):
     board = dataclasses.replace(qemu.ARMHF, icount=2)
-    undisturbed = "epoll", "sigchld", "pipe", "socket", "getrandom", "zero", "signal"
 
 
 class Arm64(TimerChecks, GuestCase):
     board = dataclasses.replace(qemu.ARM64, icount=2)
-    undisturbed = ("signal",)
 
 
 class Amd64(TimerChecks, GuestCase):
     board = dataclasses.replace(qemu.AMD64, cpus=2)
-    undisturbed = "epoll", "pipe"
 
     def record_system(self, *words):
         self.record("-q", "--capture", "perf", "-F", 299, *words)
