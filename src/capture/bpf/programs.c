@@ -109,8 +109,8 @@ static struct error *add_wanted(struct watch *watch, const struct id_list *ids, 
 static struct bpf_link *hook_resume_kprobe(const struct bpf_program *program)
 {
 	struct bpf_link *link =
-		bpf_program__attach_kprobe(program, false, RESUME_FUNCTION ".isra.0") ?:
-			bpf_program__attach_kprobe(program, false, RESUME_FUNCTION);
+		bpf_program__attach_kprobe(program, true, RESUME_FUNCTION ".isra.0") ?:
+			bpf_program__attach_kprobe(program, true, RESUME_FUNCTION);
 	if (link)
 		return link;
 
@@ -119,7 +119,7 @@ static struct bpf_link *hook_resume_kprobe(const struct bpf_program *program)
 	char name[128];
 	while (names && fscanf(names, "%*s %*s %127s%*[^\n]", name) == 1)
 		if (text_starts_with(name, RESUME_FUNCTION ".") && !strstr(name, ".cold"))
-			return bpf_program__attach_kprobe(program, false, name);
+			return bpf_program__attach_kprobe(program, true, name);
 	errno = errnum;
 	return NULL;
 }

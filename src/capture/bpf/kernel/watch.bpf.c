@@ -262,8 +262,11 @@ int on_resume(void *ctx)
 	return record_kept_wait(ctx, FROM_TRACEPOINT);
 }
 
-/* On finish_task_switch(), where there is no sched_exit_tp. */
-SEC("kprobe")
+/*
+ * Where there is no sched_exit_tp: on the return from finish_task_switch(). At its entry the run
+ * queue is still locked, and every wake-up onto this CPU would spin while a large stack is copied.
+ */
+SEC("kretprobe")
 int on_resume_kprobe(void *ctx)
 {
 	return record_kept_wait(ctx, FROM_KPROBE);
