@@ -165,7 +165,8 @@ void query_gather_with_threads(const struct query *query, unsigned int flags,
 	reader.any_code = flags & GATHER_ANY_CODE;
 	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
 		gathering_add(&by_stack, sample);
-		if (sample->state == STATE_RUNNING && sample->event == query->event)
+		if (sample->state == STATE_RUNNING && sample->event == query->event &&
+		    !(query->profile->threads.items[sample->thread].flags & THREAD_IDLE))
 			quality_add(&out->quality, sample);
 		if (threads)
 			gathering_add(&by_thread, sample);

@@ -12,6 +12,7 @@ sources += files(
   'perf/dither.c',
   'perf/feed.c',
   'perf/hotplug.c',
+  'perf/idle_time.c',
   'perf/method.c',
   'perf/poller.c',
   'perf/registers.c',

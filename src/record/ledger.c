@@ -160,6 +160,17 @@ static void write_filler(struct recorder *recorder, struct sample filler, const 
 	profile_add_sample(recorder->options.writer, &filler);
 }
 
+void ledger_add_idle_total(struct recorder *recorder, struct thread *thread, uint64_t idle_ns,
+			   uint64_t time_ns)
+{
+	uint64_t missed_ns = elapsed_ns(thread->sampled_ns, idle_ns);
+	if (!recorder->clock_period_ns || missed_ns <= TICK_NS)
+		return;
+	thread->sampled_ns = idle_ns;
+	write_filler(recorder, thread_sample(thread, STATE_RUNNING, time_ns), LABEL_UNSAMPLED,
+		     (double)missed_ns, 0);
+}
+
 /* Spends the kernel's credit on as much of `missed_ns` as it covers, and returns that share. */
 static double take_kernel_share(struct recorder *recorder, double missed_ns)
 {

@@ -10,6 +10,9 @@
 /* From a source that counts for itself. */
 void ledger_add_totals(struct thread *thread, const struct raw_totals *totals, uint64_t time_ns);
 
+/* For the idle tasks, whose time is in no total: writes a filler for what samples missed of it. */
+void ledger_add_idle_total(struct recorder *recorder, struct thread *thread, uint64_t idle_ns,
+			   uint64_t time_ns);
 /* What the kernel has newly charged to itself, for all the watched threads together. */
 void ledger_add_system_time(struct recorder *recorder, uint64_t system_ns);
 

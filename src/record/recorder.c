@@ -225,7 +225,9 @@ static void handle_map(struct recorder *recorder, struct process *process,
 static void handle_totals(struct recorder *recorder, struct thread *thread,
 			  const struct raw_totals *totals, uint64_t time_ns)
 {
-	if (!recorder->options.source->switches)
+	if (thread->row.flags & THREAD_IDLE)
+		ledger_add_idle_total(recorder, thread, totals->running_ns, time_ns);
+	else if (!recorder->options.source->switches)
 		ledger_add_totals(thread, totals, time_ns);
 	else if (totals->runnable_ns != RAW_UNKNOWN)
 		switches_add_runnable_total(recorder, thread, totals->runnable_ns);

@@ -46,7 +46,7 @@ class SampleRate(GuestCase):
                 self.assertIn("throttled", self.finding_ids())
 
     def test_an_idle_system_is_idle_for_as_long_as_it_was_recorded(self):
-        """An idle CPU has no ticks, and the kernel counts samples from one tick to the next."""
+        """An idle CPU's timer comes late, and for want of ticks it is throttled."""
         for self.method, rate in ("bpf", 100000), ("bpf", 4000), ("perf", 4000):
             with self.subTest(self.method, rate=rate):
                 self.sysctl(RATE, rate)

@@ -12,6 +12,7 @@
 #include "capture/bpf/feeds.h"
 #include "capture/bpf/ring.h"
 #include "capture/method.h"
+#include "capture/perf/idle_time.h"
 #include "capture/perf/system_time.h"
 #include "capture/procfs.h"
 
@@ -37,6 +38,7 @@ struct bpf_method {
 	struct stream_list streams;
 	struct raw_lost lost; /* as delivered so far */
 	struct system_time system_time;
+	struct idle_time idle_time;
 	int poll_fd, cgroup_fd;
 };
 
@@ -166,9 +168,10 @@ static void drain(void *context)
 		raw_deliver(bpf->translator.sink, &event);
 }
 
-static void tell_system_time(struct bpf_method *bpf)
+static void tell_kernel_accounts(struct bpf_method *bpf)
 {
 	const struct translator *translator = &bpf->translator;
+	idle_time_deliver(&bpf->idle_time, translator->options, translator->sink);
 	if (bpf->method.source.kernel_hidden)
 		system_time_deliver(&bpf->system_time, &translator->thread_counts,
 				    translator->options, translator->sink);
@@ -182,7 +185,7 @@ static struct error *start(struct method *method)
 	/* The second pass finds what a thread started before the first had reached it. */
 	for (int pass = 0; pass < 2 && bpf->settings.scope != SCOPE_LAUNCHED; pass++)
 		TRY(programs_sweep(bpf->programs, SWEEP_ADOPTS, drain, bpf));
-	tell_system_time(bpf);
+	tell_kernel_accounts(bpf);
 	return feeds_start_samplers(&bpf->feeds, bpf->programs);
 }
 
@@ -230,7 +233,7 @@ static void sync_threads(struct method *method)
 	uint64_t began_ns = clock_now_ns();
 	drain(bpf);
 	translator_mend_maps(&bpf->translator);
-	tell_system_time(bpf);
+	tell_kernel_accounts(bpf);
 	sampling_note_limits(&bpf->feeds.sampling, bpf->feeds.side_band.decoder.throttles,
 			     bpf->translator.sink);
 	if (!live_threads_count(&bpf->translator.threads) && bpf->settings.scope <= SCOPE_NAMED)

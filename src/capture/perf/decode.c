@@ -434,7 +434,8 @@ static enum perf_decoded decode_side_band(struct decoding *d)
 	case PERF_RECORD_LOST_SAMPLES:
 		return decode_lost(d);
 	case PERF_RECORD_THROTTLE:
-		d->decoder->throttles++;
+		/* An idle CPU has no ticks, and so reaches the limit for one at any rate. */
+		d->decoder->throttles += d->event.tid != 0;
 		return PERF_SKIPPED;
 	default:
 		return PERF_SKIPPED;

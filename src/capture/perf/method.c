@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/privilege.h"
 #include "capture/perf/hotplug.h"
+#include "capture/perf/idle_time.h"
 #include "capture/perf/poller.h"
 #include "capture/perf/sampling.h"
 #include "capture/perf/short_tasks.h"
@@ -33,6 +34,7 @@ struct perf_capture {
 	struct hotplug hotplug;
 	struct short_tasks short_tasks;
 	struct system_time system_time;
+	struct idle_time idle_time;
 	int epoll_fd, cgroup_fd;
 	uint64_t retry_ns;
 	bool short_of_locked_memory;
@@ -322,8 +324,9 @@ static struct error *watch_everything(struct perf_capture *perf)
 	return NULL;
 }
 
-static void tell_system_time(struct perf_capture *perf)
+static void tell_kernel_accounts(struct perf_capture *perf)
 {
+	idle_time_deliver(&perf->idle_time, &perf->options, perf->sink);
 	if (!perf->method.source.kernel_hidden)
 		return;
 	AUTO(index_map_deinit) struct index_map pids = { 0 };
@@ -342,7 +345,7 @@ static struct error *perf_start(struct method *method)
 		procfs_deliver_modules(clock_now_ns(), perf->sink);
 	TRY(method->source.attached ? attach(perf) : watch_everything(perf));
 	poller_sweep(&perf->poller);
-	tell_system_time(perf);
+	tell_kernel_accounts(perf);
 	return NULL;
 }
 
@@ -394,7 +397,7 @@ static void perf_sync(struct method *method)
 	if (lost || perf->options.tids.count)
 		reread_maps(perf, lost);
 	poller_sweep(&perf->poller);
-	tell_system_time(perf);
+	tell_kernel_accounts(perf);
 	perf->tracker.records_lost &= !lost;
 	sampling_note_limits(&perf->sampling, perf->feeds[ROLE_SAMPLES].decoder.throttles,
 			     perf->sink);
