@@ -66,19 +66,22 @@ static struct row row_with_depth(const struct walk *walk, const struct row *row,
 }
 
 /* Whether the frame can be `depth` deep: no link from there to the end of the walk fails. */
-static bool may_have_depth(const struct walk *walk, const struct row *row, uint32_t depth,
-			   uint64_t only_called_entry)
+static bool may_have_depth(const struct walk *walk, const struct row *row, uint32_t depth)
 {
 	struct row placed = row_with_depth(walk, row, depth);
 	struct walk guess = *walk;
 	if (step_by_row(&guess, &placed))
 		return false;
-	uint64_t target = 0;
-	if (only_called_entry &&
-	    (!walk_follows_call(walk, guess.registers.pc, &target) || target != only_called_entry))
-		return false;
 	enum stack_end end = walk_run_guess(&guess);
 	return end != STACK_BAD_RULE && end != STACK_NO_MAPPING;
+}
+
+/* Whether `pc` is in code, and follows a direct call of `callee` unless that is 0. */
+static bool is_candidate(const struct walk *walk, uint64_t pc, uint64_t callee)
+{
+	uint64_t target;
+	return callee ? walk_follows_call(walk, pc, &target) && target == callee :
+			walk_find_code(walk, &pc).kind != UNWIND_CODE_UNMAPPED;
 }
 
 /*
@@ -89,8 +92,7 @@ static bool eliminate_depths(struct walk *walk, const struct row *row, uint64_t 
 			     struct known_route route)
 {
 	bool bounded = route.slack != SLACK_UNBOUNDED;
-	/* Else every indirect call further out, such as that of main(), might be this function's.
-	 */
+	/* Else any indirect call further out, such as that of main(), might be this one's. */
 	bool only_called = !bounded && entry && !table_address_is_taken(walk->code.table, entry);
 	uint64_t bottom = walk_stack_pointer(walk), pc;
 	int32_t return_offset = row->registers[row->return_register].offset;
@@ -99,11 +101,11 @@ static bool eliminate_depths(struct walk *walk, const struct row *row, uint64_t 
 	     (!bounded || depth <= route.depth + route.slack) && depth <= walk->stack.size;
 	     depth += walk->word_size) {
 		if (!walk_read_word(walk, bottom + depth + return_offset, &pc) ||
-		    walk_find_code(walk, &pc).kind == UNWIND_CODE_UNMAPPED)
+		    !is_candidate(walk, pc, only_called ? entry + walk->code.bias : 0))
 			continue;
 		if (++candidates > MAX_CANDIDATES)
 			return false;
-		if (!may_have_depth(walk, row, depth, only_called ? entry + walk->code.bias : 0))
+		if (!may_have_depth(walk, row, depth))
 			continue;
 		if (found)
 			return false;
@@ -173,20 +175,21 @@ static bool step_through_function(struct walk *walk, const struct row *row, uint
 	return walk_adopt_if_whole(walk, &found);
 }
 
-/* After an indirect call, nothing names the function between the leaf and `pc`. */
+/*
+ * After an indirect call, no code says how large the frame between the leaf and `pc` is. On arm64
+ * it counts if its record lies at the very bottom, at `slot` - 8, with no room for litter below.
+ */
 static bool step_through_gap(struct walk *walk, uint64_t slot, uint64_t pc)
 {
+	uint64_t record;
+	if (!walk_read_word(walk, slot - 8, &record))
+		return false;
 	struct walk guess = *walk;
 	guess.registers.known = 0;
 	guess.callee.pc = 0;
-	walk_move(&guess, pc, slot + walk->word_size, true);
-	if (walk->registers.arch == ARCH_ARM64) {
-		uint64_t record;
-		if (!walk_read_word(walk, slot - 8, &record))
-			return false;
-		registers_set(&guess.registers, walk->info->frame_pointer, record);
-		guess.stack_pointer_vague = true;
-	}
+	walk_move(&guess, pc, slot + 8, true);
+	registers_set(&guess.registers, walk->info->frame_pointer, record);
+	guess.stack_pointer_vague = true;
 	guess.frames[guess.count++] = (struct unwind_frame){ 0 };
 	return walk_adopt_if_whole(walk, &guess);
 }
@@ -202,9 +205,7 @@ static bool search_past_link_register(struct walk *walk, const struct row *row)
 			next_return_address(walk, &slot, &pc, &target);
 	     i++, slot += walk->word_size) {
 		uint64_t function = walk_resolve_plt(walk, target);
-		/* With no code to give its size, a frame counts only if it holds no litter at all.
-		 */
-		bool is_bare = walk->registers.arch == ARCH_ARM64 ? slot == bottom + 8 : !i;
+		bool is_bare = walk->registers.arch == ARCH_ARM64 && slot == bottom + 8;
 		if (function ? step_through_function(walk, row, function, pc) :
 			       is_bare && step_through_gap(walk, slot, pc))
 			return true;

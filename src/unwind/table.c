@@ -129,6 +129,11 @@ static enum rule_kind find_row(struct unwind_table *table, uint64_t pc, bool is_
 {
 	const struct unwind_sections *sections = &table->sections;
 	uint64_t address = code_address(sections->arch, pc) - is_return;
+	/* glibc keeps one of these within _start, whose table says that nothing called it. */
+	if (!is_return &&
+	    (code_is_pc_thunk(sections, address) || code_is_pc_thunk(sections, address - 3)) &&
+	    trace_to_return(sections, pc, false, row))
+		return RULE_ROW;
 	enum rule_kind kind = go_row(&table->go, address, is_return, row, flags);
 	if (kind != RULE_NONE)
 		return kind;
@@ -244,15 +249,22 @@ static struct rule make_rule(struct unwind_table *table, uint64_t address, bool 
 	enum arch arch = table->sections.arch;
 	const struct unwind_bytes *code = code_segment(&table->sections, address);
 	struct rule rule = { 0 };
-	if (code_recognize(arch, code, address, is_return, &rule))
-		return rule;
+	struct fde fde;
+	if (code_recognize(arch, code, address, is_return, &rule)) {
+		/* Just past a trampoline, the thread may be in the kernel or in the next function.
+		 */
+		struct rule at_start;
+		if (code_recognize(arch, code, address, true, &at_start) ||
+		    !table_find_fde(table, address, &fde) || fde.extent.start != address)
+			return rule;
+		rule = (struct rule){ .flags = RULE_INFERRED };
+	}
 
 	struct row row;
 	rule.kind = find_row(table, address, is_return, &row, &rule.flags);
 	if (rule.kind == RULE_ROW)
 		store_row(table, &row, &rule);
 	uint64_t target;
-	struct fde fde;
 	if (is_return && code_follows_call(arch, code, address, &target))
 		rule.flags |= RULE_AFTER_CALL;
 	else if (is_return && table_find_fde(table, address, &fde) && fde.extent.start == address)

@@ -20,7 +20,7 @@ class EveryStep(support.Case):
         except images.Unavailable as reason:
             self.skipTest(str(reason))
 
-    def check_samples(self, root, *command, wrong_samples, right_share=0.999):
+    def check_samples(self, root, *command, right_share=0.999):
         lines = self.run_command(support.BUILD / "tests" / "every_step", root, *command,
                                  env={"PATH": "/usr/bin"}, timeout=600).stdout.splitlines()
         counts = collections.Counter()
@@ -30,27 +30,24 @@ class EveryStep(support.Case):
         faults = [line for line in lines if "sampled" in line][:50]
 
         self.assertGreater(counts["sampled"], 50_000)
-        self.assertLessEqual(counts["sampled", "wrong"], wrong_samples, faults)
+        self.assertEqual([line for line in lines if " wrong" in line], [])
         self.assertGreater(counts["sampled", "right"] / counts["sampled"], right_share, faults)
-        return lines, counts
+        return counts
 
-    def check(self, arch, *flags, wrong_samples=0):
+    def check(self, arch, *flags):
         root = self.root_of(arch)
         program = support.program("whole_life.c", *flags, compiler=f"{images.TRIPLETS[arch]}-gcc")
-        lines, counts = self.check_samples(root, program, wrong_samples=wrong_samples)
-        # Without registers the stack is searched, and the loader's alloca() misleads the search.
+        counts = self.check_samples(root, program)
+        # Without registers, the loader's alloca() often leaves more than one answer.
         self.assertGreater(counts["blocked"], 20)
-        self.assertEqual([line for line in lines if " ld-linux" not in line
-                          and ("blocked wrong" in line or "blocked short" in line)], [])
-        faulted = counts["faulted", "wrong"] + counts["faulted", "short"]
-        self.assertLess(faulted / counts["faulted"], 0.03)
+        self.assertLess(counts["blocked", "short"] / counts["blocked"], 0.4)
+        self.assertLess(counts["faulted", "short"] / counts["faulted"], 0.4)
 
     def test_x86_64(self):
         self.check("amd64")
 
     def test_x86(self):
-        """A few tables of glibc's assembly are wrong, and the start files have none."""
-        self.check("amd64", "-m32", wrong_samples=50)
+        self.check("amd64", "-m32")
 
     def test_arm64(self):
         self.check("arm64", "-mbranch-protection=pac-ret+leaf")
@@ -68,5 +65,4 @@ class EveryStep(support.Case):
             with self.subTest(arch):
                 root = self.root_of(arch)
                 self.check_samples(root, root / "bin" / "busybox", "sed", "-n",
-                                   r"s/1\(.\)/\1/w /dev/null", "numbers", wrong_samples=10,
-                                   right_share=0.995)
+                                   r"s/1\(.\)/\1/w /dev/null", "numbers", right_share=0.995)
