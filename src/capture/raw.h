@@ -37,7 +37,7 @@ struct raw_stack {
 	uint32_t size_wanted; /* more than `size` where the copy met an unmapped page */
 	bool precise; /* the processor gave the pc, and the other registers may be newer than that
 		       */
-	/* For a thread on Go's system stack: a piece of the goroutine's stack that it left. */
+	/* A second piece: the frames of a goroutine that the thread left, or its own first. */
 	const uint8_t *other_bytes;
 	uint32_t other_size;
 	uint64_t other_address;

@@ -123,21 +123,29 @@ static bool is_clone_tail(struct unwind_table *table, uint64_t address)
 	return false;
 }
 
+/* glibc keeps small functions at the end of _start, whose table says that nothing called it. */
+static bool follows_entry_code(struct unwind_table *table, uint64_t address)
+{
+	struct fde fde;
+	return table_find_fde(table, address, &fde) && fde.extent.start == table->sections.entry &&
+	       !table_is_entry_code(table, address);
+}
+
 /* Asks each source in turn, the most exact first. */
 static enum rule_kind find_row(struct unwind_table *table, uint64_t pc, bool is_return,
 			       struct row *row, uint8_t *flags)
 {
 	const struct unwind_sections *sections = &table->sections;
 	uint64_t address = code_address(sections->arch, pc) - is_return;
-	/* glibc keeps one of these within _start, whose table says that nothing called it. */
-	if (!is_return &&
-	    (code_is_pc_thunk(sections, address) || code_is_pc_thunk(sections, address - 3)) &&
-	    trace_to_return(sections, pc, false, row))
-		return RULE_ROW;
 	enum rule_kind kind = go_row(&table->go, address, is_return, row, flags);
 	if (kind != RULE_NONE)
 		return kind;
 	kind = table_dwarf_row(table, address, row);
+	if (kind == RULE_ROOT && !is_return && follows_entry_code(table, address) &&
+	    trace_to_return(sections, pc, false, row)) {
+		*flags |= RULE_INFERRED;
+		return RULE_ROW;
+	}
 	if (kind != RULE_NONE)
 		return kind;
 	if (is_return) {

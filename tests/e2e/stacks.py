@@ -37,7 +37,7 @@ class StackCase(support.Case):
 
     def profile(self, *words, inline=False):
         self.output = self.record("-q", "-F", "2000", *words).stdout
-        self.stacks = self.folded(*([] if inline else ["--no-inline"]))
+        self.stacks = self.folded("--with-arguments", *([] if inline else ["--no-inline"]))
 
     def profile_jit(self, *words):
         """For a program that prints its pid, and may leave a perf map."""

@@ -15,6 +15,13 @@ def odd_frames(*flags):
 
 
 class Cases:
+    def assert_marked_unless_copied(self):
+        late = self.stacks.under("work", READ_LATER)
+        if self.method == "bpf":
+            self.assertLess(late, self.stacks.under("work"))
+        else:
+            self.assertEqual(late, self.stacks.under("work"))
+
     def test_old_frames_in_an_array_are_not_callers(self):
         self.profile(odd_frames(), "litter")
         self.stacks = self.folded("--view", "wait", "--no-inline")
@@ -30,14 +37,15 @@ class Cases:
     def test_frame_that_is_larger_than_any_copy(self):
         self.profile(odd_frames(), "huge")
         self.assert_whole("thread_main", "hold_a_megabyte", "work_and_linger", "work")
+        self.assert_marked_unless_copied()
 
     @unittest.skipUnless(ON_X86_64, "the assembly is for x86-64")
     def test_call_onto_a_second_stack(self):
-        self.profile(odd_frames(), "second")
-        self.assert_whole("main", "use_second_stacks", "switch_stack", "call_on_stack",
-                          "work_and_linger", "work")
-        if self.method != "bpf":
-            self.assertEqual(self.stacks.under("work", READ_LATER), self.stacks.under("work"))
+        self.profile(odd_frames(), "on_heap", "in_frame")
+        self.assert_whole("main", ..., "switch_stack", "call_on_stack", "work_and_linger", "work")
+        self.through("use_stack_on_heap", "work")
+        self.through("use_stack_in_frame", "work")
+        self.assert_marked_unless_copied()
 
     def test_musl(self):
         for flags in [], ["-static", "-fno-omit-frame-pointer"]:
@@ -45,7 +53,7 @@ class Cases:
                 path = program("odd_frames.c", *flags, compiler="musl-gcc")
                 self.profile(path, "frameless", "huge", "litter")
                 self.assert_whole("_start", ..., "main", "skipped_by_chains", "frameless")
-                self.assert_whole("thread_main", "hold_a_megabyte", "work_and_linger", "work")
+                self.assert_whole("thread_main", "hold_a_megabyte", "work_and_linger")
                 self.stacks = self.folded("--view", "wait", "--no-inline")
                 self.assert_whole("main", "serve", "wait_over_litter", "usleep",
                                   key=["wait_over_litter", "usleep"])

@@ -107,13 +107,18 @@ NOINLINE void switch_stack(char *top)
 	CALL(call_on_stack(work_and_linger, top));
 }
 
-/* One stack lies below the thread's own, and one within it, above the call. */
-NOINLINE void use_second_stacks(void)
+#define SECOND_STACK_SIZE (1 << 16)
+
+NOINLINE void use_stack_on_heap(void)
 {
-	enum { SIZE = 1 << 16 };
-	CALL(switch_stack((char *)malloc(SIZE) + SIZE));
-	_Alignas(16) char own[SIZE];
-	CALL(switch_stack(own + SIZE));
+	CALL(switch_stack((char *)malloc(SECOND_STACK_SIZE) + SECOND_STACK_SIZE));
+}
+
+/* This one lies above the frames that lead to it. */
+NOINLINE void use_stack_in_frame(void)
+{
+	_Alignas(16) char stack[SECOND_STACK_SIZE];
+	CALL(switch_stack(stack + SECOND_STACK_SIZE));
 }
 #endif
 
@@ -146,8 +151,10 @@ int main(int argc, char **argv)
 		if (!strcmp(*name, "frameless"))
 			skipped_by_chains();
 #ifdef __x86_64__
-		if (!strcmp(*name, "second"))
-			use_second_stacks();
+		if (!strcmp(*name, "on_heap"))
+			use_stack_on_heap();
+		if (!strcmp(*name, "in_frame"))
+			use_stack_in_frame();
 #endif
 	}
 	return 0;

@@ -197,14 +197,14 @@ struct wait_body {
 };
 
 #define CHAIN_BYTES 1024
-#define GOROUTINE_BYTES (4 * CHAIN_BYTES)
+#define OTHER_STACK_BYTES (4 * CHAIN_BYTES)
 
 /*
  * It is followed by the saved registers, then `user_room` bytes for the user's stack, then
  * CHAIN_BYTES for the kernel's.
  */
 struct stack_head {
-	uint64_t goroutine_address; /* if not 0, GOROUTINE_BYTES from there come last */
+	uint64_t other_address; /* if not 0, OTHER_STACK_BYTES from there come last */
 	uint32_t user_room, user_size;
 	uint32_t kernel_size;
 	bool has_user; /* false for a kernel thread, and late in an exit */

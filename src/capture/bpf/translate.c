@@ -100,9 +100,9 @@ static struct raw_stack convert_stack(const struct translator *translator,
 	} else {
 		stack.bytes = user;
 		stack.size = stack.size_wanted = record->stack.user_size;
-		stack.other_address = record->stack.goroutine_address;
+		stack.other_address = record->stack.other_address;
 		stack.other_bytes = user + record->stack.user_room + CHAIN_BYTES;
-		stack.other_size = stack.other_address ? GOROUTINE_BYTES : 0;
+		stack.other_size = stack.other_address ? OTHER_STACK_BYTES : 0;
 	}
 	/* Where only the leaf is kept, that of a wait would always be the scheduler. */
 	if (translator->settings->stack_mode == STACK_MODE_NONE &&

@@ -94,14 +94,36 @@ static __always_inline uint64_t goroutine_left_at(const uint64_t *saved, uint64_
 	return 0;
 }
 
-static __always_inline void goroutine_copy(struct bpf_dynptr *record, uint32_t offset,
-					   uint64_t address)
+static __always_inline void other_stack_copy(struct bpf_dynptr *record, uint32_t offset,
+					     uint64_t address)
 {
-	for (uint32_t done = 0; done < GOROUTINE_BYTES; done += PIECE_BYTES) {
+	for (uint32_t done = 0; done < OTHER_STACK_BYTES; done += PIECE_BYTES) {
 		void *piece = bpf_dynptr_data(record, offset + done, PIECE_BYTES);
 		if (piece)
 			bpf_probe_read_user(piece, PIECE_BYTES, (void *)(address + done));
 	}
+}
+
+/* A first frame may read just above the stack pointer that it was started with. */
+static __always_inline uint64_t own_stack_top(struct task_struct *task,
+					      struct thread_account *account)
+{
+	return (account->stack_top ?: task->mm->start_stack) + 64;
+}
+
+/*
+ * After a huge frame, or a call onto another stack, a copy of `size` bytes ends short of the
+ * thread's first frames. Returns where to copy those from, or 0.
+ */
+static __always_inline uint64_t first_frames_at(struct task_struct *task,
+						struct thread_account *account, uint64_t sp,
+						uint64_t size)
+{
+	uint64_t top = own_stack_top(task, account);
+	bool may_be_cut = size >= SHORT_STACK_BYTES || sp - task->sas_ss_sp < task->sas_ss_size;
+	if (!may_be_cut || top - sp < size + 8)
+		return 0;
+	return (top / PIECE_BYTES + 1) * PIECE_BYTES - OTHER_STACK_BYTES;
 }
 
 /* Where the live bytes end, for whichever stack the thread is on. */
@@ -112,8 +134,7 @@ static __always_inline uint64_t stack_find_top(struct task_struct *task,
 	if (sp - task->sas_ss_sp < task->sas_ss_size)
 		return task->sas_ss_sp + task->sas_ss_size;
 
-	/* A first frame may read just above the stack pointer that it was started with. */
-	uint64_t top = (account->stack_top ?: task->mm->start_stack) + 64;
+	uint64_t top = own_stack_top(task, account);
 	bool above_floor = account->stack_floor && sp >= account->stack_floor;
 	if (sp < top && (top - sp <= SHORT_STACK_BYTES || above_floor))
 		return top;
@@ -246,9 +267,11 @@ static __always_inline uint32_t stack_record_write(void *ctx, struct task_struct
 	stack->user_room = stack_user_room(task, account, stack, sp, vantage);
 	uint32_t chain_offset = USER_STACK_OFFSET + stack->user_room;
 	if (vantage == FROM_SAMPLE && stack->user_room && !stack->user_is_chain)
-		stack->goroutine_address = goroutine_left_at(task_saved_registers(task), sp);
-	uint32_t size =
-		chain_offset + CHAIN_BYTES + (stack->goroutine_address ? GOROUTINE_BYTES : 0);
+		stack->other_address = goroutine_left_at(task_saved_registers(task), sp);
+	if (vantage != FROM_SWEEP && stack->user_room && !stack->user_is_chain &&
+	    !stack->other_address)
+		stack->other_address = first_frames_at(task, account, sp, stack->user_room);
+	uint32_t size = chain_offset + CHAIN_BYTES + (stack->other_address ? OTHER_STACK_BYTES : 0);
 
 	struct bpf_dynptr record;
 	if (bpf_ringbuf_reserve_dynptr(&ring, size, 0, &record)) {
@@ -262,8 +285,8 @@ static __always_inline uint32_t stack_record_write(void *ctx, struct task_struct
 	stack->user_size = stack_copy_user(ctx, &record, task, stack, sp, vantage);
 	if (vantage != FROM_SAMPLE || fixed->sample.in_kernel)
 		stack->kernel_size = stack_copy_kernel(ctx, &record, task, chain_offset, vantage);
-	if (vantage == FROM_SAMPLE && stack->goroutine_address)
-		goroutine_copy(&record, chain_offset + CHAIN_BYTES, stack->goroutine_address);
+	if (vantage != FROM_SWEEP && stack->other_address)
+		other_stack_copy(&record, chain_offset + CHAIN_BYTES, stack->other_address);
 	bpf_dynptr_write(&record, 0, fixed, sizeof(*fixed), 0);
 
 	if (vantage == FROM_SWEEP && READ_ONCE(account->since_ns) != fixed->wait.times.began_ns) {
