@@ -1,5 +1,6 @@
 #include "analysis/functions.h"
 
+#include "analysis/namesakes.h"
 #include "base/text.h"
 
 #define UNKNOWN_NAME "[unknown]"
@@ -28,34 +29,55 @@ static uint32_t add_function(struct function_table *table, const char *name,
 			     struct function function)
 {
 	function.name_id = string_intern(&table->names, name);
-	function.name = string_text(&table->names, function.name_id);
+	function.name = function.plain_name = string_text(&table->names, function.name_id);
+	function.parameters = function.parameters ?: "";
+	function.origin = function.origin ?: "";
+	function.folded_names = "";
 	vector_push(table, function);
 	return (uint32_t)table->count - 1;
 }
 
-/* `name` is a string of the profile, 0 for code that has none. */
-static uint32_t intern_function(struct function_table *table, struct index_map *known,
-				uint32_t object_index, uint32_t name)
+/* An object, and strings of the profile. The name is 0 for code that has none. */
+struct identity {
+	uint32_t object, name, parameters, origin;
+};
+
+DEFINE_MAP(identity_map, struct identity, uint32_t);
+
+struct builder {
+	struct function_table *table;
+	uint32_t *first_alike; /* by object */
+	struct identity_map known;
+	/* By what an inlined call may know of itself: the one fuller function, or SEVERAL. */
+	struct identity_map completions;
+};
+
+#define SEVERAL UINT32_MAX
+
+static uint32_t intern_function(struct builder *builder, struct identity identity)
 {
 	bool added;
-	uint32_t *id = index_map_insert(known, key_pair(object_index, name), &added);
+	uint32_t *id = identity_map_insert(&builder->known, identity, &added);
 	if (!added)
 		return *id;
 
+	struct function_table *table = builder->table;
 	const struct profile *profile = table->profile;
-	const struct profile_object *object = &profile->objects.items[object_index];
+	const struct profile_object *object = &profile->objects.items[identity.object];
 	struct function function = {
+		.parameters = profile_string(profile, identity.parameters),
+		.origin = profile_string(profile, identity.origin),
 		.dso = object->name ? profile_string(profile, object->name) : UNKNOWN_NAME,
-		.object = object_index,
+		.object = identity.object,
 		.code = classify(profile, object),
-		.named = name,
-		.called = !name,
+		.named = identity.name,
+		.called = !identity.name,
 	};
-	const char *text = profile_string(profile, name);
+	const char *text = profile_string(profile, identity.name);
 	function.stripped = text_starts_with(text, function.dso) &&
 			    text_starts_with(text + strlen(function.dso), "+0x");
-	if (name || function.dso[0] == '[')
-		return *id = add_function(table, name ? text : function.dso, function);
+	if (identity.name || function.dso[0] == '[')
+		return *id = add_function(table, identity.name ? text : function.dso, function);
 	AUTO(mem_free) char *bracketed = string_format("[%s]", function.dso);
 	return *id = add_function(table, bracketed, function);
 }
@@ -76,23 +98,78 @@ static uint32_t *find_first_alike(const struct profile *profile)
 	return first_alike;
 }
 
-static void add_frame(struct function_table *table, struct index_map *known, uint32_t index,
-		      uint32_t object, bool inlines)
+static struct identity identity_of(const struct builder *builder, const struct profile_frame *frame,
+				   uint32_t function)
 {
+	const struct profile *profile = builder->table->profile;
+	const struct profile_function *source = &profile->functions.items[function];
+	/* Which module holds an address is only certain once the kernel has named it. */
+	bool in_kernel = classify(profile, &profile->objects.items[frame->object]) == CODE_KERNEL;
+	uint32_t object = in_kernel && source->object ? source->object : frame->object;
+	return (struct identity){ builder->first_alike[object], source->name, source->parameters,
+				  source->origin };
+}
+
+static void offer_completion(struct builder *builder, struct identity partial, uint32_t id)
+{
+	bool added;
+	uint32_t *slot = identity_map_insert(&builder->completions, partial, &added);
+	*slot = added || *slot == id ? id : SEVERAL;
+}
+
+/* The functions that hold code come first, since more is known of them than of inlined calls. */
+static void add_holder(struct builder *builder, const struct profile_frame *frame)
+{
+	struct function_table *table = builder->table;
+	const struct profile *profile = table->profile;
+	if (!frame->location_count) {
+		intern_function(builder, (struct identity){ builder->first_alike[frame->object] });
+		return;
+	}
+	uint32_t index = profile->locations.items[frame->first_location].function;
+	struct identity identity = identity_of(builder, frame, index);
+	uint32_t id = intern_function(builder, identity);
+	struct function *function = &table->items[id];
+	const struct profile_function *source = &profile->functions.items[index];
+	if (source->folded_count) {
+		function->folded_count = source->folded_count;
+		function->folded_names = profile_string(profile, source->folded_names);
+	}
+	if (function->called)
+		return;
+	function->called = true;
+	identity.parameters = 0;
+	offer_completion(builder, identity, id);
+	identity.origin = 0;
+	offer_completion(builder, identity, id);
+}
+
+/* Debug information may leave out an inlined call's parameters, or its origin as well. */
+static uint32_t intern_inlined(struct builder *builder, struct identity identity)
+{
+	const uint32_t *fuller = identity_map_find(&builder->completions, identity);
+	return fuller && *fuller != SEVERAL ? *fuller : intern_function(builder, identity);
+}
+
+static void add_calls(struct builder *builder, uint32_t index, bool inlines)
+{
+	struct function_table *table = builder->table;
 	const struct profile *profile = table->profile;
 	const struct profile_frame *frame = &profile->frames.items[index];
+	struct identity nameless = { builder->first_alike[frame->object] };
 	if (!frame->location_count)
-		vector_push(&table->calls, { .function = intern_function(table, known, object, 0),
-					     .frame = index });
+		vector_push(&table->calls,
+			    { .function = intern_function(builder, nameless), .frame = index });
 
 	uint32_t count = inlines ? frame->location_count : MIN(frame->location_count, 1);
 	for (uint32_t i = 0; i < count; i++) {
 		const struct profile_location *at =
 			&profile->locations.items[frame->first_location + i];
 		const struct profile_function *source = &profile->functions.items[at->function];
-		uint32_t id = intern_function(table, known, object, source->name);
+		struct identity identity = identity_of(builder, frame, at->function);
+		uint32_t id =
+			i ? intern_inlined(builder, identity) : intern_function(builder, identity);
 		struct function *function = &table->items[id];
-		function->called |= i == 0;
 		if (!function->source ||
 		    (source->size && !profile->functions.items[function->source].size))
 			function->source = at->function;
@@ -103,20 +180,24 @@ static void add_frame(struct function_table *table, struct index_map *known, uin
 void function_table_init(struct function_table *table, const struct profile *profile, bool inlines)
 {
 	*table = (struct function_table){ .profile = profile };
-	AUTO(index_map_deinit) struct index_map known = { 0 };
-	intern_function(table, &known, 0, 0);
+	struct builder builder = { table, find_first_alike(profile) };
+	intern_function(&builder, (struct identity){ 0 });
 	add_function(
 		table, "[truncated]",
 		(struct function){
 			.dso = UNKNOWN_NAME, .code = CODE_LABEL, .named = true, .called = true });
 
-	AUTO(mem_free) uint32_t *first_alike = find_first_alike(profile);
+	vector_for_each(frame, &profile->frames)
+		add_holder(&builder, frame);
 	table->first_call = mem_alloc(profile->frames.count + 1, sizeof(*table->first_call));
 	for (uint32_t frame = 0; frame < profile->frames.count; frame++) {
-		add_frame(table, &known, frame, first_alike[profile->frames.items[frame].object],
-			  inlines);
+		add_calls(&builder, frame, inlines);
 		table->first_call[frame + 1] = (uint32_t)table->calls.count;
 	}
+	namesakes_tell_apart(table);
+	free(builder.first_alike);
+	identity_map_deinit(&builder.known);
+	identity_map_deinit(&builder.completions);
 }
 
 void function_table_deinit(struct function_table *table)
@@ -177,6 +258,27 @@ uint32_t stack_user_part(const struct function_table *table, uint32_t stack)
 	return stack;
 }
 
+/* Whether `name`, which a tab may end, is `text` with or without more detail. */
+static bool name_begins_with(const char *name, const char *text)
+{
+	return text_starts_with(name, text) && strchr("(.\t", name[strlen(text)]);
+}
+
+bool function_answers_to(const struct function *function, const char *text)
+{
+	if (text_equal(function->name, text) || name_begins_with(function->plain_name, text))
+		return true;
+	if (text_starts_with(text, function->plain_name) &&
+	    text_equal(text + strlen(function->plain_name), function->parameters))
+		return true;
+	for (const char *name = function->folded_names; *name; name += strspn(name, "\t")) {
+		if (name_begins_with(name, text))
+			return true;
+		name += strcspn(name, "\t");
+	}
+	return false;
+}
+
 bool function_is_runtime(const struct function *function)
 {
 	static const char *const libraries[] = {
@@ -190,7 +292,7 @@ bool function_is_runtime(const struct function *function)
 		"sync.", "syscall", "time.Sleep", "internal/", "parking_lot",
 	};
 	if (function->code == CODE_KERNEL || function->code == CODE_LABEL ||
-	    text_equal(function->name, "_start"))
+	    text_equal(function->plain_name, "_start"))
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(libraries); i++)
 		if (text_starts_with(function->dso, libraries[i]))

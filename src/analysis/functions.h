@@ -1,6 +1,6 @@
 /*
- * The one place that turns frames into the functions that are displayed. There is one function for
- * each distinct object and name, whether it was inlined or called.
+ * The one place that turns frames into the functions that are displayed. There is one for each
+ * function of an object's source, whether it was inlined, cloned, split or called.
  */
 #ifndef ANALYSIS_FUNCTIONS_H
 #define ANALYSIS_FUNCTIONS_H
@@ -17,9 +17,30 @@ enum code_class {
 /* These two exist in every table. */
 enum { FUNCTION_UNKNOWN, FUNCTION_TRUNCATED };
 
+/* What can be added to a name, to tell functions apart. */
+enum name_detail {
+	DETAIL_PARAMETERS = 1 << 0,
+	DETAIL_FILE = 1 << 1,
+	DETAIL_LINE = 1 << 2,
+	DETAIL_FOLDER = 1 << 3,
+};
+
+/* How a function stands to the others of its name in its object. Zeroed if there are none. */
+struct namesakes {
+	unsigned int details; /* those that it needs */
+	uint32_t in_file, rank; /* how many have its parameters and file name; its place, from 1 */
+};
+
 struct function {
-	/* The frames without a name share one for each object: "[libfoo.so]", or "[unknown]". */
+	/*
+	 * What to show, which no other function of its object has: see namesakes.h. The frames
+	 * without a name share one for each object: "[libfoo.so]", or "[unknown]".
+	 */
 	const char *name;
+	const char *plain_name; /* what to recognise it by: `name` with nothing added */
+	const char *parameters, *origin, *folded_names; /* as in struct profile_function, or "" */
+	uint32_t folded_count;
+	struct namesakes namesakes;
 	const char *dso; /* the object's short name */
 	uint32_t object;
 	uint32_t source; /* in the profile's functions, one with an address if any has; or 0 */
@@ -77,6 +98,12 @@ void stack_calls(const struct function_table *table, uint32_t stack, struct call
 
 /* For each stack of the profile, whether it holds the function. The caller frees them. */
 bool *stacks_under(const struct function_table *table, uint32_t function);
+
+/*
+ * Whether a user who types `text` may mean this function. "parse" stands for all its namesakes,
+ * for "parse.constprop.0" in the kernel, and for code that `parse` was folded into.
+ */
+bool function_answers_to(const struct function *function, const char *text);
 
 /* Whether it is the kernel's, the C library's or a language runtime's rather than the program's. */
 bool function_is_runtime(const struct function *function);

@@ -32,6 +32,14 @@ struct waiting_frame {
 	uint32_t named_as; /* for now: a code id plus 1 */
 };
 
+/* A frame in a mapped file. */
+struct file_frame {
+	uint64_t address, time_ns;
+	const struct object *object;
+	uint64_t to_offset, to_linked; /* what to subtract from a run-time address */
+	uint32_t frame;
+};
+
 DEFINE_MAP(site_map, uint64_t, struct site);
 DEFINE_MAP(waiting_map, uint32_t, struct waiting_frame);
 
@@ -42,6 +50,9 @@ struct jit_process {
 	struct index_map stored; /* the pairs of code id and layer whose bytes are in the profile */
 	struct site_map sites;
 	struct waiting_map waiting; /* by frame */
+	VECTOR(struct file_frame) file_frames; /* that the file has not named */
+	size_t file_frames_tried;
+	uint32_t listed; /* the next code id for jits_next_listed() */
 };
 
 static void jit_process_destroy(struct jit_process *jit)
@@ -52,6 +63,7 @@ static void jit_process_destroy(struct jit_process *jit)
 	index_map_deinit(&jit->stored);
 	site_map_deinit(&jit->sites);
 	waiting_map_deinit(&jit->waiting);
+	vector_deinit(&jit->file_frames);
 	free(jit);
 }
 
@@ -80,12 +92,18 @@ static struct jit_process *jit_of(struct jits *jits, struct process *process)
 void jits_add_mapping(struct jits *jits, struct process *process, struct mapping *mapping,
 		      const char *path)
 {
-	if (jit_file_is_dump(path) && jit_file_use_dump(&jit_of(jits, process)->file, path))
-		index_map_clear(&jit_of(jits, process)->stored);
-	if (mapping->object->kind != OBJECT_JIT)
+	if (mapping->object->binary || mapping->object->kind == OBJECT_VDSO)
 		return;
 	/* Now, while the process is still there to be looked at. */
-	jit_of(jits, process);
+	struct jit_process *jit = jit_of(jits, process);
+	jit->file.expected = true;
+	if (jit_file_is_dump(path) && jit_file_use_dump(&jit->file, path))
+		index_map_clear(&jit->stored);
+	if (mapping->object->kind != OBJECT_JIT) {
+		/* It may lie where code has already been listed. */
+		jit->listed = 0;
+		return;
+	}
 	const struct host *host = jits->options->host;
 	uint8_t bytes[UNWIND_TRAMPOLINE_SIZE];
 	mapping->holds_trampolines = host->read_memory &&
@@ -94,9 +112,27 @@ void jits_add_mapping(struct jits *jits, struct process *process, struct mapping
 				     unwind_code_is_trampolines(bytes);
 }
 
+bool jits_generates(const struct jits *jits, const struct process *process)
+{
+	const struct jit_process *jit = numbered(jits, process->jit.own);
+	return jit && jit->file.expected;
+}
+
+const struct jit_code *jits_next_listed(struct jits *jits, const struct process *process)
+{
+	if (!jits_generates(jits, process))
+		return NULL;
+	struct jit_process *jit = numbered(jits, process->jit.own);
+	jit_file_catch_up(&jit->file, jits->event_ns, false);
+	const struct jit_code *code =
+		jit->file.table ? jit_table_code(jit->file.table, jit->listed) : NULL;
+	jit->listed += !!code;
+	return code;
+}
+
 void jits_fork(const struct jits *jits, const struct process *parent, struct process *child)
 {
-	child->jit.parent = parent->jit.own ?: parent->jit.parent;
+	child->jit.parent = jits_generates(jits, parent) ? parent->jit.own : parent->jit.parent;
 	child->jit.forked_ns = jits->event_ns;
 }
 
@@ -271,19 +307,74 @@ static uint64_t name_waiting(struct jit_process *jit, uint64_t time_ns, bool fin
 	return unnamed;
 }
 
-void jits_flush(struct jits *jits)
+void jits_note_file_frame(struct jits *jits, struct process *process, const struct mapping *mapping,
+			  uint32_t frame, uint64_t address)
 {
-	vector_for_each(jit, &jits->processes)
-		if (*jit)
-			name_waiting(*jit, jits->event_ns, false);
+	if (frame <= jits->newest_file_frame || mapping->object->kind != OBJECT_FILE)
+		return;
+	jits->newest_file_frame = frame;
+	uint64_t to_offset = mapping->start - mapping->file_offset;
+	vector_push(&jit_of(jits, process)->file_frames,
+		    { address, jits->event_ns, mapping->object, to_offset,
+		      mapping->object->binary ? mapping->bias : to_offset, frame });
 }
 
-void jits_rotate(struct jits *jits)
+/* It gets no source file: the binary's author, who answers for those, did not choose this one. */
+static void name_file_frame(const struct jits *jits, const struct file_frame *frame,
+			    const struct jit_code *code)
+{
+	struct profile_writer *writer = jits->options->writer;
+	if (frame->object->binary && !namer_yield_frame(jits->namer, frame->frame))
+		return;
+	struct profile_function function = {
+		.name = profile_intern_string(writer, code->function.name),
+		.object = frame->object->index,
+		.offset = code->address - frame->to_offset,
+		.address = code->address - frame->to_linked,
+		.size = code->size,
+	};
+	struct profile_location location = { profile_intern_function(writer, &function) };
+	profile_name_frame(writer, frame->frame, &location, 1);
+}
+
+/* Most processes have no file, so each frame is looked for once, and again at the end. */
+static void name_file_frames(const struct jits *jits, struct jit_process *jit, bool final)
+{
+	size_t kept = final ? 0 : jit->file_frames_tried;
+	if (kept == jit->file_frames.count)
+		return;
+	jit_file_catch_up(&jit->file, jits->event_ns, final);
+	const struct jit_table *table = jit->file.table;
+	for (size_t i = kept; i < jit->file_frames.count; i++) {
+		const struct file_frame *frame = &jit->file_frames.items[i];
+		const struct jit_code *code =
+			table ? jit_table_find(table, frame->address, frame->time_ns) : NULL;
+		if (code)
+			name_file_frame(jits, frame, code);
+		else
+			jit->file_frames.items[kept++] = *frame;
+	}
+	jit->file_frames.count = jit->file_frames_tried = kept;
+}
+
+void jits_flush(struct jits *jits)
 {
 	vector_for_each(jit, &jits->processes) {
 		if (!*jit)
 			continue;
+		name_waiting(*jit, jits->event_ns, false);
+		name_file_frames(jits, *jit, false);
+	}
+}
+
+void jits_rotate(struct jits *jits)
+{
+	jits->newest_file_frame = 0;
+	vector_for_each(jit, &jits->processes) {
+		if (!*jit)
+			continue;
 		(*jit)->object = 0;
+		(*jit)->file_frames.count = (*jit)->file_frames_tried = 0;
 		index_map_clear(&(*jit)->stored);
 		site_map_clear(&(*jit)->sites);
 		waiting_map_clear(&(*jit)->waiting);
@@ -295,7 +386,9 @@ void jits_end_process(struct jits *jits, struct process *process)
 	struct jit_process *jit = numbered(jits, process->jit.own);
 	uint64_t unnamed = jit ? name_waiting(jit, jits->event_ns, true) : 0;
 	jit_advice_add(&jits->advice, process, jit && jit->file.table, unnamed);
-	if (jit)
+	if (jit) {
+		name_file_frames(jits, jit, true);
 		jit_process_destroy(TAKE(jits->processes.items[process->jit.own - 1]));
+	}
 	process->jit = (struct process_jit){ 0 };
 }

@@ -8,14 +8,18 @@
 #define RECORD_JIT_H
 
 #include "record/jit_advice.h"
+#include "record/namer.h"
 #include "record/task.h"
+#include "symbol/jit.h"
 
-/* Zeroed but for `options` at first. */
+/* Zeroed but for the first two fields at first. */
 struct jits {
 	const struct recorder_options *options;
+	struct namer *namer;
 	uint64_t event_ns; /* the time of the event in hand, on the source's clock */
 	VECTOR(struct jit_process *) processes; /* NULL for each that has ended */
 	struct jit_advice advice;
+	uint32_t newest_file_frame;
 };
 
 void jits_deinit(struct jits *jits);
@@ -28,6 +32,15 @@ void jits_fork(const struct jits *jits, const struct process *parent, struct pro
 
 /* The frame for a `pc` that lies in an OBJECT_JIT mapping. */
 uint32_t jits_intern_frame(struct jits *jits, struct process *process, uint64_t pc, bool is_return);
+
+/* For each frame in a file: the process's perf map may name what no symbol does. */
+void jits_note_file_frame(struct jits *jits, struct process *process, const struct mapping *mapping,
+			  uint32_t frame, uint64_t address);
+
+/* Whether the process has mapped executable memory that is no binary. */
+bool jits_generates(const struct jits *jits, const struct process *process);
+/* Gives each piece of code that its file lists, in turn; NULL when there is no more for now. */
+const struct jit_code *jits_next_listed(struct jits *jits, const struct process *process);
 
 /* Names the waiting frames whose code has appeared. */
 void jits_flush(struct jits *jits);

@@ -52,7 +52,7 @@ static bool try_open(struct jit_file *file, enum jit_format format, const char *
 	AUTO(fd_close) int fd = -1;
 	AUTO(error_release) struct error *err =
 		open_owned_in_root(file->root_fd, path, file->origin.owner, &fd);
-	if (err && err->errnum != ENOENT && !file->warned) {
+	if (err && err->errnum != ENOENT && file->expected && !file->warned) {
 		notify_warn(file->options->notifier, "%s; the generated code has no names",
 			    err->message);
 		file->warned = true;

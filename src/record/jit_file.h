@@ -11,6 +11,7 @@ struct jit_file {
 	int root_fd;
 	struct process_origin origin;
 	uid_t author; /* of the file that was found, or USER_UNKNOWN */
+	bool expected; /* the process has memory for generated code */
 	bool warned;
 
 	struct jit_table *table; /* NULL until a file is found */

@@ -84,12 +84,11 @@ static const struct kallsyms *kernel_symbols(struct lookup *lookup)
 	return lookup->kallsyms;
 }
 
-static bool answer_with_name(struct lookup *lookup, const char *name, uint64_t address,
+static void answer_with_name(struct lookup *lookup, const char *name, uint64_t address,
 			     uint64_t size, struct resolved_code *out)
 {
 	lookup->level = source_level_named(name);
 	*out = (struct resolved_code){ address, size, &lookup->level, 1 };
-	return true;
 }
 
 static enum resolve_detail detail_wanted(const struct lookup *lookup)
@@ -122,8 +121,13 @@ static bool lookup_kernel_code(struct lookup *lookup, uint64_t address, struct r
 		return true;
 	}
 	struct kernel_symbol symbol;
-	return find_kernel_symbol(lookup, address, true, &symbol) &&
-	       answer_with_name(lookup, symbol.name, symbol.address, symbol.size, out);
+	if (!find_kernel_symbol(lookup, address, true, &symbol))
+		return false;
+	answer_with_name(lookup, symbol.name, symbol.address, symbol.size, out);
+	/* The kernel lists no source files, and an address would change with each boot. */
+	lookup->level.origin = keep_name(lookup, string_format("%" PRIu64 " bytes", symbol.size));
+	out->module = symbol.module;
+	return true;
 }
 
 bool lookup_code(struct lookup *lookup, const struct object *object, uint64_t address,
@@ -131,15 +135,19 @@ bool lookup_code(struct lookup *lookup, const struct object *object, uint64_t ad
 {
 	if (!object->binary)
 		return lookup_kernel_code(lookup, address, out);
-	if (symbolizer_resolve(symbolizer_of(lookup, object), address, detail_wanted(lookup), out))
+	struct symbolizer *symbolizer = symbolizer_of(lookup, object);
+	if (symbolizer_resolve(symbolizer, address, detail_wanted(lookup), out))
 		return true;
 
-	/* Stripped code still has its unwind table, which says where each function lies. */
+	/* Stripped code mostly still has its unwind table, which says where each function lies. */
 	uint64_t start, end;
-	if (!unwind_table_function_range(object->unwind_table, address, &start, &end))
+	if (!unwind_table_function_range(object->unwind_table, address, &start, &end) &&
+	    !symbolizer_find_bounds(symbolizer, address, &start, &end))
 		return false;
 	char *name = string_format("%s+0x%" PRIx64, path_base_name(object->path), start);
-	return answer_with_name(lookup, keep_name(lookup, name), start, end - start, out);
+	answer_with_name(lookup, keep_name(lookup, name), start, end - start, out);
+	out->is_place = true;
+	return true;
 }
 
 const char *lookup_data(struct lookup *lookup, const struct object *object, uint64_t address)

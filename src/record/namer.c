@@ -43,8 +43,12 @@ struct worker {
 
 enum { WORKER_USER, WORKER_KERNEL, WORKER_COUNT };
 
+enum frame_naming { FRAME_UNNAMED, FRAME_HAS_SYMBOL, FRAME_YIELDED };
+
 struct namer {
 	const struct recorder_options *options;
+	struct objects *objects;
+	struct buffer frames; /* an enum frame_naming for each that was asked about */
 	struct worker workers[WORKER_COUNT];
 	VECTOR(struct profile_location) locations;
 };
@@ -124,12 +128,13 @@ static void worker_submit(struct worker *worker)
 	worker->asked.count = 0;
 }
 
-struct namer *namer_create(const struct recorder_options *options)
+struct namer *namer_create(struct objects *objects)
 {
 	struct namer *namer = NEW(struct namer);
-	namer->options = options;
+	namer->options = objects->options;
+	namer->objects = objects;
 	for (struct worker *w = namer->workers; w < namer->workers + WORKER_COUNT; w++) {
-		w->lookup.options = options;
+		w->lookup.options = objects->options;
 		pthread_mutex_init(&w->mutex, NULL);
 		pthread_cond_init(&w->changed, NULL);
 	}
@@ -155,6 +160,7 @@ void namer_destroy(struct namer *namer)
 		pthread_mutex_destroy(&w->mutex);
 	}
 	vector_deinit(&namer->locations);
+	vector_deinit(&namer->frames);
 	free(namer);
 }
 
@@ -167,6 +173,8 @@ void namer_ask_frame(struct namer *namer, uint32_t frame, struct object *object,
 {
 	/* The thread falls back on the table, and must not be the one to make it. */
 	object_unwind_table(object);
+	vector_resize(&namer->frames, MAX(namer->frames.count, (size_t)frame + 1));
+	namer->frames.items[frame] = FRAME_UNNAMED;
 	ask(namer, (struct job){ .object = object, .address = address, .frame = frame });
 }
 
@@ -174,6 +182,14 @@ void namer_ask_lock(struct namer *namer, uint32_t index, const struct profile_lo
 		    struct object *object, uint64_t address)
 {
 	ask(namer, (struct job){ object, address, .lock_index = index, .lock = *lock });
+}
+
+bool namer_yield_frame(struct namer *namer, uint32_t frame)
+{
+	if (namer->frames.items[frame] == FRAME_HAS_SYMBOL)
+		return false;
+	namer->frames.items[frame] = FRAME_YIELDED;
+	return true;
 }
 
 void namer_submit(struct namer *namer)
@@ -185,14 +201,30 @@ void namer_submit(struct namer *namer)
 static void write_frame(struct namer *namer, const struct job *job)
 {
 	struct profile_writer *writer = namer->options->writer;
+	uint8_t *naming = &namer->frames.items[job->frame];
+	if (!job->code.is_place)
+		*naming = FRAME_HAS_SYMBOL;
+	if (*naming == FRAME_YIELDED)
+		return;
+	/* Since Linux 6.4 a module is in several pieces, and /proc/modules gives only their sum. */
+	struct object *object = job->code.module ?
+					objects_find_module(namer->objects, job->code.module) :
+					job->object;
+	uint32_t object_row = object_index(namer->objects, object);
+
 	namer->locations.count = 0;
 	for (size_t i = 0; i < job->code.level_count; i++) {
 		const struct source_level *level = &job->code.levels[i];
-		struct profile_function function = { .object = job->object->index,
+		struct profile_function function = { .object = object_row,
 						     .line = level->declared_line };
 		function.name = profile_intern_string(writer, level->name);
 		function.file = profile_intern_string(writer, level->declared_file);
+		function.parameters = profile_intern_string(writer, level->parameters);
+		function.origin = profile_intern_string(writer, level->origin);
 		if (i == 0) {
+			function.folded_count = job->code.folded_count;
+			function.folded_names =
+				profile_intern_string(writer, job->code.folded_names);
 			function.offset = function.address = job->code.address;
 			function.size = job->code.size;
 			if (job->object->binary)

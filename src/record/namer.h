@@ -9,7 +9,7 @@
 
 struct namer;
 
-struct namer *namer_create(const struct recorder_options *options);
+struct namer *namer_create(struct objects *objects);
 /* Before the objects that it was given. */
 void namer_destroy(struct namer *namer);
 
@@ -17,6 +17,12 @@ void namer_destroy(struct namer *namer);
 void namer_ask_frame(struct namer *namer, uint32_t frame, struct object *object, uint64_t address);
 void namer_ask_lock(struct namer *namer, uint32_t index, const struct profile_lock *lock,
 		    struct object *object, uint64_t address);
+
+/*
+ * Whether the caller may name a frame that it has asked about, since no symbol has done so yet. A
+ * symbol that is found later still replaces the caller's name; a mere place does not.
+ */
+bool namer_yield_frame(struct namer *namer, uint32_t frame);
 
 /* Hands the questions asked so far to the threads. */
 void namer_submit(struct namer *namer);

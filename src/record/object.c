@@ -1,5 +1,6 @@
 #include "record/object.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/file.h"
@@ -41,6 +42,8 @@ void objects_init(struct objects *objects, const struct recorder_options *option
 	*objects = (struct objects){ .options = options };
 	objects->unknown = object_create(objects, OBJECT_UNKNOWN, "[unknown]", "[unknown]");
 	objects->kernel = object_create(objects, OBJECT_KERNEL, KERNEL_NAME, KERNEL_NAME);
+	objects->unknown_kernel = object_create(objects, OBJECT_KERNEL, "[unknown]", "[unknown]");
+	objects->guest = object_create(objects, OBJECT_KERNEL, "[guest]", "[guest]");
 	/* Its lines come from an image that the user named. */
 	objects->kernel->row.author = geteuid() + 1;
 }
@@ -70,6 +73,11 @@ static enum object_kind kind_of(uint32_t pid, const char *path)
 	return *path == '[' ? OBJECT_VDSO : OBJECT_FILE;
 }
 
+bool object_is_anonymous(const struct raw_map *map)
+{
+	return kind_of(0, map->path) == OBJECT_JIT && !map->build_id.size;
+}
+
 /* "/lib/modules/.../snd-pcm.ko.xz" is the module that the kernel calls "[snd_pcm]". */
 static struct object *module_create(struct objects *objects, const char *path)
 {
@@ -81,14 +89,15 @@ static struct object *module_create(struct objects *objects, const char *path)
 	return object_create(objects, OBJECT_MODULE, path, name);
 }
 
+/* NULL if it cannot be opened, or is not ELF. */
 static struct binary *open_binary(const struct objects *objects, uint32_t pid,
-				  const struct raw_map *map)
+				  const struct raw_map *map, bool *is_not_elf)
 {
 	const struct host *host = objects->options->host;
 	struct binary *binary = NULL;
-	if (!host->open_object ||
-	    error_discard(host->open_object(host->context, pid, map, &binary)))
-		return NULL;
+	AUTO(error_release) struct error *err =
+		host->open_object ? host->open_object(host->context, pid, map, &binary) : NULL;
+	*is_not_elf = err && err->errnum == ENOEXEC;
 	return binary;
 }
 
@@ -154,13 +163,20 @@ static struct object *object_for(struct objects *objects, uint32_t pid, const st
 
 	/* A program may run from a memfd, as a JIT's code may. */
 	bool may_be_elf = kind != OBJECT_JIT || text_starts_with(map->path, "/memfd:");
-	struct binary *binary = may_be_elf ? open_binary(objects, pid, map) : NULL;
-	if (!binary && kind == OBJECT_JIT)
+	bool is_not_elf = false;
+	struct binary *binary = may_be_elf ? open_binary(objects, pid, map, &is_not_elf) : NULL;
+	if (!binary && object_is_anonymous(map))
 		return object_create(objects, OBJECT_JIT, "[JIT]", "[JIT]");
 	struct object *twin = binary ? find_twin(objects, map->path, binary) : NULL;
 	if (twin) {
 		binary_destroy(binary);
 		return twin;
+	}
+	if (is_not_elf) {
+		/* It holds generated code, or is in another system's format: nothing is amiss. */
+		struct object *object = file_create(objects, pid, map, NULL);
+		object->failed_opens = object->row.flags = 0;
+		return object;
 	}
 	if (binary || !known || known->binary)
 		return file_create(objects, pid, map, binary);
@@ -193,10 +209,17 @@ struct object *objects_find(struct objects *objects, uint32_t pid, const struct 
 	return *slot = object_for(objects, pid, map, known);
 }
 
+struct object *objects_find_module(struct objects *objects, const char *name)
+{
+	AUTO(mem_free) char *path = string_format("[%s]", name);
+	return *name ? objects_find(objects, RAW_KERNEL_PID, &(struct raw_map){ .path = path }) :
+		       objects->kernel;
+}
+
 bool objects_needs(const struct objects *objects, const struct object *object)
 {
 	return object->mapped || object->index || object == objects->unknown ||
-	       object == objects->kernel;
+	       object->kind == OBJECT_KERNEL;
 }
 
 static void forget_identities(struct objects *objects)

@@ -31,6 +31,8 @@ struct objects {
 	struct string_table identities;
 	struct object_map by_identity;
 	struct object *unknown, *kernel;
+	struct object *unknown_kernel; /* for kernel mode, at an address in no mapping */
+	struct object *guest; /* whatever a virtual machine runs */
 };
 
 void objects_init(struct objects *objects, const struct recorder_options *options);
@@ -38,6 +40,17 @@ void objects_deinit(struct objects *objects);
 
 /* What `map` shows, in the process `pid` or in the kernel. */
 struct object *objects_find(struct objects *objects, uint32_t pid, const struct raw_map *map);
+
+/* The module that the kernel calls `name`; for "", the kernel itself. */
+struct object *objects_find_module(struct objects *objects, const char *name);
+
+/* Whether a process's mapping is of memory that no file holds, or only a file in memory. */
+bool object_is_anonymous(const struct raw_map *map);
+/* Whether it may be a binary, with unwind tables, that we could not open. */
+static inline bool object_is_unreadable(const struct object *object)
+{
+	return object->row.flags & OBJECT_UNREADABLE;
+}
 
 /* A new file begins. An object stays if it is mapped, or if the file before had a frame in it. */
 bool objects_needs(const struct objects *objects, const struct object *object);

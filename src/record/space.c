@@ -86,12 +86,16 @@ struct mapping *space_add(struct space *space, const struct raw_map *map, struct
 	return &mappings[first + (pieces[0].start < added.start)];
 }
 
-const struct mapping *space_find(const struct space *space, uint64_t address)
+const struct mapping *space_first_above(const struct space *space, uint64_t address)
 {
 	size_t index = first_above(space, address);
-	if (index == space->mappings.count || space->mappings.items[index].start > address)
-		return NULL;
-	return &space->mappings.items[index];
+	return index < space->mappings.count ? &space->mappings.items[index] : NULL;
+}
+
+const struct mapping *space_find(const struct space *space, uint64_t address)
+{
+	const struct mapping *mapping = space_first_above(space, address);
+	return mapping && mapping->start <= address ? mapping : NULL;
 }
 
 const struct mapping *space_find_data(const struct space *space, uint64_t address)

@@ -15,6 +15,7 @@ struct mapping {
 struct space {
 	VECTOR(struct mapping) mappings; /* by address; none overlap */
 	uint32_t version; /* changes whenever an address may have changed its meaning */
+	uint64_t searched_ns, search_interval_ns; /* for mappings.c */
 };
 
 void space_deinit(struct space *space);
@@ -24,7 +25,9 @@ void space_copy(struct space *space, const struct space *from);
 /* Replaces whatever it overlaps. Returns the new mapping, or NULL if it is empty. */
 struct mapping *space_add(struct space *space, const struct raw_map *map, struct object *object);
 
-/* Both are NULL if there is none, and valid until the space changes. */
+/* These are NULL if there is none, and valid until the space changes. */
+/* The first mapping that ends above `address`. The others follow it in the array. */
+const struct mapping *space_first_above(const struct space *space, uint64_t address);
 const struct mapping *space_find(const struct space *space, uint64_t address);
 /* A mapping of the binary among whose variables `address` lies. */
 const struct mapping *space_find_data(const struct space *space, uint64_t address);

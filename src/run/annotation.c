@@ -56,6 +56,17 @@ static bool name_matches(const char *name, const char *wanted)
 	return !start || name[start - 1] == ':' || name[start - 1] == '.';
 }
 
+static bool is_called(const struct function *function, const char *name)
+{
+	return text_equal(function->name, name) || text_equal(function->plain_name, name);
+}
+
+static bool may_be_called(const struct function *function, const char *name)
+{
+	return name_matches(function->plain_name, name) || name_matches(function->name, name) ||
+	       function_answers_to(function, name);
+}
+
 static struct error *no_such_function(const struct query *query, const char *name)
 {
 	AUTO(text_list_deinit) struct text_list names = { 0 };
@@ -112,13 +123,13 @@ struct error *annotation_choose(const struct query *query, const char *name, uin
 	/* Else `run` could not be asked for where `Task::run` costs more. */
 	bool exact = false;
 	vector_for_each(function, functions)
-		exact |= name && text_equal(function->name, name);
-	bool (*matches)(const char *, const char *) = exact ? text_equal : name_matches;
+		exact |= name && is_called(function, name);
 
 	uint32_t best = FUNCTION_UNKNOWN;
 	for (uint32_t i = 0; i < functions->count; i++) {
 		const struct function *function = &functions->items[i];
-		bool fits = name ? matches(function->name, name) :
+		bool fits = name ? is_called(function, name) ||
+					    (!exact && may_be_called(function, name)) :
 				   weights[i] && function->code != CODE_KERNEL;
 		if (fits && function->named && function->code != CODE_LABEL &&
 		    (!best || weights[i] > weights[best]))

@@ -34,8 +34,11 @@ static struct error *read_file_header(struct binary *binary, struct file_header 
 {
 	struct cursor c = binary_cursor(binary, binary->image->file);
 	const uint8_t *ident = cursor_take(&c, EI_NIDENT);
-	if (!ident || memcmp(ident, ELFMAG, SELFMAG) != 0)
-		return error_create("not an ELF file");
+	if (!ident || memcmp(ident, ELFMAG, SELFMAG) != 0) {
+		struct error *err = error_create("not an ELF file");
+		err->errnum = ENOEXEC;
+		return err;
+	}
 	if (ident[EI_CLASS] != ELFCLASS32 && ident[EI_CLASS] != ELFCLASS64)
 		return error_create("unknown ELF class at byte %d", EI_CLASS);
 	binary->word_size = ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
@@ -121,6 +124,9 @@ static void use_program_header(struct binary *binary, const struct program_heade
 	uint64_t address = header->address, size = header->file_size;
 	if (!size)
 		return;
+	if (header->type == PT_DYNAMIC)
+		binary->image->dynamic =
+			(struct binary_segment){ header->file_offset, size, address };
 	if (header->type == PT_INTERP)
 		binary->has_interpreter = true;
 	else if (header->type == PT_NOTE)
@@ -162,11 +168,12 @@ static struct error *parse(struct binary *binary)
 
 	/* A program runs without its section headers, so damage there is no reason to give up. */
 	AUTO(error_release) struct error *damage = NULL;
-	if (header.sections_offset)
+	if (header.sections_offset && !binary->is_partial)
 		damage = elf_sections_read(binary, header.sections_offset, header.section_count,
 					   header.names_index);
 	if (damage)
 		binary->damage = string_format("%s: %s", binary->name, damage->message);
+	binary->is_partial |= header.sections_offset >= binary->file_size;
 	vector_for_each(section, &binary->image->sections)
 		if (section->type == SHT_NOTE)
 			find_build_id(binary, elf_section_cursor(binary, section), 4);
@@ -230,17 +237,31 @@ struct error *binary_open(int fd, const char *name, struct binary **out)
 	return NULL;
 }
 
-struct error *binary_open_memory(const void *bytes, size_t size, const char *name,
-				 struct binary **out)
+/* Takes `bytes`. */
+static struct error *open_bytes(uint8_t *bytes, size_t size, bool is_partial, const char *name,
+				struct binary **out)
 {
 	AUTO(binary_release) struct binary *binary = binary_create(name);
-	binary->image->copy = mem_copy(bytes, size);
+	binary->is_partial = is_partial;
+	binary->image->copy = bytes;
 	binary->image->file = (struct binary_bytes){ binary->image->copy, size };
 	struct error *err = parse(binary);
 	if (err)
 		return error_wrap(err, "%s", name);
 	*out = TAKE(binary);
 	return NULL;
+}
+
+struct error *binary_open_memory(const void *bytes, size_t size, const char *name,
+				 struct binary **out)
+{
+	return open_bytes(mem_copy(bytes, size), size, false, name, out);
+}
+
+struct error *binary_open_segments(uint8_t *bytes, size_t size, const char *name,
+				   struct binary **out)
+{
+	return open_bytes(bytes, size, true, name, out);
 }
 
 bool binary_was_overwritten(const struct binary *binary)

@@ -38,6 +38,7 @@ struct binary {
 	bool big_endian;
 	bool is_executable; /* a program, position-independent or not, rather than a library */
 	bool has_interpreter; /* it is started by a dynamic linker */
+	bool is_partial; /* it has only some of its file: no more than a loader maps */
 	struct build_id build_id;
 	uint64_t file_size;
 	uint64_t modified_ns; /* since 1970; 0 for one from memory */
@@ -49,11 +50,15 @@ struct binary {
 	struct elf_image *image; /* for this layer alone */
 };
 
-/* `fd` stays the caller's, and may be closed at once. Errors mention `name`. */
+/* `fd` stays the caller's, and may be closed at once. Errors mention `name`; their errno is ENOEXEC
+ * for a file that is not ELF. */
 struct error *binary_open(int fd, const char *name, struct binary **out);
 /* Copies the bytes: a vdso, for one. */
 struct error *binary_open_memory(const void *bytes, size_t size, const char *name,
 				 struct binary **out);
+/* Takes `bytes`, which lack the section headers and whatever else is in no segment. */
+struct error *binary_open_segments(uint8_t *bytes, size_t size, const char *name,
+				   struct binary **out);
 void binary_destroy(struct binary *binary);
 DEFINE_RELEASE(binary)
 

@@ -6,11 +6,15 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 
-/* The library's own default is 90 s, for each file. DEBUGINFOD_TIMEOUT overrides both. */
-#define SILENCE_MAX_S 3
+/*
+ * A public server may unpack a package before its first byte, or may never answer. The library's
+ * own default is 90 s, for each file. DEBUGINFOD_TIMEOUT overrides both.
+ */
+#define SILENCE_MAX_S 10
 
 #define LIBRARY_FUNCTIONS(X) \
 	X(begin) X(end) X(find_debuginfo) X(find_executable) X(set_progressfn) X(set_user_data)
@@ -60,6 +64,10 @@ static int on_progress(debuginfod_client *client, long received, long total)
 
 	/* Until a server answers, the total is 0 and `received` merely counts the calls. */
 	uint64_t now_ns = clock_now_ns();
+	if (total <= 0 && !debuginfod->shown && now_ns - debuginfod->last_news_ns > NS_PER_S) {
+		debuginfod->shown = true;
+		notify_progress(debuginfod->notifier, debuginfod->task, 0, 1);
+	}
 	if (total > 0 && received != debuginfod->received) {
 		debuginfod->received = received;
 		debuginfod->last_news_ns = now_ns;
@@ -107,11 +115,43 @@ static struct error *fetch(struct debuginfod *debuginfod, enum debuginfod_kind k
 			    "check DEBUGINFOD_URLS, or raise DEBUGINFOD_TIMEOUT (in seconds)");
 }
 
+/* The cache's folder, as debuginfod_find_debuginfo(3) gives it. The caller frees it. */
+static char *cache_folder(void)
+{
+	const char *chosen = getenv("DEBUGINFOD_CACHE_PATH"), *base = getenv("XDG_CACHE_HOME");
+	const char *home = getenv("HOME") ?: "";
+	AUTO(mem_free) char *older = string_format("%s/.debuginfod_client_cache", home);
+	if (chosen || access(older, F_OK) == 0)
+		return string_copy(chosen ?: older);
+	return base ? string_format("%s/debuginfod_client", base) :
+		      string_format("%s/.cache/debuginfod_client", home);
+}
+
+/*
+ * The cached file, or NULL. The library takes a transfer that we ended for "no such file", and
+ * leaves an empty one that would keep every program from asking again for ten minutes.
+ */
+static char *find_in_cache(enum debuginfod_kind kind, const struct build_id *id, bool timed_out)
+{
+	AUTO(mem_free) char *folder = cache_folder();
+	AUTO(mem_free) char *path =
+		string_format("%s/%s/%s", folder, build_id_format(id).text,
+			      kind == DEBUGINFOD_EXECUTABLE ? "executable" : "debuginfo");
+	struct stat status;
+	if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
+		return NULL;
+	if (!status.st_size && timed_out)
+		unlink(path);
+	return status.st_size ? TAKE(path) : NULL;
+}
+
 char *debuginfod_fetch(struct debuginfod *debuginfod, enum debuginfod_kind kind,
 		       const struct build_id *id, const char *name)
 {
-	if (!debuginfod || debuginfod->given_up || !id->size)
+	if (!debuginfod || !id->size)
 		return NULL;
+	if (debuginfod->given_up)
+		return find_in_cache(kind, id, false);
 	AUTO(mem_free) char *task = string_format(
 		"fetching %s%s", kind == DEBUGINFOD_DEBUG_FILE ? "the symbols of " : "", name);
 	char *path = NULL;
@@ -119,7 +159,7 @@ char *debuginfod_fetch(struct debuginfod *debuginfod, enum debuginfod_kind kind,
 	struct error *err = fetch(debuginfod, kind, id, &path);
 	debuginfod->given_up = err;
 	notify_error(debuginfod->notifier, err);
-	return path;
+	return debuginfod->timed_out && !path ? find_in_cache(kind, id, true) : path;
 }
 
 #else

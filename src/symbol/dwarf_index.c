@@ -180,7 +180,7 @@ static struct error *open_unit(struct dwarf_index *index, struct unit_slot *slot
 	return NULL;
 }
 
-const struct range *dwarf_index_resolve(struct dwarf_index *index, uint64_t address,
+const struct range *dwarf_index_resolve(struct dwarf_index *index, uint64_t address, bool folded,
 					struct source_levels *levels)
 {
 	if (!index->file.dwarf)
@@ -199,7 +199,7 @@ const struct range *dwarf_index_resolve(struct dwarf_index *index, uint64_t addr
 		warn_once(index, open_unit(index, slot));
 	if (!slot->unit)
 		return NULL;
-	const struct range *function = dwarf_unit_resolve(slot->unit, address, levels);
+	const struct range *function = dwarf_unit_resolve(slot->unit, address, folded, levels);
 	warn_once(index, dwarf_unit_take_damage(slot->unit));
 	return function;
 }

@@ -17,7 +17,7 @@ struct dwarf_index *dwarf_index_create(const struct binary *binary,
 void dwarf_index_destroy(struct dwarf_index *index);
 
 /* As dwarf_unit_resolve(), in whichever unit covers `address`. */
-const struct range *dwarf_index_resolve(struct dwarf_index *index, uint64_t address,
+const struct range *dwarf_index_resolve(struct dwarf_index *index, uint64_t address, bool folded,
 					struct source_levels *levels);
 
 #endif

@@ -96,6 +96,25 @@ static struct binary *find_split_file(Dwarf_Die *skeleton, const struct debug_se
 	return debug_file_open(search, beside, is_split_file, NULL);
 }
 
+/* gcc gives each type unit a section of its own, all of one name (DWARF 5, section 7.5.1). */
+static struct error *find_compile_unit(struct split_unit *unit, struct binary_bytes *info)
+{
+	vector_for_each(section, &unit->binary->image->sections) {
+		struct binary_bytes bytes;
+		if (!section->data || !text_equal(section->name, ".debug_info.dwo"))
+			continue;
+		TRY(elf_section_load(unit->binary, section, UINT64_MAX, &bytes));
+		struct cursor c = binary_cursor(unit->binary, bytes);
+		unsigned int offset_size;
+		dwarf_read_length(&c, &offset_size);
+		if (cursor_u16(&c) < 5 || cursor_u8(&c) != DW_UT_split_type) {
+			*info = bytes;
+			break;
+		}
+	}
+	return NULL;
+}
+
 static bool find_root(struct split_unit *unit, uint64_t id)
 {
 	size_t header_size;
@@ -124,6 +143,7 @@ struct error *split_unit_open(Dwarf_Die *skeleton, const struct dwarf_file *main
 		if (!source)
 			return error_create("%s is missing", split_unit_name(skeleton));
 		TRY(dwarf_sections_load(source, DWARF_LOAD_SPLIT, &sections));
+		TRY(find_compile_unit(unit, &sections.of[DWARF_INFO]));
 	}
 
 	/* Addresses need relocating, so they stay in the binary; before DWARF 5, range lists too.

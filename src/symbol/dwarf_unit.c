@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <inttypes.h>
 
+#include "base/file.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "symbol/demangle.h"
 
@@ -275,6 +277,19 @@ static void append_name(struct dwarf_unit *unit, Dwarf_Die die, unsigned int dep
 		buffer_append_text(out, "{lambda}");
 }
 
+/*
+ * Units reach one header by different paths, so only its name counts. Two source files of one name
+ * are told apart by their folders.
+ */
+static const char *origin_of(struct dwarf_unit *unit, const struct source_level *level)
+{
+	const char *path = level->declared_file, *extension = strrchr(path_base_name(path), '.');
+	bool is_source = extension && (extension[1] | 0x20) == 'c' && !strstr(path, "/../");
+	AUTO(mem_free) char *origin = string_format(
+		"%s:%" PRIu32, is_source ? path : path_base_name(path), level->declared_line);
+	return string_keep(unit->strings, origin);
+}
+
 static const struct source_level *describe(struct dwarf_unit *unit, struct scope *scope)
 {
 	struct source_level *level = &scope->described;
@@ -287,34 +302,80 @@ static const struct source_level *describe(struct dwarf_unit *unit, struct scope
 	level->file = file_of(unit, &die, DW_AT_call_file);
 	level->line = (uint32_t)die_number(&die, DW_AT_call_line, 0);
 
+	const char *mangled = NULL;
 	unsigned int hops = 0;
 	do {
+		mangled = mangled ?: mangled_name(&die);
 		if (!level->declared_file[0])
 			level->declared_file = file_of(unit, &die, DW_AT_decl_file);
 		if (!level->declared_line)
 			level->declared_line = (uint32_t)die_number(&die, DW_AT_decl_line, 0);
 	} while (++hops < ORIGINS_MAX && follow_origin(unit, &die));
+
+	if (mangled)
+		level->parameters = demangle_parameters(unit->strings, mangled);
+	/* C++ allows one function of a name and parameters, wherever its copies were compiled. */
+	bool is_unique = *level->parameters && !name_has_internal_linkage(mangled);
+	if (!is_unique && level->declared_line)
+		level->origin = origin_of(unit, level);
 	return level;
 }
 
-const struct range *dwarf_unit_resolve(struct dwarf_unit *unit, uint64_t address,
+static uint64_t row_address(Dwarf_Lines *rows, size_t index)
+{
+	Dwarf_Addr address = 0;
+	dwarf_lineaddr(dwarf_onesrcline(rows, index), &address);
+	return address;
+}
+
+static void read_row(struct dwarf_unit *unit, Dwarf_Line *row, struct source_level *reached)
+{
+	int line;
+	if (!row || dwarf_lineno(row, &line))
+		return;
+	reached->file = full_path(unit, &unit->root, dwarf_linesrc(row, NULL, NULL));
+	reached->line = (uint32_t)line;
+}
+
+/*
+ * Each function that was folded into this code left its rows at these addresses. Those of
+ * `function` are the nearest after its declaration.
+ */
+static struct source_level find_own_row(struct dwarf_unit *unit, uint64_t address,
+					const struct source_level *function)
+{
+	struct source_level best = source_level_named("");
+	Dwarf_Lines *rows;
+	size_t count;
+	if (dwarf_getsrclines(&unit->root, &rows, &count))
+		return best;
+	size_t end = COUNT_LEADING(i, count, row_address(rows, i) <= address);
+	for (size_t i = end; i && row_address(rows, i - 1) == row_address(rows, end - 1); i--) {
+		struct source_level row = source_level_named("");
+		read_row(unit, dwarf_onesrcline(rows, i - 1), &row);
+		if (text_equal(row.file, function->declared_file) &&
+		    row.line >= function->declared_line && (!best.line || row.line < best.line))
+			best = row;
+	}
+	return best;
+}
+
+const struct range *dwarf_unit_resolve(struct dwarf_unit *unit, uint64_t address, bool folded,
 				       struct source_levels *levels)
 {
 	struct source_level reached = source_level_named("");
 	Dwarf_Line *row = dwarf_getsrc_die(&unit->root, address);
-	int line;
-	if (row && !dwarf_lineno(row, &line)) {
-		reached.file = full_path(unit, &unit->root, dwarf_linesrc(row, NULL, NULL));
-		reached.line = (uint32_t)line;
-	}
+	read_row(unit, row, &reached);
 	const struct range *range = ranges_find(&unit->ranges, address);
 	if (!range) {
-		if (row)
+		if (row && !folded)
 			vector_push(levels, reached);
 		return NULL;
 	}
 
 	struct scope *scopes = unit->scopes.items;
+	if (folded)
+		reached = find_own_row(unit, address, describe(unit, &scopes[range->value]));
 	size_t slot = levels->count;
 	for (uint32_t at = range->value; at != NONE; at = scopes[at].caller)
 		slot++;

@@ -23,8 +23,9 @@ struct error *dwarf_unit_take_damage(struct dwarf_unit *unit);
 /*
  * Appends the function at `address` and the calls inlined into it, outermost first. Where only the
  * line is known, that is one level with no name. Returns the function's range, or NULL.
+ * `folded` says that other functions have the same code, and so may have lines at this address.
  */
-const struct range *dwarf_unit_resolve(struct dwarf_unit *unit, uint64_t address,
+const struct range *dwarf_unit_resolve(struct dwarf_unit *unit, uint64_t address, bool folded,
 				       struct source_levels *levels);
 
 /* Adds the addresses that an entry covers, and says whether there were any. `split` may be NULL. */

@@ -67,7 +67,7 @@ bool elf_symbol_read(const struct binary *binary, struct cursor *table, struct e
 	uint8_t info = cursor_u8(table);
 	out->type = ELF64_ST_TYPE(info);
 	out->binding = ELF64_ST_BIND(info);
-	cursor_u8(table); /* visibility */
+	out->visibility = ELF64_ST_VISIBILITY(cursor_u8(table));
 	out->section = cursor_u16(table);
 	if (binary->word_size != 4) {
 		out->value = cursor_u64(table);

@@ -21,6 +21,7 @@ struct elf_image {
 	uint8_t *copy; /* in place of the mapping, for a binary from memory */
 	struct binary_bytes file;
 	uint64_t fingerprint;
+	struct binary_segment dynamic; /* where PT_DYNAMIC says that it is */
 	/* By their index in the file; then those that the program headers imply. */
 	VECTOR(struct elf_section) sections;
 };
@@ -48,7 +49,7 @@ struct elf_symbol {
 	uint64_t value, size;
 	uint32_t name; /* in the table's string section */
 	uint16_t section;
-	uint8_t type, binding;
+	uint8_t type, binding, visibility;
 };
 
 /* Reads the next entry of a symbol table. False at its end. */

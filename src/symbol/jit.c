@@ -342,6 +342,11 @@ const struct jit_code *jit_table_find(const struct jit_table *table, uint64_t ad
 	return best;
 }
 
+const struct jit_code *jit_table_code(const struct jit_table *table, uint32_t id)
+{
+	return id < table->codes.count ? &table->codes.items[id] : NULL;
+}
+
 struct source_level jit_table_describe(const struct jit_table *table, const struct jit_code *code,
 				       uint64_t address)
 {

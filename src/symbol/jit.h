@@ -45,6 +45,8 @@ bool jit_table_lags(const struct jit_table *table);
 /* The code at `address` at that time, else the first there later, else NULL. Valid until a read. */
 const struct jit_code *jit_table_find(const struct jit_table *table, uint64_t address,
 				      uint64_t time_ns);
+/* The code with this id, or NULL if none has been read yet. Valid until a read. */
+const struct jit_code *jit_table_code(const struct jit_table *table, uint32_t id);
 /* The function, with the line of an address in it if that is known. */
 struct source_level jit_table_describe(const struct jit_table *table, const struct jit_code *code,
 				       uint64_t address);

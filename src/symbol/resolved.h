@@ -9,6 +9,8 @@
 /* A function, and the line reached in it. What is not known is "" or 0. */
 struct source_level {
 	const char *name; /* demangled */
+	/* These two tell it from other functions of that name: see struct profile_function. */
+	const char *parameters, *origin;
 	const char *declared_file;
 	const char *file;
 	uint32_t declared_line;
@@ -22,11 +24,18 @@ struct resolved_code {
 	/* That function, then each call inlined into the one before. There is at least one. */
 	const struct source_level *levels;
 	size_t level_count;
+	/* Other functions that have this very code: how many, and some names, joined by tabs. */
+	uint32_t folded_count;
+	const char *folded_names;
+	bool is_place; /* the name only says where the code is: "gzip+0x4290" */
+	const char *module; /* where the kernel named it: its module, or "" for none; else NULL */
 };
 
 static inline struct source_level source_level_named(const char *name)
 {
-	return (struct source_level){ .name = name, .declared_file = "", .file = "" };
+	return (struct source_level){
+		.name = name, .parameters = "", .origin = "", .declared_file = "", .file = ""
+	};
 }
 
 #endif

@@ -3,6 +3,9 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "symbol/demangle.h"
+
+#define LTO_MARK ".lto_priv."
 
 /* ARM marks changes between code and data with "$a", "$d" and so on; ".L" is the assembler's. */
 static bool is_marker(const char *name)
@@ -41,7 +44,14 @@ struct error *symbol_table_add(struct symbol_table *table, const struct binary *
 	const struct elf_section *strings = elf_section_at(binary, section->link);
 	struct cursor c = elf_section_cursor(binary, section);
 	uint64_t damaged_at = 0;
+	uint32_t unit = 0;
 	for (struct elf_symbol symbol; elf_symbol_read(binary, &c, &symbol);) {
+		/* A file's local symbols follow its name; those that the linker hid follow none. */
+		if (symbol.type == STT_FILE) {
+			if (symbol.name)
+				vector_push(&table->units, elf_string(strings, symbol.name));
+			unit = symbol.name ? (uint32_t)table->units.count : 0;
+		}
 		if (binary->arch == ARCH_ARM && symbol.type != STT_OBJECT)
 			symbol.value &= ~UINT64_C(1); /* the Thumb bit */
 		uint64_t end = symbol_end(binary, section, &symbol, class);
@@ -56,10 +66,15 @@ struct error *symbol_table_add(struct symbol_table *table, const struct binary *
 		if (symbol.type == STT_NOTYPE && is_marker(name))
 			continue;
 		ranges_add(&table->ranges, symbol.value, end, (uint32_t)table->symbols.count);
-		vector_push(&table->symbols, (struct table_symbol){ .name = name,
-								    .type = symbol.type,
-								    .binding = symbol.binding,
-								    .sized = symbol.size });
+		bool is_static = symbol.binding == STB_LOCAL && symbol.visibility == STV_DEFAULT;
+		vector_push(&table->symbols,
+			    (struct table_symbol){ .name = name,
+						   .unit = is_static ? unit : 0,
+						   .is_static = is_static,
+						   .type = symbol.type,
+						   .binding = symbol.binding,
+						   .sized = symbol.size,
+						   .is_dynamic = section->type == SHT_DYNSYM });
 	}
 	if (damaged_at)
 		return error_create("%s: the symbol that ends at byte %" PRIu64
@@ -94,6 +109,9 @@ void symbol_table_deinit(struct symbol_table *table)
 {
 	vector_deinit(&table->symbols);
 	vector_deinit(&table->ranges);
+	vector_deinit(&table->units);
+	index_map_deinit(&table->originals);
+	vector_deinit(&table->earlier_namesakes);
 }
 
 /* Lower is better. The most telling mark is in the highest bits. */
@@ -136,4 +154,76 @@ const struct range *symbol_table_find_named(const struct symbol_table *table, co
 			return range;
 	}
 	return NULL;
+}
+
+void table_symbol_demangle(struct table_symbol *symbol, struct string_table *strings)
+{
+	if (symbol->readable)
+		return;
+	symbol->readable = demangle_intern(strings, symbol->name);
+	symbol->parameters = demangle_parameters(strings, symbol->name);
+}
+
+static bool is_clone(const struct table_symbol *symbol)
+{
+	return strchr(symbol->name, '.');
+}
+
+static uint64_t original_key(const struct table_symbol *symbol)
+{
+	return hash_bytes(symbol->name, strcspn(symbol->name, "."));
+}
+
+static void index_originals(struct symbol_table *table)
+{
+	vector_resize(&table->earlier_namesakes, table->symbols.count);
+	for (uint32_t i = 0; i < table->symbols.count; i++) {
+		const struct table_symbol *symbol = &table->symbols.items[i];
+		if (is_clone(symbol))
+			continue;
+		uint32_t *last = index_map_insert(&table->originals, original_key(symbol), NULL);
+		table->earlier_namesakes.items[i] = *last;
+		*last = i + 1;
+	}
+}
+
+/*
+ * A clone is always local, even one of a function that is not. Its original is the static of its
+ * own file, else the global one. `strip -g` removes the files' names: then the nearest is taken.
+ */
+static const struct table_symbol *original_of(struct symbol_table *table,
+					      const struct table_symbol *clone)
+{
+	if (!table->earlier_namesakes.count)
+		index_originals(table);
+	const struct table_symbol *best = NULL;
+	const uint32_t *last = index_map_find(&table->originals, original_key(clone));
+	for (uint32_t at = last ? *last : 0; at; at = table->earlier_namesakes.items[at - 1]) {
+		const struct table_symbol *each = &table->symbols.items[at - 1];
+		if (each->unit && each->unit == clone->unit)
+			return each;
+		if (!each->unit && (!best || labs(each - clone) < labs(best - clone)))
+			best = each;
+	}
+	return best ?: clone;
+}
+
+const char *symbol_table_origin(struct symbol_table *table, const struct table_symbol *symbol,
+				struct string_table *strings)
+{
+	if (name_is_mangled(symbol->name) && !name_has_internal_linkage(symbol->name))
+		return "";
+	/* Link-time optimisation joins the files, and numbers the statics whose names clash. */
+	const char *renamed = strstr(symbol->name, LTO_MARK);
+	if (!renamed && is_clone(symbol))
+		symbol = original_of(table, symbol);
+	AUTO(vector_deinit) struct buffer origin = { 0 };
+	if (renamed)
+		buffer_printf(&origin, "static#%lu", strtoul(renamed + strlen(LTO_MARK), NULL, 10));
+	else if (symbol->unit)
+		buffer_printf(&origin, "%s#%" PRIu32, table->units.items[symbol->unit - 1],
+			      symbol->unit);
+	else if (symbol->is_static && !is_clone(symbol))
+		buffer_printf(&origin, "static#%td", symbol - table->symbols.items);
+	return string_keep(strings, buffer_text(&origin));
 }

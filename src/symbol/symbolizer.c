@@ -3,6 +3,8 @@
 #include "symbol/debug_file.h"
 #include "symbol/demangle.h"
 #include "symbol/dwarf_index.h"
+#include "symbol/folded_code.h"
+#include "symbol/function_starts.h"
 #include "symbol/go_lines.h"
 #include "symbol/plt.h"
 #include "symbol/symbol_table.h"
@@ -15,6 +17,7 @@ enum step {
 	STEP_DATA,
 	STEP_PLT,
 	STEP_DWARF,
+	STEP_STARTS,
 	STEP_STATUS,
 	STEP_OVERWRITTEN
 };
@@ -30,6 +33,7 @@ struct symbolizer {
 	struct go_lines *go;
 	struct symbol_table code, data;
 	struct plt plt;
+	struct ranges starts;
 	struct dwarf_index *dwarf;
 	struct symbolizer_status status;
 	struct source_levels levels; /* of the latest answer */
@@ -54,6 +58,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	vector_deinit(&symbolizer->levels);
 	dwarf_index_destroy(symbolizer->dwarf);
 	plt_deinit(&symbolizer->plt);
+	vector_deinit(&symbolizer->starts);
 	symbol_table_deinit(&symbolizer->code);
 	symbol_table_deinit(&symbolizer->data);
 	go_lines_destroy(symbolizer->go);
@@ -142,8 +147,7 @@ static const char *readable_name(struct symbolizer *symbolizer, const struct sym
 				 const struct range *range)
 {
 	struct table_symbol *symbol = symbol_table_symbol(table, range);
-	if (!symbol->readable)
-		symbol->readable = demangle_intern(&symbolizer->strings, symbol->name);
+	table_symbol_demangle(symbol, &symbolizer->strings);
 	return symbol->readable;
 }
 
@@ -175,31 +179,51 @@ static const struct range *resolve_stub(struct symbolizer *symbolizer, uint64_t 
 	return range;
 }
 
-static const struct range *resolve_dwarf(struct symbolizer *symbolizer, uint64_t address)
+static const struct range *resolve_dwarf(struct symbolizer *symbolizer, uint64_t address,
+					 bool folded)
 {
 	const struct binary *source = symbolizer->debug ? symbolizer->debug : symbolizer->binary;
 	if (first_time(symbolizer, STEP_DWARF) && has_dwarf(source))
 		symbolizer->dwarf =
 			dwarf_index_create(source, &symbolizer->search, &symbolizer->strings);
-	return symbolizer->dwarf ?
-		       dwarf_index_resolve(symbolizer->dwarf, address, &symbolizer->levels) :
-		       NULL;
+	return symbolizer->dwarf ? dwarf_index_resolve(symbolizer->dwarf, address, folded,
+						       &symbolizer->levels) :
+				   NULL;
+}
+
+/* The symbol table names the function, so that it reads the same with and without DWARF. */
+static void name_by_symbol(struct symbolizer *symbolizer, struct folded_code *code,
+			   struct resolved_code *out)
+{
+	if (!symbolizer->levels.count)
+		vector_push(&symbolizer->levels, source_level_named(""));
+	struct source_level *level = &symbolizer->levels.items[0];
+	folded_code_prefer(code, level);
+	const struct table_symbol *symbol = code->functions.items[0];
+	level->name = symbol->readable;
+	level->parameters = symbol->parameters;
+	if (!level->declared_line)
+		level->origin =
+			symbol_table_origin(&symbolizer->code, symbol, &symbolizer->strings);
+	out->folded_count = (uint32_t)code->functions.count - 1;
+	out->folded_names = folded_code_others(code, &symbolizer->strings);
 }
 
 static const struct range *resolve_function(struct symbolizer *symbolizer, uint64_t address,
-					    enum resolve_detail detail)
+					    enum resolve_detail detail, struct resolved_code *out)
 {
 	const struct symbol_table *table = symbols(symbolizer, SYMBOLS_OF_CODE);
 	const struct range *symbol = symbol_table_find(table, address);
+	AUTO(folded_code_deinit) struct folded_code code = { 0 };
+	if (symbol)
+		folded_code_init(&code, table, symbol, &symbolizer->strings);
 	const struct range *described =
-		detail == RESOLVE_LINES ? resolve_dwarf(symbolizer, address) : NULL;
+		detail == RESOLVE_LINES ?
+			resolve_dwarf(symbolizer, address, code.functions.count > 1) :
+			NULL;
 	if (!symbol)
 		return described && symbolizer->levels.items[0].name[0] ? described : NULL;
-
-	/* The symbol table names the function, so that it reads the same with and without DWARF. */
-	if (!symbolizer->levels.count)
-		vector_push(&symbolizer->levels, source_level_named(""));
-	symbolizer->levels.items[0].name = readable_name(symbolizer, table, symbol);
+	name_by_symbol(symbolizer, &code, out);
 	return symbol;
 }
 
@@ -217,14 +241,16 @@ bool symbolizer_resolve(struct symbolizer *symbolizer, uint64_t address, enum re
 {
 	struct source_levels *levels = &symbolizer->levels;
 	levels->count = 0;
+	*out = (struct resolved_code){ .folded_names = "" };
 	if (!is_usable(symbolizer))
 		return false;
 	find_files(symbolizer);
 
 	if (!symbolizer->go || !go_lines_resolve(symbolizer->go, address, levels, out)) {
-		const struct range *range = plt_holds(symbolizer->binary, address) ?
-						    resolve_stub(symbolizer, address) :
-						    resolve_function(symbolizer, address, detail);
+		const struct range *range =
+			plt_holds(symbolizer->binary, address) ?
+				resolve_stub(symbolizer, address) :
+				resolve_function(symbolizer, address, detail, out);
 		if (!range)
 			return false;
 		out->address = range->start;
@@ -232,12 +258,30 @@ bool symbolizer_resolve(struct symbolizer *symbolizer, uint64_t address, enum re
 	}
 	drop_nameless_calls(levels);
 	if (detail == RESOLVE_NAME) {
-		levels->items[0] = source_level_named(levels->items[0].name);
+		struct source_level *level = &levels->items[0];
+		level->file = level->declared_file = "";
+		level->line = level->declared_line = 0;
 		levels->count = 1;
 	}
 	out->levels = levels->items;
 	out->level_count = levels->count;
 	return true;
+}
+
+bool symbolizer_find_bounds(struct symbolizer *symbolizer, uint64_t address, uint64_t *start,
+			    uint64_t *end)
+{
+	if (!is_usable(symbolizer) || !symbolizer_status(symbolizer).stripped)
+		return false;
+	if (first_time(symbolizer, STEP_STARTS))
+		function_starts_find(symbolizer->binary, symbols(symbolizer, SYMBOLS_OF_CODE),
+				     &symbolizer->starts);
+	const struct range *range = ranges_find(&symbolizer->starts, address);
+	if (range) {
+		*start = range->start;
+		*end = range->end;
+	}
+	return range;
 }
 
 bool symbolizer_resolve_data(struct symbolizer *symbolizer, uint64_t address, const char **name,

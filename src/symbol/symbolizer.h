@@ -33,6 +33,13 @@ enum resolve_detail {
 bool symbolizer_resolve(struct symbolizer *symbolizer, uint64_t address, enum resolve_detail detail,
 			struct resolved_code *out);
 
+/*
+ * For code that symbolizer_resolve() cannot name: from the last place at or before `address` where
+ * a function evidently begins, to the next.
+ */
+bool symbolizer_find_bounds(struct symbolizer *symbolizer, uint64_t address, uint64_t *start,
+			    uint64_t *end);
+
 /* The variable that holds a link-time address, and how far into it the address is. */
 bool symbolizer_resolve_data(struct symbolizer *symbolizer, uint64_t address, const char **name,
 			     uint64_t *offset);

@@ -314,7 +314,7 @@ TEST(a_stack_of_another_architecture_and_a_guest)
 		put_words(&s, 16, 0, 0, 12, 99);
 		end(&s);
 	}
-	assert_delivers(&s, " 1:armv7l,sp=10d,12 bytes 2:0");
+	assert_delivers(&s, " 1:armv7l,sp=10d,12 bytes 2:kernel:10f:armv7l,sp=10d,12 bytes");
 }
 
 static void put_tracing_data(struct stream *s)

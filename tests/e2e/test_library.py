@@ -12,6 +12,14 @@ def counted():
     return program("counted.c", *counted_flags())
 
 
+class Grouping(Case):
+    def test_a_group_leaves_the_watchdog_its_counter(self):
+        pmu = program("watchdog_pmu.c", "-shared", "-fPIC")
+        done = self.run_command("env", f"LD_PRELOAD={pmu}", counted(), "open",
+                                "instructions,branches,branch-misses,cache-misses", status=None)
+        self.assertEqual(done.stdout.splitlines()[:2], ["group of 3", "group of 1"], done.stderr)
+
+
 class Counters(Case):
     def setUp(self):
         super().setUp()

@@ -1,9 +1,11 @@
 """Debug files from a debuginfod server on loopback."""
 
+import http.server
 import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 
 import support
@@ -59,3 +61,29 @@ class Debuginfod(StackCase):
         self.assertEqual(warnings.count("from debuginfod"), 1, warnings)
         self.assertFalse(self.stacks.under("work"))
         self.assertGreater(self.stacks.total(), 0)
+
+    def test_slow_server_is_waited_for_and_asked_again_after_a_timeout(self):
+        debug_file = (self.dir / "served/app.debug").read_bytes()
+        build_id = self.run_command("readelf", "-n", "app").stdout.split("Build ID: ")[1].split()[0]
+
+        class Unpacking(http.server.BaseHTTPRequestHandler):
+            def do_GET(self):
+                if build_id not in self.path:
+                    return self.send_error(404)
+                time.sleep(4.5)
+                self.send_response(200)
+                self.send_header("Content-Length", str(len(debug_file)))
+                self.end_headers()
+                self.wfile.write(debug_file)
+
+            def log_message(self, *words):
+                pass
+
+        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Unpacking)
+        self.addCleanup(server.server_close)
+        server.handle_error = lambda *request: None  # the first client hangs up
+        threading.Thread(target=server.serve_forever).start()
+        self.addCleanup(server.shutdown)
+        self.assertIn("timed out", self.record_with(server.server_port, DEBUGINFOD_TIMEOUT="1"))
+        self.assertNotIn("timed out", self.record_with(server.server_port))
+        self.assert_whole("main", "case_plain", "work", "spin")

@@ -117,6 +117,9 @@ static void put_function(struct trial *trial)
 	RANDOM_ROW(profile_function, row);
 	row.name = any_string(trial);
 	row.file = any_string(trial);
+	row.parameters = any_string(trial);
+	row.origin = any_string(trial);
+	row.folded_names = any_string(trial);
 	row.object = ANY(objects);
 	KEEP(functions, profile_intern_function(trial->writer, &row), row);
 }

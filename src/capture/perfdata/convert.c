@@ -122,9 +122,9 @@ static void deliver_sched_switch(struct converter *c, const struct raw_event *sa
 	raw_deliver(c->sink, &event);
 }
 
-static bool is_from_guest(const struct converter *c)
+static uint16_t record_mode(const struct converter *c)
 {
-	return (c->record_misc & PERF_RECORD_MISC_CPUMODE_MASK) >= PERF_RECORD_MISC_HYPERVISOR;
+	return c->record_misc & PERF_RECORD_MISC_CPUMODE_MASK;
 }
 
 /* Like perf, call kernel addresses unknown in a file that does not say where the kernel is. */
@@ -138,7 +138,8 @@ static void deliver_empty_kernel(struct converter *c)
 
 static void deliver_sample(struct converter *c, const struct raw_event *decoded)
 {
-	if (c->saw_kernel_map && !c->decoder.cookie && !is_from_guest(c) &&
+	bool in_hypervisor = record_mode(c) == PERF_RECORD_MISC_HYPERVISOR;
+	if (c->saw_kernel_map && !c->decoder.cookie && !in_hypervisor &&
 	    decoded->sample.event != c->sched_switch) {
 		raw_deliver(c->sink, decoded);
 		return;
@@ -152,8 +153,8 @@ static void deliver_sample(struct converter *c, const struct raw_event *decoded)
 	}
 	if (!c->saw_kernel_map && stack->kernel_depth)
 		deliver_empty_kernel(c);
-	if (is_from_guest(c)) {
-		/* Its addresses are another machine's, and must get none of this one's names. */
+	if (in_hypervisor) {
+		/* Its addresses are not this kernel's, and must get none of its names. */
 		static const uint64_t nowhere = 0;
 		*stack = (struct raw_stack){ .user_chain = &nowhere, .user_depth = 1 };
 	}
@@ -167,9 +168,9 @@ static void deliver_map(struct converter *c, const struct raw_event *decoded)
 	const struct perfdata_header *header = c->header;
 	struct raw_event event = *decoded;
 	struct raw_map *map = &event.map;
-	if (is_from_guest(c))
+	if (record_mode(c) >= PERF_RECORD_MISC_HYPERVISOR) /* or a guest's */
 		return;
-	if ((c->record_misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
+	if (record_mode(c) == PERF_RECORD_MISC_KERNEL)
 		event.pid = RAW_KERNEL_PID;
 	c->saw_kernel_map |= event.pid == RAW_KERNEL_PID;
 	/* Old versions of perf map the kernel from 0, and give its true start as the offset. */
@@ -192,6 +193,17 @@ static void deliver_map(struct converter *c, const struct raw_event *decoded)
 static void convert(void *context, const struct raw_event *event)
 {
 	struct converter *c = context;
+	/*
+	 * No clock gets this far. `perf record --off-cpu` sums up its waits as it ends, and stamps
+	 * them ~0 << 32 so that they sort last.
+	 */
+	struct raw_event restamped;
+	if (event->time_ns > INT64_MAX) {
+		restamped = *event;
+		restamped.time_ns = c->latest_ns;
+		event = &restamped;
+	}
+	c->latest_ns = MAX(c->latest_ns, event->time_ns);
 	switch (event->kind) {
 	case RAW_SAMPLE:
 		return deliver_sample(c, event);

@@ -25,6 +25,7 @@ struct converter {
 	VECTOR(uint64_t) deferred_addresses;
 
 	const struct raw_sink *sink;
+	uint64_t latest_ns;
 	uint32_t record_type;
 	uint16_t record_misc;
 	bool lost_in_rings, saw_kernel_map;
