@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "base/file.h"
 #include "lib/direct.h"
 
 /* A group's read starts with its size and its two times. */
@@ -23,6 +24,24 @@ static bool is_still_ours(const struct counter_member *member)
 	return kernel_id_of(member->fd) == member->kernel_id;
 }
 
+/*
+ * The kernel accepts a group that would fit an empty PMU, but the NMI watchdog keeps one counter
+ * for its cycles. A group that needs that counter too would never run. So one more must fit.
+ */
+static bool leaves_room_for_watchdog(const struct event *event, struct event_place place)
+{
+	if (event_is_software(event) || event_is_tracepoint(event) ||
+	    file_read_number("/proc/sys/kernel/nmi_watchdog", 0) <= 0)
+		return true;
+	/* With two kinds of core, the upper half of the number chooses the PMU. */
+	uint64_t pmu = event->pmu_type;
+	struct perf_event_attr cycles = { .type = PERF_TYPE_HARDWARE,
+					  .config = pmu << 32 | PERF_COUNT_HW_CPU_CYCLES,
+					  .exclude_kernel = 1 };
+	AUTO(fd_close) int fd = event_open_attr(&cycles, place);
+	return fd >= 0 || errno != EINVAL;
+}
+
 /* Joins the newest group that takes it, which the kernel decides. */
 static bool join_group(struct counter_set *set, size_t index, bool software_apart)
 {
@@ -37,6 +56,10 @@ static bool join_group(struct counter_set *set, size_t index, bool software_apar
 		struct counter_member *member = &set->members.items[index];
 		if (error_discard(event_attempt(event, place, &member->fd)))
 			return false;
+		if (!leaves_room_for_watchdog(event, place)) {
+			fd_close(&member->fd);
+			return false;
+		}
 		member->kernel_id = kernel_id_of(member->fd);
 		member->leader = leader;
 		first->group_size++;

@@ -31,6 +31,7 @@ unit_tests = {
   ],
   'event': [
     'parse',
+    'refusal',
     'tracepoint',
   ],
   'unwind': [
@@ -43,6 +44,7 @@ unit_tests = {
   'symbol': [
     'damage',
     'formats',
+    'identity',
     'jit',
     'limits',
     'names',
@@ -58,6 +60,8 @@ unit_tests = {
     'target',
   ],
   'record': [
+    'kernel_names',
+    'late_maps',
     'locks_and_path',
     'switches',
     'tasks',

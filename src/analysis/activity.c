@@ -85,8 +85,8 @@ static enum phase user_meaning(const char *name)
 static struct meaning meaning_of(const struct function *function)
 {
 	if (function->code != CODE_KERNEL)
-		return (struct meaning){ user_meaning(function->name), CAUSE_NONE };
-	struct meaning meaning = { PHASE_MAIN, kernel_meaning(function->name) };
+		return (struct meaning){ user_meaning(function->plain_name), CAUSE_NONE };
+	struct meaning meaning = { PHASE_MAIN, kernel_meaning(function->plain_name) };
 	if (meaning.cause == CAUSE_EXEC)
 		meaning.phase = PHASE_LOADING;
 	if (meaning.cause == CAUSE_EXIT)
@@ -118,7 +118,7 @@ static uint32_t calling_function(const struct function_table *functions, uint32_
 /* The caller frees it. */
 static char *plain_call_name(const struct function *function)
 {
-	const char *name = system_call_name(function->name);
+	const char *name = system_call_name(function->plain_name);
 	return string_copy_n(name,
 			     text_equal(name, "mmap_pgoff") ? strlen("mmap") : strcspn(name, "."));
 }

@@ -168,6 +168,10 @@ struct error *comparison_of_recordings(const struct query *const queries[SIDE_CO
 	for (unsigned int side = 0; side < SIDE_COUNT; side++) {
 		const struct profile *profile = queries[side]->profile;
 		TRY(query_create(profile, &filter, &sides.queries[side]));
+		lasting_names_learn(&out->costs.lasting, &sides.queries[side]->functions);
+	}
+	for (unsigned int side = 0; side < SIDE_COUNT; side++) {
+		const struct profile *profile = queries[side]->profile;
 		ran_to_the_end &= read_wall_times(profile, &sides.wall_ns[side]);
 
 		size_t runs = out->runs[side] = run_count(profile);

@@ -261,7 +261,10 @@ uint32_t stack_user_part(const struct function_table *table, uint32_t stack)
 /* Whether `name`, which a tab may end, is `text` with or without more detail. */
 static bool name_begins_with(const char *name, const char *text)
 {
-	return text_starts_with(name, text) && strchr("(.\t", name[strlen(text)]);
+	if (!text_starts_with(name, text))
+		return false;
+	const char *rest = name + strlen(text);
+	return strchr("(.\t", *rest) || text_starts_with(rest, " (or ");
 }
 
 bool function_answers_to(const struct function *function, const char *text)

@@ -1,5 +1,6 @@
 #include "analysis/query.h"
 
+#include "analysis/core_kinds.h"
 #include "analysis/reason.h"
 #include "profile/sharing.h"
 
@@ -10,6 +11,8 @@ enum { MATCH_LEAF = 1 << 0, MATCH_ANYWHERE = 1 << 1 };
 /* What is worked out once, so that testing a sample is a few look-ups. */
 struct query_index {
 	bool *threads;
+	bool *events; /* NULL unless the query's event is joined by those of other kinds of core */
+	char *joined_name;
 	bool *functions; /* NULL without --dso and --symbol */
 	uint8_t *stacks; /* likewise; MATCH_ flags */
 	struct id_list comms;
@@ -44,12 +47,10 @@ static bool texts_pass(const struct text_list *list, const char *text)
 	return !list->count;
 }
 
-/* "parse" also stands for "parse(char const*)" and "parse.constprop.0". */
 static bool symbols_pass(const struct text_list *list, const struct function *function)
 {
 	vector_for_each(each, list)
-		if (text_starts_with(function->name, *each) &&
-		    strchr("(.", function->name[strlen(*each)]))
+		if (function_answers_to(function, *each))
 			return true;
 	return !function->named ? texts_pass(list, "[unknown]") : !list->count;
 }
@@ -116,6 +117,26 @@ static struct error *choose_event(struct query *query)
 			    "use --view cpu or --view wait, or record without -e");
 }
 
+/* Unless the user named one kind of core. */
+static void join_core_kinds(struct query *query)
+{
+	const struct profile *profile = query->profile;
+	const char *name = query_event_name(query), *wanted = query->filter.event;
+	AUTO(mem_free) char *common = core_kinds_common_name(name);
+	if (wanted && !event_resembles(common, wanted))
+		return;
+	AUTO(mem_free) bool *events = mem_alloc(profile->events.count, sizeof(*events));
+	size_t count = 0;
+	for (size_t i = 0; i < profile->events.count; i++) {
+		events[i] = core_kinds_same_event(name, event_name(profile, i));
+		count += events[i];
+	}
+	if (count < 2)
+		return;
+	query->index->events = TAKE(events);
+	query->index->joined_name = TAKE(common);
+}
+
 static void index_threads(struct query *query)
 {
 	const struct profile *profile = query->profile;
@@ -170,6 +191,7 @@ struct error *query_create(const struct profile *profile, const struct query_fil
 	query->filter = *filter;
 	query->index = NEW(struct query_index);
 	TRY(choose_event(query));
+	join_core_kinds(query);
 
 	function_table_init(&query->functions, profile, !filter->no_inline);
 	index_threads(query);
@@ -187,6 +209,8 @@ void query_destroy(struct query *query)
 		return;
 	function_table_deinit(&query->functions);
 	free(query->index->threads);
+	free(query->index->events);
+	free(query->index->joined_name);
 	free(query->index->functions);
 	free(query->index->stacks);
 	vector_deinit(&query->index->comms);
@@ -208,7 +232,14 @@ struct error *query_widen(const struct query *query, struct query **out)
 
 const char *query_event_name(const struct query *query)
 {
+	if (query->index->joined_name)
+		return query->index->joined_name;
 	return query->profile->events.count ? event_name(query->profile, query->event) : "";
+}
+
+bool query_has_event(const struct query *query, uint32_t event)
+{
+	return event == query->event || (query->index->events && query->index->events[event]);
 }
 
 enum weight_unit query_event_unit(const struct query *query, uint32_t event)
@@ -269,7 +300,7 @@ static bool sample_passes(struct query_reader *reader, const struct sample *samp
 	bool running = sample->state == STATE_RUNNING;
 	if (filter->view == (running ? VIEW_WAIT : VIEW_CPU))
 		return false;
-	if (running && sample->event != query->event && !filter->all_events)
+	if (running && !query_has_event(query, sample->event) && !filter->all_events)
 		return false;
 	if (index->stacks && !reader->any_code &&
 	    !(index->stacks[sample->stack] &

@@ -54,6 +54,8 @@ struct error *query_widen(const struct query *query, struct query **out);
 
 /* The name of the query's event, or "" if there is none. */
 const char *query_event_name(const struct query *query);
+/* Whether it is the query's event, or the same on another kind of core. */
+bool query_has_event(const struct query *query, uint32_t event);
 /* The unit of the weights that the query gives to an event's samples. */
 enum weight_unit query_event_unit(const struct query *query, uint32_t event);
 /* Whether --pid and --tid let this thread through. */

@@ -91,9 +91,10 @@ static enum wait_reason match(const struct clue *clue, const char *name)
 static struct reason_hint function_hint(const struct function *function)
 {
 	if (function->code == CODE_KERNEL)
-		return (struct reason_hint){ .kernel = match(kernel_clues, function->name) };
-	return (struct reason_hint){ .user = match(user_clues, function->name),
-				     .in_runtime_lock = match(runtime_lock_clues, function->name) };
+		return (struct reason_hint){ .kernel = match(kernel_clues, function->plain_name) };
+	return (struct reason_hint){ .user = match(user_clues, function->plain_name),
+				     .in_runtime_lock =
+					     match(runtime_lock_clues, function->plain_name) };
 }
 
 struct reason_hint *reason_hints_create(const struct function_table *functions)

@@ -34,6 +34,7 @@ void run_costs_deinit(struct run_costs *costs)
 	}
 	vector_deinit(&costs->functions);
 	vector_deinit(&costs->nodes);
+	lasting_names_deinit(&costs->lasting);
 	string_table_deinit(&costs->names);
 	index_map_deinit(&costs->by_name);
 	index_map_deinit(&costs->children);
@@ -51,11 +52,9 @@ static uint32_t function_named(struct run_costs *costs, const char *name, bool i
 	return *index;
 }
 
-/* The name without what a rebuild changes: a file's name, an offset, a hash. The caller frees it.
- */
-static char *lasting_name(const struct function *function)
+/* The name without what a rebuild changes: a file's name, an offset, a hash. Caller frees. */
+static char *matching_name(const struct run_costs *costs, const struct function *function)
 {
-	const char *name = function->name;
 	if ((!function->named || function->stripped) && function->dso[0] != '[') {
 		if (function->code == CODE_USER)
 			return string_copy("[program]");
@@ -65,18 +64,19 @@ static char *lasting_name(const struct function *function)
 		return string_format("[%.*s]", (int)kept, function->dso);
 	}
 
+	char *name = lasting_name(&costs->lasting, function);
 	size_t length = strlen(name), tail = strlen("::h") + RUST_HASH_LENGTH;
 	if (length > tail && text_starts_with(name + length - tail, "::h") &&
 	    strspn(name + length - RUST_HASH_LENGTH, "0123456789abcdef") == RUST_HASH_LENGTH)
-		length -= tail;
-	return string_copy_n(name, length);
+		name[length - tail] = '\0';
+	return name;
 }
 
 static uint32_t match(struct source *source, uint32_t index)
 {
 	if (!source->matches[index]) {
 		const struct function *function = &source->query->functions.items[index];
-		AUTO(mem_free) char *name = lasting_name(function);
+		AUTO(mem_free) char *name = matching_name(source->costs, function);
 		source->matches[index] =
 			function_named(source->costs, name, function->code == CODE_KERNEL) + 1;
 	}

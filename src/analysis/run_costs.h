@@ -7,6 +7,7 @@
 #define ANALYSIS_RUN_COSTS_H
 
 #include "analysis/change.h"
+#include "analysis/namesakes.h"
 #include "analysis/query.h"
 
 /* A busy machine keeps any function waiting for a CPU, so that time is a function of its own. */
@@ -51,6 +52,7 @@ struct run_costs {
 	struct number_list states[STATE_COUNT][SIDE_COUNT]; /* by run */
 	struct sampled state_totals[STATE_COUNT];
 
+	struct lasting_names lasting; /* the caller teaches it every recording before it adds any */
 	struct string_table names;
 	struct index_map by_name, children;
 };

@@ -60,7 +60,7 @@ static uint32_t survey_group(struct survey *survey, const struct group *group)
 		ballot_vote(&survey->truncated,
 			    key_pair(stack->end, outermost_object(survey, group->stack)),
 			    group->samples);
-	if (group->event != summary->query->event)
+	if (!query_has_event(summary->query, group->event))
 		return 0;
 	tally_add(group->idle ? &summary->idle : &summary->running, group);
 	if (group->idle)

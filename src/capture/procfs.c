@@ -275,12 +275,13 @@ static bool take_field(const char **text, int base, char separator, uint64_t *ou
 	return true;
 }
 
-bool procfs_parse_map(const char *line, struct raw_map *out)
+static bool parse_any_map(const char *line, struct raw_map *out, bool *executable)
 {
 	uint64_t start, end, offset, major, minor;
 	if (!take_field(&line, 16, '-', &start) || !take_field(&line, 16, ' ', &end) ||
-	    end <= start || strnlen(line, 5) < 5 || line[2] != 'x')
+	    end <= start || strnlen(line, 5) < 5)
 		return false;
+	*executable = line[2] == 'x';
 	line += 5;
 	if (!take_field(&line, 16, ' ', &offset) || !take_field(&line, 16, ':', &major) ||
 	    !take_field(&line, 16, ' ', &minor))
@@ -299,6 +300,12 @@ bool procfs_parse_map(const char *line, struct raw_map *out)
 	return true;
 }
 
+bool procfs_parse_map(const char *line, struct raw_map *out)
+{
+	bool executable;
+	return parse_any_map(line, out, &executable) && executable;
+}
+
 static bool read_lines(const char *path, struct text_list *lines)
 {
 	AUTO(vector_deinit) struct buffer text = { 0 };
@@ -308,18 +315,72 @@ static bool read_lines(const char *path, struct text_list *lines)
 	return true;
 }
 
-bool procfs_read_maps(uint32_t tid, void (*visit)(void *context, const struct raw_map *map),
-		      void *context)
+struct map_line {
+	struct raw_map map;
+	bool executable;
+};
+
+/* The lines of /proc/PID/maps. */
+struct map_lines {
+	struct text_list texts;
+	VECTOR(struct map_line) parsed;
+};
+
+static void map_lines_deinit(struct map_lines *lines)
+{
+	text_list_deinit(&lines->texts);
+	vector_deinit(&lines->parsed);
+}
+
+static bool map_lines_read(struct map_lines *lines, uint32_t tid)
 {
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/maps", tid);
-	AUTO(text_list_deinit) struct text_list lines = { 0 };
-	if (!read_lines(path, &lines) || !lines.count)
+	if (!read_lines(path, &lines->texts))
 		return false;
-	struct raw_map map;
-	vector_for_each(line, &lines)
-		if (procfs_parse_map(*line, &map))
-			visit(context, &map);
+	struct map_line line;
+	vector_for_each(text, &lines->texts)
+		if (parse_any_map(*text, &line.map, &line.executable))
+			vector_push(&lines->parsed, line);
+	return lines->texts.count;
+}
+
+/* The latest file that a walk over the lines has passed, unless that mapping is executable. */
+static const struct raw_map *nearest_data(const struct map_line *line, const struct raw_map *last)
+{
+	if (!line->map.inode)
+		return last;
+	return line->executable ? NULL : &line->map;
+}
+
+bool procfs_read_maps(uint32_t tid, void (*visit)(void *context, const struct raw_map *map),
+		      void *context)
+{
+	AUTO(map_lines_deinit) struct map_lines lines = { 0 };
+	if (!map_lines_read(&lines, tid))
+		return false;
+	const struct raw_map *before = NULL, *after = NULL;
+	for (size_t i = lines.parsed.count; i--;) {
+		lines.parsed.items[i].map.file_after = after;
+		after = nearest_data(&lines.parsed.items[i], after);
+	}
+	vector_for_each(line, &lines.parsed) {
+		line->map.file_before = before;
+		before = nearest_data(line, before);
+		if (line->executable)
+			visit(context, &line->map);
+	}
+	return true;
+}
+
+bool procfs_read_all_maps(uint32_t tid, void (*visit)(void *context, const struct raw_map *map),
+			  void *context)
+{
+	AUTO(map_lines_deinit) struct map_lines lines = { 0 };
+	if (!map_lines_read(&lines, tid))
+		return false;
+	vector_for_each(line, &lines.parsed)
+		visit(context, &line->map);
 	return true;
 }
 

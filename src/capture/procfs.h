@@ -78,6 +78,10 @@ bool procfs_parse_map(const char *line, struct raw_map *out);
 bool procfs_read_maps(uint32_t tid, void (*visit)(void *context, const struct raw_map *map),
 		      void *context);
 
+/* The same for all mappings, whatever their permissions. */
+bool procfs_read_all_maps(uint32_t tid, void (*visit)(void *context, const struct raw_map *map),
+			  void *context);
+
 /* These tell a sink of what already runs. */
 
 /* RAW_EXISTING */

@@ -21,6 +21,8 @@
 #define RAW_NO_CPU UINT32_MAX
 /* The pid of the kernel's own mappings. */
 #define RAW_KERNEL_PID UINT32_MAX
+/* The one kernel address of a sample that was taken inside a virtual machine. */
+#define RAW_GUEST_ADDRESS (UINT64_MAX - 1)
 /* A total that the source does not know. */
 #define RAW_UNKNOWN UINT64_MAX
 
@@ -103,6 +105,8 @@ struct raw_map {
 	const char *path; /* or the kernel's name for it, such as "[vdso]" or "//anon" */
 	struct build_id build_id;
 	uint64_t device, inode; /* as in struct stat, or 0 */
+	/* From /proc: the nearest mappings of files around it, where those are not executable. */
+	const struct raw_map *file_before, *file_after;
 };
 
 /* The event's thread is new. */

@@ -24,14 +24,14 @@ static int try_software(bool kernel)
 	return fd < 0 ? errno : 0;
 }
 
-static bool is_privileged(void)
+static bool has_capability(unsigned int capability)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[2] = { 0 };
 	if (syscall(SYS_capget, &header, sets))
 		return false;
 	uint64_t effective = (uint64_t)sets[1].effective << 32 | sets[0].effective;
-	if (!(effective >> CAP_SYS_ADMIN & 1) && !(effective >> CAP_PERFMON & 1))
+	if (!(effective >> capability & 1))
 		return false;
 
 	/* Capabilities count only in the first user namespace, which maps every id. */
@@ -78,7 +78,8 @@ struct event_access event_access_probe(void)
 	return (struct event_access){
 		.paranoid = (int)file_read_number("/proc/sys/kernel/perf_event_paranoid",
 						  PARANOID_UNKNOWN),
-		.privileged = is_privileged(),
+		.privileged = has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN),
+		.admin = has_capability(CAP_SYS_ADMIN),
 		.seccomp = prctl(PR_GET_SECCOMP) > 0,
 		.virtual_machine = is_virtual_machine(),
 		.own_tasks = !try_software(false),
@@ -94,21 +95,25 @@ const char *event_no_pmu_reason(const struct event_access *access)
 					 "the kernel drives no PMU here; root will not help";
 }
 
-static struct error *explain_refusal(int errnum)
+struct error *event_explain_refusal(const struct event_access *access, int errnum)
 {
-	struct event_access access = event_access_probe();
+	/* Levels above 2 are Debian's and Ubuntu's own, and their check ignores CAP_PERFMON. */
+	bool needs_admin = access->paranoid > 2;
 	/* The paranoid level answers EACCES; the filters of containers answer EPERM or ENOSYS. */
-	if (errnum == EACCES && access.paranoid > 2 && !access.privileged)
+	if (errnum == EACCES && needs_admin && !access->admin)
 		return error_advise(
 			error_create(
-				"perf events are denied while kernel.perf_event_paranoid is %d",
-				access.paranoid),
+				"perf events are denied while kernel.perf_event_paranoid is %d%s",
+				access->paranoid,
+				access->privileged ? ", even with CAP_PERFMON" : ""),
 			"%s, or: %ssysctl kernel.perf_event_paranoid=2",
 			PRIVILEGE_REMEDY("SYS_ADMIN"), privilege_sudo());
-	if (access.seccomp)
+	if (access->seccomp)
 		return error_advise(
 			error_create("a seccomp filter, such as a container's, blocks perf events"),
-			"start the container with --cap-add PERFMON, or allow perf_event_open in its profile");
+			"start the container with --cap-add %s",
+			needs_admin ? "SYS_ADMIN" :
+				      "PERFMON, or allow perf_event_open in its profile");
 	if (errnum == ENOSYS)
 		return error_advise(error_create("this kernel has no perf events"),
 				    "use one built with CONFIG_PERF_EVENTS");
@@ -120,7 +125,8 @@ struct error *event_access_refusal(void)
 	int errnum = try_software(false);
 	if (!errnum)
 		return NULL;
-	struct error *err = explain_refusal(errnum);
+	struct event_access access = event_access_probe();
+	struct error *err = event_explain_refusal(&access, errnum);
 	err->errnum = errnum;
 	return err;
 }

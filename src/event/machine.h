@@ -11,6 +11,7 @@
 struct event_access {
 	int paranoid; /* kernel.perf_event_paranoid, or PARANOID_UNKNOWN */
 	bool privileged; /* CAP_PERFMON or CAP_SYS_ADMIN, in the machine's own user namespace */
+	bool admin; /* CAP_SYS_ADMIN, likewise */
 	bool seccomp; /* a filter is in force */
 	bool virtual_machine;
 	bool own_tasks; /* events open on our own tasks */
@@ -26,6 +27,8 @@ const char *event_no_pmu_reason(const struct event_access *access);
 
 /* Why no event opens at all, with the smallest fix; NULL if they do. */
 struct error *event_access_refusal(void);
+/* The same, for the errno with which a software event failed to open. */
+struct error *event_explain_refusal(const struct event_access *access, int errnum);
 
 struct cycles_probe {
 	double cycles_per_ns; /* on the core that we ran on, at that moment */

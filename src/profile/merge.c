@@ -153,6 +153,9 @@ static void add_frames(struct merger *merger, struct part *part)
 		struct profile_function function = profile->functions.items[i];
 		RENUMBER(part, strings, function.name);
 		RENUMBER(part, strings, function.file);
+		RENUMBER(part, strings, function.parameters);
+		RENUMBER(part, strings, function.origin);
+		RENUMBER(part, strings, function.folded_names);
 		RENUMBER(part, objects, function.object);
 		vector_push(&part->functions, profile_intern_function(part->writer, &function));
 	}

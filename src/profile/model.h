@@ -105,6 +105,13 @@ struct profile_function {
 	uint32_t object;
 	uint32_t file; /* string: where it is declared */
 	uint32_t line;
+	/* With the name, these two strings tell it from every other function of its object. */
+	uint32_t parameters; /* a C++ function's, such as "(int) const" */
+	uint32_t origin; /* "util.c:12", or "util.c#7" for the seventh file linked; 0 if none is
+			    needed */
+	/* Other functions whose identical code was folded into this: how many, and some names. */
+	uint32_t folded_count;
+	uint32_t folded_names; /* string, joined by tabs */
 	/* These three are 0 for a function that stands for an inlined call. */
 	uint64_t offset; /* of its first byte, like a frame's */
 	uint64_t address; /* the same byte, as the binary's symbol table gives it */

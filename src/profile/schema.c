@@ -46,6 +46,10 @@ static const struct column functions[] = {
 	COLUMN(5, profile_function, offset, DELTA),
 	COLUMN(6, profile_function, address, DELTA),
 	COLUMN(7, profile_function, size, PLAIN),
+	COLUMN(8, profile_function, parameters, STRING),
+	COLUMN(9, profile_function, origin, STRING),
+	COLUMN(10, profile_function, folded_count, PLAIN),
+	COLUMN(11, profile_function, folded_names, STRING),
 	{ 0 },
 };
 

@@ -22,10 +22,14 @@ struct process_origin {
 struct host {
 	/*
 	 * The very binary behind a mapping, "[vdso]" included, which the caller then owns. It fails
-	 * rather than give another file that has the same path.
+	 * rather than give another file that has the same path; with ENOEXEC if it is not ELF.
 	 */
 	struct error *(*open_object)(void *context, uint32_t pid, const struct raw_map *map,
 				     struct binary **out);
+	/* Calls `visit` for each executable mapping that the process has now. */
+	void (*visit_mappings)(void *context, uint32_t pid,
+			       void (*visit)(void *visitor, const struct raw_map *map),
+			       void *visitor);
 	/* The folder that the process sees as "/", for debug and JIT files; or -1. */
 	int (*open_root)(void *context, uint32_t pid);
 	/*

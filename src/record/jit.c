@@ -17,10 +17,20 @@
 /* Bytes that were read longer than this after a sample say nothing about it. */
 #define LATE_NS (200 * NS_PER_MS)
 
+#define FINGERPRINT_SIZE 16
+/* At each flush, this many frames that wait for a perf map have their code looked at again. */
+#define RECHECKS_MAX 2048
+
+/* The bytes at an address; all zeros if they could not be read. */
+struct fingerprint {
+	uint8_t bytes[FINGERPRINT_SIZE];
+};
+
 /* An address that was sampled, and what it held. */
 struct site {
 	uint64_t sampled_ns;
-	uint64_t fingerprint, read_ns;
+	struct fingerprint fingerprint;
+	uint64_t read_ns;
 	uint32_t layer;
 };
 
@@ -29,7 +39,9 @@ struct waiting_frame {
 	uint64_t address, first_ns, last_ns;
 	uint32_t layer;
 	uint32_t hits;
-	uint32_t named_as; /* for now: a code id plus 1 */
+	uint64_t named_as; /* for now: the ids of its code and of that code's rival, each plus 1 */
+	bool replaced; /* its code has gone, so a perf map that is written later cannot name it */
+	bool is_return;
 };
 
 /* A frame in a mapped file. */
@@ -48,6 +60,8 @@ struct jit_process {
 	uint32_t object; /* in the profile; 0 until a frame lies in it */
 	uid_t object_author; /* as its row has it */
 	struct index_map stored; /* the pairs of code id and layer whose bytes are in the profile */
+	struct index_map layers; /* by code id, and that of its rival plus 1 */
+	uint32_t layer_count, flushes;
 	struct site_map sites;
 	struct waiting_map waiting; /* by frame */
 	VECTOR(struct file_frame) file_frames; /* that the file has not named */
@@ -61,6 +75,7 @@ static void jit_process_destroy(struct jit_process *jit)
 		return;
 	jit_file_deinit(&jit->file);
 	index_map_deinit(&jit->stored);
+	index_map_deinit(&jit->layers);
 	site_map_deinit(&jit->sites);
 	waiting_map_deinit(&jit->waiting);
 	vector_deinit(&jit->file_frames);
@@ -97,8 +112,10 @@ void jits_add_mapping(struct jits *jits, struct process *process, struct mapping
 	/* Now, while the process is still there to be looked at. */
 	struct jit_process *jit = jit_of(jits, process);
 	jit->file.expected = true;
-	if (jit_file_is_dump(path) && jit_file_use_dump(&jit->file, path))
+	if (jit_file_is_dump(path) && jit_file_use_dump(&jit->file, path)) {
 		index_map_clear(&jit->stored);
+		index_map_clear(&jit->layers);
+	}
 	if (mapping->object->kind != OBJECT_JIT) {
 		/* It may lie where code has already been listed. */
 		jit->listed = 0;
@@ -180,11 +197,16 @@ static void store_code(struct jit_process *jit, const struct jit_code *code, uin
 							 code->address, bytes });
 }
 
+/* `rival` is other code that may have been there instead, or NULL. */
 static void name_frame(struct jit_process *jit, uint32_t frame, const struct jit_code *code,
-		       uint32_t layer, uint64_t address)
+		       const struct jit_code *rival, uint32_t layer, uint64_t address)
 {
 	struct profile_writer *writer = jit->file.options->writer;
 	struct source_level level = jit_table_describe(jit->file.table, code, address);
+	AUTO(mem_free) char *either =
+		rival ? string_format("%s (or %s)", level.name, rival->function.name) : NULL;
+	if (either)
+		level = source_level_named(either);
 	struct profile_function function = {
 		.name = profile_intern_string(writer, level.name),
 		.object = jit->object,
@@ -211,22 +233,41 @@ static uint32_t intern_known(struct jit_process *jit, uint64_t pc, bool is_retur
 					      NULL;
 	if (!code)
 		return 0;
+	const struct jit_code *rival =
+		jit_table_find_rival(table, code, pc - is_return, time_ns, time_ns);
 	bool added;
-	uint32_t layer = UNKNOWN_LAYERS + code->id % KNOWN_LAYERS;
-	uint32_t frame = intern_frame(jit, offset_of(layer, pc), is_return, &added);
+	uint32_t *layer = index_map_insert(&jit->layers,
+					   key_pair(code->id, rival ? rival->id + 1 : 0), &added);
 	if (added)
-		name_frame(jit, frame, code, layer, pc - is_return);
+		*layer = UNKNOWN_LAYERS + jit->layer_count++ % KNOWN_LAYERS;
+	uint32_t frame = intern_frame(jit, offset_of(*layer, pc), is_return, &added);
+	if (added)
+		name_frame(jit, frame, code, rival, *layer, pc - is_return);
 	return frame;
 }
 
-/* 0 if the bytes cannot be read. */
-static uint64_t fingerprint_at(const struct jit_process *jit, uint64_t address)
+static struct fingerprint fingerprint_at(const struct jit_process *jit, uint64_t address)
 {
 	const struct host *host = jit->file.options->host;
-	uint8_t bytes[16];
-	bool read = host->read_memory && host->read_memory(host->context, jit->file.pid, address,
-							   sizeof(bytes), bytes) == sizeof(bytes);
-	return read ? hash_bytes(bytes, sizeof(bytes)) : 0;
+	struct fingerprint seen = { 0 };
+	if (host->read_memory &&
+	    host->read_memory(host->context, jit->file.pid, address, FINGERPRINT_SIZE,
+			      seen.bytes) != FINGERPRINT_SIZE)
+		return (struct fingerprint){ 0 };
+	return seen;
+}
+
+static unsigned int count_differences(const struct fingerprint *a, const struct fingerprint *b)
+{
+	unsigned int count = 0;
+	for (size_t i = 0; i < FINGERPRINT_SIZE; i++)
+		count += a->bytes[i] != b->bytes[i];
+	return count;
+}
+
+static bool is_known(const struct fingerprint *fingerprint)
+{
+	return count_differences(fingerprint, &(struct fingerprint){ 0 });
 }
 
 /*
@@ -235,21 +276,47 @@ static uint64_t fingerprint_at(const struct jit_process *jit, uint64_t address)
  */
 static uint32_t layer_of_unknown(struct jit_process *jit, uint64_t pc, uint64_t time_ns)
 {
-	if (!jit->file.table || !jit_table_lags(jit->file.table))
-		return 0;
 	bool added;
 	struct site *site = site_map_insert(&jit->sites, pc, &added);
-	if (added || time_ns >= site->sampled_ns + IDLE_MIN_NS) {
-		uint64_t fingerprint = fingerprint_at(jit, pc);
-		bool same = fingerprint && fingerprint == site->fingerprint &&
+	bool lags = jit->file.table && jit_table_lags(jit->file.table);
+	if (added || (lags && time_ns >= site->sampled_ns + IDLE_MIN_NS)) {
+		struct fingerprint now = fingerprint_at(jit, pc);
+		bool same = is_known(&now) && !count_differences(&now, &site->fingerprint) &&
 			    site->read_ns < site->sampled_ns + LATE_NS;
 		if (!added && !same)
 			site->layer = (site->layer + 1) % UNKNOWN_LAYERS;
-		site->fingerprint = fingerprint;
+		site->fingerprint = now;
 		site->read_ns = clock_now_ns();
 	}
 	site->sampled_ns = time_ns;
 	return site->layer;
+}
+
+/*
+ * A map that is written late, as the JVM's is, lists only the code that is there by then. A runtime
+ * patches calls in live code, so only a change of most bytes shows that other code has moved in.
+ */
+static void notice_replaced(struct jit_process *jit)
+{
+	if (jit->file.table && jit->file.format == JIT_DUMP)
+		return;
+	size_t rounds = waiting_map_count(&jit->waiting) / RECHECKS_MAX + 1;
+	size_t turn = jit->flushes++ % rounds;
+	map_for_each(waiting_map, entry, &jit->waiting) {
+		struct waiting_frame *frame = &entry->value;
+		if (frame->replaced || entry->key % rounds != turn)
+			continue;
+		uint64_t pc = frame->address + frame->is_return;
+		struct site *site = site_map_insert(&jit->sites, pc, NULL);
+		frame->replaced = site->layer != frame->layer;
+		struct fingerprint now = fingerprint_at(jit, pc);
+		if (frame->replaced || !is_known(&now) || !is_known(&site->fingerprint) ||
+		    count_differences(&now, &site->fingerprint) <= FINGERPRINT_SIZE / 2)
+			continue;
+		frame->replaced = true;
+		site->fingerprint = now;
+		site->layer = (site->layer + 1) % UNKNOWN_LAYERS;
+	}
 }
 
 static uint32_t intern_unknown(struct jit_process *jit, uint64_t pc, bool is_return,
@@ -260,7 +327,8 @@ static uint32_t intern_unknown(struct jit_process *jit, uint64_t pc, bool is_ret
 	uint32_t frame = intern_frame(jit, offset_of(layer, pc), is_return, NULL);
 	struct waiting_frame *waiting = waiting_map_insert(&jit->waiting, frame, &added);
 	if (added)
-		*waiting = (struct waiting_frame){ pc - is_return, time_ns, .layer = layer };
+		*waiting = (struct waiting_frame){ pc - is_return, time_ns, .layer = layer,
+						   .is_return = is_return };
 	waiting->last_ns = time_ns;
 	waiting->hits += waiting->hits < UINT32_MAX;
 	return frame;
@@ -291,14 +359,19 @@ static uint64_t name_waiting(struct jit_process *jit, uint64_t time_ns, bool fin
 		uint64_t middle_ns =
 			frame->first_ns + elapsed_ns(frame->first_ns, frame->last_ns) / 2;
 		const struct jit_code *code =
-			table ? jit_table_find(table, frame->address, middle_ns) : NULL;
+			table && !frame->replaced ?
+				jit_table_find(table, frame->address, middle_ns) :
+				NULL;
 		if (!code) {
 			unnamed += frame->hits;
 			continue;
 		}
-		if (frame->named_as != code->id + 1)
-			name_frame(jit, entry->key, code, frame->layer, frame->address);
-		frame->named_as = code->id + 1;
+		const struct jit_code *rival = jit_table_find_rival(
+			table, code, frame->address, frame->first_ns, frame->last_ns);
+		uint64_t naming = key_pair(code->id + 1, rival ? rival->id + 1 : 0);
+		if (frame->named_as != naming)
+			name_frame(jit, entry->key, code, rival, frame->layer, frame->address);
+		frame->named_as = naming;
 		if (!jit_table_lags(table))
 			vector_push(&settled, entry->key);
 	}
@@ -363,6 +436,7 @@ void jits_flush(struct jits *jits)
 		if (!*jit)
 			continue;
 		name_waiting(*jit, jits->event_ns, false);
+		notice_replaced(*jit);
 		name_file_frames(jits, *jit, false);
 	}
 }
@@ -376,6 +450,7 @@ void jits_rotate(struct jits *jits)
 		(*jit)->object = 0;
 		(*jit)->file_frames.count = (*jit)->file_frames_tried = 0;
 		index_map_clear(&(*jit)->stored);
+		index_map_clear(&(*jit)->layers);
 		site_map_clear(&(*jit)->sites);
 		waiting_map_clear(&(*jit)->waiting);
 	}

@@ -25,6 +25,12 @@ static struct error *open_object(void *context, uint32_t pid, const struct raw_m
 	return live_object_open(pid, map, out);
 }
 
+static void visit_mappings(void *context, uint32_t pid,
+			   void (*visit)(void *visitor, const struct raw_map *map), void *visitor)
+{
+	procfs_read_maps(pid, visit, visitor);
+}
+
 static int open_root(void *context, uint32_t pid)
 {
 	AUTO(fd_close) int fd = -1;
@@ -106,6 +112,7 @@ void live_host_init(struct host *host)
 	live->memory = live_memory_create();
 	*host = (struct host){
 		.open_object = open_object,
+		.visit_mappings = visit_mappings,
 		.open_root = open_root,
 		.describe_kernel_address = describe_kernel_address,
 		.load_kallsyms = load_kallsyms,

@@ -8,6 +8,7 @@ sources += files(
   'live_memory.c',
   'live_object.c',
   'lookup.c',
+  'mappings.c',
   'namer.c',
   'object.c',
   'overhead.c',

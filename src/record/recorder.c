@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "config.h"
 #include "record/ledger.h"
+#include "record/mappings.h"
 #include "record/overhead.h"
 #include "record/public_name.h"
 #include "record/rotation.h"
@@ -36,11 +37,11 @@ struct recorder *recorder_create(const struct recorder_options *options)
 	recorder->recording->writer =
 		profile_intern_string(options->writer, "hotwait " HOTWAIT_VERSION);
 	objects_init(&recorder->objects, &recorder->options);
-	recorder->namer = namer_create(&recorder->options);
+	recorder->namer = namer_create(&recorder->objects);
 	recorder->tasks.options = &recorder->options;
 	recorder->stacks =
 		(struct stacks){ &recorder->options, &recorder->objects, recorder->namer };
-	recorder->stacks.jits.options = &recorder->options;
+	recorder->stacks.jits = (struct jits){ &recorder->options, recorder->namer };
 	running_init(recorder);
 	return recorder;
 }
@@ -213,15 +214,6 @@ static void handle_exec(struct recorder *recorder, struct thread *thread, uint64
 	begin_in_state(recorder, thread, STATE_RUNNING, time_ns);
 }
 
-static void handle_map(struct recorder *recorder, struct process *process,
-		       const struct raw_map *map)
-{
-	struct object *object = objects_find(&recorder->objects, process->pid, map);
-	struct mapping *mapping = space_add(&process->space, map, object);
-	if (mapping)
-		jits_add_mapping(&recorder->stacks.jits, process, mapping, map->path);
-}
-
 static void handle_totals(struct recorder *recorder, struct thread *thread,
 			  const struct raw_totals *totals, uint64_t time_ns)
 {
@@ -258,7 +250,8 @@ static void handle_thread_event(struct recorder *recorder, struct thread *thread
 		handle_totals(recorder, thread, &event->totals, time_ns);
 		break;
 	case RAW_MAP:
-		handle_map(recorder, thread->process, &event->map);
+		mappings_add(&recorder->objects, &recorder->stacks.jits, thread->process,
+			     &event->map);
 		public_name_see_map(tasks, thread->process, &event->map);
 		break;
 	case RAW_NAME:

@@ -1,5 +1,7 @@
 #include "record/stack.h"
 
+#include "record/mappings.h"
+
 /* The kernel's own limit on a chain is far lower. */
 #define KERNEL_DEPTH_MAX 1024
 #define USER_DEPTH_MAX (STACK_DEPTH_MAX - KERNEL_DEPTH_MAX)
@@ -45,7 +47,7 @@ static void find_code(void *context, uint64_t pc, struct unwind_code *out)
 				     .table = object_unwind_table(mapping->object) };
 	if (out->table)
 		out->kind = UNWIND_CODE_FILE;
-	else if (mapping->object->kind == OBJECT_FILE)
+	else if (mapping->object->kind == OBJECT_FILE && object_is_unreadable(mapping->object))
 		out->kind = UNWIND_CODE_UNREADABLE;
 	else
 		out->kind = mapping->holds_trampolines ? UNWIND_CODE_TRAMPOLINES :
@@ -219,18 +221,23 @@ static uint32_t intern_user_frame(struct stacks *stacks, struct thread *thread, 
 		thread->levels_version--;
 		return jits_intern_frame(&stacks->jits, thread->process, pc, is_return);
 	}
-	return intern_frame(stacks, mapping->object, pc - mapping->start + mapping->file_offset,
-			    pc - mapping->bias, is_return);
+	uint32_t frame =
+		intern_frame(stacks, mapping->object, pc - mapping->start + mapping->file_offset,
+			     pc - mapping->bias, is_return);
+	jits_note_file_frame(&stacks->jits, thread->process, mapping, frame, pc - is_return);
+	return frame;
 }
 
 static uint32_t intern_kernel_frame(struct stacks *stacks, uint64_t pc, bool is_return)
 {
 	const struct mapping *mapping = space_find(&stacks->kernel, pc);
 	struct object *object = stacks->objects->kernel;
-	if (mapping)
+	if (pc == RAW_GUEST_ADDRESS)
+		object = stacks->objects->guest;
+	else if (mapping)
 		object = mapping->object;
 	else if (stacks->kernel_is_mapped)
-		object = stacks->objects->unknown;
+		object = stacks->objects->unknown_kernel;
 	return intern_frame(stacks, object, pc, pc, is_return);
 }
 
@@ -259,7 +266,11 @@ static ALWAYS_INLINE uint32_t extend(struct stacks *stacks, struct thread *threa
 
 uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struct raw_stack *raw)
 {
+	mappings_add_listed(stacks->objects, &stacks->jits, thread->process);
 	uint32_t stack = walk_user(stacks, thread, raw);
+	if (stack != STACK_WHOLE &&
+	    mappings_add_moved(stacks->objects, &stacks->jits, thread->process))
+		stack = walk_user(stacks, thread, raw);
 	thread->process->jit.stack_count++;
 	uint32_t version = thread->process->space.version + stacks->kernel.version;
 	if (!stacks->frames.count && !raw->kernel_depth)

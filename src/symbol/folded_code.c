@@ -16,6 +16,9 @@ static bool looks_like_alias(const struct table_symbol *symbol, const struct tab
 		return true;
 	if (name_is_mangled(symbol->name))
 		return false;
+	/* The linker makes local the weak names that a library does not export. */
+	if (best->binding == STB_WEAK && symbol->binding == STB_LOCAL)
+		return true;
 	size_t length = strlen(best->name);
 	return symbol->binding == STB_WEAK || symbol->name[0] == '_' || symbol->is_dynamic ||
 	       (text_starts_with(symbol->name, best->name) &&

@@ -112,6 +112,10 @@ static bool add_code(struct jit_table *table, struct jit_code code)
 	if (code.size > ENTRY_SIZE_MAX || code.address + code.size < code.address)
 		return false;
 	code.id = (uint32_t)table->codes.count;
+	/* The time of the file's last change is that of its last entry. */
+	bool is_exact = table->has_times || (code.loaded_ns == table->to_ns && table->to_ns);
+	code.earliest_ns = is_exact ? code.loaded_ns : table->from_ns;
+	code.latest_ns = is_exact ? code.loaded_ns : table->to_ns ?: table->read_ns;
 	ranges_add(&table->recent, code.address, code.address + code.size, code.id);
 	vector_push(&table->codes, code);
 	return true;
@@ -340,6 +344,27 @@ const struct jit_code *jit_table_find(const struct jit_table *table, uint64_t ad
 			if (suits_better(&table->codes.items[range->value], best, time_ns))
 				best = &table->codes.items[range->value];
 	return best;
+}
+
+const struct jit_code *jit_table_find_rival(const struct jit_table *table,
+					    const struct jit_code *found, uint64_t address,
+					    uint64_t first_ns, uint64_t last_ns)
+{
+	const struct ranges *parts[] = { &table->older, &table->recent };
+	const struct jit_code *certain = NULL, *rival = NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		for (const struct range *range = ranges_find(parts[i], address); range;
+		     range = ranges_find_outer(parts[i], range, address)) {
+			const struct jit_code *code = &table->codes.items[range->value];
+			if (code->latest_ns <= first_ns && (!certain || code->id > certain->id))
+				certain = code;
+			if (code->earliest_ns <= last_ns && (!rival || code->id > rival->id) &&
+			    !text_equal(code->function.name, found->function.name))
+				rival = code;
+		}
+	}
+	/* What was certainly loaded by then has replaced all that came before it. */
+	return rival && (!certain || rival->id >= certain->id) ? rival : NULL;
 }
 
 const struct jit_code *jit_table_code(const struct jit_table *table, uint32_t id)

@@ -21,7 +21,8 @@ struct jit_code {
 	struct source_level
 		function; /* the same for all its versions; the table owns the strings */
 	uint64_t address, size;
-	uint64_t loaded_ns;
+	uint64_t loaded_ns; /* without a time on file, an estimate between the next two */
+	uint64_t earliest_ns, latest_ns;
 	uint64_t bytes_offset; /* where its machine code is in the jitdump file, or 0 */
 };
 
@@ -45,6 +46,11 @@ bool jit_table_lags(const struct jit_table *table);
 /* The code at `address` at that time, else the first there later, else NULL. Valid until a read. */
 const struct jit_code *jit_table_find(const struct jit_table *table, uint64_t address,
 				      uint64_t time_ns);
+/* Code of another name than `found` that may have been at `address` between these times, or NULL.
+ */
+const struct jit_code *jit_table_find_rival(const struct jit_table *table,
+					    const struct jit_code *found, uint64_t address,
+					    uint64_t first_ns, uint64_t last_ns);
 /* The code with this id, or NULL if none has been read yet. Valid until a read. */
 const struct jit_code *jit_table_code(const struct jit_table *table, uint32_t id);
 /* The function, with the line of an address in it if that is known. */

@@ -241,6 +241,14 @@ static void finish_chains(struct decoding *d, uint64_t ip, bool in_user)
 	stack->kernel_chain = stack->kernel_depth ? chain->items : NULL;
 }
 
+/* Its addresses are a virtual machine's. The user registers are still those of the host's thread.
+ */
+static bool is_in_guest(const struct decoding *d)
+{
+	uint16_t mode = d->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	return mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
+}
+
 static void read_fields(struct decoding *d)
 {
 	uint32_t size = cursor_u32(&d->body);
@@ -318,7 +326,9 @@ static enum perf_decoded decode_sample(struct decoding *d)
 	if (has & PERF_SAMPLE_STACK_USER)
 		read_stack_copy(c, &sample->stack);
 	sample->stack.precise = in_user && (d->misc & PERF_RECORD_MISC_EXACT_IP);
-	finish_chains(d, ip, in_user);
+	finish_chains(d, is_in_guest(d) ? RAW_GUEST_ADDRESS : ip, in_user);
+	if (is_in_guest(d))
+		sample->stack.kernel_depth = MIN(sample->stack.kernel_depth, 1);
 
 	enum perf_decoded decoded =
 		members.size ? deliver_members(d, members) : deliver(d, RAW_SAMPLE);

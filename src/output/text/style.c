@@ -64,10 +64,16 @@ void text_print_fitted(FILE *stream, const char *text, size_t width, bool pad)
 		text_print(stream, text);
 	} else {
 		size_t dots = MIN(width, 3);
-		used = width - dots;
+		/* What tells a function from others of its name is at the end, in parentheses. */
+		const char *tail = strrchr(text, '(');
+		if (!tail || text_width(tail) > (width - dots) / 2 || !strchr(tail, ')') ||
+		    text_width(strrchr(tail, ')')) > strlen(") const"))
+			tail = "";
+		used = width - dots - text_width(tail);
 		AUTO(mem_free) char *start = string_copy_n(text, fitting_length(text, &used));
 		text_print(stream, start);
-		used += (size_t)fprintf(stream, "%.*s", (int)dots, "...");
+		used += (size_t)fprintf(stream, "%.*s", (int)dots, "...") + text_width(tail);
+		text_print(stream, tail);
 	}
 	if (pad && used < width)
 		fprintf(stream, "%*s", (int)(width - used), "");

@@ -85,6 +85,7 @@ static struct error *read_costs(int fd, const struct explaining *explaining, str
 	filter.with_callees = filter.symbols.count;
 	AUTO(query_release) struct query *query = NULL;
 	TRY(query_create(profile, &filter, &query));
+	lasting_names_learn(&out->costs.lasting, &query->functions);
 	run_costs_add(&out->costs, query, sides->items, sides->count - sides->count % SIDE_COUNT);
 	if (compare_is_filtered(options))
 		judge_selection(query, out);
