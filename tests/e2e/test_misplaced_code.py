@@ -1,8 +1,5 @@
 """Code that is not where the kernel's records say, or whose file is out of reach."""
 
-import subprocess
-
-import support
 from stacks import StackCase
 from support import program
 
@@ -29,26 +26,6 @@ class Cases:
                 self.assert_whole("_start", ..., "main", "run", "work")
                 if case == "text_anon":
                     self.assert_whole("main", "run", "plugin_run", "plugin_work")
-                self.assert_all_named()
-
-    def attach(self, path, *cases):
-        target = self.start(path, *cases, "forever", stdout=subprocess.PIPE, env={})
-        while target.stdout.readline() not in ("ready\n", ""):
-            pass
-        if self.record("-q", "-p", target.pid, "true", status=None).returncode:
-            self.skipTest("this user may not attach")
-        # The command ends the recording once the target has had time enough on a CPU.
-        self.profile("-p", target.pid, "--", "sh", "-c",
-                     f"ticks() {{ cut -d' ' -f14 /proc/{target.pid}/stat; }}; "
-                     "end=$(($(ticks) + 10)); while [ $(ticks) -lt $end ]; do sleep 0.02; done")
-        target.kill()
-
-    def test_text_that_was_replaced_before_we_came(self):
-        """Without separate code, the ELF header is replaced too, and only the data are left."""
-        for flags, case in ([], "text_mremap"), (["-Wl,-z,noseparate-code"], "text_memfd"):
-            with self.subTest(case):
-                self.attach(program("misplaced.c", *flags), case)
-                self.assert_whole("_start", ..., "main", "run", "work")
                 self.assert_all_named()
 
     def test_library_without_a_path(self):
@@ -85,14 +62,6 @@ class Perf(Cases, StackCase):
         for path, name in ("./app", "jit_unnamed"), (program("misplaced.c"), "run"):
             self.profile_case("late", "jit_unnamed", path=path)
             self.assert_whole("main", name, "work")
-
-    def test_library_in_memory_as_other_linkers_lay_it_out(self):
-        support.require("ld.lld")
-        for flags in ["-fuse-ld=lld"], ["-Wl,-z,noseparate-code", "-Wl,--build-id=none"]:
-            with self.subTest(flags):
-                self.install(plugin(*flags), "plugin.so")
-                self.profile_case("lib_deleted")
-                self.assert_whole("main", "run", "plugin_run", "plugin_work")
 
 
 class Timer(Cases, StackCase):

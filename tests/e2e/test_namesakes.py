@@ -3,6 +3,7 @@
 import collections
 import functools
 import gzip
+import os
 import re
 import subprocess
 
@@ -41,6 +42,7 @@ class Outputs(Namesakes):
     method = "timer"
 
     def test_every_output_tells_them_apart(self):
+        os.environ["PHASE_STOPS"] = "40"  # enough samples for the summary to show shares
         self.check_rows()
         texts = {"table": self.hotwait("report", "--stdio", "-g", "none").stdout,
                  "summary": self.hotwait("report", "--summary", "-S", "parse,helper").stdout,
