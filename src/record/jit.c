@@ -135,6 +135,13 @@ bool jits_generates(const struct jits *jits, const struct process *process)
 	return jit && jit->file.expected;
 }
 
+const struct jit_code *jits_find(const struct jits *jits, const struct process *process,
+				 uint64_t pc)
+{
+	const struct jit_table *table = numbered(jits, process->jit.own)->file.table;
+	return table ? jit_table_find(table, pc, jits->event_ns) : NULL;
+}
+
 const struct jit_code *jits_next_listed(struct jits *jits, const struct process *process)
 {
 	if (!jits_generates(jits, process))

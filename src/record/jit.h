@@ -39,6 +39,9 @@ void jits_note_file_frame(struct jits *jits, struct process *process, const stru
 
 /* Whether the process has mapped executable memory that is no binary. */
 bool jits_generates(const struct jits *jits, const struct process *process);
+/* For such a process: the code that its file lists at `pc`, or NULL. */
+const struct jit_code *jits_find(const struct jits *jits, const struct process *process,
+				 uint64_t pc);
 /* Gives each piece of code that its file lists, in turn; NULL when there is no more for now. */
 const struct jit_code *jits_next_listed(struct jits *jits, const struct process *process);
 

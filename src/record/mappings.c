@@ -143,8 +143,10 @@ static bool add_generated(struct objects *objects, struct process *process, uint
 
 void mappings_add_listed(struct objects *objects, struct jits *jits, struct process *process)
 {
+	/* What lies in no mapping may be no machine code: node lists its bytecode too. */
 	for (const struct jit_code *code; (code = jits_next_listed(jits, process));)
-		add_generated(objects, process, code->address, code->size);
+		if (space_find(&process->space, code->address))
+			add_generated(objects, process, code->address, code->size);
 }
 
 struct search {
@@ -161,11 +163,17 @@ static void add_if_anonymous(void *context, const struct raw_map *map)
 			add_generated(search->objects, search->process, map->start, map->size);
 }
 
-bool mappings_add_moved(struct objects *objects, struct jits *jits, struct process *process)
+bool mappings_add_moved(struct objects *objects, struct jits *jits, struct process *process,
+			uint64_t pc)
 {
 	const struct host *host = objects->options->host;
 	struct space *space = &process->space;
-	if (!host->visit_mappings || !jits_generates(jits, process) ||
+	if (!jits_generates(jits, process))
+		return false;
+	const struct jit_code *code = space_find(space, pc) ? NULL : jits_find(jits, process, pc);
+	if (code && add_generated(objects, process, code->address, code->size))
+		return true;
+	if (!host->visit_mappings ||
 	    jits->event_ns < space->searched_ns + space->search_interval_ns)
 		return false;
 	struct search search = { objects, process };

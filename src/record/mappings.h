@@ -10,13 +10,15 @@
 void mappings_add(struct objects *objects, struct jits *jits, struct process *process,
 		  const struct raw_map *map);
 
-/* Adds the generated code that the process's perf map or jitdump file alone has told of. */
+/* Marks as generated what the process's perf map or jitdump file lists in files that are no
+ * binaries. */
 void mappings_add_listed(struct objects *objects, struct jits *jits, struct process *process);
 
 /*
- * For when a stack is not whole. The kernel writes no record for mremap(), so this
- * asks the host, now and then. Says whether it added any.
+ * For a stack that ended early, at `pc`. The kernel writes no record for mremap(), so this asks the
+ * process's own list, and now and then the host. Says whether it added any generated code.
  */
-bool mappings_add_moved(struct objects *objects, struct jits *jits, struct process *process);
+bool mappings_add_moved(struct objects *objects, struct jits *jits, struct process *process,
+			uint64_t pc);
 
 #endif

@@ -268,8 +268,9 @@ uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struc
 {
 	mappings_add_listed(stacks->objects, &stacks->jits, thread->process);
 	uint32_t stack = walk_user(stacks, thread, raw);
-	if (stack != STACK_WHOLE &&
-	    mappings_add_moved(stacks->objects, &stacks->jits, thread->process))
+	if (stack != STACK_WHOLE && stacks->frames.count &&
+	    mappings_add_moved(stacks->objects, &stacks->jits, thread->process,
+			       vector_last(&stacks->frames)->pc))
 		stack = walk_user(stacks, thread, raw);
 	thread->process->jit.stack_count++;
 	uint32_t version = thread->process->space.version + stacks->kernel.version;

@@ -6,6 +6,7 @@
 #include "tests/record/stream.h"
 
 #define GENERATED 0x10000
+#define MOVED 0x20000
 
 /* The process: its root folder, and the byte that fills its generated code. */
 struct world {
@@ -41,7 +42,7 @@ static const char *leaf_name(const struct stream *stream, uint64_t time_ns)
 	return "";
 }
 
-TEST(code_that_was_replaced_before_the_map_was_written)
+TEST(code_that_was_replaced_or_moved)
 {
 	struct world world = { "/tmp/hotwait-test-XXXXXX", 1 };
 	assert_non_null(mkdtemp(world.root));
@@ -66,10 +67,15 @@ TEST(code_that_was_replaced_before_the_map_was_written)
 
 	AUTO(fd_close) int fd = open(path, O_WRONLY | O_CREAT, 0600);
 	assert_true(dprintf(fd, "%x 10 survivor\n", GENERATED) > 0);
-	stream_finish(&stream, 5 * MS);
+	/* No record tells of code that has moved, and this host cannot be asked. */
+	assert_true(dprintf(fd, "%x 10 moved\n", MOVED) > 0);
+	uint64_t later_ns = clock_now_ns() + NS_PER_S;
+	stream_sample(&stream, 1, later_ns, MOVED);
+	stream_finish(&stream, later_ns + MS);
 	assert_int_equal(unlink(path) + rmdir(folder) + rmdir(world.root), 0);
 	assert_string_equal(leaf_name(&stream, 1 * MS), "[JIT]");
 	assert_string_equal(leaf_name(&stream, 3 * MS), "survivor");
+	assert_string_equal(leaf_name(&stream, later_ns), "moved");
 }
 
 static const char *rival_at(const struct jit_table *table, uint64_t address, uint64_t time_ns)
@@ -98,5 +104,5 @@ TEST(lines_that_were_written_between_two_looks)
 	assert_string_equal(rival_at(table, 0x200, 1900), "");
 }
 
-RUN_TESTS(cmocka_unit_test(code_that_was_replaced_before_the_map_was_written),
+RUN_TESTS(cmocka_unit_test(code_that_was_replaced_or_moved),
 	  cmocka_unit_test(lines_that_were_written_between_two_looks))
