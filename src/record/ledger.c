@@ -62,6 +62,7 @@ static void write_interval(struct recorder *recorder, struct thread *thread)
 	thread->written_to_ns = thread->counted_to_ns;
 	recorder->run_running_ns += interval.running_ns;
 	recorder->running_ns += interval.running_ns;
+	recorder->runnable_ns += interval.runnable_ns;
 	recorder->switch_count += interval.switches;
 }
 

@@ -28,7 +28,9 @@ void overhead_write_note(struct recorder *recorder)
 		if (each->count * each->rough_ns > most->count * most->rough_ns)
 			most = each;
 	}
-	uint64_t taken_ns = MAX(recorder->running_ns, recording->wall_ns);
+	/* Waiting for a CPU grows with the running time, and so hides none of the cost. */
+	uint64_t taken_ns =
+		MAX(recorder->running_ns, elapsed_ns(recorder->runnable_ns, recording->wall_ns));
 	if (recording->flags & RECORDING_IMPORTED || rough_ns < NOTABLE_NS ||
 	    rough_ns < taken_ns / 100 * NOTABLE_PERCENT)
 		return;

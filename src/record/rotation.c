@@ -42,7 +42,7 @@ static void carry_recording(struct rotation *rotation)
 	recorder->latest_ns = recorder->submitted_ns = recorder->window_start_ns = 0;
 	recorder->run_start_ns = recorder->earlier_runs_ns = 0;
 	recorder->sample_count = recorder->switch_count = recorder->fork_count = 0;
-	recorder->running_ns = 0;
+	recorder->running_ns = recorder->runnable_ns = 0;
 	running_add_events(recorder);
 
 	AUTO(index_map_deinit) struct index_map notes = recorder->notes;

@@ -47,7 +47,7 @@ struct recorder {
 	uint64_t kernel_credit_ns; /* how much more of the missed time may be called the kernel's */
 
 	/* For overhead.c: of this file. */
-	uint64_t running_ns, switch_count, fork_count;
+	uint64_t running_ns, runnable_ns, switch_count, fork_count;
 };
 
 #endif

@@ -1,9 +1,10 @@
 """Running time: short tasks, the kernel's part, threads that have exited, and what is claimed."""
 
 import re
+import resource
 import subprocess
 
-from support import Case, program, require
+from support import IS_ROOT, Case, limit, program, require
 
 
 class RunningTime:
@@ -91,3 +92,27 @@ class Perf(RunningTime, Case):
         target.stdout.readline()
         self.record("-q", "-p", target.pid, "--", program("exits.c"), "main")
         self.assertGreater(self.folded().under("outlive", "work"), 0)
+
+
+class LostSamples(Case):
+    method = "perf"
+
+    def advice(self):
+        """The command holds the recorder still for longer than any buffer lasts."""
+        script = f"kill -STOP $PPID; {program('family.c')} execed 150; kill -CONT $PPID"
+        done = self.record("-q", "-F", 9999, "sh", "-c", script, status=None,
+                           preexec_fn=limit(resource.RLIMIT_MEMLOCK, 1 << 20))
+        if done.returncode:
+            self.assertIn("ulimit -l", done.stderr)
+            self.skipTest("this user's other recordings hold all of its locked memory")
+        findings = self.json("report")["findings"]
+        return next(each["text"] for each in findings if each["id"] == "lost-samples")
+
+    def test_locked_memory_is_blamed_where_it_kept_the_buffers_small(self):
+        self.unprivileged = True
+        self.assertIn("ulimit -l", self.advice())
+
+    def test_it_is_not_blamed_where_it_is_no_limit(self):
+        if not IS_ROOT:
+            self.skipTest("only root is free of that limit")
+        self.assertNotIn("ulimit", self.advice())

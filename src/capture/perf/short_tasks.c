@@ -36,8 +36,8 @@ static void decide(struct short_tasks *tasks, bool are_short, uint64_t interval_
 	bool fast = are_short && !tasks->samples_lost &&
 		    samples->rings.items[0].size >= MIN_RING_BYTES &&
 		    tasks->sampled_ns < MAX_BUSY_CPUS * interval_ns;
-	/* A task that is being born can miss a change, so each is made again. */
-	if (fast || tasks->is_fast || tasks->was_fast)
+	/* A task that is being born can miss a change, so each is made twice. */
+	if (fast != tasks->is_fast || tasks->is_fast != tasks->was_fast)
 		perf_feed_use_standby(samples, fast);
 	tasks->was_fast = tasks->is_fast;
 	tasks->is_fast = fast;
