@@ -1,5 +1,6 @@
 """Running time: short tasks, the kernel's part, threads that have exited, and what is claimed."""
 
+import os
 import re
 import resource
 import subprocess
@@ -68,6 +69,9 @@ class Perf(RunningTime, Case):
         return stacks.under("[kernel]") / stacks.total()
 
     def test_by_default_short_tasks_are_sampled_from_start_to_end(self):
+        lockable = resource.getrlimit(resource.RLIMIT_MEMLOCK)[1]
+        if os.cpu_count() > 32 or 0 <= lockable < os.cpu_count() << 20:
+            self.skipTest("the faster clock needs fewer CPUs, or more locked memory")
         self.record("-q", program("halves.c"), "threads", 200)
         if self.json("report")["recording"]["lost"]:
             self.skipTest("the machine is too busy for the faster clock")

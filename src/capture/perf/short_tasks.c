@@ -10,7 +10,8 @@
 #define MIN_INTERVAL_NS (10 * NS_PER_MS)
 /* Beyond these, the recorder could not keep up with the faster samples. */
 #define MAX_BUSY_CPUS 4
-#define MIN_RING_BYTES (2 << 20)
+#define MAX_LOST_PERCENT 2
+#define MIN_RING_BYTES (512 << 10)
 /* Each fork copies the second clock for every CPU. */
 #define MAX_CPUS 32
 
@@ -33,7 +34,7 @@ void short_tasks_reset(struct short_tasks *tasks)
 static void decide(struct short_tasks *tasks, bool are_short, uint64_t interval_ns,
 		   struct perf_feed *samples)
 {
-	bool fast = are_short && !tasks->samples_lost &&
+	bool fast = are_short && tasks->lost_samples * 100 <= tasks->samples * MAX_LOST_PERCENT &&
 		    samples->rings.items[0].size >= MIN_RING_BYTES &&
 		    tasks->sampled_ns < MAX_BUSY_CPUS * interval_ns;
 	/* A task that is being born can miss a change, so each is made twice. */
@@ -46,7 +47,8 @@ static void decide(struct short_tasks *tasks, bool are_short, uint64_t interval_
 void short_tasks_observe(struct short_tasks *tasks, const struct raw_event *event,
 			 struct perf_feed *samples)
 {
-	tasks->samples_lost |= event->kind == RAW_LOST;
+	tasks->samples += event->kind == RAW_SAMPLE;
+	tasks->lost_samples += event->kind == RAW_LOST ? event->lost.samples : 0;
 	if (!tasks->period_ns || (event->kind != RAW_SAMPLE && event->kind != RAW_EXIT))
 		return;
 	if (event->kind == RAW_SAMPLE)

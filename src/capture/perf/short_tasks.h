@@ -13,7 +13,7 @@
 struct short_tasks {
 	uint64_t period_ns; /* the usual one */
 	bool is_fast, was_fast;
-	bool samples_lost;
+	uint64_t samples, lost_samples;
 
 	/* Since the last decision. */
 	uint64_t since_ns, sampled_ns;
