@@ -58,6 +58,7 @@ unit_tests = {
     'procfs',
     'regions',
     'target',
+    'tracker',
   ],
   'record': [
     'kernel_names',

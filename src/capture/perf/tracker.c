@@ -250,10 +250,19 @@ static bool is_exec(const struct raw_event *event)
 /* For an event of a thread that is not known: the thread, if it is one to follow from now on. */
 static struct tracked *meet(struct tracker *tracker, const struct raw_event *event)
 {
-	struct tracked *thread = is_exec(event) ? take_over_process(tracker, event->pid) : NULL;
-	if (thread || event->kind == RAW_EXIT)
+	if (event->kind == RAW_EXIT)
+		return NULL;
+	/*
+	 * The id changes hands before the record of the exec, so a switch or a sample may come
+	 * first. Where all tasks are watched, those also come from the last of the main thread's
+	 * exit.
+	 */
+	bool sees_all = capture_is_system_wide(tracker->options);
+	bool took_over = is_exec(event) || (event->tid == event->pid && !sees_all);
+	struct tracked *thread = took_over ? take_over_process(tracker, event->pid) : NULL;
+	if (thread)
 		return thread;
-	if (capture_is_system_wide(tracker->options)) {
+	if (sees_all) {
 		tracker_adopt_process(tracker, event->pid, event->time_ns);
 		return tracker_find(tracker, event->tid);
 	}
