@@ -7,8 +7,8 @@
 #define LEAST_RUNNABLE_NS (2 * NS_PER_MS)
 /* About the time between two looks. */
 #define SHORT_WAIT_NS (2 * NS_PER_MS)
-/* Unseen waits are delivered without a stack once they add up to this, or to that at the end. */
-#define UNSEEN_MAX_NS (20 * NS_PER_MS)
+/* Unseen waits are delivered without a stack once they add up to this, or to that at a sync. */
+#define UNSEEN_MAX_NS (250 * NS_PER_MS)
 #define UNSEEN_LEFT_MAX_NS (2 * NS_PER_MS)
 
 static struct raw_totals counted_by_kernel(const struct account *account)
@@ -232,6 +232,8 @@ void account_sync(struct account *account)
 		deliver_wait(account, piece, account->wait_seen_ns);
 		account->wait_ns = 0;
 	}
+	if (!account->in_wait && account->unseen_blocked_ns > UNSEEN_LEFT_MAX_NS)
+		deliver_unseen(account, account->read_ns);
 	/* The kernel has yet to count a turn that goes on, on a CPU or in its queue. */
 	uint64_t uncounted_ns = elapsed_ns(account->seen.blocked_ns, totals_of(account).blocked_ns);
 	deliver_totals(account, account->read_ns - uncounted_ns);

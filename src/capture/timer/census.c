@@ -177,7 +177,9 @@ void census_launch(struct census *census, uint32_t pid)
 	procfs_read_stat(pid, pid, &stat);
 	struct census_process *process = add_process(census, pid, &stat);
 	process->before_exec = true;
-	start_from_now(add_thread(census, process, pid, 0));
+	struct census_thread *thread = add_thread(census, process, pid, 0);
+	start_from_now(thread);
+	thread->cpu = stat.cpu;
 }
 
 static void announce_birth(struct census *census, struct census_process *process, uint32_t tid,

@@ -21,7 +21,6 @@ struct census_process {
 	bool named; /* by the options */
 	bool alone; /* only the threads that the options name are watched */
 	bool before_exec;
-	bool is_shielded; /* we may not trace it, and have said so */
 };
 
 struct census_thread {

@@ -208,22 +208,6 @@ static void look_at_wait(struct timer_capture *timer, struct census_thread *thre
 	thread->sleeps = status.sleeps;
 }
 
-/* The kernel hides where the stack starts from those who may not trace, and during an exec. */
-static void note_if_shielded(const struct timer_capture *timer, const struct census_thread *thread,
-			     const struct procfs_stat *stat)
-{
-	struct census_process *process = thread->process;
-	struct procfs_stat later;
-	if (stat->stack_start || process->is_shielded || may_trace(thread->tid) ||
-	    !procfs_read_stat(process->pid, thread->tid, &later) || later.exiting)
-		return;
-	process->is_shielded = true;
-	capture_note(timer->census.sink, "unwatched-processes",
-		     "Process %" PRIu32 " has its times but no stacks: it runs a setuid or "
-		     "unreadable program, or has forbidden tracing. That takes CAP_SYS_PTRACE.",
-		     process->pid);
-}
-
 static void visit(struct timer_capture *timer, struct census_thread *thread)
 {
 	struct account *account = &thread->account;
@@ -253,7 +237,6 @@ static void visit(struct timer_capture *timer, struct census_thread *thread)
 	if (!is_quiet) {
 		thread->quiet_since_ns = 0;
 		census_update(&timer->census, thread, &stat);
-		note_if_shielded(timer, thread, &stat);
 	}
 
 	if (procfs_stat_is_dead(&stat)) {
@@ -309,8 +292,7 @@ static void poll_threads(struct timer_capture *timer)
 {
 	uint64_t start_ns = clock_now_ns(), cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	visit_all(timer, true);
-	if (!timer->options->idle)
-		sampler_update(&timer->sampler);
+	sampler_update(&timer->sampler);
 	uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
 	uint64_t gap_ns = timer->period_ns / 2 + random_below(&timer->random, timer->period_ns);
 	uint64_t rest_ns = timer->census.threads.count > QUIET_PER_POLL ?
@@ -337,6 +319,7 @@ static struct error *timer_watch(struct method *method, pid_t child)
 {
 	struct timer_capture *timer = timer_of(method);
 	census_launch(&timer->census, (uint32_t)child);
+	sampler_expect_launch(&timer->sampler);
 	set_next_poll(timer, clock_now_ns() + random_below(&timer->random, timer->period_ns));
 	return NULL;
 }

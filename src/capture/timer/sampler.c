@@ -1,10 +1,13 @@
 #include "capture/timer/sampler.h"
 
+#include <sched.h>
+
 #include "base/clock.h"
 
 /* A thread is looked for on its last CPU, and a few are on the target's other CPUs too. */
 #define CANDIDATES_MAX 64
 #define ROAMERS_MAX 8
+#define FEW_CPUS 4
 /* How long a thread or a CPU that the target does not use is still watched. */
 #define WATCH_FEW_NS NS_PER_S
 #define WATCH_MANY_NS (50 * NS_PER_MS)
@@ -40,7 +43,7 @@ static void list_candidates(struct sampler *sampler, uint64_t now_ns, struct can
 	struct candidate_list blocked = { 0 };
 	for (size_t i = 0; i < count; i++) {
 		struct census_thread *thread = sampler->census->threads.items[(first + i) % count];
-		if (thread->gone || thread->process->before_exec || thread->cpu == RAW_NO_CPU ||
+		if (thread->gone || thread->cpu == RAW_NO_CPU ||
 		    (thread->quiet_since_ns && now_ns > thread->quiet_since_ns + watch_ns) ||
 		    has_helper(thread->process))
 			continue;
@@ -64,29 +67,46 @@ static void add_roamers(struct sampled_cpu *cpu, uint32_t number, const struct c
 			vector_push(&cpu->candidates, all->items[i]);
 }
 
+static struct sampled_cpu *use_cpu(struct sampler *sampler, uint32_t number, uint64_t now_ns)
+{
+	if (number >= sampler->cpus.count)
+		vector_resize(&sampler->cpus, number + 1);
+	sampler->cpus.items[number].used_ns = now_ns;
+	return &sampler->cpus.items[number];
+}
+
+void sampler_expect_launch(struct sampler *sampler)
+{
+	/* An exec may move it to any CPU. */
+	cpu_set_t allowed;
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0 && CPU_COUNT(&allowed) <= FEW_CPUS)
+		for (uint32_t number = 0; number < CPU_SETSIZE; number++)
+			if (CPU_ISSET(number, &allowed))
+				use_cpu(sampler, number, clock_now_ns());
+	sampler_update(sampler);
+}
+
 void sampler_update(struct sampler *sampler)
 {
+	if (sampler->census->options->idle)
+		return;
 	uint64_t now_ns = clock_now_ns();
 	AUTO(vector_deinit) struct candidate_list all = { 0 };
 	list_candidates(sampler, now_ns, &all);
 	vector_for_each(candidate, &all) {
-		if (candidate->cpu >= sampler->cpus.count)
-			vector_resize(&sampler->cpus, candidate->cpu + 1);
-		struct sampled_cpu *cpu = &sampler->cpus.items[candidate->cpu];
-		cpu->used_ns = now_ns;
+		struct sampled_cpu *cpu = use_cpu(sampler, candidate->cpu, now_ns);
 		if (cpu->candidates.count < CANDIDATES_MAX)
 			vector_push(&cpu->candidates, *candidate);
 	}
 	for (uint32_t number = 0; number < sampler->cpus.count; number++) {
 		struct sampled_cpu *cpu = &sampler->cpus.items[number];
+		if (cpu->used_ns && now_ns < cpu->used_ns + WATCH_FEW_NS)
+			add_roamers(cpu, number, &all);
 		if (!cpu->sampler && cpu->candidates.count)
 			cpu->sampler = cpu_sampler_create(sampler->census->options, number,
 							  sampler->period_ns, sampler->wake_fd);
-		if (!cpu->sampler)
-			continue;
-		if (now_ns < cpu->used_ns + WATCH_FEW_NS)
-			add_roamers(cpu, number, &all);
-		cpu_sampler_set_candidates(cpu->sampler, &cpu->candidates);
+		if (cpu->sampler)
+			cpu_sampler_set_candidates(cpu->sampler, &cpu->candidates);
 		cpu->candidates.count = 0;
 	}
 }
@@ -145,7 +165,8 @@ static void deliver_sample(const struct sampler *sampler, const struct tick_samp
 	if (!thread || totals->running_ns < thread->settled.running_ns)
 		return;
 	bool was_stopped = sample->mode == MODE_USER;
-	if (was_stopped && !update_program(census, thread, sample))
+	if ((was_stopped || thread->process->before_exec) &&
+	    !update_program(census, thread, sample))
 		return;
 
 	uint64_t wait_count = elapsed_ns(thread->sleeps, sample->thread.sleeps);

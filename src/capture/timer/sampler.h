@@ -25,6 +25,8 @@ void sampler_deinit(struct sampler *sampler);
 
 /* Tells each CPU which threads of the census to expect. */
 void sampler_update(struct sampler *sampler);
+/* The same ahead of a launch, so that even the first tick can be sampled. */
+void sampler_expect_launch(struct sampler *sampler);
 void sampler_deliver(struct sampler *sampler);
 /* Whether a stop of this thread has begun that is not delivered yet. Its state is then our doing.
  */
