@@ -199,9 +199,11 @@ static void read_charges(struct cpu_sampler *sampler)
 static enum cpu_mode mode_of_process(struct cpu_sampler *sampler, uint32_t pid)
 {
 	const struct tick_charges *before = process_charges_find(&sampler->process_charges, pid);
-	struct tick_charges now;
-	return before && tick_read_process(pid, &now) ? tick_mode_between(before, &now) :
-							MODE_UNKNOWN;
+	/* One that was found only since is judged by its whole life, which is often this one tick.
+	 */
+	struct tick_charges now, at_birth = { 0 };
+	return tick_read_process(pid, &now) ? tick_mode_between(before ?: &at_birth, &now) :
+					      MODE_UNKNOWN;
 }
 
 static enum cpu_mode mode_of_cpu(struct cpu_sampler *sampler, uint64_t tick_ns)
