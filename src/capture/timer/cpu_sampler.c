@@ -23,8 +23,7 @@
 #define REST_FACTOR 8
 /* Each of the two costlier ways goes on for this long after a tick that called for it. */
 #define NEED_LASTS_NS NS_PER_S
-/* The CPU-time timer is set this long before the tick, so that the scheduler owes us a turn again.
- */
+/* The CPU-time timer is set so long before the tick that the scheduler will let us preempt. */
 #define TIMER_LEAD_NS (250 * NS_PER_US)
 #define WORKERS_MAX 4
 #define QUIT_PATIENCE_NS (500 * NS_PER_MS)
@@ -75,6 +74,7 @@ struct cpu_sampler {
 	bool has_cpu_charges;
 	uint64_t last_mixed_ns; /* a process's threads were in both modes at one tick */
 	uint64_t last_kernel_ns; /* a tick found a thread in the kernel */
+	bool missed_return; /* so the next tick is to show whether the thread is still steady */
 };
 
 /* True if it slept until then, and the moment of its wake-up is known. */
@@ -143,8 +143,7 @@ static void request_stop(struct worker *worker)
 	    !stop_attach(&worker->stop, thread->pid, thread->tid))
 		return;
 	atomic_store(&worker->stopping_tid, thread->tid);
-	/* If it has run after all, it may be in a system call, and we must let go without a stop.
-	 */
+	/* If it has run after all, it may be in a system call: let go without a stop. */
 	worker->state = WORKER_MUST_END;
 	if (!preemption_holds(&worker->preemption, thread))
 		return;
@@ -199,8 +198,7 @@ static void read_charges(struct cpu_sampler *sampler)
 static enum cpu_mode mode_of_process(struct cpu_sampler *sampler, uint32_t pid)
 {
 	const struct tick_charges *before = process_charges_find(&sampler->process_charges, pid);
-	/* One that was found only since is judged by its whole life, which is often this one tick.
-	 */
+	/* One that was found since is judged by its whole life, often just this tick. */
 	struct tick_charges now, at_birth = { 0 };
 	return tick_read_process(pid, &now) ? tick_mode_between(before ?: &at_birth, &now) :
 					      MODE_UNKNOWN;
@@ -280,13 +278,14 @@ static bool await_return(struct worker *worker, uint64_t tick_ns)
 	return false;
 }
 
-static void sample_on_return(struct worker *worker, struct candidate steady, uint64_t tick_ns)
+/* False if no timer could be made. */
+static bool sample_on_return(struct worker *worker, struct candidate steady, uint64_t tick_ns)
 {
 	struct cpu_sampler *sampler = worker->sampler;
 	struct tick_sample *sample = &worker->sample;
 	timer_t timer;
 	if (!create_cpu_timer(steady.pid, &timer))
-		return;
+		return false;
 	*sample = (struct tick_sample){ .thread = { steady.pid, steady.tid } };
 	if (sleep_until(worker, tick_ns - TIMER_LEAD_NS) && clock_now_ns() < tick_ns) {
 		timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 1 }, NULL);
@@ -303,12 +302,13 @@ static void sample_on_return(struct worker *worker, struct candidate steady, uin
 	timer_delete(timer);
 	/* It may have fired since we stopped waiting. */
 	await_cpu_timer(0);
+	return true;
 }
 
 /* The thread to set a CPU-time timer for, or NULL. */
 static const struct candidate *find_steady(const struct cpu_sampler *sampler)
 {
-	if (!sampler->can_use_cpu_timer || !sampler->has_room ||
+	if (!sampler->can_use_cpu_timer || !sampler->has_room || sampler->missed_return ||
 	    !is_recent(sampler->last_kernel_ns))
 		return NULL;
 	vector_for_each(candidate, &sampler->candidates)
@@ -324,10 +324,11 @@ static void sample_next_tick(struct worker *worker)
 	uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	read_charges(sampler);
 	const struct candidate *steady = find_steady(sampler);
-	if (steady && clock_now_ns() < tick_ns - TIMER_LEAD_NS)
-		sample_on_return(worker, *steady, tick_ns);
-	else
+	bool on_return = steady && clock_now_ns() < tick_ns - TIMER_LEAD_NS &&
+			 sample_on_return(worker, *steady, tick_ns);
+	if (!on_return)
 		sample_at_tick(worker, tick_ns);
+	sampler->missed_return = on_return && worker->state != WORKER_STOPPING;
 	if (clock_now_ns() < tick_ns)
 		return;
 	uint64_t rest_ns = (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * REST_FACTOR;

@@ -6,6 +6,9 @@
 
 /* The most that an interrupt and a switch take between them. */
 #define SWITCH_NS (40 * NS_PER_US)
+/* Other wake-ups in the same interrupt make near stamps on any kernel, but not so many in a row. */
+#define LAZY_SCORE 24
+#define EXACT_STAMP_SCORE 8
 #define READ_ATTEMPTS 4
 #define REMEMBERED_THREADS_MAX 4096
 
@@ -69,18 +72,19 @@ static bool left_at_wake_up(struct preemption *preemption, struct preempted_thre
 	struct last_switch its = task_files_read_last_switch(&preemption->other_files);
 	thread->sleeps = its.sleeps;
 	if (its.stamp && its.stamp == woken) {
-		history->has_exact_stamps |= thread->stat.state == 'R';
+		history->lazy_score -= MIN(history->lazy_score, EXACT_STAMP_SCORE);
 		return true;
 	}
 	/*
 	 * With lazy preemption it does read it again. But then a thread that has just entered the
 	 * kernel leaves the CPU only by blocking, which it must not have had time to wake from.
 	 */
-	if (history->has_exact_stamps)
-		return false;
 	bool may_have_woken = has_slept(history, thread->tid, (uint32_t)its.sleeps) &&
 			      its.stamp != preemption->own_stamp;
-	return its.stamp > woken && its.stamp < woken + SWITCH_NS && !may_have_woken;
+	if (its.stamp <= woken || its.stamp >= woken + SWITCH_NS || thread->stat.state != 'R')
+		return false;
+	history->lazy_score = MIN(history->lazy_score + 1, 2 * LAZY_SCORE);
+	return history->lazy_score > LAZY_SCORE && !may_have_woken;
 }
 
 /* Without stamps, we know only a thread that had the CPU from our sleep until we took it back. */

@@ -17,7 +17,8 @@ struct preempted_thread {
 
 /* What the wake-ups on one CPU have shown so far. */
 struct preemption_history {
-	bool has_exact_stamps;
+	unsigned int
+		lazy_score; /* rises while the stamps of preempted threads are only near ours */
 	struct index_map sleeps; /* by thread: its voluntary switches when it was last looked at */
 	struct preempted_thread last; /* the one that was last found queued */
 };
