@@ -44,7 +44,7 @@ class MethodChecks:
 
     def test_compare_takes_a_function_too(self):
         command = program("delegating.c")
-        words = "--capture", self.method, "-r", 6, f"{command} 5", f"{command} 60"
+        words = "--capture", self.method, "-r", 6, f"{command} 20", f"{command} 100"
         self.gate("compare", EXCEEDED, "--symbol", "parse", *words)
 
 

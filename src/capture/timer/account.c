@@ -175,8 +175,7 @@ void account_hold(struct account *account, uint64_t held_ns, bool only_sleep)
 
 void account_awake(struct account *account, uint64_t wait_count)
 {
-	/* With no wait at all, what looks like blocked time is an error in the time of the reading.
-	 */
+	/* With no wait at all, any blocked time is only an error in the reading's time. */
 	if (wait_count || account->in_wait) {
 		share_out(account, wait_count, false);
 		return;

@@ -201,8 +201,7 @@ static void find_threads(struct census *census, const struct census_thread *know
 	struct census_process *process = known->process;
 	AUTO(vector_deinit) struct id_list tids = { 0 };
 	procfs_list_threads(process->pid, &tids);
-	/* One that has exited may linger. The main thread does so for as long as the others live.
-	 */
+	/* One that has exited may linger, the main thread for as long as the others live. */
 	struct procfs_stat stat;
 	vector_for_each(tid, &tids)
 		if (*tid != process->pid && !census_find_thread(census, *tid) &&
@@ -213,8 +212,7 @@ static void find_threads(struct census *census, const struct census_thread *know
 static void add_child(struct census *census, uint32_t pid, const struct procfs_stat *stat,
 		      struct census_process *parent, uint32_t parent_tid)
 {
-	/* LeakSanitizer stops its process from a child like this one, and fails if we are attached.
-	 */
+	/* LeakSanitizer traces its process from a child like this, and fails if we do too. */
 	if (!stat->exit_signal && !stat->exiting)
 		parent->helper_pid = pid;
 	if (census->options->no_children || stat->exiting)

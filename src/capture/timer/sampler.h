@@ -28,8 +28,7 @@ void sampler_update(struct sampler *sampler);
 /* The same ahead of a launch, so that even the first tick can be sampled. */
 void sampler_expect_launch(struct sampler *sampler);
 void sampler_deliver(struct sampler *sampler);
-/* Whether a stop of this thread has begun that is not delivered yet. Its state is then our doing.
- */
+/* Whether a stop of this thread has begun and is not delivered. Its state may be our doing. */
 bool sampler_has_stopped(const struct sampler *sampler, uint32_t tid);
 
 #endif
