@@ -117,16 +117,29 @@ static bool eliminate_depths(struct walk *walk, const struct row *row, uint64_t 
 	return found && !step_by_row(&guess, &placed) && walk_adopt_if_whole(walk, &guess);
 }
 
+/* For code without a table: the nearest entry before it that some call on the stack names. */
+static uint64_t entry_from_calls(struct walk *walk)
+{
+	uint64_t slot = walk_stack_pointer(walk), pc, target, entry = 0;
+	for (int i = 0; i < MAX_CANDIDATES && next_return_address(walk, &slot, &pc, &target);
+	     i++, slot += walk->word_size)
+		if (target > entry && target <= walk->registers.pc &&
+		    walk_link_from(walk, target, walk_point(walk)) == LINK_SEEN)
+			entry = target;
+	return entry ? entry - walk->code.bias : 0;
+}
+
 /* The row's CFA is not known, but the code from the function's entry says where that is. */
 static enum stack_end search_for_frame(struct walk *walk, const struct row *row)
 {
 	uint64_t address = walk->registers.pc - walk->code.bias;
 	uint64_t entry = table_entry_of(walk->code.table, address, walk->is_return);
+	if (!entry && search_for_entry(walk))
+		return STEP_TAKEN;
+	entry = entry ?: entry_from_calls(walk);
 	struct known_route route = { .slack = SLACK_UNBOUNDED };
 	if (entry)
 		route = table_route(walk->code.table, entry, address, walk->is_return);
-	else if (search_for_entry(walk))
-		return STEP_TAKEN;
 	if (!route.slack) {
 		struct row placed = row_with_depth(walk, row, route.depth);
 		return step_by_checked_row(walk, &placed) ? STACK_NO_REGISTER : STEP_TAKEN;
@@ -138,7 +151,7 @@ static enum stack_end search_for_frame(struct walk *walk, const struct row *row)
 
 /*
  * Puts the function at `entry` between the leaf and `pc`, if it has a call that can have led to the
- * leaf, and its frame there ends just where `pc` is kept. Of several such calls none is shown.
+ * leaf, and its frame there ends just where `pc` is kept. The call is shown only if it is certain.
  */
 static bool step_through_function(struct walk *walk, const struct row *row, uint64_t entry,
 				  uint64_t pc)
@@ -149,7 +162,7 @@ static bool step_through_function(struct walk *walk, const struct row *row, uint
 	struct call_list calls = table_calls(code.table, entry - code.bias);
 	struct walk found = *walk;
 	uint64_t site = 0;
-	bool several = !calls.complete;
+	bool vague = !calls.complete;
 	for (uint32_t i = 0; i < calls.count; i++) {
 		uint64_t candidate =
 			code.table->return_addresses.items[calls.first + i] + code.bias;
@@ -158,10 +171,10 @@ static bool step_through_function(struct walk *walk, const struct row *row, uint
 		registers_set(&guess.registers, row->return_register, candidate);
 		if (candidate == site || step_by_checked_row(&guess, row))
 			continue;
-		guess.callee = walk_point(&guess);
+		bool is_seen = walk_link(&guess, walk_point(walk)) == LINK_SEEN;
 		if (!step_by_route(&guess, entry, pc))
 			continue;
-		several |= site != 0;
+		vague |= site || !is_seen;
 		site = candidate;
 		found = guess;
 	}
@@ -170,8 +183,8 @@ static bool step_through_function(struct walk *walk, const struct row *row, uint
 	found.guesses--;
 	found.callee.pc = 0;
 	found.frames[found.count++] =
-		(struct unwind_frame){ code_address(walk->registers.arch, several ? entry : site),
-				       code.cookie, !several };
+		(struct unwind_frame){ code_address(walk->registers.arch, vague ? entry : site),
+				       code.cookie, !vague };
 	return walk_adopt_if_whole(walk, &found);
 }
 

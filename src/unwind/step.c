@@ -221,8 +221,8 @@ static bool may_hide_caller(struct walk *walk, uint64_t record, uint64_t return_
 {
 	uint64_t target, value;
 	if (!walk->is_return && !register_value(walk, walk->info->link_register, 0, &value) &&
-	    (value & walk->pc_mask) != walk->registers.pc && value != return_address &&
-	    walk_follows_call(walk, value, &target) &&
+	    (value & walk->pc_mask) != walk->registers.pc &&
+	    (value & walk->pc_mask) != return_address && walk_follows_call(walk, value, &target) &&
 	    walk_link_from(walk, target, walk_point(walk)) != LINK_NONE)
 		return true;
 	for (uint64_t address = walk_stack_pointer(walk); address < record;
@@ -234,7 +234,7 @@ static bool may_hide_caller(struct walk *walk, uint64_t record, uint64_t return_
 	return false;
 }
 
-enum stack_end step_by_frame_pointer(struct walk *walk)
+static enum stack_end follow_record(struct walk *walk, struct walk *caller)
 {
 	enum arch arch = walk->registers.arch;
 	unsigned int number = frame_pointer_at(arch, walk->registers.pc);
@@ -249,16 +249,37 @@ enum stack_end step_by_frame_pointer(struct walk *walk)
 		return record - stack_pointer < 1 << 20 ? STACK_OUT_OF_BYTES : STACK_NO_TABLE;
 	}
 
-	struct walk caller = *walk;
-	caller.registers.known = 0; /* nothing says where the others were saved */
-	registers_set(&caller.registers, number, outer_record);
-	walk_move(&caller, pc, record + 2 * walk->word_size, true);
-	caller.stack_pointer_vague = arch == ARCH_ARM64;
+	*caller = *walk;
+	caller->registers.known = 0; /* nothing says where the others were saved */
+	registers_set(&caller->registers, number, outer_record);
+	walk_move(caller, pc, record + 2 * walk->word_size, true);
+	caller->stack_pointer_vague = arch == ARCH_ARM64;
+	return STEP_TAKEN;
+}
+
+enum stack_end step_by_frame_pointer(struct walk *walk)
+{
+	struct walk caller;
+	enum stack_end end = follow_record(walk, &caller);
+	if (end)
+		return end;
 	enum link link = walk_link(&caller, walk_point(walk));
+	uint64_t record = walk_stack_pointer(&caller) - 2 * walk->word_size;
 	/* Runtimes keep frame pointers so that they can be profiled; other code may not. */
 	if (link == LINK_NONE || (link == LINK_POSSIBLE && walk->code.kind == UNWIND_CODE_FILE &&
-				  may_hide_caller(walk, record, pc)))
+				  may_hide_caller(walk, record, caller.registers.pc)))
 		return STACK_NO_TABLE;
 	*walk = caller;
 	return STEP_TAKEN;
+}
+
+bool step_over_gap(struct walk *walk)
+{
+	struct walk caller;
+	if (walk->guesses >= MAX_GUESSES || walk->count == walk->capacity ||
+	    follow_record(walk, &caller))
+		return false;
+	caller.frames[caller.count++] = (struct unwind_frame){ .read_late = walk->read_late };
+	caller.callee.pc = 0;
+	return walk_adopt_if_whole(walk, &caller);
 }

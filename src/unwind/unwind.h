@@ -107,7 +107,7 @@ struct unwind_thread {
 	bool precise; /* the other registers may be from after the instruction at the pc */
 };
 
-/* A frame whose pc is 0 marks a gap: one caller or more that could not be told. */
+/* A frame whose pc is 0 marks a gap, where callers may be missing. */
 struct unwind_frame {
 	uint64_t pc; /* at run time; without the Thumb bit or a pointer authentication code */
 	void *cookie; /* of the code that holds it; NULL where nothing is mapped */

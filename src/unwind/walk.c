@@ -129,7 +129,9 @@ static enum stack_end step_by_prologue(struct walk *walk)
 static enum stack_end step_without_rule(struct walk *walk)
 {
 	enum stack_end end = step_by_frame_pointer(walk);
-	return end && search_for_entry(walk) ? STEP_TAKEN : end;
+	if (!end || search_for_entry(walk))
+		return STEP_TAKEN;
+	return step_over_gap(walk) ? STACK_WHOLE : end;
 }
 
 static enum stack_end step_by_table(struct walk *walk, const struct rule *rule)
@@ -156,7 +158,8 @@ static enum stack_end step_by_table(struct walk *walk, const struct rule *rule)
 	}
 	if (!end || !inferred || end == STACK_OUT_OF_BYTES)
 		return end;
-	return step_by_prologue(walk) && step_without_rule(walk) ? end : STEP_TAKEN;
+	enum stack_end other = step_by_prologue(walk) ? step_without_rule(walk) : STEP_TAKEN;
+	return stack_end_is_truncated(other) ? end : other;
 }
 
 /* Everything but a compact rule on a stack that is all there. */

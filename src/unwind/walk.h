@@ -74,6 +74,8 @@ enum stack_end step_by_checked_row(struct walk *walk, const struct row *row);
 enum stack_end step_by_signal_frame(struct walk *walk, uint32_t context_offset);
 enum stack_end step_by_frame_pointer(struct walk *walk);
 enum stack_end step_in_generated_code(struct walk *walk);
+/* Finishes the walk from a frame record that may be a function's further out, and marks the gap. */
+bool step_over_gap(struct walk *walk);
 
 /* Whether a call in a file precedes `pc`. `target` is its run-time target, or 0 if indirect. */
 bool walk_follows_call(const struct walk *walk, uint64_t pc, uint64_t *target);

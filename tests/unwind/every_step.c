@@ -209,20 +209,28 @@ static const char *verdict(struct subject *subject, const struct unwind_thread *
 				 frames, MAX_DEPTH, &count) == STACK_WHOLE;
 	bool vague = false;
 	*last_right = frames[0].pc;
-	for (size_t i = 1; i < count; i++) {
-		if (i > depth)
+	for (size_t i = 1; i < count; i++, depth--) {
+		/* A gap stands for all the calls that the frames above it leave, which may be none.
+		 */
+		size_t above = count - i - 1;
+		if (!frames[i].pc && whole && above <= depth) {
+			vague = true;
+			depth = above + 1;
+			continue;
+		}
+		if (!depth)
 			return "wrong";
-		const struct call *call = &subject->calls.items[depth - i];
+		const struct call *call = &subject->calls.items[depth - 1];
 		if (frames[i].pc == call->return_address) {
 			*last_right = frames[i].pc;
 			continue;
 		}
 		vague = i == 1 && depth > 1 && !frames[i].is_return &&
-			(!frames[i].pc || has_run(subject, &call[-1], frames[i].pc));
+			has_run(subject, &call[-1], frames[i].pc);
 		if (!vague)
 			return "wrong";
 	}
-	return !whole ? "short" : count <= depth ? "wrong" : vague ? "vague" : "right";
+	return !whole ? "short" : depth ? "wrong" : vague ? "vague" : "right";
 }
 
 static void tally(struct subject *subject, const char *given, const struct unwind_thread *thread)

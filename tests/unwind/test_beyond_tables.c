@@ -125,12 +125,12 @@ TEST(a_leaf_does_not_borrow_its_callers_frame_pointer)
 	assert_walk(&w, STACK_WHOLE, AT(F), AT(G + 0x10), TOP);
 	put_call(&w, G + 0x10, 0); /* and now nothing says where it begins */
 	w.text[G + 0x10 - 5 - TEXT] = 0x90;
-	assert_walk(&w, STACK_NO_TABLE, AT(F));
+	assert_walk(&w, STACK_WHOLE, AT(F), 0, TOP);
 	put_stack(&w, 0, 0);
 	assert_walk(&w, STACK_WHOLE, AT(F), TOP);
 }
 
-TEST(a_frame_record_of_a_function_further_out_is_not_followed)
+TEST(a_frame_record_of_a_function_further_out_leaves_a_gap)
 {
 	WORLD(ARCH_X86_64);
 	put_code(&w, F, BYTES("\xeb\xfe"));
@@ -143,7 +143,7 @@ TEST(a_frame_record_of_a_function_further_out_is_not_followed)
 	assert_walk(&w, STACK_WHOLE, AT(F), AT(G + 0x10), TOP);
 	memset(w.text + H - TEXT, 0x90, 0x100); /* nop */
 	put_call(&w, G + 0x10, H);
-	assert_walk(&w, STACK_NO_TABLE, AT(F));
+	assert_walk(&w, STACK_WHOLE, AT(F), 0, AT(G + 0x10), TOP);
 	/* A function that may have jumped here is another matter. */
 	add_fde(&w, H + 0x100, BYTES(""));
 	put_code(&w, H + 0x100, BYTES("\xff\xe0")); /* jmp *%rax */
@@ -236,7 +236,7 @@ RUN_TESTS(cmocka_unit_test(a_lazy_plt_on_x86), cmocka_unit_test(a_lazy_plt_on_ar
 	  cmocka_unit_test(code_that_was_taken_for_thumb_is_read_again_as_arm),
 	  cmocka_unit_test(assembly_is_followed_to_its_return),
 	  cmocka_unit_test(a_leaf_does_not_borrow_its_callers_frame_pointer),
-	  cmocka_unit_test(a_frame_record_of_a_function_further_out_is_not_followed),
+	  cmocka_unit_test(a_frame_record_of_a_function_further_out_leaves_a_gap),
 	  cmocka_unit_test(the_entry_point_is_a_root_and_its_neighbour_is_not),
 	  cmocka_unit_test(both_sides_of_clone), cmocka_unit_test(through_jit_code_and_back),
 	  cmocka_unit_test(signal_frames))

@@ -151,7 +151,7 @@ TEST(code_behind_a_computed_jump_does_not_borrow_a_frame_pointer)
 	put_stack(&w, 2, AT(G + 0x10));
 	put_stack(&w, 4, TOP);
 	set_register(&w, RBP, STACK + 24);
-	assert_walk(&w, STACK_NO_TABLE, AT(H), AT(F + 5));
+	assert_walk(&w, STACK_WHOLE, AT(H), AT(F + 5), 0, TOP);
 }
 
 TEST(a_retpoline_is_a_jump)
