@@ -35,8 +35,7 @@ uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struc
 /* A stack of the file before, in the new one; the empty stack unless it was the thread's last. */
 uint32_t stacks_rotate(struct stacks *stacks, struct thread *thread, uint32_t old_stack);
 
-/* A label in brackets, such as "[unsampled]"; under it the user pc of `raw`, unless that is NULL.
- */
+/* A label such as "[unsampled]"; under it the user pc of `raw`, unless that is NULL. */
 uint32_t stacks_intern_label(struct stacks *stacks, struct thread *thread, const char *label,
 			     const struct raw_stack *raw);
 

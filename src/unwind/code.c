@@ -271,8 +271,7 @@ static const struct pattern patterns[] = {
 	{ ARCH_X86_64, RULE_ROOT, 0, 0, BYTES("\xff\xe3\xf3\x0f\x1e\xfa\x48\x31\xff\xe8????\xf4"),
 	  2 },
 	{ ARCH_ARM64, RULE_ROOT, 0, 0, BYTES("\xc0\x03\x5f\xd6\0\0\x80\xd2???\x97"), 4 },
-	/* The exit(2) that follows a thread's function, where clone() has no table: musl, and ARM.
-	 */
+	/* The exit(2) after a thread's function, where clone() has no table: musl, and ARM. */
 	{ ARCH_X86_64, RULE_ROOT, 0, 0, BYTES("\x89\xc7\x31\xc0\xb0\x3c\x0f\x05") },
 	{ ARCH_ARM64, RULE_ROOT, 0, 0, BYTES("\xa8\x0b\x80\xd2\x01\0\0\xd4") },
 	{ ARCH_ARM, RULE_ROOT, 0, 0, BYTES("\x01\x70\xa0\xe3\0\0\0\xef") },

@@ -71,8 +71,7 @@ static bool read_opcodes(const struct unwind_sections *sections, uint64_t entry,
 	}
 	unsigned int more_words = 0;
 	if (!(word & COMPACT_MODEL)) {
-		/* A personality routine. Those of gcc and clang all keep their opcodes like this.
-		 */
+		/* A personality routine. Those of gcc and clang keep their opcodes like this. */
 		word = cursor_u32(&c);
 		more_words = word >> 24;
 		add_opcodes(out, word, 3);

@@ -113,8 +113,7 @@ static enum role role_of(const struct go_function *function)
 		{ "runtime.rt0_go", ROLE_ROOT },	   { "runtime.mcall", ROLE_ROOT },
 		{ "runtime.morestack", ROLE_ROOT },	   { "gogo", ROLE_ROOT },
 		{ "runtime.systemstack", ROLE_SWITCH },	   { "runtime.asmcgocall", ROLE_SWITCH },
-		{ "runtime.cgocallback", ROLE_PLAIN }, /* it forges a frame on the goroutine's stack
-							*/
+		{ "runtime.cgocallback", ROLE_PLAIN }, /* it forges its caller's frame */
 		{ "runtime.asyncPreempt", ROLE_INJECTED }, { "runtime.sigpanic", ROLE_INJECTED },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)

@@ -1,5 +1,4 @@
-/* The table that the Go runtime unwinds with, which stripping leaves in place. Go 1.16 and later.
- */
+/* The table that Go 1.16 and later unwind with, which stripping leaves in place. */
 #ifndef UNWIND_GOLANG_H
 #define UNWIND_GOLANG_H
 

@@ -63,8 +63,7 @@ struct machine machine_at(enum arch arch, uint64_t pc);
 /* Runs one instruction, and leaves the pc at the one that follows it in memory. */
 enum flow machine_step(struct machine *m, const struct unwind_sections *sections);
 
-/* Each runs the instruction under the cursor, whose address is `pc`, and moves the cursor past it.
- */
+/* Each runs the instruction under the cursor, whose address is `pc`, and moves past it. */
 enum flow machine_step_x86(struct machine *m, struct cursor *c);
 enum flow machine_step_arm64(struct machine *m, struct cursor *c);
 enum flow machine_step_arm(struct machine *m, struct cursor *c);

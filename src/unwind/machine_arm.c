@@ -122,8 +122,7 @@ static enum flow run_arm_data_processing(struct machine *m, uint32_t word)
 	}
 	if (operation == MOV && !(word & 0x02000ff0))
 		return assign(m, to, m->registers[word & 15]);
-	/* add pc, pc, r enters the unrolled code after it, whose entries all have the same frame.
-	 */
+	/* add pc, pc, r enters the unrolled code after it, whose entries share one frame. */
 	m->computed = operation == ADD && to == PC && from == PC;
 	return m->computed ? FLOW_NEXT : clobber(m, to);
 }

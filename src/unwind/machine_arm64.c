@@ -81,6 +81,18 @@ static void move_wide(struct machine *m, uint32_t word)
 		machine_clobber(m, to);
 }
 
+/* add and sub of a register, addvl, and masks. To the others, register 31 is zero. */
+static bool can_write_stack_pointer(uint32_t word)
+{
+	return (word & 0x3fe00000) == 0x0b200000 || (word & 0xffe0f800) == 0x04205000 ||
+	       ((word & 0x1f800000) == 0x12000000 && (word >> 29 & 3) != 3);
+}
+
+static bool works_on_integers(uint32_t word)
+{
+	return (word >> 26 & 7) == 4 || (word >> 25 & 7) == 5 || can_write_stack_pointer(word);
+}
+
 static enum flow run_data_processing(struct machine *m, uint32_t word)
 {
 	unsigned int to = word & 31, from = word >> 5 & 31;
@@ -94,12 +106,8 @@ static enum flow run_data_processing(struct machine *m, uint32_t word)
 		move_wide(m, word);
 	} else if ((word & 0xbfe0fc00) == 0x8b206000 && operand.kind == VALUE_CONSTANT) {
 		machine_add(m, to, from, word >> 30 & 1 ? -operand.offset : operand.offset);
-	} else if ((word & 0x3fe00000) == 0x0b200000 || (word & 0xffe0f800) == 0x04205000 ||
-		   ((word & 0x1f800000) == 0x12000000 && (word >> 29 & 3) != 3)) {
-		/* add and sub of a register, addvl, and masks: all else that can write sp */
+	} else if (to == SP ? can_write_stack_pointer(word) : works_on_integers(word)) {
 		machine_clobber(m, to);
-	} else if (((word >> 26 & 7) == 4 || (word >> 25 & 7) == 5) && to != ZERO) {
-		machine_clobber(m, to); /* any other work on integers */
 	}
 	return FLOW_NEXT;
 }

@@ -1,5 +1,4 @@
-/* Rules for code that has no table and cannot be traced to its return, from the prologue before it.
- */
+/* Rules for code without a table that cannot be traced to its return, from its prologue. */
 #ifndef UNWIND_PROLOGUE_H
 #define UNWIND_PROLOGUE_H
 

@@ -98,8 +98,7 @@ static enum stack_end restore_register(struct walk *walk, const struct row *row,
 		enum stack_end end = expression_evaluate(walk, place, &cfa, &address);
 		if (end)
 			return end;
-		/* In a realigned frame, the address follows a frame pointer that was just popped.
-		 */
+		/* In a realigned frame, the address follows a frame pointer just popped. */
 		popped = row->cfa.kind == PLACE_IS_REGISTER && address >= cfa &&
 			 number != row->return_register;
 		break;

@@ -259,8 +259,7 @@ static struct rule make_rule(struct unwind_table *table, uint64_t address, bool 
 	struct rule rule = { 0 };
 	struct fde fde;
 	if (code_recognize(arch, code, address, is_return, &rule)) {
-		/* Just past a trampoline, the thread may be in the kernel or in the next function.
-		 */
+		/* Just past a trampoline, a thread is in the kernel or in the next function. */
 		struct rule at_start;
 		if (code_recognize(arch, code, address, true, &at_start) ||
 		    !table_find_fde(table, address, &fde) || fde.extent.start != address)
@@ -316,8 +315,7 @@ uint64_t table_entry_of(struct unwind_table *table, uint64_t pc, bool is_return)
 	uint64_t address = code_address(table->sections.arch, pc), start, end;
 	if (!unwind_table_function_range(table, address - is_return, &start, &end))
 		return 0;
-	/* The cold part of a function has a table of its own, which begins with a frame in place.
-	 */
+	/* A function's cold part has a table of its own, which begins with a frame in place. */
 	struct row row;
 	int32_t pushed = info->link_register == REGISTER_NONE ? info->word_size : 0;
 	if (table_dwarf_row(table, start, &row) == RULE_ROW &&
