@@ -123,12 +123,19 @@ static bool is_clone_tail(struct unwind_table *table, uint64_t address)
 	return false;
 }
 
-/* glibc keeps small functions at the end of _start, whose table says that nothing called it. */
-static bool follows_entry_code(struct unwind_table *table, uint64_t address)
+/* Where glibc's tables are known not to describe an innermost frame. */
+static bool table_errs_at(struct unwind_table *table, uint64_t pc, enum rule_kind kind)
 {
+	/* It keeps small functions at the end of _start, whose table says that nothing called it.
+	 */
 	struct fde fde;
-	return table_find_fde(table, address, &fde) && fde.extent.start == table->sections.entry &&
-	       !table_is_entry_code(table, address);
+	if (kind == RULE_ROOT)
+		return table_find_fde(table, pc, &fde) &&
+		       fde.extent.start == table->sections.entry && !table_is_entry_code(table, pc);
+	/* On ARM, its lazy resolver does not say that it has popped its frame before `bx ip`. */
+	return kind == RULE_ROW && table->sections.arch == ARCH_ARM &&
+	       code_matches(code_segment(&table->sections, pc), code_address(ARCH_ARM, pc),
+			    "\x1c\xff\x2f\xe1", 4);
 }
 
 /* Asks each source in turn, the most exact first. */
@@ -141,7 +148,7 @@ static enum rule_kind find_row(struct unwind_table *table, uint64_t pc, bool is_
 	if (kind != RULE_NONE)
 		return kind;
 	kind = table_dwarf_row(table, address, row);
-	if (kind == RULE_ROOT && !is_return && follows_entry_code(table, address) &&
+	if (!is_return && table_errs_at(table, pc, kind) &&
 	    trace_to_return(sections, pc, false, row)) {
 		*flags |= RULE_INFERRED;
 		return RULE_ROW;

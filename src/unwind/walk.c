@@ -156,7 +156,10 @@ static enum stack_end step_by_table(struct walk *walk, const struct rule *rule)
 		if (found != STACK_NO_REGISTER)
 			return found;
 	}
-	if (!end || !inferred || end == STACK_OUT_OF_BYTES)
+	/* A missing link register is no sign that the trace went astray. */
+	bool in_link_register = row.registers[row.return_register].kind == PLACE_SAME;
+	if (!end || !inferred || end == STACK_OUT_OF_BYTES ||
+	    (end == STACK_NO_REGISTER && in_link_register))
 		return end;
 	enum stack_end other = step_by_prologue(walk) ? step_without_rule(walk) : STEP_TAKEN;
 	return stack_end_is_truncated(other) ? end : other;
