@@ -60,6 +60,8 @@ LIES = [
     ("holder", "summary", "program.c:11", "program.c:11, held by parse"),
     ("holder", "report", "while long_hold", "while short_hold"),
     ("finding", "report", "waited 550 ms", "waited 290 ms"),
+    ("finding", "report", "mutex_0 while", "mutex_0 in lock and nap while"),
+    ("finding", "report", 'lock-contention", "text": "', 'mostly-waiting", "text": "(pipe) '),
     ("finding", "report", "2 threads", "3 threads"),
     ("finding", "report", "the mutex", "the rwlock"),
     *(("finding", "report", "lock-contention", other)

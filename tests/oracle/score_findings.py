@@ -6,7 +6,7 @@ from collections.abc import Callable
 from .evidence import Evidence, misses
 from .outputs import DURATION, LOCK_KINDS, RUNNING, parse_duration
 from .ranges import MS, Range, in_ms, total
-from .score_summary import REASONS, score_holders, spans_named
+from .score_summary import REASONS, place_objection, score_holders, spans_named
 from .verdict import Score
 
 Rule = Callable[[Evidence, Score, str], str | None]
@@ -22,8 +22,8 @@ def lock_contention(evidence: Evidence, score: Score, text: str) -> str | None:
         return "it names no kind of lock"
     kind = named[1]
     waits = [span for span in spans_named(evidence, waiting) if kind in span.reasons]
-    if not waits:
-        return f"nobody waited for such a {kind}"
+    if objection := place_objection(evidence, waiting, waits):
+        return objection
     if holding and kind != "kernel lock":
         score_holders(evidence, score, text, holding[0], waits)
     if (threads := re.match(r"(\d+) threads", text)) \
@@ -37,17 +37,14 @@ def lock_contention(evidence: Evidence, score: Score, text: str) -> str | None:
 
 
 def mostly_waiting(evidence: Evidence, score: Score, text: str) -> str | None:
+    """No path can hold more of a reason than all threads together do."""
     truth = evidence.truth
-    error = evidence.sampling.total_error(len(truth.threads))
-    if truth.blocked.high + error < max(truth.running.low, truth.wall.low / 4):
-        return f"threads were blocked for {truth.blocked}, and ran for {truth.running}"
-    if truth.running.low > truth.wall.high / 2:
-        return f"threads ran for {truth.running} in {truth.wall}"
-    if named := re.search(rf"\(({'|'.join(REASONS)})\b(.*?)\)", text):
-        if named[1] not in ("other", "unknown", "futex") and not any(
-                named[1] in span.reasons for span in spans_named(evidence, named[2])):
-            return "no thread waited for that there"
-    return None
+    if not (named := re.search(rf"\(({'|'.join(REASONS)})\b(.*?)\)", text)):
+        return "the oracle cannot read it"
+    waits = [span for span in spans_named(evidence, named[2]) if named[1] in span.reasons]
+    if (most := evidence.sampling.blocked(named[1], truth.spans, []).high) < truth.wall.low / 2:
+        return f"that took {in_ms(most)} at most, of {truth.wall}"
+    return place_objection(evidence, named[2], waits)
 
 
 def cpu_starved(evidence: Evidence, score: Score, text: str) -> str | None:

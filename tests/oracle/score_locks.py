@@ -95,7 +95,7 @@ def score_holder_threads(evidence: Evidence, score: Score, lock: Json, debts: li
 def score_holder_stacks(evidence: Evidence, score: Score, lock: Json, debts: list[Debt]) -> None:
     for holder in lock["holders"]:
         stack, activity = evidence.stack(holder["stack"] or []), holder["activity"]
-        if stack.is_filler or not stack.frames:
+        if stack.is_filler or stack.frames in ((), ("[unknown]",)):
             score.declined("holder")
             continue
         claim = f"{in_ms(holder['wait_ns'])} of {lock['name']} held by {stack} ({activity})"

@@ -44,7 +44,10 @@ def can_wake(evidence: Evidence, waker: Span, woken: Span) -> bool:
         return not woken.value or timeline.pids[woken.value] == waker.thread[0]
     if waker.op in (Op.STOP, Op.CONTINUE):
         return timeline.pids[waker.value] == woken.thread[0]
-    if waker.step and woken.step and waker.step.resource and woken.reasons and (
+    # The thread that takes a stop signal wakes the others of its process, to stop them too.
+    if waker.thread[0] == woken.thread[0] and "stopped" in waker.reasons.keys() & woken.reasons:
+        return True
+    if waker.step and woken.step and woken.reasons and (
             {waker.step.resource, lock_of(waker)} & {woken.step.resource, lock_of(woken)}) - {None}:
         return True
     # An exit or an exec kills the other threads, and the kernel and the C library have locks too.

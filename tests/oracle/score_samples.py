@@ -5,7 +5,7 @@ from collections import Counter
 
 from .evidence import GAPS, ClaimedStack, Evidence, can_be, state_of
 from .log import Stack
-from .outputs import DECLINED_REASONS, RUNNABLE, RUNNING, Sample
+from .outputs import DECLINED_REASONS, LOCK_KINDS, RUNNABLE, RUNNING, Sample
 from .plan import Op
 from .ranges import Range, in_ms, overlap
 from .timeline import Span, ThreadId
@@ -18,6 +18,7 @@ ENTRY_POINTS = {
     "barrier": r"pthread_barrier_wait", "thread join": r"pthread_join", "child": r"wait(p?id|4)",
     "sleep": r"u?sleep|(clock_)?nanosleep|select",
 }
+OPS_THAT_LOCK_INSIDE = (Op.TAKE, Op.SPAWN, Op.FORK, Op.JOIN, Op.END_THREAD)
 ENTRY_POINT = re.compile("_*(?:GI_+)?(?:{})(?:64)?(?:@.*)?".format("|".join(
     f"(?P<{reason.replace(' ', '_')}>{pattern})" for reason, pattern in ENTRY_POINTS.items())))
 
@@ -40,8 +41,8 @@ def foreign_objection(evidence: Evidence, stack: ClaimedStack) -> str | None:
     for frame in stack.below:
         if match := ENTRY_POINT.fullmatch(frame):
             reason = str(match.lastgroup).replace("_", " ")
-            if reason != leaf.reason and not (reason == "mutex" and leaf.op not in (
-                    Op.SLEEP, Op.READ_LOCK, Op.MEET)):
+            is_internal = reason in LOCK_KINDS and leaf.op in OPS_THAT_LOCK_INSIDE
+            if reason != leaf.reason and not is_internal:
                 return f"{leaf.name} does not lead to {frame}"
     return None
 

@@ -20,7 +20,7 @@ RUNNING_ROW = re.compile(rf" *(?P<time>{DURATION}) +(?P<share>[\d.]+)%(?: ±(?P<
 OTHER_ROW = re.compile(rf" *(?P<time>{DURATION}) +(?:<?[\d.]+%(?: ±[\d.]+)? +)?(?P<text>.*)")
 REASONS = ("mutex", "rwlock", "condition variable", "semaphore", "barrier", "thread join", "sleep",
            "pipe", "socket", "terminal", "poll", "disk", "page fault", "child", "signal", "stopped",
-           "kernel lock", "file lock", *DECLINED_REASONS)
+           "kernel lock", "file lock", "latch", "parked", *DECLINED_REASONS)
 IDLE_REASONS = {"condition variable", "semaphore", "barrier", "poll", "signal"}
 
 
@@ -33,14 +33,23 @@ def line_objection(evidence: Evidence, text: str) -> str | None:
 
 
 def spans_named(evidence: Evidence, text: str) -> list[Span]:
-    """The spans that fit every generated function and resource that the text names."""
+    """The spans that a text like `mutex m in f and g (from a, b and 2 others)` can mean."""
     spans = evidence.truth.spans
-    for word in re.findall(r"\w+", text):
-        if word in evidence.truth.functions:
-            spans = [span for span in spans if span.is_in(word)]
-        elif resource := evidence.truth.resources.get(word):
+    for part in text.split("(from "):
+        words = re.findall(r"\w+", part)
+        names = evidence.truth.generated(words)
+        if names and not re.search(r"\d others?\b", part):
+            spans = [span for span in spans if not span.functions.isdisjoint(names)]
+        for resource in filter(None, map(evidence.truth.resources.get, words)):
             spans = [span for span in spans if uses(span, resource)]
     return spans
+
+
+def place_objection(evidence: Evidence, text: str, waits: list[Span]) -> str | None:
+    for name in evidence.truth.generated(re.findall(r"\w+", text)):
+        if not any(span.is_in(name) for span in waits):
+            return f"no thread waited for that in {name}"
+    return line_objection(evidence, text) if waits else "no thread waited for that"
 
 
 def score_holders(evidence: Evidence, score: Score, claim: str, text: str,
@@ -97,8 +106,8 @@ def score_blocked_row(evidence: Evidence, score: Score, time: Range, text: str) 
     if least_share:
         most = min(most, int(here / least_share))
     least = least_blocked_ns(evidence, text, reason, waits) if reason else 0
-    objection = misses(time, Range(least, most)) if waits else "no thread waited for that there"
-    score.judge(KIND, f"{time} {text}", line_objection(evidence, waiting) or objection)
+    score.judge(KIND, f"{time} {text}",
+                place_objection(evidence, waiting, waits) or misses(time, Range(least, most)))
     if holders and reason not in LOCK_KINDS:
         score.wrong("holder", text, "only a lock has a holder")
     elif holders and reason != "kernel lock":

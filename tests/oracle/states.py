@@ -100,8 +100,11 @@ class States:
         low, high = 0, rest_ns if incidental else 0
         if span.step and span.step.reason:
             needed_ns = self._needed_ns(span)
-            low = max(0, needed_ns - span.cpu_ns - span.queued_ns)
-            high = max(rest_ns, needed_ns)
+            is_plain_sleep = span.op is Op.SLEEP and span.switches == 1
+            low = max(0, needed_ns - span.cpu_ns - (0 if is_plain_sleep else span.queued_ns))
+            # Linux 6.18 sometimes counts blocked time as queued, which leaves too small a rest.
+            is_in_doubt = rest_ns < needed_ns or span.op is Op.AWAIT_STOP
+            high = span.wall_ns if is_in_doubt else rest_ns
             span.reasons[span.step.reason] = Range(max(0, low - stopped.high), high - stopped.low)
             if span.step.resource and span.step.resource.guard:
                 span.reasons["mutex"] = Range(0, span.wall_ns - needed_ns)
