@@ -1,26 +1,18 @@
 /* What a reader should know before trusting a recording, and what to do next. */
 #include <inttypes.h>
 
-#include "analysis/locks.h"
 #include "analysis/summary_parts.h"
-#include "base/clock.h"
-
-/* The share from which a trouble is worth a line. */
-#define NOTABLE 0.05
-/* Below this, a share of the time is the noise of starting a process. */
-#define NOTABLE_NS (10 * NS_PER_MS)
-
-/* Each check writes its finding's text, or nothing. It returns whether the finding matters here. */
-typedef bool check(const struct summary *summary, struct buffer *text);
 
 static const struct recording *recording_of(const struct summary *summary)
 {
 	return &summary->query->profile->recording;
 }
 
-static const char *function_name(const struct summary *summary, uint32_t function)
+/* Root cannot become root. In a container it may still lack what it needs. */
+static const char *by_privilege(const struct summary *summary, const char *for_root,
+				const char *for_others)
 {
-	return summary->query->functions.items[function].name;
+	return recording_of(summary)->flags & RECORDING_BY_ROOT ? for_root : for_others;
 }
 
 static const char *object_name(const struct summary *summary, uint32_t object)
@@ -30,7 +22,7 @@ static const char *object_name(const struct summary *summary, uint32_t object)
 	return name ? profile_string(profile, name) : "[unknown]";
 }
 
-static bool incomplete_file(const struct summary *summary, struct buffer *text)
+static bool incomplete_file(struct summary *summary, struct buffer *text)
 {
 	const char *damage = summary->query->profile->damage;
 	if (damage || !(recording_of(summary)->flags & RECORDING_FINISHED))
@@ -42,20 +34,16 @@ static bool incomplete_file(const struct summary *summary, struct buffer *text)
 	return true;
 }
 
-static bool is_waiting_mostly(const struct summary *summary)
+/* Neither more runs nor a higher rate would tell much about a program that hangs or sleeps. */
+static bool hardly_ran(const struct summary *summary)
 {
 	const struct totals *totals = &summary->totals;
-	uint64_t blocked_ns = summary->blocked[WAIT_MATTERS].ns;
-	return totals->has_running && blocked_ns >= NOTABLE_NS &&
-	       blocked_ns > totals->ns[STATE_RUNNING] &&
-	       totals->ns[STATE_RUNNING] < totals->wall_ns / 2 &&
-	       share_of(totals->ns[STATE_RUNNING] + totals->ns[STATE_RUNNABLE], totals->wall_ns) <
-		       0.9 &&
-	       blocked_ns > totals->wall_ns / 4 &&
-	       !(recording_of(summary)->flags & RECORDING_SYSTEM_WIDE);
+	return totals->has_running && totals->ns[STATE_BLOCKED] >= NOTABLE_NS &&
+	       share_of(totals->ns[STATE_RUNNING], totals->wall_ns) < 2 * NOTABLE &&
+	       totals->ns[STATE_BLOCKED] > totals->wall_ns / 2;
 }
 
-static bool too_few_samples(const struct summary *summary, struct buffer *text)
+static bool too_few_samples(struct summary *summary, struct buffer *text)
 {
 	if (summary_has_shares(summary))
 		return false;
@@ -71,6 +59,13 @@ static bool too_few_samples(const struct summary *summary, struct buffer *text)
 			" of %s samples, too few to show shares. Widen them, or record for longer.",
 			samples, format_count(recorded).text);
 		return true;
+	}
+	if (query->unit == UNIT_NS && hardly_ran(summary)) {
+		buffer_printf(
+			text,
+			"It ran for only %s, too little to show shares. Its time is in its waits.",
+			format_duration(summary->totals.ns[STATE_RUNNING]).text);
+		return false;
 	}
 	if (samples)
 		buffer_printf(text, "%" PRIu64 " %s nothing about where the %s. ", samples,
@@ -94,88 +89,7 @@ static bool too_few_samples(const struct summary *summary, struct buffer *text)
 	return true;
 }
 
-static bool lock_contention(const struct summary *summary, struct buffer *text)
-{
-	const struct blocked_rows *rows = &summary->blocked[WAIT_MATTERS];
-	const struct blocked_row *worst = NULL;
-	uint64_t ns = 0;
-	vector_for_each(row, rows) {
-		if (row->reason == REASON_MUTEX || row->reason == REASON_RWLOCK ||
-		    row->reason == REASON_KERNEL_LOCK ||
-		    (row->reason == REASON_FUTEX && row->lock && row->threads > 1)) {
-			worst = worst ?: row;
-			ns += row->ns;
-		}
-	}
-	const struct totals *totals = &summary->totals;
-	if (!worst || ns < NOTABLE_NS || share_of(ns, totals->wall_ns) < 2 * NOTABLE ||
-	    share_of(ns, rows->ns + totals->ns[STATE_RUNNING]) < NOTABLE)
-		return false;
-
-	const struct profile *profile = summary->query->profile;
-	AUTO(mem_free) char *name = lock_global_name(profile, worst->lock, worst->reason);
-	buffer_printf(text, "%s thread%s waited %s for ", format_count(worst->threads).text,
-		      worst->threads == 1 ? "" : "s", format_duration(worst->ns).text);
-	if (*name)
-		buffer_printf(text, "the %s %s", wait_reason_name(worst->reason), name);
-	else
-		buffer_printf(text, "a %s in %s", wait_reason_name(worst->reason),
-			      function_name(summary, worst->site.function));
-	if (worst->holder)
-		buffer_printf(text, " while %s held it", function_name(summary, worst->holder));
-	if (worst->holder && worst->holder_reason == REASON_SLEEP)
-		buffer_append_text(text, " and slept");
-	else if (worst->holder && worst->holder_reason > REASON_OTHER)
-		buffer_printf(text, " and waited too (%s)", wait_reason_name(worst->holder_reason));
-	buffer_append_text(text, ". See: hotwait locks");
-	return true;
-}
-
-static bool mostly_waiting(const struct summary *summary, struct buffer *text)
-{
-	if (!is_waiting_mostly(summary))
-		return false;
-	const struct blocked_row *row = &summary->blocked[WAIT_MATTERS].items[0];
-	buffer_printf(text,
-		      "Most of the time is spent waiting (%s, in %s), so faster code would gain "
-		      "little. See: hotwait %s",
-		      wait_reason_name(row->reason), function_name(summary, row->site.function),
-		      summary->totals.threads > 1 ? "path" : "report --view wait");
-	return true;
-}
-
-static bool cpu_starved(const struct summary *summary, struct buffer *text)
-{
-	const uint64_t *ns = summary->totals.ns;
-	uint64_t ready_ns = ns[STATE_RUNNING] + ns[STATE_RUNNABLE];
-	if (ns[STATE_RUNNABLE] < 2 * NOTABLE_NS || share_of(ns[STATE_RUNNABLE], ready_ns) < 0.2)
-		return false;
-	uint32_t cpus = recording_of(summary)->cpu_count;
-	bool own_doing = cpus && share_of(ns[STATE_RUNNING], summary->totals.wall_ns) > 0.8 * cpus;
-	buffer_printf(text, "Threads waited %s for a CPU, %.0f%% of the time that they could run. ",
-		      format_duration(ns[STATE_RUNNABLE]).text,
-		      percent_of(ns[STATE_RUNNABLE], ready_ns));
-	if (own_doing)
-		buffer_printf(text, "They outnumber the %" PRIu32 " CPUs: use fewer.", cpus);
-	else
-		buffer_append_text(text, "Look for other load, a CPU quota or a narrow affinity.");
-	return true;
-}
-
-static bool startup_dominates(const struct summary *summary, struct buffer *text)
-{
-	const struct tally *phases = summary->phases;
-	uint64_t around = phases[PHASE_LOADING].weight + phases[PHASE_EXIT].weight;
-	if (summary_has_shares(summary) && around > phases[PHASE_MAIN].weight)
-		buffer_printf(
-			text,
-			"Loading and exit take %.0f%% of what was sampled, more than main does. "
-			"Link statically or with fewer libraries, or do more in each process.",
-			percent_of(around, around + phases[PHASE_MAIN].weight));
-	return true;
-}
-
-static bool lost_samples(const struct summary *summary, struct buffer *text)
+static bool lost_samples(struct summary *summary, struct buffer *text)
 {
 	const struct recording *recording = recording_of(summary);
 	if (!recording->lost_samples && !recording->lost_records)
@@ -197,9 +111,12 @@ static const char *truncation_remedy(const struct summary *summary)
 	const struct profile_object *object = &profile->objects.items[summary->truncated.object];
 	switch (summary->truncation) {
 	case STACK_OUT_OF_BYTES:
-		if (text_equal(profile_string(profile, profile->recording.capture), "bpf"))
+		if (profile->recording.flags & RECORDING_DEEP_STACKS)
 			return "The innermost frames are right; the outermost are missing.";
-		return "Record with --call-graph dwarf,65528, or as root, which copies deeper stacks.";
+		return by_privilege(
+			summary,
+			"Record with --call-graph dwarf,65528, or with --capture bpf, which copies deeper stacks.",
+			"Record with --call-graph dwarf,65528, or as root, which copies deeper stacks.");
 	case STACK_NO_TABLE:
 		if (object->kind == OBJECT_JIT)
 			return "Have its runtime keep frame pointers: java -XX:+PreserveFramePointer, ruby --yjit-perf.";
@@ -211,15 +128,16 @@ static const char *truncation_remedy(const struct summary *summary)
 	case STACK_NO_BINARY:
 		return profile->recording.flags & RECORDING_IMPORTED ?
 			       "Point --symfs at a copy of the binaries." :
-			       "Make it readable, or record as root.";
+			       by_privilege(summary, "Keep it in place while the program runs.",
+					    "Make it readable, or record as root.");
 	case STACK_TOO_DEEP:
 		return "The innermost frames are right; the outermost are missing.";
 	default:
-		return "Self times are right, but totals are too low. Try --call-graph fp.";
+		return "Self times are right, but the totals of their callers are too low.";
 	}
 }
 
-static bool truncated_stacks(const struct summary *summary, struct buffer *text)
+static bool truncated_stacks(struct summary *summary, struct buffer *text)
 {
 	const struct culprit *cut = &summary->truncated;
 	if (cut->all < 3 || share_of(cut->all, summary->samples) < 0.02)
@@ -230,7 +148,7 @@ static bool truncated_stacks(const struct summary *summary, struct buffer *text)
 	return summary_has_shares(summary);
 }
 
-static bool missing_symbols(const struct summary *summary, struct buffer *text)
+static bool missing_symbols(struct summary *summary, struct buffer *text)
 {
 	const struct culprit *unnamed = &summary->unnamed;
 	if (share_of(unnamed->all, summary->running.weight) < NOTABLE)
@@ -243,16 +161,20 @@ static bool missing_symbols(const struct summary *summary, struct buffer *text)
 	if ((recording_of(summary)->flags & RECORDING_IMPORTED) && !only_stripped)
 		remedy = "Point --symfs at a copy of the binaries that were running.";
 	else if (object->kind == OBJECT_KERNEL || object->kind == OBJECT_MODULE)
-		remedy = "Record as root, or run: sudo sysctl kernel.kptr_restrict=0";
+		remedy = by_privilege(summary,
+				      "Grant CAP_SYSLOG, and run: sysctl kernel.kptr_restrict=1",
+				      "Record as root, or run: sudo sysctl kernel.kptr_restrict=0");
 	else if (object->flags & OBJECT_UNREADABLE)
-		remedy = "The file could not be read: keep it in place, or record as root.";
+		remedy = by_privilege(
+			summary, "The file could not be read: keep it in place.",
+			"The file could not be read: keep it in place, or record as root.");
 	buffer_printf(text, "%.0f%% of the profile has no function names, most of it in %s. %s",
 		      percent_of(unnamed->all, summary->running.weight),
 		      object_name(summary, unnamed->object), remedy);
 	return summary_has_shares(summary);
 }
 
-static bool jit_unnamed(const struct summary *summary, struct buffer *text)
+static bool jit_unnamed(struct summary *summary, struct buffer *text)
 {
 	if (share_of(summary->unnamed_jit.all, summary->running.weight) >= NOTABLE)
 		buffer_printf(
@@ -264,20 +186,24 @@ static bool jit_unnamed(const struct summary *summary, struct buffer *text)
 	return summary_has_shares(summary);
 }
 
-static bool unsampled_time(const struct summary *summary, struct buffer *text)
+static bool unsampled_time(struct summary *summary, struct buffer *text)
 {
 	uint64_t ns = summary->unsampled_ns;
-	if (ns >= NOTABLE_NS && share_of(ns, summary->running.weight) >= NOTABLE)
-		buffer_printf(
-			text,
-			"%s of running time (%.0f%%) fell between samples, as it does in very "
-			"short threads, and when a VM's host takes the CPU away. For the first, "
-			"raise the rate with -F, or record as root.",
-			format_duration(ns).text, percent_of(ns, summary->running.weight));
+	if (ns < NOTABLE_NS || share_of(ns, summary->running.weight) < NOTABLE)
+		return false;
+	buffer_printf(
+		text,
+		"%s of running time (%.0f%%) fell between samples, as it does in very short "
+		"threads, and when a VM's host takes the CPU away. For the first, raise the "
+		"rate with -F%s.",
+		format_duration(ns).text, percent_of(ns, summary->running.weight),
+		recording_of(summary)->flags & RECORDING_CLOCK_PER_THREAD ?
+			by_privilege(summary, ", or use --capture bpf", ", or record as root") :
+			"");
 	return true;
 }
 
-static bool kernel_hidden(const struct summary *summary, struct buffer *text)
+static bool kernel_hidden(struct summary *summary, struct buffer *text)
 {
 	if (!(recording_of(summary)->flags & RECORDING_KERNEL_HIDDEN))
 		return false;
@@ -288,12 +214,16 @@ static bool kernel_hidden(const struct summary *summary, struct buffer *text)
 			      format_duration(ns).text, percent_of(ns, summary->running.weight));
 	else
 		buffer_append_text(text, "The kernel could not be sampled. ");
-	buffer_append_text(text, "To see inside, record as root, or run: sudo sysctl "
-				 "kernel.perf_event_paranoid=1");
+	buffer_append_text(
+		text,
+		by_privilege(
+			summary,
+			"To see inside, use the bpf or perf method, and no :u event. See: hotwait doctor",
+			"To see inside, record as root, or run: sudo sysctl kernel.perf_event_paranoid=1"));
 	return notable;
 }
 
-static bool timer_fallback(const struct summary *summary, struct buffer *text)
+static bool timer_fallback(struct summary *summary, struct buffer *text)
 {
 	if (text_equal(profile_string(summary->query->profile, recording_of(summary)->capture),
 		       "timer"))
@@ -306,14 +236,20 @@ static bool timer_fallback(const struct summary *summary, struct buffer *text)
 
 static const struct {
 	const char *id;
-	check *run;
+	finding_check *run;
 } checks[] = {
-	{ "incomplete-file", incomplete_file }, { "too-few-samples", too_few_samples },
-	{ "lock-contention", lock_contention }, { "mostly-waiting", mostly_waiting },
-	{ "cpu-starved", cpu_starved },		{ "startup-dominates", startup_dominates },
-	{ "lost-samples", lost_samples },	{ "truncated-stacks", truncated_stacks },
-	{ "missing-symbols", missing_symbols }, { "jit-unnamed", jit_unnamed },
-	{ "unsampled-time", unsampled_time },	{ "kernel-hidden", kernel_hidden },
+	{ "incomplete-file", incomplete_file },
+	{ "too-few-samples", too_few_samples },
+	{ "lock-contention", check_lock_contention },
+	{ "mostly-waiting", check_mostly_waiting },
+	{ "cpu-starved", check_cpu_starved },
+	{ "startup-dominates", check_startup_dominates },
+	{ "lost-samples", lost_samples },
+	{ "truncated-stacks", truncated_stacks },
+	{ "missing-symbols", missing_symbols },
+	{ "jit-unnamed", jit_unnamed },
+	{ "unsampled-time", unsampled_time },
+	{ "kernel-hidden", kernel_hidden },
 	{ "timer-fallback", timer_fallback },
 };
 
@@ -330,6 +266,22 @@ static void add_note(struct summary *summary, const char *id, const char *text)
 	vector_push(&summary->findings, { id, string_copy(text) });
 }
 
+/* What these advise cannot help with a process that was not watched. */
+static void defer_to_unwatched(struct finding_list *findings, const struct summary *summary)
+{
+	bool has_unwatched = false;
+	vector_for_each(finding, findings)
+		has_unwatched |= text_equal(finding->id, "unwatched-processes");
+	vector_for_each(finding, findings)
+		finding->minor |=
+			has_unwatched &&
+			(text_equal(finding->id, "too-few-samples") ||
+			 text_equal(finding->id, "unsampled-time") ||
+			 (text_equal(finding->id, "missing-symbols") && !summary->unnamed.object) ||
+			 (text_equal(finding->id, "truncated-stacks") &&
+			  !summary->truncated.object));
+}
+
 void summary_add_findings(struct summary *summary)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
@@ -343,4 +295,5 @@ void summary_add_findings(struct summary *summary)
 	vector_for_each(note, &profile->notes)
 		add_note(summary, profile_string(profile, note->id),
 			 profile_string(profile, note->text));
+	defer_to_unwatched(&summary->findings, summary);
 }

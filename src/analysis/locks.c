@@ -1,152 +1,73 @@
+/* Goes through the waits for each lock: where they were, and what their holders did meanwhile. */
 #include "analysis/locks.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #include "analysis/holders.h"
-#include "analysis/totals.h"
+#include "analysis/late_holders.h"
 #include "base/statistics.h"
 
-enum role { ROLE_WAITER, ROLE_HOLDER, ROLE_KERNEL_CALLER };
+/* ROLE_ASSUMED_HOLDER is that of a preempted holder whose stack is only its last sample's. */
+enum role { ROLE_WAITER, ROLE_KERNEL_CALLER, ROLE_HOLDER, ROLE_ASSUMED_HOLDER };
+
+#define NO_SITE UINT32_MAX
+
+/* A lock, or one of its sites. */
+struct party {
+	uint32_t lock, site;
+};
 
 struct stack_key {
-	uint32_t lock, path;
-	uint32_t role, reason;
+	struct party party;
+	uint32_t path;
+	uint16_t role;
+	uint8_t reason;
+	bool unknown;
+};
+
+struct site_key {
+	uint32_t lock, function, line;
 };
 
 DEFINE_MAP(stack_key_map, struct stack_key, uint32_t);
+DEFINE_MAP(site_key_map, struct site_key, uint32_t);
 
-struct tally {
-	double waits;
-	uint64_t held_ns; /* the waiting whose holder is known */
+struct site_tally {
+	struct party party;
+	struct lock_stacks assumed;
 };
 
 struct finder {
 	const struct query *query;
 	struct lock_list *list;
-	struct tally *tallies; /* beside the list's items */
-	struct string_table identities; /* id 1 is the list's first item, and so on */
+	double *waits; /* beside the list's items */
+	VECTOR(struct site_tally) sites;
+	struct site_key_map sites_by_call;
+	struct index_map sites_by_stack, holder_threads;
 	uint32_t *path_of_stack, *user_part_of_stack; /* 0 until it is known */
-	struct index_map path_steps, waiting_threads;
+	struct index_map path_steps;
 	struct stack_key_map stacks;
 	struct id_list unknown_stacks; /* for path_of() */
 	struct hold_edges edges;
+	struct late_holders late_holders;
 };
 
 static void finder_deinit(struct finder *finder)
 {
-	free(finder->tallies);
-	string_table_deinit(&finder->identities);
+	free(finder->waits);
+	vector_for_each(site, &finder->sites)
+		vector_deinit(&site->assumed);
+	vector_deinit(&finder->sites);
+	site_key_map_deinit(&finder->sites_by_call);
+	index_map_deinit(&finder->sites_by_stack);
+	index_map_deinit(&finder->holder_threads);
 	free(finder->path_of_stack);
 	free(finder->user_part_of_stack);
 	index_map_deinit(&finder->path_steps);
-	index_map_deinit(&finder->waiting_threads);
 	stack_key_map_deinit(&finder->stacks);
 	vector_deinit(&finder->unknown_stacks);
 	vector_deinit(&finder->edges);
-}
-
-/*
- * glibc's rwlock and condition variable each wait on two neighbouring words, some way in. Where
- * they begin at that word's distance from a global, the global is the lock itself.
- */
-char *lock_global_name(const struct profile *profile, uint32_t lock, enum wait_reason kind)
-{
-	const char *name = profile_string(profile, profile->locks.items[lock].name);
-	const char *plus = strrchr(name, '+');
-	if (!plus || !text_starts_with(plus, "+0x") ||
-	    (kind != REASON_RWLOCK && kind != REASON_CONDVAR))
-		return string_copy(name);
-	unsigned long long offset = strtoull(plus + 1, NULL, 16) & ~7ULL;
-	bool is_start = kind == REASON_RWLOCK ? offset == 8 : offset == 0x20 || offset == 0x28;
-	if (is_start || !offset)
-		return string_copy_n(name, (size_t)(plus - name));
-	return string_format("%.*s+0x%llx", (int)(plus - name), name, offset);
-}
-
-static char *name_of(const struct profile *profile, uint32_t index, enum wait_reason kind)
-{
-	static const char *const places[] = {
-		[MEMORY_UNKNOWN] = "",	       [MEMORY_GLOBAL] = " (global)",
-		[MEMORY_HEAP] = " (heap)",     [MEMORY_STACK] = " (stack)",
-		[MEMORY_SHARED] = " (shared)", [MEMORY_ANONYMOUS] = " (anonymous)",
-		[MEMORY_KERNEL] = " (kernel)",
-	};
-	const struct profile_lock *lock = &profile->locks.items[index];
-	if (lock->name)
-		return lock_global_name(profile, index, kind);
-	bool two_words = kind == REASON_RWLOCK || kind == REASON_CONDVAR;
-	return string_format("0x%" PRIx64 "%s",
-			     two_words ? lock->address & ~UINT64_C(7) : lock->address,
-			     places[lock->memory]);
-}
-
-/* A global is one lock in every process and run, and shared memory in all that map it alike. */
-static void enter_lock(struct finder *finder, uint32_t index, enum wait_reason kind)
-{
-	const struct profile *profile = finder->query->profile;
-	const struct profile_lock *lock = &profile->locks.items[index];
-	AUTO(mem_free) char *name = name_of(profile, index, kind);
-	bool everywhere = lock->name || lock->memory == MEMORY_SHARED;
-	AUTO(mem_free) char *identity =
-		string_format("%" PRIu32 " %s", everywhere ? 0 : lock->process, name);
-	uint32_t entry = string_intern(&finder->identities, identity) - 1;
-	*index_map_insert(&finder->list->by_lock, index, NULL) = entry;
-	if (entry < finder->list->count)
-		return;
-	vector_push(
-		finder->list,
-		{ .name = TAKE(name),
-		  .address = lock->address,
-		  .pid = profile->threads.items[lock->process].pid,
-		  .kind = kind,
-		  .is_contention = kind == REASON_FUTEX ? lock->name : kind != REASON_CONDVAR });
-}
-
-/* Runtimes park their spare threads on futexes. One without a name is a lock if any other waits. */
-static void judge_futexes(struct finder *finder, const struct query *everything,
-			  const struct group_list *groups)
-{
-	AUTO(totals_deinit) struct totals totals = { 0 };
-	vector_for_each(group, groups) {
-		const uint32_t *entry = index_map_find(&finder->list->by_lock, group->lock);
-		struct lock_contention *lock = entry ? &finder->list->items[*entry] : NULL;
-		if (!lock || lock->kind != REASON_FUTEX || lock->is_contention)
-			continue;
-		if (!totals.of_thread)
-			totals_init(&totals, everything, &(struct group_list){ 0 });
-		const struct thread_totals *thread = &totals.of_thread[group->thread];
-		lock->is_contention = !thread->seen || !wait_is_idleness(thread, REASON_FUTEX);
-	}
-}
-
-/* A lock is of the kind that most of its waits show; "futex" only says that they showed none. */
-static void enter_locks(struct finder *finder, const struct query *everything)
-{
-	const struct profile *profile = finder->query->profile;
-	AUTO(vector_deinit) struct group_list groups;
-	query_gather(finder->query, GATHER_LOCK | GATHER_THREAD, &groups);
-	AUTO(mem_free) uint64_t(*weights)[REASON_COUNT] =
-		mem_alloc(profile->locks.count, sizeof(*weights));
-	vector_for_each(group, &groups)
-		weights[group->lock][group->reason] += MAX(group->weight, 1);
-
-	for (uint32_t lock = 1; lock < profile->locks.count; lock++) {
-		uint64_t most = 0;
-		enum wait_reason kind = REASON_FUTEX;
-		for (enum wait_reason reason = REASON_MUTEX; reason < REASON_COUNT; reason++) {
-			if (reason != REASON_FUTEX && weights[lock][reason] > most) {
-				most = weights[lock][reason];
-				kind = reason;
-			}
-		}
-		if (profile->locks.items[lock].memory == MEMORY_KERNEL)
-			kind = REASON_KERNEL_LOCK;
-		bool used = most || weights[lock][REASON_FUTEX] || weights[lock][REASON_NONE];
-		if (used && kind != REASON_JOIN)
-			enter_lock(finder, lock, kind);
-	}
-	judge_futexes(finder, everything, &groups);
+	late_holders_deinit(&finder->late_holders);
 }
 
 static uint32_t extend_path(struct finder *finder, uint32_t path, uint32_t function)
@@ -180,123 +101,156 @@ static uint32_t path_of(struct finder *finder, uint32_t stack)
 	return path;
 }
 
-static void add_stack(struct finder *finder, uint32_t entry, enum role role, struct lock_stack add)
+static void add_stack(struct finder *finder, struct lock_stacks *list, struct party party,
+		      enum role role, struct lock_stack add)
 {
-	struct lock_contention *lock = &finder->list->items[entry];
-	struct lock_stacks *const lists[] = { &lock->waiters, &lock->holders,
-					      &lock->kernel_callers };
-	if (lock->kind != REASON_KERNEL_LOCK) {
+	if (finder->list->items[party.lock].kind != REASON_KERNEL_LOCK) {
 		uint32_t *part = &finder->user_part_of_stack[add.stack];
 		add.stack = *part = *part ?: stack_user_part(&finder->query->functions, add.stack);
 	}
 	bool added;
-	struct stack_key key = { entry, path_of(finder, add.stack), role, add.reason };
+	struct stack_key key = { party, path_of(finder, add.stack), role, add.reason, add.unknown };
 	uint32_t *index = stack_key_map_insert(&finder->stacks, key, &added);
 	if (added) {
-		*index = (uint32_t)lists[role]->count;
-		vector_push(lists[role], { .stack = add.stack, .reason = add.reason });
+		*index = (uint32_t)list->count;
+		vector_push(list, { add.stack, add.reason, add.unknown });
 	}
-	struct lock_stack *sum = &lists[role]->items[*index];
+	struct lock_stack *sum = &list->items[*index];
 	sum->ns += add.ns;
-	sum->observed |= add.observed;
 	if (add.ns > sum->heaviest_ns) {
 		sum->heaviest_ns = add.ns;
 		sum->stack = add.stack;
 	}
 }
 
-/* Where a lock does not record its owner, the thread that ends the wait has just let go. */
-static uint32_t holder_of(const struct lock_contention *lock, const struct sample *wait)
+/* The index, in the finder's `sites`, of the place where a wait with this stack asks for a lock. */
+static uint32_t site_of(struct finder *finder, uint32_t entry, uint32_t stack)
 {
-	return lock->is_contention ? wait->holder ?: wait->waker : 0;
+	bool added;
+	uint32_t *known = index_map_insert(&finder->sites_by_stack, key_pair(entry, stack), &added);
+	if (!added)
+		return *known;
+	struct call call = stack_site(&finder->query->functions, stack);
+	uint32_t *index =
+		site_key_map_insert(&finder->sites_by_call,
+				    (struct site_key){ entry, call.function, call.line }, &added);
+	if (added) {
+		struct lock_contention *lock = &finder->list->items[entry];
+		*index = (uint32_t)finder->sites.count;
+		vector_push(&finder->sites, { { entry, (uint32_t)lock->sites.count } });
+		vector_push(&lock->sites, { call });
+	}
+	return *known = *index;
+}
+
+static void add_holder_stack(struct finder *finder, struct party party, struct lock_stack add)
+{
+	struct lock_contention *lock = &finder->list->items[party.lock];
+	add_stack(finder, &lock->sites.items[party.site].holders, party, ROLE_HOLDER, add);
+	add_stack(finder, &lock->holders, (struct party){ party.lock, NO_SITE }, ROLE_HOLDER, add);
+}
+
+/* A thread that waits for the lock itself has let it go, and another has it. */
+static bool has_let_go(const struct finder *finder, uint32_t entry, const struct thread_span *span)
+{
+	return span->state == STATE_BLOCKED &&
+	       lock_list_find(finder->list, span->lock, span->reason) ==
+		       &finder->list->items[entry];
+}
+
+static void add_holder(void *context, uint32_t site, uint32_t holder,
+		       const struct thread_span *span, uint64_t ns)
+{
+	struct finder *finder = context;
+	struct party party = finder->sites.items[site].party;
+	if (span && has_let_go(finder, party.lock, span)) {
+		span = NULL;
+		holder = 0;
+	}
+	struct lock_contention *lock = &finder->list->items[party.lock];
+	bool added;
+	uint32_t *index =
+		index_map_insert(&finder->holder_threads, key_pair(party.lock, holder), &added);
+	if (added) {
+		*index = (uint32_t)lock->holder_threads.count;
+		vector_push(&lock->holder_threads, { holder });
+	}
+	lock->holder_threads.items[*index].ns += ns;
+
+	struct lock_stack add = { .unknown = !holder, .ns = ns };
+	if (span)
+		add = (struct lock_stack){ span->stack, span->reason, .ns = ns };
+	if (span && span->state == STATE_RUNNABLE && (span->flags & SAMPLE_ESTIMATED))
+		add_stack(finder, &finder->sites.items[site].assumed, party, ROLE_ASSUMED_HOLDER,
+			  add);
+	else
+		add_holder_stack(finder, party, add);
 }
 
 static void add_wait(struct finder *finder, uint32_t entry, const struct sample *wait)
 {
 	struct lock_contention *lock = &finder->list->items[entry];
-	struct tally *tally = &finder->tallies[entry];
-	lock->wait_ns += wait->weight;
 	lock->longest_ns = MAX(lock->longest_ns, wait->earlier_ns + wait->duration_ns);
 	if (!wait->earlier_ns && wait->duration_ns)
-		tally->waits += (double)wait->weight / (double)wait->duration_ns;
-	bool added;
-	index_map_insert(&finder->waiting_threads, key_pair(entry, wait->thread), &added);
-	lock->threads += added;
-	add_stack(finder, entry, ROLE_WAITER,
+		finder->waits[entry] += (double)wait->weight / (double)wait->duration_ns;
+	add_stack(finder, &lock->waiters, (struct party){ entry, NO_SITE }, ROLE_WAITER,
 		  (struct lock_stack){ wait->stack, .ns = wait->weight });
-	if (holder_of(lock, wait))
-		tally->held_ns += wait->weight;
 }
 
 /* A sample counts in the window where it begins, and gives its edges to each that it touches. */
-static void add_samples(struct finder *finder, struct time_range window)
+static void add_sample(struct finder *finder, struct time_range window, uint32_t entry,
+		       const struct sample *sample)
 {
+	struct lock_contention *lock = &finder->list->items[entry];
+	bool begins_here = time_range_touches(window, sample->time_ns, sample->time_ns);
+	if (sample->state == STATE_RUNNING) {
+		if (begins_here && sample->event == finder->query->event)
+			add_stack(finder, &lock->kernel_callers, (struct party){ entry, NO_SITE },
+				  ROLE_KERNEL_CALLER,
+				  (struct lock_stack){ sample->stack, .ns = sample->weight });
+		return;
+	}
+	if (begins_here)
+		add_wait(finder, entry, sample);
+	if (!wait_reason_is_lock(lock->kind))
+		return;
+	uint32_t site = site_of(finder, entry, sample->stack);
+	uint32_t holder = late_holders_find(&finder->late_holders, sample);
+	if (holder && sample->duration_ns)
+		hold_edges_add(&finder->edges, window, site, holder, sample);
+	else if (begins_here)
+		add_holder(finder, site, 0, NULL, sample->weight);
+}
+
+static void add_window(struct finder *finder, const struct query *everything,
+		       struct time_range window)
+{
+	finder->edges.count = 0;
 	AUTO(query_reader_deinit) struct query_reader reader;
 	query_reader_init_window(&reader, finder->query, window);
 	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
-		const uint32_t *entry =
-			sample->lock ? index_map_find(&finder->list->by_lock, sample->lock) : NULL;
-		if (!entry)
-			continue;
-		struct lock_contention *lock = &finder->list->items[*entry];
-		if (sample->state == STATE_BLOCKED && holder_of(lock, sample))
-			hold_edges_add(&finder->edges, window, *entry, holder_of(lock, sample),
-				       sample);
-		if (!time_range_touches(window, sample->time_ns, sample->time_ns))
-			continue;
-		if (sample->state == STATE_BLOCKED) {
-			add_wait(finder, *entry, sample);
-		} else if (sample->state == STATE_RUNNING) {
-			lock->kernel_cpu_ns += sample->weight;
-			add_stack(finder, *entry, ROLE_KERNEL_CALLER,
-				  (struct lock_stack){ sample->stack, .ns = sample->weight });
-		}
+		const struct lock_contention *lock =
+			lock_list_find(finder->list, sample->lock, sample->reason);
+		if (lock)
+			add_sample(finder, window, (uint32_t)(lock - finder->list->items), sample);
 	}
-}
-
-static void add_holder(void *context, uint32_t entry, const struct thread_span *span, double ns)
-{
-	struct finder *finder = context;
-	/* Waiting for the lock itself, the thread has let it go, and another has it. */
-	const uint32_t *wanted = index_map_find(&finder->list->by_lock, span->lock);
-	if (wanted && *wanted == entry && span->state != STATE_RUNNING)
-		return;
-	bool observed = span->state != STATE_RUNNABLE || !(span->flags & SAMPLE_ESTIMATED);
-	add_stack(finder, entry, ROLE_HOLDER,
-		  (struct lock_stack){ span->stack, span->reason, observed, whole_part(ceil(ns)) });
+	holders_visit(everything, window, &finder->edges, add_holder, finder);
 }
 
 /*
  * Without BPF a preempted thread is given the stack of its last sample, which may be from long
  * before it took the lock. That stack is believed only if the lock was seen held there too.
  */
-static void doubt_assumed_holders(struct finder *finder, uint32_t entry)
+static void add_assumed_holders(struct finder *finder, const struct site_tally *site)
 {
-	struct lock_stacks *holders = &finder->list->items[entry].holders;
-	struct lock_stack unseen = { STACK_NOT_WALKED, REASON_CPU };
-	size_t kept = 0;
-	vector_for_each(holder, holders) {
-		struct stack_key key = { entry, path_of(finder, holder->stack), ROLE_HOLDER };
-		if (holder->observed || stack_key_map_find(&finder->stacks, key))
-			holders->items[kept++] = *holder;
-		else
-			unseen.ns += holder->ns;
+	vector_for_each(holder, &site->assumed) {
+		struct stack_key running_there = { { site->party.lock, NO_SITE },
+						   path_of(finder, holder->stack),
+						   ROLE_HOLDER };
+		if (!stack_key_map_find(&finder->stacks, running_there))
+			holder->stack = STACK_NOT_WALKED;
+		add_holder_stack(finder, site->party, *holder);
 	}
-	holders->count = kept;
-	if (unseen.ns)
-		holders->items[holders->count++] = unseen;
-}
-
-/* The holders' samples give their shares, and the waits the total. */
-static void scale_holders(struct lock_stacks *holders, uint64_t held_ns)
-{
-	uint64_t seen_ns = 0;
-	vector_for_each(holder, holders)
-		seen_ns += holder->ns;
-	vector_for_each(holder, holders)
-		holder->ns = whole_part((double)holder->ns / (double)seen_ns * (double)held_ns);
-	if (held_ns && !holders->count)
-		vector_push(holders, { .stack = STACK_NOT_WALKED, .ns = held_ns });
 }
 
 static int compare_stacks(const void *left, const void *right)
@@ -305,34 +259,51 @@ static int compare_stacks(const void *left, const void *right)
 	return COMPARE(b->ns, a->ns) ?: COMPARE(a->stack, b->stack);
 }
 
-static int compare_locks(const void *left, const void *right)
+static int compare_holders(const void *left, const void *right)
 {
-	const struct lock_contention *a = left, *b = right;
-	return COMPARE(b->wait_ns, a->wait_ns)			   ?:
-		       COMPARE(b->kernel_cpu_ns, a->kernel_cpu_ns) ?:
-								     COMPARE(a->entered, b->entered);
+	const struct lock_holder *a = left, *b = right;
+	return COMPARE(b->ns, a->ns) ?: COMPARE(a->thread, b->thread);
 }
 
 static void finish(struct finder *finder)
 {
-	struct lock_list *list = finder->list;
-	for (uint32_t i = 0; i < list->count; i++) {
-		struct lock_contention *lock = &list->items[i];
-		lock->entered = i;
-		lock->waits = whole_part(round(MAX(finder->tallies[i].waits, lock->wait_ns > 0)));
-		doubt_assumed_holders(finder, i);
-		scale_holders(&lock->holders, finder->tallies[i].held_ns);
+	vector_for_each(site, &finder->sites)
+		add_assumed_holders(finder, site);
+	for (uint32_t i = 0; i < finder->list->count; i++) {
+		struct lock_contention *lock = &finder->list->items[i];
+		lock->waits = whole_part(round(MAX(finder->waits[i], lock->wait_ns > 0)));
 		vector_sort(&lock->waiters, compare_stacks);
-		vector_sort(&lock->holders, compare_stacks);
 		vector_sort(&lock->kernel_callers, compare_stacks);
+		vector_sort(&lock->holders, compare_stacks);
+		vector_sort(&lock->holder_threads, compare_holders);
+		vector_for_each(site, &lock->sites)
+			vector_sort(&site->holders, compare_stacks);
 	}
-	vector_sort(list, compare_locks);
+}
 
-	AUTO(mem_free) uint32_t *place = mem_alloc(list->count, sizeof(*place));
-	for (uint32_t i = 0; i < list->count; i++)
-		place[list->items[i].entered] = i;
-	map_for_each(index_map, entry, &list->by_lock)
-		entry->value = place[entry->value];
+struct error *lock_list_measure(struct lock_list *list, const struct query *query)
+{
+	if (list->measured || !list->count)
+		return NULL;
+	AUTO(query_release) struct query *everything = NULL;
+	TRY(query_create_everything(query, &everything));
+
+	const struct profile *profile = query->profile;
+	AUTO(finder_deinit) struct finder finder = {
+		.query = query,
+		.list = list,
+		.waits = mem_alloc(list->count, sizeof(*finder.waits)),
+		.path_of_stack = mem_alloc(profile->stacks.count, sizeof(uint32_t)),
+		.user_part_of_stack = mem_alloc(profile->stacks.count, sizeof(uint32_t)),
+		.late_holders.profile = profile,
+	};
+	AUTO(vector_deinit) struct time_ranges windows = { 0 };
+	profile_windows(profile, &windows);
+	vector_for_each(window, &windows)
+		add_window(&finder, everything, *window);
+	finish(&finder);
+	list->measured = true;
+	return NULL;
 }
 
 struct error *locks_find(const struct query *query, struct lock_list *out)
@@ -346,39 +317,8 @@ struct error *locks_find(const struct query *query, struct lock_list *out)
 	filter.all_events = false;
 	AUTO(query_release) struct query *wall = NULL;
 	TRY(query_create(query->profile, &filter, &wall));
-	AUTO(query_release) struct query *everything = NULL;
-	TRY(query_create_everything(wall, &everything));
-
-	AUTO(finder_deinit) struct finder finder = { .query = wall, .list = out };
-	finder.path_of_stack = mem_alloc(query->profile->stacks.count, sizeof(uint32_t));
-	finder.user_part_of_stack = mem_alloc(query->profile->stacks.count, sizeof(uint32_t));
-	enter_locks(&finder, everything);
-	finder.tallies = mem_alloc(out->count, sizeof(*finder.tallies));
-	AUTO(vector_deinit) struct time_ranges windows = { 0 };
-	profile_windows(query->profile, &windows);
-	vector_for_each(window, &windows) {
-		finder.edges.count = 0;
-		add_samples(&finder, *window);
-		holders_visit(everything, *window, &finder.edges, add_holder, &finder);
-	}
-	finish(&finder);
-	return NULL;
-}
-
-void lock_list_deinit(struct lock_list *list)
-{
-	vector_for_each(lock, list) {
-		free(lock->name);
-		vector_deinit(&lock->waiters);
-		vector_deinit(&lock->holders);
-		vector_deinit(&lock->kernel_callers);
-	}
-	vector_deinit(list);
-	index_map_deinit(&list->by_lock);
-}
-
-const struct lock_contention *lock_list_find(const struct lock_list *list, uint32_t lock)
-{
-	const uint32_t *entry = index_map_find(&list->by_lock, lock);
-	return entry ? &list->items[*entry] : NULL;
+	AUTO(vector_deinit) struct group_list groups;
+	query_gather(wall, GATHER_LOCK | GATHER_BLOCKED_THREAD, &groups);
+	lock_list_init(out, wall, &groups);
+	return lock_list_measure(out, wall);
 }

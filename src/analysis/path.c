@@ -143,6 +143,7 @@ static void step_back(struct walker *walker, uint64_t from_ns, struct path_step 
 	path->state_ns[step.state] += step.duration_ns;
 	path->approximate_ns += step.approximate ? step.duration_ns : 0;
 	path->unfollowed_ns += step.unfollowed ? step.duration_ns : 0;
+	path->stopped_ns[step.unfollowed] += step.duration_ns;
 
 	struct path_step *later = path->count ? vector_last(path) : NULL;
 	if (later && later->thread == step.thread && later->reason == step.reason &&
@@ -161,7 +162,7 @@ static bool is_thinned(const struct thread_span *wait)
 }
 
 static void step_back_waiting(struct walker *walker, const struct thread_span *wait,
-			      uint64_t from_ns, bool unfollowed)
+			      uint64_t from_ns, enum path_stop unfollowed)
 {
 	step_back(walker, from_ns,
 		  (struct path_step){
@@ -186,33 +187,79 @@ static bool awaits_a_thread(const struct thread_span *wait)
 	       wait->reason != REASON_PAGE_FAULT && wait->reason != REASON_TERMINAL;
 }
 
+/* The step that the walk has just taken through the rest of this wait, or NULL. */
+static const struct path_step *later_piece(const struct walker *walker,
+					   const struct thread_span *wait)
+{
+	const struct path_step *later = walker->path->count ? vector_last(walker->path) : NULL;
+	return (wait->flags & SAMPLE_UNFINISHED) && later && later->thread == wait->thread &&
+			       later->reason == wait->reason ?
+		       later :
+		       NULL;
+}
+
+static enum path_stop why_unfollowed(const struct walker *walker, const struct thread_span *wait)
+{
+	if (!awaits_a_thread(wait))
+		return PATH_FOLLOWED;
+	const struct path_step *later = later_piece(walker, wait);
+	if (later)
+		return later->unfollowed;
+	const struct profile *profile = walker->profile;
+	if (wait->flags & SAMPLE_UNFINISHED) {
+		bool lives_on = !(profile->threads.items[wait->thread].flags & THREAD_EXITED);
+		return lives_on && wait->end_ns + EXIT_TO_WAKE_NS >= profile->recording.end_ns ?
+			       PATH_NEVER_WOKEN :
+			       PATH_WAKER_UNSEEN;
+	}
+	return wait->flags & SAMPLE_WOKEN_FROM_OUTSIDE ? PATH_WAKER_OUTSIDE : PATH_WAKER_UNSEEN;
+}
+
+/* Without wakers: the thread or the child whose exit ended a wait, or 0; and when it did. */
+static uint32_t ended_by_exit(const struct walker *walker, const struct thread_span *wait,
+			      uint64_t *time_ns)
+{
+	const struct profile_thread *threads = walker->profile->threads.items;
+	/* Where a wait's end was inferred, the exit may lie a little beyond it. */
+	uint64_t latest_ns =
+		MAX(walker->resumed_ns,
+		    wait->flags & SAMPLE_ESTIMATED ? wait->end_ns + EXIT_TO_WAKE_NS : 0);
+	const struct exit_record *last =
+		last_exit(walker, threads[wait->thread].process, latest_ns);
+	uint32_t gone = wait->holder ?: last ? last->thread : 0;
+	uint64_t exit_ns = threads[gone].end_ns;
+	if (!gone || gone == wait->thread || !(threads[gone].flags & THREAD_EXITED) ||
+	    exit_ns < wait->start_ns || exit_ns > latest_ns + EXIT_TO_WAKE_NS)
+		return 0;
+	*time_ns = MIN(exit_ns, *time_ns);
+	if ((threads[gone].process == gone) == (wait->reason == REASON_JOIN))
+		return 0;
+	/* A child's exit closes its pipes, and its signal ends a poll. */
+	bool is_prompt = wait->end_ns - *time_ns < EXIT_TO_WAKE_NS &&
+			 (wait->reason == REASON_PIPE || wait->reason == REASON_POLL);
+	return awaits_an_exit(wait->reason) || is_prompt ? gone : 0;
+}
+
 /* The thread that ended a wait, or 0; and when it did. */
 static uint32_t ended_by(const struct walker *walker, const struct thread_span *wait,
 			 uint64_t *time_ns)
 {
 	/* An estimated end may lie beyond what the thread did next, such as to start a child. */
-	bool estimated = wait->flags & SAMPLE_ESTIMATED;
-	bool is_over = wait->end_ns <= walker->time_ns || (estimated && walker->thread_acted);
+	bool is_over = wait->end_ns <= walker->time_ns ||
+		       ((wait->flags & SAMPLE_ESTIMATED) && walker->thread_acted);
 	*time_ns = MIN(wait->end_ns, walker->time_ns);
-	if (wait->state != STATE_BLOCKED || (wait->flags & SAMPLE_UNFINISHED) || !is_over)
+	if (!awaits_a_thread(wait) && !wait->waker)
 		return 0;
-	if (wait->waker && !(wait->flags & SAMPLE_WOKEN_BY_INTERRUPT))
-		return wait->waker;
-	if (!awaits_a_thread(wait))
-		return 0;
-	if (wait->holder)
+	bool is_lock = wait_reason_is_lock(wait->reason);
+	const struct path_step *later = later_piece(walker, wait);
+	/* The lock's last holder went unseen, so the one before it is the next link. */
+	if (is_lock && later && later->unfollowed == PATH_WAKER_UNSEEN)
 		return wait->holder;
-
-	/* Where a wait's end was inferred, the exit may lie a little beyond it. */
-	uint32_t process = walker->profile->threads.items[wait->thread].process;
-	uint64_t latest_ns =
-		MAX(walker->resumed_ns, estimated ? wait->end_ns + EXIT_TO_WAKE_NS : 0);
-	const struct exit_record *gone = last_exit(walker, process, latest_ns);
-	if (!gone || gone->time_ns < wait->start_ns || gone->thread == wait->thread)
+	if ((wait->flags & (SAMPLE_UNFINISHED | SAMPLE_WOKEN_BY_INTERRUPT)) || !is_over)
 		return 0;
-	*time_ns = MIN(gone->time_ns, *time_ns);
-	bool is_cause = awaits_an_exit(wait->reason) || wait->end_ns - *time_ns < EXIT_TO_WAKE_NS;
-	return is_cause ? gone->thread : 0;
+	if (wait->waker || (walker->profile->recording.flags & RECORDING_WAKERS))
+		return wait->waker;
+	return is_lock ? wait->holder : ended_by_exit(walker, wait, time_ns);
 }
 
 /* Takes the path back through one wait of the current thread, or to its start. */
@@ -240,13 +287,13 @@ static bool walk_once(struct walker *walker)
 	uint32_t waker = ended_by(walker, wait, &woken_ns);
 	bool in_place = walker->time_ns == walker->jumped_ns;
 	if (waker && (!in_place || walker->jumps_in_place++ < JUMPS_IN_PLACE_MAX)) {
-		step_back_waiting(walker, wait, woken_ns, false);
+		step_back_waiting(walker, wait, woken_ns, PATH_FOLLOWED);
 		walker->jumps_in_place = in_place ? walker->jumps_in_place : 0;
 		walker->jumped_ns = walker->resumed_ns = walker->time_ns;
 		walker->thread = waker;
 		walker->thread_acted = true;
 	} else {
-		step_back_waiting(walker, wait, wait->start_ns, awaits_a_thread(wait));
+		step_back_waiting(walker, wait, wait->start_ns, why_unfollowed(walker, wait));
 	}
 	return true;
 }

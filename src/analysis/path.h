@@ -8,16 +8,23 @@
 
 #include "analysis/query.h"
 
+/* Why the path stays with a wait that another thread may have ended. */
+enum path_stop {
+	PATH_FOLLOWED, /* it does not: no thread ended the wait, or the path leads to that thread */
+	PATH_WAKER_UNSEEN,
+	PATH_WAKER_OUTSIDE, /* the waker was seen, and is not one of the recorded threads */
+	PATH_NEVER_WOKEN, /* the wait outlasted the recording */
+	PATH_STOP_COUNT
+};
+
 struct path_step {
 	uint64_t start_ns, duration_ns;
 	uint32_t thread;
 	uint32_t comm, command; /* strings, as they were then */
 	uint32_t function; /* where it waited, or mostly ran; FUNCTION_UNKNOWN if no sample says */
 	uint8_t state, reason;
-	bool approximate; /* it holds waits too short to have been kept, or its times are inferred
-			   */
-	bool unfollowed; /* another thread may have ended this wait, but the recording does not say
-			  */
+	bool approximate; /* it holds waits too short to have been kept */
+	uint8_t unfollowed; /* enum path_stop */
 };
 
 struct path {
@@ -25,6 +32,7 @@ struct path {
 	uint64_t start_ns, wall_ns;
 	uint64_t state_ns[STATE_COUNT];
 	uint64_t approximate_ns, unfollowed_ns;
+	uint64_t stopped_ns[PATH_STOP_COUNT];
 };
 
 /*

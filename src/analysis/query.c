@@ -364,12 +364,7 @@ const struct sample *query_reader_next(struct query_reader *reader)
 		} else if (sample->state == STATE_RUNNABLE) {
 			sample->reason = REASON_CPU;
 		} else {
-			/* A state or a reason from a later release is some other way to be blocked.
-			 */
-			sample->state = STATE_BLOCKED;
-			sample->reason = reason_refine(
-				sample->reason < REASON_COUNT ? sample->reason : REASON_OTHER,
-				query->index->hints[sample->stack]);
+			reason_refine(sample, query->index->hints[sample->stack]);
 		}
 		return sample;
 	}

@@ -18,6 +18,7 @@ struct error *summary_create(const struct profile *profile, const struct query_f
 	totals_init(&summary->totals, summary->query, &threads);
 	vector_deinit(&threads);
 	summary_add_running(summary, &groups);
+	lock_list_init(&summary->locks, summary->query, &groups);
 	summary_add_blocked(summary, &groups);
 	summary_add_findings(summary);
 	*out = TAKE(summary);
@@ -26,10 +27,7 @@ struct error *summary_create(const struct profile *profile, const struct query_f
 
 struct error *summary_find_locks(struct summary *summary)
 {
-	if (!summary->found_locks)
-		TRY(locks_find(summary->query, &summary->locks));
-	summary->found_locks = true;
-	return NULL;
+	return lock_list_measure(&summary->locks, summary->query);
 }
 
 void summary_destroy(struct summary *summary)

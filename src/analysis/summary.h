@@ -3,7 +3,7 @@
 #define ANALYSIS_SUMMARY_H
 
 #include "analysis/activity.h"
-#include "analysis/locks.h"
+#include "analysis/blame.h"
 #include "analysis/totals.h"
 
 #define SUMMARY_ROWS 6
@@ -30,12 +30,11 @@ DEFINE_VECTOR(running_rows, struct running_row);
 struct blocked_row {
 	uint64_t ns;
 	enum wait_reason reason;
-	uint32_t lock; /* the one with the heaviest waits, or 0 */
-	uint64_t heaviest_ns;
+	const struct lock_contention *lock; /* the one that was waited for longest, or NULL */
 	bool several_locks;
 	struct call site;
-	uint32_t holder; /* the function that held the lock most, or FUNCTION_UNKNOWN */
-	enum wait_reason holder_reason; /* what that was doing meanwhile */
+	struct blame
+		holders; /* during these waits, for the first SUMMARY_ROWS that are for locks */
 	uint32_t threads;
 };
 
@@ -87,8 +86,7 @@ struct summary {
 	enum stack_end truncation; /* the cause of `truncated.most` */
 
 	struct blocked_rows blocked[WAIT_KIND_COUNT];
-	struct lock_list locks; /* empty until summary_find_locks() */
-	bool found_locks;
+	struct lock_list locks; /* measured only if they matter, until summary_find_locks() */
 	struct finding_list findings; /* the most pressing first */
 };
 
@@ -98,7 +96,7 @@ struct error *summary_create(const struct profile *profile, const struct query_f
 void summary_destroy(struct summary *summary);
 DEFINE_RELEASE(summary)
 
-/* Fills in `locks`, unless the summary has needed them already. */
+/* Measures `locks`, unless the summary has needed them already. */
 struct error *summary_find_locks(struct summary *summary);
 
 /* Whether there are enough samples for shares of the running time to mean anything. */

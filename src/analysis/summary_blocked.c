@@ -1,17 +1,25 @@
 /* The summary's account of blocked time. */
-#include "analysis/ballot.h"
-#include "analysis/locks.h"
 #include "analysis/summary_parts.h"
 
 /* Waits are set aside only if what is left fills this much of the wall time. */
 #define EXPLAINED_SHARE 0.25
+/* A row with less of the wall time is never shown, so its holders are not worth a search. */
+#define HOLDERS_SHARE 0.01
+
+/* A wait that shows no kind of its own has that of its lock. */
+static enum wait_reason reason_of(const struct summary *summary, const struct group *group)
+{
+	const struct lock_contention *lock =
+		lock_list_find(&summary->locks, group->lock, group->reason);
+	return lock ? lock->kind : group->reason;
+}
 
 static enum wait_kind kind_of(const struct summary *summary, const struct group *group)
 {
 	if (group->reason == REASON_CHILD || group->reason == REASON_JOIN)
 		return WAIT_FOR_OTHERS;
 	const struct thread_totals *thread = &summary->totals.of_thread[group->thread];
-	return wait_is_idleness(thread, group->reason) ? WAIT_IDLE : WAIT_MATTERS;
+	return wait_is_idleness(thread, reason_of(summary, group)) ? WAIT_IDLE : WAIT_MATTERS;
 }
 
 /* The first kind that is set aside. When nothing else happened, idleness is the answer. */
@@ -40,7 +48,6 @@ DEFINE_MAP(row_map, struct row_key, uint32_t);
 
 struct gathering {
 	struct row_map rows;
-	struct string_table lock_names;
 	struct index_map counted[WAIT_KIND_COUNT]; /* by row and thread */
 };
 
@@ -51,14 +58,10 @@ static bool is_first(struct index_map *seen, uint32_t row, uint32_t thread)
 	return added;
 }
 
-/* A lock with a name stands for all of that name. Those without are told apart by their site. */
-static uint32_t lock_identity(struct gathering *gathering, const struct profile *profile,
-			      const struct group *group)
+/* A global has rows of its own. Other locks share the rows of the places where they are taken. */
+static uint32_t lock_key(const struct summary *summary, const struct lock_contention *lock)
 {
-	if (!profile->locks.items[group->lock].name)
-		return 0;
-	AUTO(mem_free) char *name = lock_global_name(profile, group->lock, group->reason);
-	return string_intern(&gathering->lock_names, name);
+	return lock && lock->is_global ? (uint32_t)(lock - summary->locks.items) + 1 : 0;
 }
 
 static void add_group(struct summary *summary, struct gathering *gathering,
@@ -66,22 +69,20 @@ static void add_group(struct summary *summary, struct gathering *gathering,
 {
 	struct blocked_rows *rows = &summary->blocked[kind];
 	struct call site = stack_site(&summary->query->functions, group->stack);
-	struct row_key key = { kind, group->reason,
-			       lock_identity(gathering, summary->query->profile, group),
+	const struct lock_contention *lock =
+		lock_list_find(&summary->locks, group->lock, group->reason);
+	struct row_key key = { kind, reason_of(summary, group), lock_key(summary, lock),
 			       site.function, site.line };
 	bool added;
 	uint32_t *index = row_map_insert(&gathering->rows, key, &added);
 	if (added) {
 		*index = (uint32_t)rows->count;
-		vector_push(rows, { .reason = group->reason, .lock = group->lock, .site = site });
+		vector_push(rows, { .reason = key.reason, .lock = lock, .site = site });
 	}
 	struct blocked_row *row = &rows->items[*index];
-	const struct profile_lock *locks = summary->query->profile->locks.items;
-	row->several_locks |= locks[row->lock].address != locks[group->lock].address;
-	if (group->lock && group->weight >= row->heaviest_ns) {
-		row->lock = group->lock;
-		row->heaviest_ns = group->weight;
-	}
+	row->several_locks |= lock && row->lock && lock->address != row->lock->address;
+	if (lock && (!row->lock || lock < row->lock))
+		row->lock = lock;
 	row->ns += group->weight;
 	rows->ns += group->weight;
 	row->threads += is_first(&gathering->counted[kind], *index, group->thread);
@@ -95,16 +96,20 @@ static int compare_rows(const void *left, const void *right)
 	return order ? order : COMPARE(a->site.function, b->site.function);
 }
 
-/* Small helpers are inlined into the function that took the lock, so the outermost is the one. */
-static uint32_t holding_function(const struct function_table *functions, uint32_t stack)
+static struct blame find_holders(const struct summary *summary, const struct blocked_row *row)
 {
-	struct call site = stack_site(functions, stack);
-	size_t count;
-	const struct call *calls = frame_calls(functions, site.frame, &count);
-	for (size_t i = 0; i < count; i++)
-		if (!function_is_runtime(&functions->items[calls[i].function]))
-			return calls[i].function;
-	return FUNCTION_UNKNOWN;
+	AUTO(vector_deinit) struct lock_stacks holders = { 0 };
+	vector_for_each(lock, &summary->locks) {
+		if (lock->kind != row->reason ||
+		    lock_key(summary, lock) != lock_key(summary, row->lock))
+			continue;
+		vector_for_each(site, &lock->sites)
+			if (site->call.function == row->site.function &&
+			    site->call.line == row->site.line)
+				vector_for_each(holder, &site->holders)
+					vector_push(&holders, *holder);
+	}
+	return blame_find(&summary->query->functions, &holders, BLAME_HOLDERS);
 }
 
 static void name_holders(struct summary *summary)
@@ -112,22 +117,10 @@ static void name_holders(struct summary *summary)
 	struct blocked_rows *rows = &summary->blocked[WAIT_MATTERS];
 	for (size_t i = 0; i < MIN(rows->count, SUMMARY_ROWS); i++) {
 		struct blocked_row *row = &rows->items[i];
-		if (!row->lock || row->reason == REASON_CONDVAR || row->reason == REASON_JOIN)
-			continue;
-		if (error_discard(summary_find_locks(summary)))
-			return;
-		const struct lock_contention *lock = lock_list_find(&summary->locks, row->lock);
-		AUTO(ballot_deinit) struct ballot holders = { 0 };
-		for (size_t j = 0; lock && j < lock->holders.count; j++) {
-			const struct lock_stack *holder = &lock->holders.items[j];
-			uint32_t function =
-				holding_function(&summary->query->functions, holder->stack);
-			/* Where most of the holding went unseen, no one is named. */
-			bool counts = function || holder->stack == STACK_NOT_WALKED;
-			if (counts && ballot_vote(&holders, function, holder->ns))
-				row->holder_reason = holder->reason;
-		}
-		row->holder = (uint32_t)holders.winner;
+		if (wait_reason_is_lock(row->reason) &&
+		    share_of(row->ns, summary->totals.wall_ns) >= HOLDERS_SHARE &&
+		    !error_discard(summary_find_locks(summary)))
+			row->holders = find_holders(summary, row);
 	}
 }
 
@@ -142,7 +135,6 @@ void summary_add_blocked(struct summary *summary, const struct group_list *group
 		add_group(summary, &gathering, group, kind < aside ? WAIT_MATTERS : kind);
 	}
 	row_map_deinit(&gathering.rows);
-	string_table_deinit(&gathering.lock_names);
 	for (int kind = 0; kind < WAIT_KIND_COUNT; kind++) {
 		index_map_deinit(&gathering.counted[kind]);
 		vector_sort(&summary->blocked[kind], compare_rows);

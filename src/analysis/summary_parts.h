@@ -3,9 +3,22 @@
 #define ANALYSIS_SUMMARY_PARTS_H
 
 #include "analysis/summary.h"
+#include "base/clock.h"
 
 void summary_add_running(struct summary *summary, const struct group_list *groups);
 void summary_add_blocked(struct summary *summary, const struct group_list *groups);
 void summary_add_findings(struct summary *summary);
+
+/* The share from which a trouble is worth a line. */
+#define NOTABLE 0.05
+/* Below this, a share of the time is the noise of starting a process. */
+#define NOTABLE_NS (10 * NS_PER_MS)
+
+/* Each check writes its finding's text, or nothing. It returns whether the finding matters here. */
+typedef bool finding_check(struct summary *summary, struct buffer *text);
+
+/* The checks that are about the program, rather than about the recording. */
+finding_check check_lock_contention, check_mostly_waiting, check_cpu_starved,
+	check_startup_dominates;
 
 #endif

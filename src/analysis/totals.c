@@ -97,7 +97,10 @@ bool wait_is_idleness(const struct thread_totals *thread, enum wait_reason reaso
 	case REASON_FUTEX:
 		/* It may be a lock with no name for it, so being woken again and again counts. */
 		return hardly_ran && thread->switches <= IDLE_SWITCHES;
+	case REASON_PARKED:
+		return true;
 	case REASON_CONDVAR:
+	case REASON_SEMAPHORE:
 	case REASON_POLL:
 	case REASON_SIGNAL:
 	case REASON_OTHER:

@@ -32,6 +32,10 @@ const char *wait_reason_name(enum wait_reason reason)
 		[REASON_SIGNAL] = "signal",
 		[REASON_STOPPED] = "stopped",
 		[REASON_KERNEL_LOCK] = "kernel lock",
+		[REASON_SEMAPHORE] = "semaphore",
+		[REASON_BARRIER] = "barrier",
+		[REASON_LATCH] = "latch",
+		[REASON_PARKED] = "parked",
 	};
 	return NAME_IN(names, reason);
 }

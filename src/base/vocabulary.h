@@ -20,7 +20,7 @@ enum wait_reason {
 	REASON_MUTEX,
 	REASON_RWLOCK,
 	REASON_CONDVAR,
-	REASON_FUTEX,
+	REASON_FUTEX, /* of a kind that is not known */
 	REASON_SLEEP,
 	REASON_PIPE,
 	REASON_SOCKET,
@@ -33,6 +33,10 @@ enum wait_reason {
 	REASON_SIGNAL,
 	REASON_STOPPED,
 	REASON_KERNEL_LOCK,
+	REASON_SEMAPHORE,
+	REASON_BARRIER,
+	REASON_LATCH,
+	REASON_PARKED, /* by a language's runtime, until there is work for it */
 	REASON_COUNT
 };
 
@@ -57,6 +61,12 @@ const char *thread_state_name(enum thread_state state);
 const char *wait_reason_name(enum wait_reason reason);
 /* Completes "the stack ended early because ...". */
 const char *stack_end_text(enum stack_end end);
+
+/* The one rule for what is contention. Only these have a holder. */
+static inline _Bool wait_reason_is_lock(enum wait_reason reason)
+{
+	return reason == REASON_MUTEX || reason == REASON_RWLOCK || reason == REASON_KERNEL_LOCK;
+}
 
 static inline _Bool stack_end_is_truncated(enum stack_end end)
 {

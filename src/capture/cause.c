@@ -2,156 +2,11 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/futex.h>
 #include <linux/major.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "capture/procfs.h"
-
-#define TID_LIMIT (1U << 22) /* PID_MAX_LIMIT */
-#define MUTEX_CONTENDED 2 /* in glibc, Rust, and most that follow "Futexes Are Tricky" */
-
-/* A futex wait, with the 32-bit words around the one that it waits on. */
-struct futex_wait {
-	uint64_t address;
-	bool shared, realtime, timed, is_64_bit;
-	uint32_t expected;
-	bool has_memory;
-	const uint32_t *memory; /* at the futex word */
-};
-
-static uint32_t word(const struct futex_wait *wait, int index)
-{
-	return wait->memory[index];
-}
-
-static uint64_t double_word(const struct futex_wait *wait, int index)
-{
-	uint64_t value;
-	memcpy(&value, &wait->memory[index], sizeof(value));
-	return value;
-}
-
-static uint32_t tid_or_zero(uint32_t value)
-{
-	return value < TID_LIMIT ? value : 0;
-}
-
-/*
- * A pthread_mutex_t is { lock, count, owner, users, kind }, the last two swapped on 32 bits.
- * glibc's inner locks wait in the same way, but are followed by other things.
- */
-static struct raw_cause mutex_cause(const struct futex_wait *wait)
-{
-	uint32_t users = word(wait, wait->is_64_bit ? 3 : 4);
-	uint32_t kind = word(wait, wait->is_64_bit ? 4 : 3);
-	bool recursive = (kind & 3) == 1;
-	bool plausible = users && users < TID_LIMIT && kind < 1024 && (recursive || !word(wait, 1));
-	return (struct raw_cause){ REASON_MUTEX, wait->address,
-				   plausible ? tid_or_zero(word(wait, 2)) : 0 };
-}
-
-/* A pthread_rwlock_t is { readers, writers, phase futex, writers' futex, ..., writer's tid }. */
-static struct raw_cause rwlock_cause(const struct futex_wait *wait)
-{
-	bool second = wait->is_64_bit ? wait->address % 8 :
-					wait->expected == 3 && word(wait, -1) && !word(wait, 1);
-	int position = second ? 3 : 2;
-	return (struct raw_cause){ REASON_RWLOCK, wait->address - 4 * (uint64_t)position,
-				   tid_or_zero(word(wait, (wait->is_64_bit ? 6 : 7) - position)) };
-}
-
-/*
- * A pthread_cond_t starts with two 64-bit positions in its sequence of waiters, and ends with a
- * count of waiters and a pair of futex words. Returns its address, or 0.
- */
-static uint64_t find_condvar(const struct futex_wait *wait)
-{
-	int pair = wait->address % 8 ? -1 : 0;
-	uint32_t waiters = word(wait, pair - 1) >> 3;
-	/* A semaphore counts its waiters in the word after its futex, whatever lies before it. */
-	if (waiters >= TID_LIMIT || (!waiters && (wait->expected || word(wait, pair + 1))))
-		return 0;
-	/* Up to glibc 2.40 the pair is words 10 and 11, and waits expect 0. Since then, 8 and 9. */
-	for (int words = wait->expected ? 8 : 10; words >= 8; words -= 2) {
-		uint64_t next = double_word(wait, pair - words);
-		uint64_t first = double_word(wait, pair - words + 2);
-		if (next >= 2 && next >> 40 == 0 && first <= next &&
-		    word(wait, pair - 2) >> 2 <= next >> 1)
-			return wait->address - 4 * (uint64_t)(words - pair);
-	}
-	return 0;
-}
-
-/* The state of Rust's RwLock: 30 bits of readers, all set for a writer, and two waiting bits. */
-static bool is_rust_rwlock(uint32_t state, uint32_t waiting_bit)
-{
-	uint32_t readers = state & FUTEX_TID_MASK;
-	return (state & waiting_bit) && state != UINT32_MAX &&
-	       (readers == FUTEX_TID_MASK || (readers && readers < 4096));
-}
-
-static struct raw_cause bitset_cause(const struct futex_wait *wait)
-{
-	/* glibc names the real-time clock even where there is no timeout; Rust never does. */
-	bool glibc = wait->realtime || wait->timed;
-	uint64_t condvar = glibc ? find_condvar(wait) : 0;
-	if (condvar)
-		return (struct raw_cause){ REASON_CONDVAR, condvar };
-	if (glibc && !wait->has_memory && !wait->expected)
-		return (struct raw_cause){ REASON_CONDVAR, wait->address };
-	if (glibc && wait->shared && wait->expected > 1 && wait->expected < TID_LIMIT)
-		return (struct raw_cause){ REASON_JOIN, wait->address, wait->expected };
-	if (wait->expected == MUTEX_CONTENDED && (wait->timed || !glibc))
-		return mutex_cause(wait);
-	if (glibc && (wait->expected == 2 || wait->expected == 3))
-		return rwlock_cause(wait);
-	if (!glibc && is_rust_rwlock(wait->expected, 1U << 30))
-		return (struct raw_cause){ REASON_RWLOCK, wait->address };
-	if (!glibc && wait->expected != UINT32_MAX && is_rust_rwlock(word(wait, -1), 1U << 31))
-		return (struct raw_cause){ REASON_RWLOCK, wait->address - 4 };
-	return (struct raw_cause){ REASON_FUTEX, wait->address };
-}
-
-static struct raw_cause plain_cause(const struct futex_wait *wait)
-{
-	uint32_t owner = wait->expected & ~(uint32_t)FUTEX_WAITERS;
-	if (wait->expected == MUTEX_CONTENDED)
-		return mutex_cause(wait);
-	/* A robust mutex keeps its owner in the futex word. */
-	if ((wait->expected & FUTEX_WAITERS) && tid_or_zero(owner))
-		return (struct raw_cause){ REASON_MUTEX, wait->address, wait->shared ? owner : 0 };
-	return (struct raw_cause){ REASON_FUTEX, wait->address };
-}
-
-static struct raw_cause futex_cause(const struct system_call *call, const struct call_facts *facts)
-{
-	uint32_t operation = (uint32_t)call->arguments[1];
-	struct futex_wait wait = {
-		.address = call->arguments[0],
-		.shared = !(operation & FUTEX_PRIVATE_FLAG),
-		.realtime = operation & FUTEX_CLOCK_REALTIME,
-		.timed = call->arguments[3],
-		.is_64_bit = arch_info(call->arch)->word_size == 8,
-		.expected = (uint32_t)call->arguments[2],
-		.has_memory = facts->has_memory,
-		.memory = facts->futex_memory + FUTEX_WORDS_BEFORE,
-	};
-	switch (operation & (uint32_t)FUTEX_CMD_MASK) {
-	case FUTEX_WAIT:
-		return plain_cause(&wait);
-	case FUTEX_WAIT_BITSET:
-		return bitset_cause(&wait);
-	case FUTEX_LOCK_PI:
-	case FUTEX_LOCK_PI2:
-		return (struct raw_cause){ REASON_MUTEX, wait.address,
-					   word(&wait, 0) & FUTEX_TID_MASK };
-	case FUTEX_WAIT_REQUEUE_PI:
-		return (struct raw_cause){ REASON_CONDVAR, wait.address };
-	default:
-		return (struct raw_cause){ REASON_FUTEX, wait.address };
-	}
-}
 
 enum wait_reason cause_of_file(unsigned int mode, unsigned int device_major)
 {
@@ -230,7 +85,11 @@ static enum wait_reason call_reason(const struct system_call *call, enum call_ki
 	case CALL_SIGNAL:
 		return REASON_SIGNAL;
 	case CALL_FILE:
+	case CALL_OPEN:
+	case CALL_ASYNCHRONOUS_FILE:
 		return REASON_DISK;
+	case CALL_SEMAPHORE:
+		return REASON_SEMAPHORE;
 	case CALL_FUTEX_OTHER:
 		return REASON_FUTEX;
 	default:
@@ -242,27 +101,54 @@ struct raw_cause cause_from_facts(const struct system_call *call, const struct c
 {
 	enum call_kind kind = system_call_kind(call);
 	if (kind == CALL_FUTEX)
-		return futex_cause(call, facts);
-	if (waits_on_descriptor(kind) && facts->descriptor != REASON_NONE)
-		return (struct raw_cause){ .reason = facts->descriptor };
-	return (struct raw_cause){ .reason = call_reason(call, kind) };
+		return cause_of_futex(&facts->futex);
+	if (kind == CALL_FUTEX_WAIT)
+		return (struct raw_cause){ REASON_FUTEX, call->arguments[0] };
+	enum wait_reason reason = waits_on_descriptor(kind) && facts->descriptor != REASON_NONE ?
+					  facts->descriptor :
+					  call_reason(call, kind);
+	/* No signal ends a wait for a disk. This is for a FIFO's other end, a lease or a daemon. */
+	if (reason == REASON_DISK && facts->interruptible && kind != CALL_ASYNCHRONOUS_FILE)
+		reason = REASON_OTHER;
+	return (struct raw_cause){ reason };
 }
 
-struct raw_cause cause_from_call(uint32_t tid, const struct system_call *call)
+static struct futex_wait read_futex_wait(uint32_t tid, const struct system_call *call)
 {
-	struct call_facts facts = { 0 };
+	struct futex_wait wait = {
+		.address = call->arguments[0],
+		.operation = (uint32_t)call->arguments[1],
+		.expected = (uint32_t)call->arguments[2],
+		.timed = call->arguments[3],
+		.is_64_bit = arch_info(call->arch)->word_size == 8,
+	};
+	size_t size = sizeof(wait.memory), before = sizeof(uint32_t) * FUTEX_WORDS_BEFORE;
+	/* The words before it may lie on a page that is not there. */
+	wait.has_memory = procfs_read_memory(tid, wait.address - before, size, wait.memory) ||
+			  procfs_read_memory(tid, wait.address, size - before,
+					     wait.memory + FUTEX_WORDS_BEFORE);
+	return wait;
+}
+
+/* The kernel's fifo_open() sleeps in wait_for_partner(), which may have been inlined. */
+static bool is_opening_fifo(uint32_t tid)
+{
+	char path[32], name[32] = "";
+	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/wchan", tid);
+	AUTO(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd >= 0 && read(fd, name, sizeof(name) - 1) > 0 &&
+	       (text_starts_with(name, "wait_for_partner") || text_starts_with(name, "fifo_open"));
+}
+
+struct raw_cause cause_from_call(uint32_t tid, const struct system_call *call, bool interruptible)
+{
+	struct call_facts facts = { .interruptible = interruptible };
 	enum call_kind kind = system_call_kind(call);
+	if (kind == CALL_OPEN && interruptible && is_opening_fifo(tid))
+		return (struct raw_cause){ REASON_PIPE };
 	if (waits_on_descriptor(kind))
 		facts.descriptor = cause_of_descriptor(tid, (int)call->arguments[0]);
-	if (kind == CALL_FUTEX) {
-		uint64_t address = call->arguments[0];
-		size_t size = sizeof(facts.futex_memory),
-		       before = sizeof(uint32_t) * FUTEX_WORDS_BEFORE;
-		/* The words before it may lie on a page that is not there. */
-		facts.has_memory =
-			procfs_read_memory(tid, address - before, size, facts.futex_memory) ||
-			procfs_read_memory(tid, address, size - before,
-					   facts.futex_memory + FUTEX_WORDS_BEFORE);
-	}
+	if (kind == CALL_FUTEX)
+		facts.futex = read_futex_wait(tid, call);
 	return cause_from_facts(call, &facts);
 }

@@ -2,6 +2,7 @@
 #ifndef CAPTURE_CAUSE_H
 #define CAPTURE_CAUSE_H
 
+#include "capture/futex.h"
 #include "capture/raw.h"
 
 /* It entered the kernel by a fault or an interrupt. */
@@ -16,6 +17,7 @@ struct system_call {
 enum call_kind {
 	CALL_OTHER,
 	CALL_FUTEX,
+	CALL_FUTEX_WAIT, /* futex_wait(), on the word in the first argument */
 	CALL_FUTEX_OTHER, /* futex_waitv() and its kin */
 	CALL_READ, /* from the descriptor in the first argument */
 	CALL_WRITE,
@@ -33,6 +35,8 @@ enum call_kind {
 	CALL_SIGNAL,
 	CALL_SEMAPHORE,
 	CALL_FILE,
+	CALL_OPEN,
+	CALL_ASYNCHRONOUS_FILE,
 	CALL_GETRANDOM,
 	CALL_RESTART, /* the rest of a timed wait that a stop broke into */
 };
@@ -42,22 +46,22 @@ enum call_kind system_call_kind(const struct system_call *call);
 /*
  * Looks at the descriptor's type and at the memory around a futex, through `tid` or any other live
  * thread of the process. It still answers once the wait is over or the process gone, but less
- * exactly, and the holder is whoever holds the lock now.
+ * exactly, and the owner is whoever holds the lock now. `interruptible` is for a thread that is
+ * known to be in a sleep that a signal would end.
  */
-struct raw_cause cause_from_call(uint32_t tid, const struct system_call *call);
-
-#define FUTEX_WORDS_BEFORE 12
-#define FUTEX_WORDS_AFTER 8 /* with the futex word itself */
+struct raw_cause cause_from_call(uint32_t tid, const struct system_call *call, bool interruptible);
 
 /* What was around a system call while it waited. Zero for what is not known. */
 struct call_facts {
 	enum wait_reason descriptor; /* of the first argument: see cause_of_file() */
-	bool has_memory;
-	uint32_t futex_memory[FUTEX_WORDS_BEFORE + FUTEX_WORDS_AFTER];
+	bool interruptible;
+	struct futex_wait futex;
 };
 
 /* The same, for a caller that gathered the facts itself. It performs no I/O. */
 struct raw_cause cause_from_facts(const struct system_call *call, const struct call_facts *facts);
+
+struct raw_cause cause_of_futex(const struct futex_wait *wait);
 
 /* What a read or a write waits for, by st_mode and the major number of st_rdev. */
 enum wait_reason cause_of_file(unsigned int mode, unsigned int device_major);

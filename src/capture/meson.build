@@ -1,6 +1,7 @@
 sources += files(
   'capture.c',
   'cause.c',
+  'futex_cause.c',
   'launcher.c',
   'priority.c',
   'process.c',

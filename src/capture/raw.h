@@ -58,8 +58,28 @@ struct raw_sample {
 /* What a blocked thread is waiting for. */
 struct raw_cause {
 	enum wait_reason reason;
-	uint64_t lock_address; /* a futex word, or the kernel's lock for REASON_KERNEL_LOCK */
-	uint32_t holder_tid; /* as the lock's own memory gives it: in the target's pid namespace */
+	/* Of what holds the futex word, as far as that is known; or of the kernel's lock. */
+	uint64_t lock_address;
+	/* In the target's pid namespace: the owner that the lock names now, or the thread to join.
+	 */
+	uint32_t owner_tid;
+	uint64_t owner_address; /* where the lock names its owner, or 0 */
+	bool shared; /* the futex is not private to the process */
+};
+
+/*
+ * One thread kept the lock for which the event's thread waits. Holds come ahead of the RAW_WAIT
+ * that they overlap. With neither tid, the hold goes on, and its end will tell whose it is.
+ */
+struct raw_hold {
+	uint64_t from_ns, to_ns;
+	uint32_t owner_tid; /* as in struct raw_cause, or 0 */
+	uint32_t releaser_tid; /* the thread that ended the hold, or 0 */
+};
+
+/* The thread is still in the wait that it was last seen in, and its lock now names this owner. */
+struct raw_owner {
+	uint32_t tid;
 };
 
 /* A wait that ends at the event's time: blocked first, then runnable. Either part may be 0. */
@@ -71,6 +91,7 @@ struct raw_wait {
 	struct raw_stack stack;
 	uint32_t waker_tid; /* 0 if unknown, or outside the target */
 	bool woken_by_interrupt;
+	bool woken_from_outside; /* by a task that is not watched */
 	bool unfinished; /* it goes on, and the next RAW_WAIT of the thread holds only the rest */
 	bool estimated; /* the times come from polling */
 	bool too_short; /* it ended while its stack was being read: only the pc holds */
@@ -156,6 +177,8 @@ enum raw_kind {
 	RAW_WAIT,
 	RAW_SWITCH,
 	RAW_SIGHTING,
+	RAW_HOLD,
+	RAW_OWNER,
 	RAW_TOTALS,
 	RAW_MAP,
 	RAW_FORK,
@@ -178,6 +201,8 @@ struct raw_event {
 		struct raw_wait wait;
 		struct raw_switch context_switch;
 		struct raw_sighting sighting;
+		struct raw_hold hold;
+		struct raw_owner owner;
 		struct raw_totals totals;
 		struct raw_map map;
 		struct raw_fork fork;
@@ -229,6 +254,7 @@ struct raw_source {
 	const struct raw_event_type *events;
 	size_t event_count;
 	bool stacks; /* call stacks were asked for */
+	bool deep_stacks; /* it copies more than the 64 KiB that perf events can */
 	bool switches; /* it delivers RAW_SWITCH */
 	bool waits; /* it delivers RAW_WAIT */
 	bool wakers;

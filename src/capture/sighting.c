@@ -76,12 +76,6 @@ static void set_registers(struct registers *registers, const struct procfs_sysca
 		registers_set(registers, argument_registers[call->arch][i], call->arguments[i]);
 }
 
-static bool is_stopped(uint32_t pid, uint32_t tid)
-{
-	struct procfs_stat stat;
-	return procfs_read_stat(pid, tid, &stat) && (stat.state == 'T' || stat.state == 't');
-}
-
 enum look lookout_look(struct lookout *lookout, uint32_t pid, uint32_t tid, enum arch arch,
 		       struct raw_sighting *out)
 {
@@ -99,13 +93,23 @@ enum look lookout_look(struct lookout *lookout, uint32_t pid, uint32_t tid, enum
 		return LOOK_BLOCKED;
 
 	entry.call.arch = arch;
-	lookout->call = entry.call;
 	set_registers(&lookout->registers, &entry);
 	out->stack = lookout_copy_stack(lookout, tid);
-	out->cause = cause_from_call(tid, &entry.call);
-	bool unexplained =
-		out->cause.reason == REASON_PAGE_FAULT || out->cause.reason == REASON_OTHER;
-	if (unexplained && is_stopped(pid, tid))
+	/* A stopped thread still shows the system call that the stop broke into. */
+	struct procfs_stat stat = { 0 };
+	procfs_read_stat(pid, tid, &stat);
+	if (stat.state == 'T' || stat.state == 't')
 		out->cause.reason = REASON_STOPPED;
+	else
+		out->cause = cause_from_call(tid, &entry.call, stat.state == 'S');
 	return LOOK_BLOCKED;
+}
+
+struct raw_event lookout_read_owner(uint32_t pid, uint32_t tid, uint64_t owner_address)
+{
+	uint32_t word = 0;
+	procfs_read_memory(tid, owner_address, sizeof(word), &word);
+	struct raw_event event = raw_event_at(RAW_OWNER, pid, tid, clock_now_ns());
+	event.owner.tid = futex_owner_in(word);
+	return event;
 }

@@ -10,6 +10,7 @@ static const struct {
 } calls[] = {
 	{ CALL_FUTEX, { 202, 240, 98, 240 } }, /* futex */
 	{ CALL_FUTEX, { NO, 422, NO, 422 } }, /* futex_time64 */
+	{ CALL_FUTEX_WAIT, { 455, 455, 455, 455 } }, /* futex_wait */
 	{ CALL_FUTEX_OTHER, { 449, 449, 449, 449 } }, /* futex_waitv */
 	{ CALL_READ, { 0, 3, 63, 3 } }, /* read */
 	{ CALL_WRITE, { 1, 4, 64, 4 } }, /* write */
@@ -24,7 +25,6 @@ static const struct {
 	{ CALL_DESCRIPTOR, { 16, 54, 29, 54 } }, /* ioctl */
 	{ CALL_DESCRIPTOR, { 40, 187, 71, 187 } }, /* sendfile */
 	{ CALL_DESCRIPTOR, { NO, 239, NO, 239 } }, /* sendfile64 */
-	{ CALL_DESCRIPTOR, { 275, 313, 76, 340 } }, /* splice */
 	{ CALL_DESCRIPTOR, { 276, 315, 77, 342 } }, /* tee */
 	{ CALL_DESCRIPTOR, { 278, 316, 75, 343 } }, /* vmsplice */
 	{ CALL_SEND, { NO, NO, NO, 289 } }, /* send */
@@ -67,9 +67,9 @@ static const struct {
 	{ CALL_SEMAPHORE, { 65, NO, 193, 298 } }, /* semop */
 	{ CALL_SEMAPHORE, { 220, NO, 192, 312 } }, /* semtimedop */
 	{ CALL_SEMAPHORE, { NO, 420, NO, 420 } }, /* semtimedop_time64 */
-	{ CALL_FILE, { 2, 5, NO, 5 } }, /* open */
-	{ CALL_FILE, { 257, 295, 56, 322 } }, /* openat */
-	{ CALL_FILE, { 437, 437, 437, 437 } }, /* openat2 */
+	{ CALL_OPEN, { 2, 5, NO, 5 } }, /* open */
+	{ CALL_OPEN, { 257, 295, 56, 322 } }, /* openat */
+	{ CALL_OPEN, { 437, 437, 437, 437 } }, /* openat2 */
 	{ CALL_FILE, { 4, 106, NO, 106 } }, /* stat */
 	{ CALL_FILE, { NO, 195, NO, 195 } }, /* stat64 */
 	{ CALL_FILE, { 6, 107, NO, 107 } }, /* lstat */
@@ -96,7 +96,7 @@ static const struct {
 	{ CALL_FILE, { 84, 40, NO, 40 } }, /* rmdir */
 	{ CALL_FILE, { 87, 10, NO, 10 } }, /* unlink */
 	{ CALL_FILE, { 263, 301, 35, 328 } }, /* unlinkat */
-	{ CALL_FILE, { 208, 247, 4, 245 } }, /* io_getevents */
+	{ CALL_ASYNCHRONOUS_FILE, { 208, 247, 4, 245 } }, /* io_getevents */
 	{ CALL_FILE, { 209, 248, 2, 246 } }, /* io_submit */
 	{ CALL_GETRANDOM, { 318, 355, 278, 384 } }, /* getrandom */
 	{ CALL_RESTART, { 219, 0, 128, 0 } }, /* restart_syscall */

@@ -10,7 +10,7 @@
 #define FILE_MAGIC "\x89HOTWAIT"
 #define FILE_HEADER_SIZE 16
 /* What this release writes, and the oldest reader that can read that. */
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 #define FORMAT_OLDEST_READER 1
 
 #define CHUNK_HEADER_SIZE 20

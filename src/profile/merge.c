@@ -257,6 +257,7 @@ static void add_locks(struct merger *merger, struct part *part)
 		struct profile_lock lock = part->profile->locks.items[i];
 		RENUMBER(part, threads, lock.process);
 		RENUMBER(part, strings, lock.name);
+		RENUMBER(part, objects, lock.object);
 		uint32_t *index = lock_map_insert(
 			&merger->locks, (struct lock_key){ lock.address, lock.process }, NULL);
 		if (!*index)

@@ -28,6 +28,9 @@ enum recording_flag {
 	RECORDING_WAKERS = 1 << 6, /* waits say who ended them */
 	RECORDING_KERNEL_HIDDEN = 1 << 7, /* the kernel could not be sampled */
 	RECORDING_EXITED = 1 << 8, /* `exit_status` holds */
+	RECORDING_BY_ROOT = 1 << 9,
+	RECORDING_DEEP_STACKS = 1 << 10, /* copies were not held to the 64 KiB of perf events */
+	RECORDING_CLOCK_PER_THREAD = 1 << 11, /* so short threads were seldom sampled */
 };
 
 struct recording {
@@ -211,12 +214,16 @@ enum lock_memory {
 	MEMORY_KERNEL
 };
 
-/* A futex word in one process, or a lock in the kernel. */
+/* What threads wait on through a futex in one process, or a lock in the kernel. */
 struct profile_lock {
 	uint64_t address;
 	uint32_t process; /* its main thread; 0 for the kernel */
 	uint32_t name; /* string: "symbol" or "symbol+0x28" where it lies in a global */
 	uint32_t memory; /* enum lock_memory */
+	/* What is the same in every process that has it. Each is 0 where it is not known. */
+	uint32_t object; /* for a global */
+	uint64_t file; /* for shared memory: a number made of its device and inode */
+	uint64_t offset; /* a global's address as its object gives it, or the offset in `file` */
 };
 
 /* Machine code that exists in no file: JIT code and the vdso. */
@@ -237,8 +244,12 @@ enum sample_flag {
 	SAMPLE_UNFINISHED = 1 << 2,
 	/* An interrupt (a timer, a device) ended the wait. */
 	SAMPLE_WOKEN_BY_INTERRUPT = 1 << 3,
+	/* The lock's holder was not known yet. It is that of the wait's next piece. */
+	SAMPLE_HOLD_GOES_ON = 1 << 4,
 	/* Running time that may have been spent anywhere: unsampled, or not sampled at random. */
-	SAMPLE_UNPLACED = 1 << 8,
+	SAMPLE_UNPLACED = 1 << 5,
+	/* A task that was not recorded was seen to end the wait. */
+	SAMPLE_WOKEN_FROM_OUTSIDE = 1 << 6,
 };
 
 #define CPU_UNKNOWN UINT32_MAX
@@ -259,7 +270,7 @@ struct sample {
 	uint32_t stack;
 	uint32_t waker; /* the thread that ended the wait */
 	uint32_t lock; /* waited for, or being worked on in the kernel */
-	uint32_t holder; /* the thread that held it */
+	uint32_t holder; /* the thread that held it throughout this piece, or is being joined */
 	uint32_t region; /* string: the open regions, outermost first, joined by "/" */
 	uint32_t fields; /* string: a tracepoint's "name=value" pairs, joined by tabs */
 	uint16_t event; /* 0, and meaningless, for a wait */

@@ -45,8 +45,8 @@ struct host {
 			      void *bytes);
 	/* Maps the untouched pages of a stack, at which the kernel's copies stop. */
 	void (*touch_stack)(void *context, uint32_t pid, uint64_t address, size_t size);
-	/* What kind of memory holds an address that lies in no binary. */
-	enum lock_memory (*classify_memory)(void *context, uint32_t pid, uint64_t address);
+	/* Sets the memory, file and offset of a lock whose address lies in no binary. */
+	void (*place_lock)(void *context, uint32_t pid, struct profile_lock *lock);
 	/* The ids by which a thread knows itself and its process. */
 	bool (*namespace_ids)(void *context, uint32_t pid, uint32_t tid, uint32_t *own_pid,
 			      uint32_t *own_tid);

@@ -65,9 +65,9 @@ static void touch_stack(void *context, uint32_t pid, uint64_t address, size_t si
 	procfs_read_memory(pid, address, size, ignored);
 }
 
-static enum lock_memory classify_memory(void *context, uint32_t pid, uint64_t address)
+static void place_lock(void *context, uint32_t pid, struct profile_lock *lock)
 {
-	return live_memory_classify(((struct live_host *)context)->memory, pid, address);
+	live_memory_place_lock(((struct live_host *)context)->memory, pid, lock);
 }
 
 /* The last number on a line of /proc/PID/status such as "NSpid:\t4711\t1". */
@@ -118,7 +118,7 @@ void live_host_init(struct host *host)
 		.load_kallsyms = load_kallsyms,
 		.read_memory = read_memory,
 		.touch_stack = touch_stack,
-		.classify_memory = classify_memory,
+		.place_lock = place_lock,
 		.namespace_ids = namespace_ids,
 		.program_path = live_program_path,
 		.has_title = live_has_title,
@@ -155,6 +155,7 @@ void live_describe_machine(struct profile_writer *writer, uint64_t start_ns)
 	recording->hostname = profile_intern_string(writer, system.nodename);
 	recording->kernel_release = profile_intern_string(writer, system.release);
 	recording->cpu_model = profile_intern_string(writer, model);
+	recording->flags |= geteuid() == 0 ? RECORDING_BY_ROOT : 0;
 	recording->arch = arch_from_name(system.machine);
 	recording->cpu_count = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
 	recording->epoch_start_ns = clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - start_ns);

@@ -14,6 +14,7 @@
 struct area {
 	uint64_t start, end;
 	enum lock_memory memory;
+	uint64_t file, file_offset; /* as in struct profile_lock */
 };
 
 struct live_memory {
@@ -59,9 +60,12 @@ static void read_areas(struct live_memory *memory, uint32_t pid)
 		struct area area;
 		char permissions[5] = "";
 		int name_at = 0;
-		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %*s %*s %*s %n", &area.start,
-			   &area.end, permissions, &name_at) < 3)
+		unsigned int major, minor;
+		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
+			   &area.start, &area.end, permissions, &area.file_offset, &major, &minor,
+			   &area.file, &name_at) < 7)
 			continue;
+		area.file ^= (uint64_t)(major << 20 | minor) << 32;
 		area.memory =
 			memory_of(area.start, permissions, line + name_at, area.start == guard_end);
 		vector_push(&memory->areas, area);
@@ -77,24 +81,27 @@ static int compare_address(const void *key, const void *item)
 	return *address < area->start ? -1 : *address >= area->end;
 }
 
-static enum lock_memory look_up(const struct live_memory *memory, uint32_t pid, uint64_t address)
+static const struct area *look_up(const struct live_memory *memory, uint32_t pid, uint64_t address)
 {
 	if (memory->pid != pid || !memory->areas.count)
-		return MEMORY_UNKNOWN;
-	const struct area *area = bsearch(&address, memory->areas.items, memory->areas.count,
-					  sizeof(*area), compare_address);
-	return area ? area->memory : MEMORY_UNKNOWN;
+		return NULL;
+	return bsearch(&address, memory->areas.items, memory->areas.count, sizeof(struct area),
+		       compare_address);
 }
 
-enum lock_memory live_memory_classify(struct live_memory *memory, uint32_t pid, uint64_t address)
+void live_memory_place_lock(struct live_memory *memory, uint32_t pid, struct profile_lock *lock)
 {
-	if (look_up(memory, pid, address) == MEMORY_UNKNOWN &&
-	    clock_now_ns() >= memory->rested_ns) {
+	if (!look_up(memory, pid, lock->address) && clock_now_ns() >= memory->rested_ns) {
 		uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 		read_areas(memory, pid);
 		uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 		memory->rested_ns =
 			cost_ns > NS_PER_MS ? clock_now_ns() + REST_FACTOR * cost_ns : 0;
 	}
-	return look_up(memory, pid, address);
+	const struct area *area = look_up(memory, pid, lock->address);
+	lock->memory = area ? area->memory : MEMORY_UNKNOWN;
+	if (lock->memory == MEMORY_SHARED) {
+		lock->file = area->file;
+		lock->offset = area->file_offset + (lock->address - area->start);
+	}
 }

@@ -10,6 +10,7 @@ struct live_memory;
 struct live_memory *live_memory_create(void);
 void live_memory_destroy(struct live_memory *memory);
 
-enum lock_memory live_memory_classify(struct live_memory *memory, uint32_t pid, uint64_t address);
+/* Sets the memory, file and offset of a lock from its address. */
+void live_memory_place_lock(struct live_memory *memory, uint32_t pid, struct profile_lock *lock);
 
 #endif

@@ -1,4 +1,5 @@
 sources += files(
+  'holds.c',
   'jit.c',
   'jit_advice.c',
   'jit_file.c',

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "config.h"
+#include "record/holds.h"
 #include "record/ledger.h"
 #include "record/mappings.h"
 #include "record/overhead.h"
@@ -22,6 +23,8 @@ static uint32_t flags_of(const struct raw_source *source)
 	       (source->system_wide ? RECORDING_SYSTEM_WIDE : 0) |
 	       (source->stacks ? RECORDING_STACKS : 0) |
 	       (source->switches || source->waits ? RECORDING_WAITS : 0) |
+	       (source->deep_stacks ? RECORDING_DEEP_STACKS : 0) |
+	       (source->clock_per_thread ? RECORDING_CLOCK_PER_THREAD : 0) |
 	       (source->wakers ? RECORDING_WAKERS : 0) |
 	       (source->kernel_hidden ? RECORDING_KERNEL_HIDDEN : 0);
 }
@@ -246,6 +249,14 @@ static void handle_thread_event(struct recorder *recorder, struct thread *thread
 			switches_add_sighting(recorder, thread, &event->sighting,
 					      profile_time(recorder, event->sighting.began_ns));
 		break;
+	case RAW_HOLD:
+		holds_add(recorder, thread, &event->hold,
+			  profile_time(recorder, event->hold.from_ns),
+			  profile_time(recorder, event->hold.to_ns));
+		break;
+	case RAW_OWNER:
+		holds_add_owner(recorder, thread, event->owner.tid, time_ns, true);
+		break;
 	case RAW_TOTALS:
 		handle_totals(recorder, thread, &event->totals, time_ns);
 		break;
@@ -300,7 +311,8 @@ static void handle_note(struct recorder *recorder, const struct raw_note *note)
 /* Whether an event of this kind says nothing worth keeping about a thread that is not known. */
 static bool needs_known_thread(enum raw_kind kind)
 {
-	return kind == RAW_TOTALS || kind == RAW_EXIT || kind == RAW_SIGHTING || kind == RAW_REGION;
+	return kind == RAW_TOTALS || kind == RAW_EXIT || kind == RAW_SIGHTING || kind == RAW_HOLD ||
+	       kind == RAW_OWNER || kind == RAW_REGION;
 }
 
 void recorder_handle(struct recorder *recorder, const struct raw_event *event)

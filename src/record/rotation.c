@@ -115,12 +115,14 @@ static void carry_wait(struct rotation *rotation, struct thread *thread)
 	if (!thread->earlier_ns)
 		*site = (struct wait_site){ .reason = REASON_OTHER };
 	site->stack = stacks_rotate(&rotation->recorder->stacks, thread, site->stack);
-	const uint32_t *holder = index_map_find(&rotation->threads, site->holder);
-	site->holder = holder ? *holder : 0;
+	thread->holds.count = 0;
+	const uint32_t *joined = index_map_find(&rotation->threads, site->joined);
+	site->joined = joined ? *joined : 0;
+	enum lock_memory memory =
+		site->reason == REASON_KERNEL_LOCK ? MEMORY_KERNEL : MEMORY_UNKNOWN;
 	const uint64_t *address = address_map_find(&rotation->lock_addresses, site->lock);
-	site->lock = address ? waiting_intern_lock(rotation->recorder, thread, *address,
-						   site->reason == REASON_KERNEL_LOCK) :
-			       0;
+	site->lock =
+		address ? waiting_intern_lock(rotation->recorder, thread, *address, memory) : 0;
 }
 
 void rotation_move_to(struct recorder *recorder, struct profile_writer *writer)

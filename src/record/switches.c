@@ -1,24 +1,29 @@
 /*
  * A poll finds a long wait for certain, and a short one with a chance in proportion to its length.
- * So waits are sorted into classes of like length, within which that chance is about even, and the
- * time of those that no poll found goes to the next of the class that one did. Totals stay exact,
- * each stack is one that was really seen, and its share is right on average.
+ * So waits are sorted into classes of like length, within which that chance is about even. Once
+ * polls have found enough of a class for them to be a fair sample, the time of those that none
+ * found goes to the next that one does. Any other wait that was missed is written as unseen, where
+ * it was. Totals stay exact, and no wait is given the stack of another.
  *
- * A poll may also find that the thread has been woken, and so learn nothing of where it slept. Such
- * waits are the first to be given the thread's runnable time. Else a brief sleep that is followed
- * by a long turn in the run queue would be taken for whichever wait is really that long.
+ * A poll may also find that the thread has been woken. The rest of that wait is the first to be
+ * given the thread's runnable time. Else a brief sleep that is followed by a long turn in the run
+ * queue would be taken for whichever wait is really that long.
  */
 #include "record/switches.h"
 
 #include "base/clock.h"
 #include "base/statistics.h"
+#include "record/holds.h"
 #include "record/waiting.h"
 
-/* Class 0 is up to 2^13 ns, and each next one ends at twice the length. */
-#define CLASS_COUNT 14
+/*
+ * Class 0 is up to 2^13 ns, and each next one ends at twice the length. The last has no end, and
+ * only a recorder that is held up misses one of those.
+ */
+#define CLASS_COUNT 10
 #define FIRST_CLASS_BITS 13
-/* How many classes away a sighting may still stand in for a class that never had one. */
-#define CLASS_REACH 2
+/* After this many sightings, those of a class stand for the waits that were missed. */
+#define FAIR_SIGHTINGS 8
 
 #define THRESHOLD_MIN_NS (50 * NS_PER_US)
 #define WINDOW_SAMPLES 64
@@ -26,30 +31,48 @@
 /* A wait that goes on is written in pieces no shorter than this. */
 #define PIECE_MIN_NS (200 * NS_PER_MS)
 
-struct wait_class {
-	struct wait_site site; /* the latest */
-	uint64_t unsighted_ns; /* which awaits the next sighting */
-	uint64_t woken_ns; /* was found woken, and awaits the next runnable total */
+/* One or more waits of like length, which become one sample. */
+struct batch {
+	uint64_t ns;
+	uint64_t late_ns; /* the part that was spent runnable, once woken */
 	uint64_t last_start_ns, last_duration_ns;
-	uint64_t unwritten_ns; /* that, and the weight of its samples in `held` */
-	uint64_t late_ns; /* the part of `unwritten_ns` that was spent runnable, once woken */
-	/* The waits since the last runnable total. */
-	uint64_t fresh_ns;
+	/* Of those that have ended since the last runnable total. */
+	uint64_t fresh_ns, found_woken_ns;
 	uint32_t fresh_count;
+	uint64_t claimed_ns; /* what their being found woken entitles them to */
+};
+
+struct wait_class {
+	struct batch missed;
+	uint32_t sightings;
+};
+
+struct held_sample {
+	struct sample sample;
+	struct batch batch;
+	bool unseen;
 };
 
 struct switch_state {
 	enum thread_state state; /* blocked includes being runnable again, which no record marks */
 	uint64_t since_ns; /* the start of the wait, or of its unwritten piece */
 	uint32_t cpu;
-	bool found_woken; /* in this wait */
+	uint64_t found_woken_ns; /* when a poll first did so in this wait, or 0 */
 
 	uint64_t preempted_ns, unwritten_preempted_ns;
 	uint64_t late_ns, wakeups; /* in all that a runnable total has covered */
-	uint8_t last_class;
 	struct wait_class classes[CLASS_COUNT];
-	VECTOR(struct sample) held; /* until a runnable total says how to split them */
+	VECTOR(struct held_sample) held; /* until a runnable total says how to split them */
 };
+
+/* Each batch that is not written yet, for `index` from 0 until it gives NULL. */
+static struct batch *batch_at(struct switch_state *s, size_t index)
+{
+	if (index < CLASS_COUNT)
+		return &s->classes[index].missed;
+	return index - CLASS_COUNT < s->held.count ? &s->held.items[index - CLASS_COUNT].batch :
+						     NULL;
+}
 
 static struct wait_class *class_of(struct switch_state *s, uint64_t duration_ns)
 {
@@ -77,11 +100,12 @@ static void adapt_threshold(struct recorder *recorder)
 	recorder->window_samples = 0;
 }
 
-static void write_sample(struct recorder *recorder, const struct sample *sample)
+static void write_sample(struct recorder *recorder, struct thread *thread,
+			 const struct sample *sample)
 {
 	if (!sample->weight)
 		return;
-	profile_add_sample(recorder->options.writer, sample);
+	holds_write_wait(recorder, thread, sample);
 	recorder->window_samples++;
 	adapt_threshold(recorder);
 }
@@ -109,43 +133,69 @@ void switches_forget(struct thread *thread)
 	free(TAKE(thread->switches));
 }
 
-/* Makes the class's last wait a sample at `site`, for all of the class's unsighted time. */
-static struct sample *hold(struct thread *thread, struct wait_class *class, struct wait_site site)
+/* Empties the batch into a sample at `site`, which has the times of its last wait. */
+static struct held_sample *hold(struct thread *thread, struct batch *batch, struct wait_site site)
 {
-	struct sample sample = thread_sample(thread, STATE_BLOCKED, class->last_start_ns);
-	sample.duration_ns = class->last_duration_ns;
-	sample.weight = class->unsighted_ns;
-	sample.flags = sample.weight > sample.duration_ns ? SAMPLE_ESTIMATED : 0;
-	sample.cpu = thread->switches->cpu;
-	waiting_place(&sample, site);
-	class->unsighted_ns = 0;
-	return vector_push(&thread->switches->held, sample);
+	struct held_sample held = { thread_sample(thread, STATE_BLOCKED, batch->last_start_ns),
+				    *batch };
+	held.sample.duration_ns = batch->last_duration_ns;
+	held.sample.weight = batch->ns;
+	held.sample.flags = batch->ns > batch->last_duration_ns ? SAMPLE_ESTIMATED : 0;
+	held.sample.cpu = thread->switches->cpu;
+	waiting_place(&held.sample, site);
+	*batch = (struct batch){ 0 };
+	return vector_push(&thread->switches->held, held);
 }
 
-static void end_blocked(struct thread *thread, uint64_t time_ns, bool unfinished)
+static struct held_sample *hold_unseen(struct recorder *recorder, struct thread *thread,
+				       struct batch *batch)
+{
+	const char *label =
+		batch->last_duration_ns < 10 * NS_PER_MS ? LABEL_SHORT_WAITS : LABEL_UNSAMPLED;
+	struct wait_site site = { stacks_intern_label(&recorder->stacks, thread, label, NULL),
+				  .reason = REASON_OTHER };
+	struct held_sample *held = hold(thread, batch, site);
+	held->unseen = true;
+	return held;
+}
+
+static bool is_fairly_sampled(const struct switch_state *s, const struct wait_class *class)
+{
+	return class->sightings >= FAIR_SIGHTINGS && class < &s->classes[CLASS_COUNT - 1];
+}
+
+static void end_blocked(struct recorder *recorder, struct thread *thread, uint64_t time_ns,
+			bool unfinished)
 {
 	struct switch_state *s = thread->switches;
 	uint64_t duration_ns = elapsed_ns(s->since_ns, time_ns);
 	struct wait_class *class = class_of(s, duration_ns);
-	s->last_class = (uint8_t)(class - s->classes);
-	class->last_start_ns = s->since_ns;
-	class->last_duration_ns = duration_ns;
-	class->unsighted_ns += duration_ns;
-	class->unwritten_ns += duration_ns;
+	bool is_seen = thread->site.stack;
+	bool carries = is_fairly_sampled(s, class) && !unfinished && !thread->earlier_ns;
+	/* One that was found woken is no fair sample of the others, nor are they of it. */
+	struct batch alone = { 0 };
+	bool is_alone = is_seen ? !carries :
+				  unfinished || s->found_woken_ns ||
+					  (!carries && duration_ns >= threshold(recorder));
+	struct batch *batch = is_alone ? &alone : &class->missed;
+	batch->last_start_ns = s->since_ns;
+	batch->last_duration_ns = duration_ns;
+	batch->ns += duration_ns;
 	if (!unfinished) {
-		class->fresh_ns += duration_ns;
-		class->fresh_count++;
+		batch->fresh_ns += duration_ns;
+		batch->fresh_count++;
 	}
-	if (s->found_woken && !unfinished) {
-		class->woken_ns += class->unsighted_ns;
-		class->unsighted_ns = 0;
+	if (s->found_woken_ns && !unfinished) {
+		batch->found_woken_ns += elapsed_ns(MAX(s->found_woken_ns, s->since_ns), time_ns);
+		batch->claimed_ns += is_seen ? 0 : duration_ns;
 	}
-	if (!thread->site.stack)
+	class->sightings += is_seen;
+	if (!is_seen && !is_alone && (carries || batch->ns < threshold(recorder)))
 		return;
-	class->site = thread->site;
-	struct sample *sample = hold(thread, class, thread->site);
-	sample->earlier_ns = thread->earlier_ns;
-	sample->flags |= unfinished ? SAMPLE_UNFINISHED : 0;
+	struct held_sample *held =
+		is_seen ? hold(thread, batch, thread->site) : hold_unseen(recorder, thread, batch);
+	held->sample.earlier_ns = thread->earlier_ns;
+	held->sample.flags |= unfinished ? SAMPLE_UNFINISHED : 0;
 }
 
 /*
@@ -168,7 +218,7 @@ static void write_preempted(struct recorder *recorder, struct thread *thread, ui
 									LABEL_UNSAMPLED, NULL);
 	}
 	s->unwritten_preempted_ns = 0;
-	write_sample(recorder, &sample);
+	write_sample(recorder, thread, &sample);
 }
 
 /* Ends the wait that is going on, if any, or with `unfinished` only a piece of it. */
@@ -178,7 +228,7 @@ static void end_wait(struct recorder *recorder, struct thread *thread, uint64_t 
 	struct switch_state *s = thread->switches;
 	uint64_t duration_ns = elapsed_ns(s->since_ns, time_ns);
 	if (s->state == STATE_BLOCKED) {
-		end_blocked(thread, time_ns, unfinished);
+		end_blocked(recorder, thread, time_ns, unfinished);
 	} else if (s->state == STATE_RUNNABLE) {
 		s->preempted_ns += duration_ns;
 		s->unwritten_preempted_ns += duration_ns;
@@ -200,7 +250,7 @@ void switches_add(struct recorder *recorder, struct thread *thread, const struct
 	end_wait(recorder, thread, time_ns, false);
 
 	thread->site = (struct wait_site){ .reason = REASON_OTHER };
-	s->found_woken = false;
+	s->found_woken_ns = 0;
 	s->state = STATE_RUNNING;
 	if (!raw->out)
 		return;
@@ -223,6 +273,37 @@ static struct wait_site site_of(struct recorder *recorder, struct thread *thread
 	return site;
 }
 
+static bool last_wait_holds(const struct batch *batch, uint64_t time_ns)
+{
+	return batch->ns && time_ns - batch->last_start_ns <= batch->last_duration_ns;
+}
+
+/* The thread ran meanwhile. The pc and the system call were read at one instant, so they hold. */
+static void add_late_sighting(struct recorder *recorder, struct thread *thread,
+			      const struct raw_sighting *sighting, uint64_t began_ns)
+{
+	struct switch_state *s = thread->switches;
+	vector_for_each(held, &s->held) {
+		if (!held->unseen || !last_wait_holds(&held->batch, began_ns))
+			continue;
+		class_of(s, held->sample.duration_ns)->sightings++;
+		if (held->sample.weight == held->sample.duration_ns)
+			waiting_place(&held->sample, site_of(recorder, thread, sighting, false));
+		return;
+	}
+	/* Where more waits have ended since, the last of them is as like it as any. */
+	struct wait_class *class = NULL;
+	for (struct wait_class *each = s->classes; each < s->classes + CLASS_COUNT; each++)
+		if (each->missed.ns &&
+		    each->missed.last_start_ns + each->missed.last_duration_ns >= began_ns &&
+		    (!class || each->missed.last_start_ns < class->missed.last_start_ns))
+			class = each;
+	if (class && is_fairly_sampled(s, class))
+		hold(thread, &class->missed, site_of(recorder, thread, sighting, false));
+	else if (class)
+		class->sightings++;
+}
+
 void switches_add_sighting(struct recorder *recorder, struct thread *thread,
 			   const struct raw_sighting *sighting, uint64_t began_ns)
 {
@@ -230,117 +311,96 @@ void switches_add_sighting(struct recorder *recorder, struct thread *thread,
 	struct switch_state *s = thread->switches;
 	bool stayed_off = s->state == STATE_BLOCKED && s->since_ns <= began_ns + thread->earlier_ns;
 	if (sighting->cause.reason == REASON_CPU) {
-		s->found_woken |= stayed_off && !thread->site.stack;
+		if (stayed_off && !s->found_woken_ns)
+			s->found_woken_ns = began_ns;
 		return;
 	}
 	if (stayed_off) {
 		thread->site = site_of(recorder, thread, sighting, true);
+		if (sighting->cause.owner_address)
+			holds_add_owner(recorder, thread, sighting->cause.owner_tid, began_ns,
+					false);
 		return;
 	}
-	/* It ran meanwhile. The pc and the system call were read at one instant, so they hold. */
-	struct wait_class *class = &s->classes[s->last_class];
-	if (!class->unsighted_ns)
-		return;
-	class->site = site_of(recorder, thread, sighting, false);
-	hold(thread, class, class->site);
+	add_late_sighting(recorder, thread, sighting, began_ns);
 }
 
 /* The time that the fresh waits spent runnable, if each did so for `latency_ns` or throughout. */
-static uint64_t late_in_class(const struct wait_class *class, uint64_t latency_ns)
+static uint64_t late_in_batch(const struct batch *batch, uint64_t latency_ns)
 {
-	return MIN(class->fresh_ns, class->fresh_count * latency_ns);
+	return MIN(batch->fresh_ns, MAX(batch->fresh_count * latency_ns, batch->found_woken_ns));
 }
 
-static uint64_t late_in_all(const struct switch_state *s, uint64_t latency_ns)
+static uint64_t late_in_all(struct switch_state *s, uint64_t latency_ns)
 {
 	uint64_t sum = 0;
-	for (int i = 0; i < CLASS_COUNT; i++)
-		sum += late_in_class(&s->classes[i], latency_ns);
+	const struct batch *batch;
+	for (size_t i = 0; (batch = batch_at(s, i)); i++)
+		sum += late_in_batch(batch, latency_ns);
 	return sum;
 }
 
-static void count_as_late(struct thread *thread, uint64_t late_ns)
-{
-	thread->switches->late_ns += late_ns;
-	thread->counted.ns[STATE_BLOCKED] -= late_ns;
-	thread->counted.ns[STATE_RUNNABLE] += late_ns;
-}
-
-/* How long a woken thread waits for a CPU does not depend on how long it slept: share it evenly. */
+/*
+ * Shares out the runnable time of the fresh waits. How long a woken thread waits for a CPU does not
+ * depend on how long it slept, so what no poll saw is shared evenly.
+ */
 static void share_latency(struct thread *thread, uint64_t late_ns)
 {
 	struct switch_state *s = thread->switches;
+	struct batch *batch;
+	uint64_t unseen_ns = elapsed_ns(late_in_all(s, 0), late_ns);
+	for (size_t i = 0; (batch = batch_at(s, i)); i++) {
+		uint64_t more_ns =
+			MIN(elapsed_ns(batch->found_woken_ns, batch->claimed_ns), unseen_ns);
+		batch->found_woken_ns += more_ns;
+		unseen_ns -= more_ns;
+	}
 	uint64_t latency_ns = 0;
-	for (uint64_t step = late_ns ? UINT64_C(1) << (63 - __builtin_clzll(late_ns)) : 0;
+	for (uint64_t step = unseen_ns ? UINT64_C(1) << (63 - __builtin_clzll(late_ns)) : 0;
 	     step > latency_ns / 256; step /= 2)
 		if (late_in_all(s, latency_ns + step) <= late_ns)
 			latency_ns += step;
 
-	for (struct wait_class *class = s->classes; class < s->classes + CLASS_COUNT; class ++) {
+	for (size_t i = 0; (batch = batch_at(s, i)); i++) {
 		uint64_t share_ns =
-			MIN(late_in_class(class, latency_ns), thread->counted.ns[STATE_BLOCKED]);
-		class->late_ns = MIN(class->late_ns + share_ns, class->unwritten_ns);
-		s->wakeups += class->fresh_count;
-		count_as_late(thread, share_ns);
-		class->fresh_ns = class->fresh_count = 0;
+			MIN(late_in_batch(batch, latency_ns), thread->counted.ns[STATE_BLOCKED]);
+		batch->late_ns += share_ns;
+		s->late_ns += share_ns;
+		s->wakeups += batch->fresh_count;
+		thread->counted.ns[STATE_BLOCKED] -= share_ns;
+		thread->counted.ns[STATE_RUNNABLE] += share_ns;
+		batch->fresh_ns = batch->found_woken_ns = batch->claimed_ns = 0;
+		batch->fresh_count = 0;
 	}
 }
 
-/* Gives up to `late_ns` to the waits that were found woken. Returns what is left of it. */
-static uint64_t write_woken(struct recorder *recorder, struct thread *thread, uint64_t late_ns)
+static void write_split(struct recorder *recorder, struct thread *thread,
+			const struct held_sample *held)
 {
-	struct switch_state *s = thread->switches;
-	for (int i = CLASS_COUNT - 1; i >= 0; i--) {
-		struct wait_class *class = &s->classes[i];
-		uint64_t share_ns =
-			MIN(MIN(class->woken_ns, late_ns), thread->counted.ns[STATE_BLOCKED]);
-		class->unsighted_ns += class->woken_ns - share_ns;
-		class->woken_ns = 0;
-		if (!share_ns)
-			continue;
-		class->unwritten_ns -= share_ns;
-		class->late_ns = MIN(class->late_ns, class->unwritten_ns);
-		class->fresh_ns = elapsed_ns(share_ns, class->fresh_ns);
-		late_ns -= share_ns;
-		count_as_late(thread, share_ns);
-
-		struct sample sample = thread_sample(thread, STATE_RUNNABLE, class->last_start_ns);
-		sample.duration_ns = MIN(class->last_duration_ns, share_ns);
-		sample.weight = share_ns;
-		sample.flags = SAMPLE_ESTIMATED;
-		sample.cpu = s->cpu;
-		sample.stack =
-			stacks_intern_label(&recorder->stacks, thread, LABEL_SHORT_WAITS, NULL);
-		write_sample(recorder, &sample);
-	}
-	return late_ns;
+	struct sample blocked = held->sample, runnable = held->sample;
+	runnable.state = STATE_RUNNABLE;
+	runnable.reason = REASON_CPU;
+	runnable.flags = SAMPLE_ESTIMATED;
+	runnable.lock = runnable.holder = runnable.earlier_ns = 0;
+	runnable.weight = MIN(held->batch.late_ns, blocked.weight);
+	runnable.duration_ns = blocked.weight == blocked.duration_ns ?
+				       runnable.weight :
+				       whole_part((double)blocked.duration_ns *
+						  (double)runnable.weight / (double)blocked.weight);
+	blocked.weight -= runnable.weight;
+	blocked.duration_ns -= runnable.duration_ns;
+	runnable.time_ns += blocked.duration_ns;
+	write_sample(recorder, thread, &blocked);
+	write_sample(recorder, thread, &runnable);
 }
 
 static void write_held(struct recorder *recorder, struct thread *thread)
 {
 	struct switch_state *s = thread->switches;
-	vector_for_each(blocked, &s->held) {
-		struct wait_class *class = class_of(s, blocked->duration_ns);
-		bool was_woken = !(blocked->flags & SAMPLE_UNFINISHED) && class->unwritten_ns;
-		double late = was_woken ? (double)class->late_ns / (double)class->unwritten_ns : 0;
-		late = MIN(late, 1);
-
-		struct sample runnable = *blocked;
-		runnable.state = STATE_RUNNABLE;
-		runnable.reason = REASON_CPU;
-		runnable.flags = SAMPLE_ESTIMATED;
-		runnable.lock = runnable.holder = runnable.earlier_ns = 0;
-		runnable.weight = whole_part((double)blocked->weight * late);
-		runnable.duration_ns = whole_part((double)blocked->duration_ns * late);
-		class->unwritten_ns -= blocked->weight;
-		class->late_ns -= MIN(class->late_ns, runnable.weight);
-		blocked->weight -= runnable.weight;
-		blocked->duration_ns -= runnable.duration_ns;
-		runnable.time_ns += blocked->duration_ns;
-		write_sample(recorder, blocked);
-		write_sample(recorder, &runnable);
-	}
+	vector_for_each(held, &s->held)
+		write_split(recorder, thread, held);
 	s->held.count = 0;
+	holds_forget_before(thread, s->since_ns);
 }
 
 void switches_add_runnable_total(struct recorder *recorder, struct thread *thread,
@@ -349,34 +409,17 @@ void switches_add_runnable_total(struct recorder *recorder, struct thread *threa
 	struct switch_state *s = thread->switches;
 	if (!s)
 		return;
-	uint64_t late_ns = elapsed_ns(s->preempted_ns + s->late_ns, runnable_ns);
-	share_latency(thread, write_woken(recorder, thread, late_ns));
+	share_latency(thread, elapsed_ns(s->preempted_ns + s->late_ns, runnable_ns));
 	write_held(recorder, thread);
 }
 
-/* Where to put a class's unsighted time when it cannot wait for the next sighting. */
-static struct wait_site best_site(struct recorder *recorder, struct thread *thread, int index)
-{
-	const struct wait_class *classes = thread->switches->classes;
-	for (int distance = 0; distance <= CLASS_REACH; distance++) {
-		if (index >= distance && classes[index - distance].site.stack)
-			return classes[index - distance].site;
-		if (index + distance < CLASS_COUNT && classes[index + distance].site.stack)
-			return classes[index + distance].site;
-	}
-	bool is_short = classes[index].last_duration_ns < 10 * NS_PER_MS;
-	const char *label = is_short ? LABEL_SHORT_WAITS : LABEL_UNSAMPLED;
-	return (struct wait_site){ stacks_intern_label(&recorder->stacks, thread, label, NULL),
-				   .reason = REASON_OTHER };
-}
-
-static void write_unsighted(struct recorder *recorder, struct thread *thread, uint64_t least_ns)
+/* The missed waits of a class cannot wait for its next sighting for ever. */
+static void write_missed(struct recorder *recorder, struct thread *thread, uint64_t least_ns)
 {
 	struct switch_state *s = thread->switches;
 	for (int i = 0; i < CLASS_COUNT; i++)
-		if (s->classes[i].unsighted_ns >= least_ns)
-			hold(thread, &s->classes[i], best_site(recorder, thread, i))->flags |=
-				SAMPLE_ESTIMATED;
+		if (s->classes[i].missed.ns >= least_ns)
+			hold_unseen(recorder, thread, &s->classes[i].missed);
 	write_held(recorder, thread);
 }
 
@@ -391,9 +434,7 @@ void switches_flush(struct recorder *recorder, struct thread *thread, uint64_t t
 	if (elapsed_ns(s->since_ns, time_ns) >= least_ns &&
 	    (thread->site.stack || s->state != STATE_BLOCKED || recorder->closing))
 		end_wait(recorder, thread, time_ns, true);
-	if (recorder->closing)
-		write_woken(recorder, thread, 0);
-	write_unsighted(recorder, thread, least_ns);
+	write_missed(recorder, thread, least_ns);
 }
 
 void switches_end(struct recorder *recorder, struct thread *thread, uint64_t time_ns)
@@ -403,22 +444,17 @@ void switches_end(struct recorder *recorder, struct thread *thread, uint64_t tim
 		return;
 	count_up_to(thread, time_ns);
 	/* A thread's total is gone with it, so its last waits are taken to be like the others. */
-	uint64_t late_ns = s->wakeups ? late_in_all(s, s->late_ns / s->wakeups) : 0;
-	share_latency(thread, write_woken(recorder, thread, late_ns));
-	s->found_woken = false;
-	end_wait(recorder, thread, time_ns, false);
+	share_latency(thread, late_in_all(s, s->wakeups ? s->late_ns / s->wakeups : 0));
+	end_wait(recorder, thread, time_ns, !thread_has_exited(thread));
 	if (s->unwritten_preempted_ns)
 		write_preempted(recorder, thread, time_ns, MIN(s->unwritten_preempted_ns, time_ns));
-	write_unsighted(recorder, thread, 1);
+	write_missed(recorder, thread, 1);
 	switches_forget(thread);
 }
 
 void switches_rotate(struct thread *thread)
 {
 	struct switch_state *s = thread->switches;
-	if (!s)
-		return;
-	s->since_ns = 0;
-	for (int i = 0; i < CLASS_COUNT; i++)
-		s->classes[i].site = (struct wait_site){ 0 };
+	if (s)
+		s->since_ns = s->found_woken_ns = 0;
 }

@@ -9,6 +9,7 @@ static void thread_destroy(struct tasks *tasks, struct thread *thread)
 {
 	struct process *process = thread->process;
 	vector_deinit(&thread->levels);
+	vector_deinit(&thread->holds);
 	free(thread);
 	if (--process->thread_count)
 		return;

@@ -33,9 +33,20 @@ struct stack_level {
 /* Where a thread waits, and what for. */
 struct wait_site {
 	uint32_t stack; /* 0: not known yet */
-	uint32_t lock, holder;
+	uint32_t lock;
+	uint32_t joined; /* the thread whose end it awaits */
 	uint8_t reason;
 };
+
+/* A stretch in which one thread had the lock that another waits for. */
+struct lock_hold {
+	uint64_t from_ns, to_ns;
+	uint32_t holder; /* or 0 */
+	uint32_t lock; /* or 0, for that of the next wait */
+	bool goes_on; /* and only its end will show the holder */
+};
+
+DEFINE_VECTOR(lock_holds, struct lock_hold);
 
 /* How a thread has spent its time. */
 struct time_totals {
@@ -68,6 +79,7 @@ struct thread {
 	/* The wait that is going on, and how much of it has been written in pieces. */
 	struct wait_site site;
 	uint64_t earlier_ns;
+	struct lock_holds holds; /* for holds.c */
 
 	struct switch_state *switches; /* for switches.c, which frees it */
 };

@@ -1,21 +1,25 @@
 #include "record/waiting.h"
 
 #include "base/clock.h"
+#include "record/holds.h"
 
 static uint32_t add_user_lock(struct recorder *recorder, const struct process *process,
-			      uint64_t address)
+			      uint64_t address, enum lock_memory assumed)
 {
 	const struct host *host = recorder->options.host;
 	const struct mapping *mapping = space_find_data(&process->space, address);
 	struct profile_lock lock = { .address = address, .process = process->main_thread };
-	if (mapping)
+	if (mapping) {
 		lock.memory = MEMORY_GLOBAL;
-	else if (host->classify_memory)
-		lock.memory = host->classify_memory(host->context, process->pid, address);
+		lock.object = object_index(&recorder->objects, mapping->object);
+		lock.offset = address - mapping->bias;
+	} else if (host->place_lock) {
+		host->place_lock(host->context, process->pid, &lock);
+	}
+	lock.memory = lock.memory ?: assumed;
 	uint32_t index = profile_add_lock(recorder->options.writer, &lock);
 	if (mapping)
-		namer_ask_lock(recorder->namer, index, &lock, mapping->object,
-			       address - mapping->bias);
+		namer_ask_lock(recorder->namer, index, &lock, mapping->object, lock.offset);
 	return index;
 }
 
@@ -28,14 +32,15 @@ static uint32_t add_kernel_lock(struct recorder *recorder, uint64_t address)
 }
 
 uint32_t waiting_intern_lock(struct recorder *recorder, struct thread *thread, uint64_t address,
-			     bool in_kernel)
+			     enum lock_memory memory)
 {
+	bool in_kernel = memory == MEMORY_KERNEL;
 	struct process *process = thread->process;
 	uint32_t *index = index_map_insert(in_kernel ? &recorder->kernel_locks : &process->locks,
 					   address, NULL);
 	if (!*index)
 		*index = in_kernel ? add_kernel_lock(recorder, address) :
-				     add_user_lock(recorder, process, address);
+				     add_user_lock(recorder, process, address, memory);
 	return *index;
 }
 
@@ -43,27 +48,28 @@ struct wait_site waiting_site(struct recorder *recorder, struct thread *thread,
 			      const struct raw_cause *cause)
 {
 	struct wait_site site = { .reason = cause->reason ?: REASON_OTHER };
-	/* A thread that is joined is a futex too, but no lock. */
-	if (!cause->lock_address || cause->reason == REASON_JOIN)
-		return site;
-	site.lock = waiting_intern_lock(recorder, thread, cause->lock_address,
-					cause->reason == REASON_KERNEL_LOCK);
-	const struct thread *holder =
-		tasks_find_in_namespace(&recorder->tasks, thread->process, cause->holder_tid);
-	if (cause->holder_tid && holder && holder != thread)
-		site.holder = holder->index;
+	if (cause->reason == REASON_JOIN && cause->owner_tid) {
+		const struct thread *joined = tasks_find_in_namespace(
+			&recorder->tasks, thread->process, cause->owner_tid);
+		site.joined = joined ? joined->index : 0;
+	}
+	enum lock_memory memory = cause->reason == REASON_KERNEL_LOCK ? MEMORY_KERNEL :
+				  cause->shared			      ? MEMORY_SHARED :
+									MEMORY_UNKNOWN;
+	if (cause->lock_address)
+		site.lock = waiting_intern_lock(recorder, thread, cause->lock_address, memory);
 	return site;
 }
 
 /* Adds the part of a wait that ends at `end_ns`, less any that precedes the recording. */
-static void add_part(struct recorder *recorder, struct sample sample, uint64_t end_ns,
-		     uint64_t duration_ns, uint64_t weight_ns)
+static void add_part(struct recorder *recorder, struct thread *thread, struct sample sample,
+		     uint64_t end_ns, uint64_t duration_ns, uint64_t weight_ns)
 {
 	sample.duration_ns = MIN(duration_ns, end_ns);
 	sample.time_ns = end_ns - sample.duration_ns;
 	sample.weight = elapsed_ns(duration_ns - sample.duration_ns, weight_ns);
 	if (sample.weight)
-		profile_add_sample(recorder->options.writer, &sample);
+		holds_write_wait(recorder, thread, &sample);
 }
 
 /* Where the wait is, and what for: from the event, or else from the piece before. */
@@ -90,15 +96,19 @@ void waiting_add(struct recorder *recorder, struct thread *thread, const struct 
 		wait->waker_tid ? tasks_find(&recorder->tasks, wait->waker_tid) : NULL;
 	struct sample blocked = thread_sample(thread, STATE_BLOCKED, 0);
 	locate(recorder, thread, wait);
+	if (wait->cause.owner_address)
+		holds_add_owner(recorder, thread, wait->cause.owner_tid, end_ns, false);
 	waiting_place(&blocked, thread->site);
 	blocked.earlier_ns = thread->earlier_ns;
 	blocked.cpu = event->cpu;
 	blocked.waker = waker ? waker->index : 0;
 	blocked.flags = (wait->unfinished ? SAMPLE_UNFINISHED : 0) |
 			(wait->estimated ? SAMPLE_ESTIMATED : 0) |
+			(wait->woken_from_outside ? SAMPLE_WOKEN_FROM_OUTSIDE : 0) |
 			(wait->woken_by_interrupt ? SAMPLE_WOKEN_BY_INTERRUPT : 0);
-	add_part(recorder, blocked, elapsed_ns(wait->runnable_ns, end_ns), wait->blocked_ns,
+	add_part(recorder, thread, blocked, elapsed_ns(wait->runnable_ns, end_ns), wait->blocked_ns,
 		 wait->blocked_weight_ns);
+	holds_forget_before(thread, end_ns);
 	thread->earlier_ns += wait->blocked_ns + wait->runnable_ns;
 	if (!wait->unfinished)
 		thread->earlier_ns = 0;
@@ -107,5 +117,5 @@ void waiting_add(struct recorder *recorder, struct thread *thread, const struct 
 	runnable.stack = blocked.stack;
 	runnable.cpu = event->cpu;
 	runnable.flags = blocked.flags & (SAMPLE_UNFINISHED | SAMPLE_ESTIMATED);
-	add_part(recorder, runnable, end_ns, wait->runnable_ns, wait->runnable_weight_ns);
+	add_part(recorder, thread, runnable, end_ns, wait->runnable_ns, wait->runnable_weight_ns);
 }

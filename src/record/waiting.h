@@ -4,9 +4,12 @@
 
 #include "record/state.h"
 
-/* The profile's lock for a futex word of the thread's process, or for a lock in the kernel. */
+/*
+ * The profile's lock for an address of the thread's process, or with MEMORY_KERNEL for one in the
+ * kernel. Any other `memory` is believed only if the process cannot be asked.
+ */
 uint32_t waiting_intern_lock(struct recorder *recorder, struct thread *thread, uint64_t address,
-			     bool in_kernel);
+			     enum lock_memory memory);
 
 /* A site without its stack. */
 struct wait_site waiting_site(struct recorder *recorder, struct thread *thread,
@@ -17,7 +20,7 @@ static inline void waiting_place(struct sample *sample, struct wait_site site)
 	sample->stack = site.stack;
 	sample->reason = site.reason;
 	sample->lock = site.lock;
-	sample->holder = site.holder;
+	sample->holder = site.joined;
 }
 
 /* Adds a wait that the source has put together, and that ends at `end_ns`. */

@@ -129,8 +129,69 @@ TEST(starved_is_not_waiting)
 TEST(mostly_waiting)
 {
 	HEALTHY(sketch);
-	sketch_wait(&sketch, "main;fetch;libc.so.6!poll", 800, REASON_POLL);
-	check(&sketch, "mostly-waiting", "(poll, in fetch)");
+	sketch_wait(&sketch, "main;commit;libc.so.6!fsync", 800, REASON_DISK);
+	check(&sketch, "mostly-waiting", "(80%) is spent waiting (disk, in commit)");
+}
+
+TEST(most_is_over_half)
+{
+	HEALTHY(sketch);
+	sketch_wait(&sketch, "main;commit", 300, REASON_DISK);
+	sketch_wait(&sketch, "main;pause", 300, REASON_SLEEP);
+	check(&sketch, "", "");
+}
+
+TEST(waiting_for_work_is_no_bottleneck_even_beside_a_thread_that_sleeps)
+{
+	HEALTHY(sketch);
+	sketch_wait(&sketch, "main;libc.so.6!epoll_wait", 800, REASON_POLL);
+	sketch_thread(&sketch, "housekeeper", 101, 0);
+	sketch_wait(&sketch, "tidy;libc.so.6!usleep", 1000, REASON_SLEEP);
+	check(&sketch, "", "");
+}
+
+/* The first thread runs each of `holders` for 100 ms, and a thread in each of `waiters` waits. */
+static void contend(struct sketch *sketch, const char *const *holders, const char *const *waiters)
+{
+	uint32_t holder = sketch->next.thread;
+	uint32_t lock = profile_add_lock(sketch->writer, &(struct profile_lock){ 64, holder });
+	for (const char *const *frames = holders; *frames; frames++)
+		sketch_run(sketch, *frames, 100);
+	for (uint32_t i = 0; waiters[i]; i++) {
+		sketch_thread(sketch, "waiter", 101 + i, 0);
+		sketch->next.time_ns = 100 * MS * i;
+		sketch->next.lock = lock;
+		sketch->next.holder = holders[i] ? holder : 0;
+		sketch_wait(sketch, waiters[i], 100, REASON_MUTEX);
+	}
+}
+
+#define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+TEST(contention_counts_the_whole_lock_and_each_row_has_its_own_holder)
+{
+	SKETCH(sketch);
+	contend(&sketch, LIST("main;snapshot", "main;rebuild"), LIST("withdraw", "deposit"));
+	check(&sketch, "lock-contention",
+	      "2 threads waited 200 ms for a mutex in withdraw and deposit while snapshot and "
+	      "rebuild held it.");
+	AUTO(summary_release) struct summary *summary = NULL;
+	assert_ok(summary_create(sketch.profile, &(struct query_filter){ 0 }, &summary));
+	const struct blocked_row *rows = summary->blocked[WAIT_MATTERS].items;
+	const struct function *functions = summary->query->functions.items;
+	assert_string_equal(functions[rows[0].holders.names[0]].name, "snapshot");
+	assert_string_equal(functions[rows[1].holders.names[0]].name, "rebuild");
+	assert_int_equal(rows[0].holders.count + rows[1].holders.count, 2);
+}
+
+TEST(contention_looks_past_shared_helpers_and_says_what_is_unknown)
+{
+	SKETCH(sketch);
+	contend(&sketch, LIST("main;a;save;io", "main;b;save;io", "main;c;save;io"),
+		LIST("get;lock", "get;lock", "put;lock", "put;lock"));
+	check(&sketch, "lock-contention",
+	      "in lock (from get and put) while io (from a, b and 1 other) held it; for 25% of that "
+	      "time the holder is unknown.");
 }
 
 TEST(idle_threads_and_a_waiting_parent_are_no_finding)
@@ -151,7 +212,11 @@ TEST(idleness_is_the_answer_when_nothing_else_happened)
 	sketch_wait(&sketch, "main;pthread_join", 900, REASON_FUTEX);
 	sketch_thread(&sketch, "client", 101, 0);
 	sketch_wait(&sketch, "await_reply", 900, REASON_POLL);
-	check(&sketch, "too-few-samples mostly-waiting", "(poll, in await_reply)");
+	check(&sketch, "too-few-samples", "It ran for only 0 ns");
+	AUTO(summary_release) struct summary *summary = NULL;
+	assert_ok(summary_create(sketch.profile, &(struct query_filter){ 0 }, &summary));
+	assert_true(summary->findings.items[0].minor);
+	assert_int_equal(summary->blocked[WAIT_MATTERS].items[0].reason, REASON_POLL);
 }
 
 RUN_TESTS(cmocka_unit_test(a_healthy_recording_has_none), cmocka_unit_test(too_few_samples),
@@ -161,5 +226,9 @@ RUN_TESTS(cmocka_unit_test(a_healthy_recording_has_none), cmocka_unit_test(too_f
 	  cmocka_unit_test(generated_code_cannot_be_rebuilt), cmocka_unit_test(code_without_names),
 	  cmocka_unit_test(time_that_was_not_seen), cmocka_unit_test(what_the_recorder_reports),
 	  cmocka_unit_test(starved_is_not_waiting), cmocka_unit_test(mostly_waiting),
+	  cmocka_unit_test(most_is_over_half),
+	  cmocka_unit_test(waiting_for_work_is_no_bottleneck_even_beside_a_thread_that_sleeps),
+	  cmocka_unit_test(contention_counts_the_whole_lock_and_each_row_has_its_own_holder),
+	  cmocka_unit_test(contention_looks_past_shared_helpers_and_says_what_is_unknown),
 	  cmocka_unit_test(idle_threads_and_a_waiting_parent_are_no_finding),
 	  cmocka_unit_test(idleness_is_the_answer_when_nothing_else_happened))

@@ -30,6 +30,7 @@ static void sketch_rounds(struct sketch *sketch)
 		.weight = ROUND_NS,
 		.lock = profile_add_lock(writer, &(struct profile_lock){ 64, first.thread }),
 		.waker = worker,
+		.holder = worker,
 	};
 	for (unsigned int round = 0; round < ROUNDS; round++, wait.time_ns += ROUND_NS) {
 		for (unsigned int ms = 0; ms < 4; ms++) {
@@ -93,8 +94,10 @@ TEST(a_wait_across_windows_counts_once_and_keeps_its_holder)
 	assert_int_equal(locks.items[0].waits, ROUNDS);
 	assert_int_equal(locks.items[0].wait_ns, ROUNDS * ROUND_NS);
 	assert_int_equal(locks.items[0].holders.count, 2);
-	assert_int_equal(locks.items[0].holders.items[0].ns, ROUNDS * (3 * MS));
-	assert_int_equal(locks.items[0].holders.items[1].ns, ROUNDS * MS);
+	/* Each window's samples share what is owed in it, and its edge may part a sample's time. */
+	assert_in_range(locks.items[0].holders.items[0].ns, (ROUNDS * 3 - 1) * MS,
+			(ROUNDS * 3 + 1) * MS);
+	assert_in_range(locks.items[0].holders.items[1].ns, (ROUNDS - 1) * MS, (ROUNDS + 1) * MS);
 }
 
 TEST(the_path_looks_back_through_windows_for_a_wait)

@@ -4,27 +4,92 @@
 #include "capture/cause.h"
 #include "tests/unit.h"
 
-#define X86_64_FUTEX 202
+#define OBJECT 0x1000
+#define PLAIN FUTEX_WAIT_PRIVATE
+#define GLIBC (FUTEX_WAIT_BITSET_PRIVATE | FUTEX_CLOCK_REALTIME)
+#define RUST FUTEX_WAIT_BITSET_PRIVATE
+#define SHARED(operation) ((operation) & ~FUTEX_PRIVATE_FLAG)
+#define WAITERS 0x80000000U
 
-/* What lies before the word could be a condition variable's counters. */
-static enum wait_reason reason_of(uint32_t word_before, uint32_t word_after)
+/* A wait on word `place` of an object that lies at OBJECT, for the value that it has. */
+static struct raw_cause wait_on(uint32_t operation, int place, const uint32_t *words, size_t count)
 {
-	uint64_t operation = FUTEX_WAIT_BITSET_PRIVATE | FUTEX_CLOCK_REALTIME;
-	struct system_call call = { ARCH_X86_64, X86_64_FUTEX, { 0x1000, operation } };
-	struct call_facts facts = { .has_memory = true };
-	uint32_t *futex = facts.futex_memory + FUTEX_WORDS_BEFORE;
-	futex[-10] = 40;
-	futex[-1] = word_before;
-	futex[1] = word_after;
-	return cause_from_facts(&call, &facts).reason;
+	struct futex_wait wait = { .address = OBJECT + 4 * (uint64_t)place,
+				   .operation = operation,
+				   .expected = words[place],
+				   .is_64_bit = true,
+				   .has_memory = true };
+	memcpy(&wait.memory[FUTEX_WORDS_BEFORE - place], words, count * sizeof(*words));
+	return cause_of_futex(&wait);
 }
 
-TEST(a_semaphore_is_no_condition_variable)
+#define WORDS(...) (const uint32_t[]){ __VA_ARGS__ }, ARRAY_SIZE(((uint32_t[]){ __VA_ARGS__ }))
+
+static void check(struct raw_cause cause, enum wait_reason reason, uint32_t owner_tid)
 {
-	assert_int_equal(reason_of(1 << 3, 0), REASON_CONDVAR);
-	assert_int_equal(reason_of(1 << 3, 2), REASON_CONDVAR);
-	assert_int_equal(reason_of(0, 0), REASON_CONDVAR); /* its waiter has just left */
-	assert_int_equal(reason_of(0, 2), REASON_FUTEX);
+	assert_int_equal(cause.reason, reason);
+	assert_int_equal(cause.owner_tid, owner_tid);
+	assert_int_equal(cause.lock_address, reason == REASON_JOIN ? 0 : OBJECT);
 }
 
-RUN_TESTS(cmocka_unit_test(a_semaphore_is_no_condition_variable))
+TEST(mutexes_name_their_owners)
+{
+	check(wait_on(PLAIN, 0, WORDS(2, 0, 77, 1, 0)), REASON_MUTEX, 77);
+	check(wait_on(PLAIN, 0, WORDS(2, 3, 77, 1, 1)), REASON_MUTEX, 77); /* recursive */
+	check(wait_on(SHARED(PLAIN), 0, WORDS(2, 0, 77, 1, 128)), REASON_MUTEX, 77);
+	check(wait_on(SHARED(PLAIN), 0, WORDS(WAITERS | 77, 1, 77, 1, 144)), REASON_MUTEX, 77);
+	check(wait_on(FUTEX_LOCK_PI, 0, WORDS(WAITERS | 77)), REASON_MUTEX, 77);
+	/* musl's, plain and with error checking. */
+	check(wait_on(PLAIN, 1, WORDS(0, WAITERS | 16, 1)), REASON_MUTEX, 0);
+	check(wait_on(PLAIN, 1, WORDS(2, WAITERS | 77, 1)), REASON_MUTEX, 77);
+}
+
+TEST(a_value_of_2_or_3_proves_nothing)
+{
+	check(wait_on(PLAIN, 0, WORDS(2)), REASON_FUTEX, 0);
+	check(wait_on(PLAIN, 0, WORDS(2, 0, 77, 1, 0x40)), REASON_FUTEX, 0);
+	check(wait_on(RUST, 0, WORDS(2)), REASON_FUTEX, 0);
+	check(wait_on(GLIBC, 0, WORDS(3)), REASON_FUTEX, 0);
+	check(wait_on(PLAIN, 1, WORDS(3, 2, 2, 0, 2)), REASON_BARRIER, 0);
+}
+
+TEST(both_words_of_a_rwlock_are_one_lock)
+{
+	check(wait_on(GLIBC, 2, WORDS(11, 0, 3, 1, 0, 0, 77, 0)), REASON_RWLOCK, 77);
+	check(wait_on(GLIBC, 3, WORDS(3, 1, 1, 3, 0, 0, 77, 0)), REASON_RWLOCK, 77);
+	check(wait_on(GLIBC, 2, WORDS(10, 0, 2, 1, 0, 0, 0, 0)), REASON_RWLOCK, 0);
+	check(wait_on(PLAIN, 0, WORDS(WAITERS | 2, 1, 0)), REASON_RWLOCK, 0); /* musl's */
+	check(wait_on(RUST, 1, WORDS(WAITERS | 1, 0)), REASON_FUTEX, 0);
+}
+
+TEST(a_shared_rwlock_is_no_join)
+{
+	check(wait_on(SHARED(GLIBC), 2, WORDS(11, 0, 3, 1, 0, 0, 77, 1)), REASON_RWLOCK, 77);
+	check(wait_on(SHARED(GLIBC), 2, WORDS(10, 0, 2, 1, 0, 0, 0, 1)), REASON_RWLOCK, 0);
+	check(wait_on(SHARED(GLIBC), 0, WORDS(77)), REASON_JOIN, 77);
+	check(wait_on(SHARED(GLIBC), 0, WORDS(2)), REASON_JOIN, 0); /* glibc 2.43 */
+}
+
+TEST(a_condition_variable_is_found_in_either_layout)
+{
+	check(wait_on(GLIBC, 10, WORDS(2, 0, 0, 0, 2, 0, 0, 0, 0, 8, 0, 0)), REASON_CONDVAR, 0);
+	check(wait_on(GLIBC, 8, WORDS(2, 0, 0, 0, 0, 0, 0, 8, 0, 0)), REASON_CONDVAR, 0);
+	check(wait_on(GLIBC, 9, WORDS(9, 0, 5, 0, 0, 0, 4, 8, 0, 2)), REASON_CONDVAR, 0);
+	/* A counter just before it does not pass for the start of the longer layout. */
+	struct raw_cause cause = wait_on(GLIBC, 10, WORDS(42, 0, 2, 0, 0, 0, 0, 0, 0, 8, 0, 0));
+	assert_int_equal(cause.lock_address, OBJECT + 8);
+}
+
+TEST(semaphores)
+{
+	check(wait_on(GLIBC, 0, WORDS(0, 2, 0)), REASON_SEMAPHORE, 0);
+	check(wait_on(SHARED(GLIBC), 0, WORDS(0, 2, 128)), REASON_SEMAPHORE, 0);
+	check(wait_on(PLAIN, 0, WORDS(UINT32_MAX, 1, 128)), REASON_SEMAPHORE, 0); /* musl's */
+}
+
+RUN_TESTS(cmocka_unit_test(mutexes_name_their_owners),
+	  cmocka_unit_test(a_value_of_2_or_3_proves_nothing),
+	  cmocka_unit_test(both_words_of_a_rwlock_are_one_lock),
+	  cmocka_unit_test(a_shared_rwlock_is_no_join),
+	  cmocka_unit_test(a_condition_variable_is_found_in_either_layout),
+	  cmocka_unit_test(semaphores))

@@ -80,7 +80,7 @@ static void *wait_in_scene(void *context)
 		while (!scene->over)
 			pthread_cond_wait(&scene->condition, &scene->condition_mutex);
 		return NULL;
-	case REASON_FUTEX:
+	case REASON_SEMAPHORE:
 		sem_wait(&scene->semaphore);
 		return NULL;
 	case REASON_JOIN:
@@ -161,25 +161,25 @@ TEST(locks_are_found_with_their_holders)
 	struct scene mutex = { REASON_MUTEX };
 	struct raw_cause cause = cause_of(&mutex);
 	assert_int_equal(cause.lock_address, (uintptr_t)&mutex.mutex);
-	assert_int_equal(cause.holder_tid, gettid());
+	assert_int_equal(cause.owner_tid, gettid());
 	for (int writes = 0; writes < 2; writes++) {
 		struct scene rwlock = { REASON_RWLOCK, .writes = writes };
 		cause = cause_of(&rwlock);
 		assert_int_equal(cause.lock_address, (uintptr_t)&rwlock.rwlock);
-		assert_int_equal(cause.holder_tid, gettid());
+		assert_int_equal(cause.owner_tid, gettid());
 	}
 }
 
 TEST(other_futexes_are_told_from_locks)
 {
-	struct scene condition = { REASON_CONDVAR }, semaphore = { REASON_FUTEX };
+	struct scene condition = { REASON_CONDVAR }, semaphore = { REASON_SEMAPHORE };
 	assert_int_equal(cause_of(&condition).lock_address, (uintptr_t)&condition.condition);
-	assert_int_equal(cause_of(&semaphore).holder_tid, 0);
+	assert_int_equal(cause_of(&semaphore).owner_tid, 0);
 
 	struct scene joined = { REASON_PIPE }, joiner = { REASON_JOIN, .joined = &joined };
 	scene_begin(&joined);
-	uint32_t holder_tid = cause_of(&joiner).holder_tid;
-	assert_int_equal(holder_tid, joined.tid);
+	uint32_t owner_tid = cause_of(&joiner).owner_tid;
+	assert_int_equal(owner_tid, joined.tid);
 }
 
 TEST(descriptors_are_told_apart)

@@ -64,4 +64,4 @@ class Perf(Checks, support.Case):
         """Without wakers it stays with the consumer, and says so."""
         self.assert_naps(steps, consumer=100)
         self.assertIn("pipe", [step["reason"] for step in steps if step["unfollowed"]])
-        self.assertIn("could not follow", self.hotwait("path").stdout)
+        self.assertIn("the recording does not show", self.hotwait("path").stdout)

@@ -58,7 +58,8 @@ class Checks(WaitChecks):
         blocked = waits.total() - waits[CPU]
         if blocked < 0.015:
             self.skipTest("this file system is too quick to wait for")
-        self.assertGreater(waits["disk"] + waits["kernel lock"], 0.8 * blocked, waits)
+        told = blocked if self.method == "bpf" else blocked - waits["other"]
+        self.assertGreater(waits["disk"] + waits["kernel lock"], 0.8 * told, waits)
 
     def test_no_waits_leaves_them_unmeasured(self):
         self.record("-q", "--no-waits", self.program("short.c"))

@@ -4,11 +4,13 @@ Each program times its own waits, so the answers are known however busy the mach
 """
 
 import collections
+import math
 import re
 
 NS_PER_S = 1e9
 US_PER_S = 1e6
 CPU = "waiting for a CPU"
+POLL_INTERVAL_S = 0.001
 
 # The threads of reasons.c, and what each waits for.
 REASONS = {
@@ -47,23 +49,14 @@ class Measures:
     def assert_near(self, measured, known, what=None, slack=0):
         self.assertAlmostEqual(measured, known, delta=0.1 * known + slack, msg=what)
 
-    def unplaced_seconds(self):
-        """Without BPF, the place of time in run queues is an estimate. A quiet machine has none."""
-        if self.method == "bpf":
-            return 0
-        return self.json("report")["recording"]["runnable_ns"] / NS_PER_S
-
-    def coarse_seconds(self, known):
-        """The time in samples of over 1/40 of the answer each, up to a third of it.
-
-        Without BPF, a recorder that is held up finds few waits, and each then stands for many.
-        """
-        if self.method == "bpf":
-            return 0
-        script = self.hotwait("script", "--view", "wait").stdout
-        weights = re.findall(rf"(\d+) offcpu-time: (?!{CPU})", script)
-        coarse_ns = sum(ns for ns in map(int, weights) if ns / NS_PER_S > known / 40)
-        return min(coarse_ns / NS_PER_S, known / 3)
+    def assert_stated(self, stated, known, stacks, what=None):
+        """For waits that are sampled. A place never gets more than its time, and what it lacks is
+        in the rows of `stacks` that say that they are unknown."""
+        error = 4 * math.sqrt(known * POLL_INTERVAL_S) if self.method != "bpf" else 0
+        declined = (stacks.under("[short waits]") + stacks.under("[unsampled]")) / US_PER_S
+        self.assertLess(stated, 1.1 * known + error, what)
+        self.assertGreater(stated + declined, 0.9 * known - error, what)
+        self.assertGreater(stated, 0.1 * known, what)
 
     def seconds_by_reason(self):
         """For each thread name, the seconds that it waited for each reason."""
@@ -107,10 +100,10 @@ class WaitChecks(Measures):
     def test_each_wait_of_the_sleeper_is_in_its_function(self):
         known = self.record_figures("sh", "-c", f"cd {self.sleeper_folder}; exec $0 40",
                                     self.program("sleeper.c"))
-        stacks, slack = self.folded("--view", "wait"), self.unplaced_seconds()
+        stacks = self.folded("--view", "wait")
         for kind in "sleep", "pipe":
             measured = stacks.under("main", f"in_{kind}") / US_PER_S
-            self.assert_near(measured, known[kind], kind, slack)
+            self.assert_stated(measured, known[kind], stacks, kind)
 
     def test_each_reason_is_told_with_its_stack_and_its_length(self):
         known = self.record_figures(self.program("reasons.c"))
@@ -122,8 +115,7 @@ class WaitChecks(Measures):
                 blocked = threads[kind].total() - threads[kind][CPU]
                 self.assertGreater(threads[kind][REASONS[kind]], 0.9 * blocked, threads[kind])
                 frames = ("run_waiter", f"in_{kind}") if self.knows_caller(kind) else (kind,)
-                slack = 0 if self.method == "bpf" else threads[kind][CPU]
-                self.assert_near(stacks.under(*frames) / US_PER_S, seconds, slack=slack)
+                self.assert_near(stacks.under(*frames) / US_PER_S, seconds)
                 self.assertLess(stacks.under(kind, "[truncated]") / US_PER_S, 0.1 * seconds)
 
     def test_a_starved_sleeper_waits_for_a_cpu_and_is_not_blocked(self):
@@ -138,10 +130,10 @@ class WaitChecks(Measures):
 class LockChecks(Measures):
     def test_lock_waiter_and_holder_are_named(self):
         waited = self.record_figures(self.program("mutex.c"), 200)["waited_s"]
-        in_lock = sum(weight for stack, weight in self.folded("--view", "wait").items()
+        stacks = self.folded("--view", "wait")
+        in_lock = sum(weight for stack, weight in stacks.items()
                       if "waiter" in stack and any("pthread_mutex_lock" in f for f in stack))
-        slack = self.unplaced_seconds() / 2 + self.coarse_seconds(waited)
-        self.assert_near(in_lock / US_PER_S, waited, slack=slack)
+        self.assert_stated(in_lock / US_PER_S, waited, stacks)
 
         lock = self.json("locks")["locks"][0]
         self.assertEqual((lock["name"], lock["kind"]), ("lock", "mutex"))
@@ -158,7 +150,7 @@ class LockChecks(Measures):
             with self.subTest(kind):
                 lock = self.lock_named(name, locks)
                 self.assertEqual(lock["kind"], REASONS[kind])
-                self.assertEqual(lock["contention"], kind != "condvar")
+                self.assertIs(lock["contention"], {"futex": None, "condvar": False}.get(kind, True))
                 self.assertRegex(self.hotwait("report", "--summary", "--comm", kind).stdout,
                                  f"{REASONS[kind]} {re.escape(name)} ")
                 self.assert_near(lock["wait_ns"] / NS_PER_S, threads[kind][REASONS[kind]])

@@ -1,5 +1,6 @@
 """Waits by the million and threads by the thousand, and locks of other languages."""
 
+import collections
 import os
 import subprocess
 
@@ -48,9 +49,27 @@ class Checks(Measures):
         support.require("rustc")
         self.run_command("rustc", "-O", "-g", support.PROGRAMS / "rust_mutex.rs")
         lock = self.check_one_long_wait(self.dir / "rust_mutex", "rust_mutex::TILL")
-        # The lock does not say who holds it, but its waker must have.
+        # The lock does not say who holds it. Only bpf sees who lets it go.
         if self.method == "bpf":
             self.assertGreater(share_under(lock["holders"], "count_coins"), 0.5)
+
+    def assert_waits_are_no_contention(self, program, reason):
+        self.record("-q", self.dir / program)
+        waits = sum(self.seconds_by_reason().values(), collections.Counter())
+        self.assertGreater(waits[reason], 0.3, waits)
+        self.assertLess(waits["mutex"] + waits["rwlock"], 0.1 * waits[reason], waits)
+
+    def test_rust_condition_variables(self):
+        support.require("rustc")
+        self.run_command("rustc", "-O", "-g", support.PROGRAMS / "rust_condvar.rs")
+        self.assert_waits_are_no_contention("rust_condvar", "condition variable")
+
+    def test_the_parked_threads_of_go(self):
+        support.require("go")
+        self.run_command("go", "build", support.PROGRAMS / "napping.go",
+                         env={**os.environ, "GOCACHE": str(support.scratch() / "go-cache")})
+        self.assert_waits_are_no_contention("napping", "parked")
+        self.assertNotIn("lock-contention", self.finding_ids())
 
 
 class Bpf(Checks, support.Case):

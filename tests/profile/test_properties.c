@@ -186,7 +186,7 @@ static void put_interval(struct trial *trial)
 static void put_lock(struct trial *trial)
 {
 	RANDOM_ROW(profile_lock, row);
-	CLEAR_PADDING(row, memory);
+	row.object = ANY(objects);
 	row.process = ANY(threads);
 	row.name = any_string(trial);
 	row.memory %= MEMORY_KERNEL + 1;
@@ -303,8 +303,6 @@ static void assert_same_tables(struct profile *profile, const struct profile *ex
 	CLEAR_PADDING(profile->recording, exit_status);
 	vector_for_each(thread, &profile->threads)
 		CLEAR_PADDING(*thread, flags);
-	vector_for_each(lock, &profile->locks)
-		CLEAR_PADDING(*lock, memory);
 	assert_memory_equal(&profile->recording, &expected->recording, sizeof(struct recording));
 	assert_same_table(notes);
 	assert_same_table(events);

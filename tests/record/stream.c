@@ -100,6 +100,14 @@ void stream_sight(struct stream *stream, uint32_t tid, uint64_t began_ns, uint64
 	stream_send(stream, tid, time_ns, (struct raw_event){ RAW_SIGHTING, .sighting = sighting });
 }
 
+void stream_hold(struct stream *stream, uint32_t tid, struct raw_hold hold)
+{
+	uint64_t to_ns = hold.to_ns;
+	hold.from_ns += EPOCH_NS;
+	hold.to_ns += EPOCH_NS;
+	stream_send(stream, tid, to_ns, (struct raw_event){ RAW_HOLD, .hold = hold });
+}
+
 void stream_wait(struct stream *stream, uint32_t tid, uint64_t from_ns, uint64_t to_ns,
 		 struct raw_cause cause, uint32_t waker)
 {
@@ -109,6 +117,8 @@ void stream_wait(struct stream *stream, uint32_t tid, uint64_t from_ns, uint64_t
 				 .cause = cause,
 				 .stack = { .user_chain = &pc, .user_depth = 1 },
 				 .waker_tid = waker };
+	if (wait_reason_is_lock(cause.reason) && cause.owner_tid)
+		stream_hold(stream, tid, (struct raw_hold){ from_ns, to_ns, cause.owner_tid });
 	stream_send(stream, tid, to_ns, (struct raw_event){ RAW_WAIT, .wait = wait });
 }
 

@@ -40,7 +40,8 @@ void stream_sample(struct stream *stream, uint32_t tid, uint64_t time_ns, uint64
 void stream_switch(struct stream *stream, uint32_t tid, uint64_t time_ns, enum thread_state to);
 void stream_sight(struct stream *stream, uint32_t tid, uint64_t began_ns, uint64_t time_ns,
 		  uint64_t pc, struct raw_cause cause);
-/* A blocked wait from a source that puts them together itself. */
+void stream_hold(struct stream *stream, uint32_t tid, struct raw_hold hold);
+/* A blocked wait from a source that puts them together itself. An owner holds throughout. */
 void stream_wait(struct stream *stream, uint32_t tid, uint64_t from_ns, uint64_t to_ns,
 		 struct raw_cause cause, uint32_t waker);
 

@@ -62,7 +62,7 @@ TEST(a_stack_read_while_the_thread_ran_is_not_believed)
 {
 	AUTO(stream_deinit) struct stream stream;
 	stream_init(&stream, (struct raw_source){ .switches = true });
-	stream_switch(&stream, 1, 100 * US, STATE_BLOCKED);
+	stream_switch(&stream, 1, 20 * US, STATE_BLOCKED);
 	stream_switch(&stream, 1, 120 * US, STATE_RUNNING);
 	stream_switch(&stream, 1, 121 * US, STATE_BLOCKED);
 	stream_sight(&stream, 1, 110 * US, 125 * US, CODE_START,
@@ -73,12 +73,43 @@ TEST(a_stack_read_while_the_thread_ran_is_not_believed)
 	AUTO(vector_deinit) struct group_list groups;
 	query_gather(stream.query, GATHER_LOCK, &groups);
 	AUTO(vector_deinit) struct call_list calls = { 0 };
-	assert_int_equal(groups.count, 1);
+	assert_int_equal(groups.count, 2);
 	stack_calls(&stream.query->functions, groups.items[0].stack, &calls);
 	assert_string_equal(stream.query->functions.items[calls.items[0].function].name,
 			    "[short waits]");
 	assert_int_equal(stream.profile->locks.items[groups.items[0].lock].address, 64);
-	assert_int_equal(groups.weight, 40 * US);
+	assert_int_equal(groups.items[0].weight, 100 * US);
+	assert_int_equal(groups.items[1].reason, REASON_OTHER);
+}
+
+TEST(a_wait_that_was_missed_is_not_given_the_place_of_another)
+{
+	AUTO(stream_deinit) struct stream stream;
+	stream_init(&stream, (struct raw_source){ .switches = true });
+	for (uint64_t round = 0; round < 20; round++) {
+		uint64_t now = round * 11 * MS;
+		stream_switch(&stream, 1, now, STATE_BLOCKED);
+		if (round % 4)
+			stream_sight(&stream, 1, now + MS, now + MS, CODE_START, sleeping);
+		stream_switch(&stream, 1, now + 10 * MS, STATE_RUNNING);
+	}
+	stream_finish(&stream, 220 * MS);
+	assert_int_equal(stream_weight(&stream, STATE_BLOCKED, CODE_START), 150 * MS);
+	assert_int_equal(stream_weight(&stream, STATE_BLOCKED, 0), 200 * MS);
+}
+
+TEST(a_thread_that_was_found_woken_is_runnable_though_it_exits_at_once)
+{
+	AUTO(stream_deinit) struct stream stream;
+	stream_init(&stream, (struct raw_source){ .switches = true });
+	stream_switch(&stream, 1, 0, STATE_BLOCKED);
+	stream_sight(&stream, 1, MS, MS, CODE_START, sleeping);
+	stream_sight(&stream, 1, 20 * MS, 20 * MS, 0, (struct raw_cause){ REASON_CPU });
+	stream_switch(&stream, 1, 30 * MS, STATE_RUNNING);
+	stream_exit(&stream, 1, 30 * MS);
+	stream_finish(&stream, 30 * MS);
+	assert_int_equal(stream_counted(&stream, STATE_RUNNABLE), 10 * MS);
+	assert_int_equal(stream_weight(&stream, STATE_RUNNABLE, CODE_START), 10 * MS);
 }
 
 TEST(a_wait_that_was_found_woken_is_not_taken_for_another_of_its_length)
@@ -164,4 +195,6 @@ RUN_TESTS(cmocka_unit_test(polls_share_exact_totals_among_the_right_places),
 	  cmocka_unit_test(a_wait_that_was_found_woken_is_not_taken_for_another_of_its_length),
 	  cmocka_unit_test(waiting_for_a_cpu_after_a_sleep_is_not_sleep),
 	  cmocka_unit_test(a_wait_that_goes_on_is_in_the_file_before_it_ends),
+	  cmocka_unit_test(a_wait_that_was_missed_is_not_given_the_place_of_another),
+	  cmocka_unit_test(a_thread_that_was_found_woken_is_runnable_though_it_exits_at_once),
 	  cmocka_unit_test(a_flood_of_preemptions_makes_few_samples))

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "capture/futex.h"
+
 #if defined(__TARGET_ARCH_x86) || defined(__x86_64__)
 #define SAVED_REGS_X86 1
 
@@ -67,6 +69,18 @@ SAVED_ACCESSOR uint64_t saved_first_argument(const uint64_t *saved)
 #endif
 }
 
+/* The arguments of a system call after its first, from 1 to 3. */
+SAVED_ACCESSOR uint64_t saved_argument(const uint64_t *saved, int index)
+{
+#if SAVED_REGS_X86
+	if (saved_is_compat(saved))
+		return (uint32_t)saved[index == 1 ? SAVED_CX : index == 2 ? SAVED_DX : SAVED_SI];
+	return saved[index == 1 ? SAVED_SI : index == 2 ? SAVED_DX : SAVED_R10];
+#else
+	return saved_is_compat(saved) ? (uint32_t)saved[index] : saved[index];
+#endif
+}
+
 SAVED_ACCESSOR uint64_t saved_stack_pointer(const uint64_t *saved)
 {
 #if SAVED_REGS_X86
@@ -115,8 +129,8 @@ struct wanted_id {
 	uint32_t is_thread;
 };
 
-#define NOTED_WORDS_BEFORE 12
-#define NOTED_WORDS_AFTER 8
+/* From <linux/sched.h>. */
+enum { TASK_INTERRUPTIBLE = 1, TASK_STOPPED_OR_TRACED = 0xc };
 
 /* What is noted while a thread is off the CPU. */
 struct wait_notes {
@@ -124,9 +138,20 @@ struct wait_notes {
 	uint32_t waker_tid; /* the watched thread that was on the waking CPU, or 0 */
 	int32_t waker_syscall;
 	bool woken_by_interrupt;
-	bool has_futex_memory;
-	/* Around the futex word, as the wait began. */
-	uint32_t futex_memory[NOTED_WORDS_BEFORE + NOTED_WORDS_AFTER];
+	bool waker_is_known; /* else those three are of no use */
+	struct futex_wait futex; /* as the wait began; its address is 0 for any other wait */
+};
+
+/* A futex lock, by its start. The pid is 0 for one that processes may share. */
+struct lock_key {
+	uint64_t address;
+	uint64_t pid;
+};
+
+/* See struct raw_hold. */
+struct hold {
+	uint64_t from_ns, to_ns;
+	uint32_t owner_tid, releaser_tid;
 };
 
 struct wait_times {
@@ -151,10 +176,16 @@ struct thread_account {
 	uint32_t version; /* odd while `off_cpu`, `since_ns` and `totals` change */
 	uint64_t since_ns; /* when it last came on or went off the CPU */
 	uint64_t woken_ns;
+	uint64_t run_delay_ns; /* the scheduler's count of its time in run queues, at `since_ns` */
 	struct thread_totals totals;
 	uint64_t runtime_base_ns; /* the scheduler's own count when watching began */
 	uint64_t swept_ns; /* the beginning of the last wait that a sweep told of */
 	uint64_t kernel_lock; /* the one that it contends for */
+	uint64_t kernel_lock_words[2]; /* its start, as the wait began */
+	struct lock_key lock; /* the futex lock of its latest wait; the address is 0 for none */
+	uint64_t owner_address; /* where that names its owner, or 0 */
+	uint64_t read_locked_ns; /* when it was last seen to join a lock's readers */
+	bool lock_was_released; /* a holder ended its latest wait */
 	uint64_t stack_top; /* or 0, for the process's first stack */
 	uint64_t stack_floor; /* from here to the top is known to be one mapping; or 0 */
 	struct wait_notes notes;
@@ -165,6 +196,7 @@ enum record_kind {
 	RECORD_SAMPLE, /* struct stack_record */
 	RECORD_WAIT, /* struct stack_record */
 	RECORD_WAIT_SO_FAR, /* struct stack_record; after the first, only as far as `stack` */
+	RECORD_HOLD, /* struct hold_record */
 	RECORD_TOTALS, /* struct totals_record */
 	RECORD_EXIT, /* struct totals_record */
 	RECORD_FORK, /* struct start_record */
@@ -222,6 +254,11 @@ struct stack_record {
 
 #define SAVED_BYTES (SAVED_COUNT * sizeof(uint64_t))
 #define USER_STACK_OFFSET (sizeof(struct stack_record) + SAVED_BYTES)
+
+struct hold_record {
+	struct record_head head;
+	struct hold hold;
+};
 
 struct totals_record {
 	struct record_head head;

@@ -181,6 +181,15 @@ static void deliver_wait(struct translator *translator, const struct stack_recor
 	raw_deliver(translator->sink, &event);
 }
 
+static void deliver_hold(struct translator *translator, const struct hold_record *record)
+{
+	const struct hold *hold = &record->hold;
+	struct raw_event event = event_from(RAW_HOLD, &record->head);
+	event.hold = (struct raw_hold){ hold->from_ns, hold->to_ns, hold->owner_tid,
+					hold->releaser_tid };
+	raw_deliver(translator->sink, &event);
+}
+
 static void deliver_totals(struct translator *translator, const struct totals_record *record)
 {
 	struct live_thread *thread = live_threads_find(&translator->threads, record->head.tid);
@@ -264,6 +273,9 @@ void translator_deliver(struct translator *translator, const struct record_head 
 	case RECORD_WAIT_SO_FAR:
 		deliver_wait(translator, (const struct stack_record *)record,
 			     size > offsetof(struct stack_record, stack));
+		break;
+	case RECORD_HOLD:
+		deliver_hold(translator, (const struct hold_record *)record);
 		break;
 	case RECORD_TOTALS:
 		deliver_totals(translator, (const struct totals_record *)record);

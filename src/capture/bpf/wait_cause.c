@@ -3,11 +3,7 @@
 #include "base/text.h"
 #include "capture/cause.h"
 
-#define TASK_STOPPED_OR_TRACED 0xc
 #define KERNEL_MINOR_BITS 20
-
-_Static_assert(NOTED_WORDS_BEFORE == FUTEX_WORDS_BEFORE && NOTED_WORDS_AFTER == FUTEX_WORDS_AFTER,
-	       "the kernel must note the words that tell one lock from another");
 
 static struct system_call saved_call(const uint64_t *saved)
 {
@@ -49,12 +45,17 @@ struct raw_cause wait_cause(const struct wait_body *wait, const uint64_t *saved)
 	struct raw_cause cause = { REASON_OTHER };
 	if (saved) {
 		struct system_call call = saved_call(saved);
-		struct call_facts facts = { descriptor_reason(wait), wait->notes.has_futex_memory };
-		memcpy(facts.futex_memory, wait->notes.futex_memory, sizeof(facts.futex_memory));
+		struct call_facts facts = { descriptor_reason(wait),
+					    wait->notes.task_state & TASK_INTERRUPTIBLE,
+					    wait->notes.futex };
 		cause = cause_from_facts(&call, &facts);
 	}
-	if (cause.reason == REASON_OTHER && wait->in_iowait)
-		cause.reason = REASON_DISK;
+	/* sendfile() may wait for the disk, whatever it writes to. */
+	if (wait->in_iowait && cause.reason != REASON_PAGE_FAULT && cause.reason != REASON_POLL)
+		cause = (struct raw_cause){ REASON_DISK };
+	/* The holds tell of a lock's owners, each with its times. */
+	if (cause.reason != REASON_JOIN)
+		cause.owner_tid = cause.owner_address = 0;
 	return cause;
 }
 
@@ -71,9 +72,10 @@ static bool is_local_delivery(const struct wait_notes *notes, enum wait_reason r
 
 void wait_name_waker(const struct wait_notes *notes, struct raw_wait *out)
 {
-	if (!notes->task_state)
+	if (!notes->task_state || !notes->waker_is_known)
 		return;
 	out->woken_by_interrupt =
 		notes->woken_by_interrupt && !is_local_delivery(notes, out->cause.reason);
 	out->waker_tid = out->woken_by_interrupt ? 0 : notes->waker_tid;
+	out->woken_from_outside = !out->woken_by_interrupt && !notes->waker_tid;
 }

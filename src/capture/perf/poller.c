@@ -8,6 +8,7 @@
 /* The mean time between polls: while threads are blocking, and long after the last one did. */
 #define BUSY_INTERVAL_NS (800 * NS_PER_US)
 #define QUIET_INTERVAL_NS (16 * NS_PER_MS)
+#define LOCK_INTERVAL_NS (1500 * NS_PER_US) /* at most, while a lock may change hands */
 #define QUIET_DIVISOR 32
 /* Between polls we rest this many times as long as the last one took. */
 #define REST_FACTOR 8
@@ -16,6 +17,9 @@
 #define LOOKS_PER_POLL 8
 #define MAX_LOOKS_PER_POLL 64
 #define TOTALS_PER_POLL 8
+#define OWNERS_PER_POLL 32
+#define WAKE_CHECKS_PER_POLL 8 /* on average */
+#define RECHECKS_PER_POLL 1024
 #define LONG_WAIT_NS (50 * NS_PER_MS)
 
 void poller_init(struct poller *poller, struct tracker *tracker, struct stream_list *streams)
@@ -29,6 +33,7 @@ void poller_init(struct poller *poller, struct tracker *tracker, struct stream_l
 void poller_deinit(struct poller *poller)
 {
 	lookout_deinit(&poller->lookout);
+	vector_deinit(&poller->sighted);
 }
 
 static bool wants_look(const struct tracked *thread)
@@ -45,6 +50,11 @@ static void look_at(struct poller *poller, struct tracked *thread, uint32_t tid)
 		lookout_look(&poller->lookout, thread->pid, tid, thread->arch, &event.sighting);
 	thread->sighted = true;
 	thread->hidden = look == LOOK_DENIED;
+	thread->owner_address = look == LOOK_BLOCKED ? event.sighting.cause.owner_address : 0;
+	if (look == LOOK_BLOCKED && !thread->in_sighted) {
+		thread->in_sighted = true;
+		vector_push(&poller->sighted, tid);
+	}
 	if (look != LOOK_BLOCKED && look != LOOK_RUNNING)
 		return;
 	event.time_ns = streams_catch_up(poller->streams);
@@ -81,6 +91,54 @@ static void look_around(struct poller *poller)
 	}
 }
 
+static void read_owner(struct poller *poller, const struct tracked *thread, uint32_t tid)
+{
+	struct raw_event event = lookout_read_owner(thread->pid, tid, thread->owner_address);
+	poller->owner_read_ns = event.time_ns;
+	raw_deliver(poller->tracker->sink, &event);
+}
+
+/* The kernel's total will say how long it was runnable, but not if the thread exits first. */
+static bool is_woken(struct poller *poller, const struct tracked *thread, uint32_t tid)
+{
+	struct raw_event event = raw_event_at(RAW_SIGHTING, thread->pid, tid, 0);
+	struct procfs_syscall entry;
+	if (procfs_read_syscall(thread->pid, tid, &entry) || errno != EAGAIN)
+		return false;
+	event.sighting = (struct raw_sighting){ clock_now_ns(), { REASON_CPU } };
+	event.time_ns = streams_catch_up(poller->streams);
+	raw_deliver(poller->tracker->sink, &event);
+	return true;
+}
+
+/* While a thread waits, its lock may change hands and it may be woken. No record tells of that. */
+static void recheck_sighted(struct poller *poller)
+{
+	struct id_list *sighted = &poller->sighted;
+	size_t owners = 0;
+	for (size_t left = MIN(sighted->count, RECHECKS_PER_POLL); left && owners < OWNERS_PER_POLL;
+	     left--) {
+		size_t index = poller->next_sighted % sighted->count;
+		uint32_t tid = sighted->items[index];
+		struct tracked *thread = tracker_find(poller->tracker, tid);
+		bool waits = thread && thread->blocked && thread->sighted;
+		if (waits && thread->owner_address) {
+			read_owner(poller, thread, tid);
+			owners++;
+		}
+		if (waits && random_below(&poller->random, sighted->count) < WAKE_CHECKS_PER_POLL) {
+			waits = !is_woken(poller, thread, tid);
+			thread = tracker_find(poller->tracker, tid);
+		}
+		poller->next_sighted = index + waits;
+		if (waits)
+			continue;
+		if (thread)
+			thread->in_sighted = false;
+		sighted->items[index] = sighted->items[--sighted->count];
+	}
+}
+
 static void read_totals(struct poller *poller, uint32_t pid, uint32_t tid)
 {
 	struct raw_totals totals;
@@ -111,8 +169,9 @@ void poller_poll(struct poller *poller)
 {
 	struct tracker *tracker = poller->tracker;
 	uint64_t cost_ns = 0;
-	if (tracker->unsighted.count || tracker->woken.count) {
+	if (tracker->unsighted.count || tracker->woken.count || poller->sighted.count) {
 		uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+		recheck_sighted(poller);
 		look_around(poller);
 		read_woken(poller);
 		cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
@@ -120,7 +179,9 @@ void poller_poll(struct poller *poller)
 	uint64_t now_ns = clock_now_ns();
 	uint64_t quiet_ns =
 		tracker->unsighted.count ? 0 : elapsed_ns(tracker->last_block_ns, now_ns);
-	uint64_t mean_ns = MIN(MAX(quiet_ns / QUIET_DIVISOR, BUSY_INTERVAL_NS), QUIET_INTERVAL_NS);
+	bool watches_lock = elapsed_ns(poller->owner_read_ns, now_ns) < QUIET_INTERVAL_NS;
+	uint64_t mean_ns = MIN(MAX(quiet_ns / QUIET_DIVISOR, BUSY_INTERVAL_NS),
+			       watches_lock ? LOCK_INTERVAL_NS : QUIET_INTERVAL_NS);
 	/* A first look at a new binary is slow once, which is no reason for a long rest. */
 	uint64_t rest_ns =
 		MIN(cost_ns * REST_FACTOR, MAX_REST_NS * (1 + !!tracker->unsighted.count));

@@ -16,6 +16,10 @@ struct poller {
 	struct lookout lookout;
 	struct random random;
 	uint64_t next_ns;
+	/* Those that were sighted in a wait, which they may have left. They are checked in turn. */
+	struct id_list sighted;
+	size_t next_sighted;
+	uint64_t owner_read_ns; /* when a lock's owner last was */
 };
 
 void poller_init(struct poller *poller, struct tracker *tracker, struct stream_list *streams);

@@ -14,10 +14,11 @@ struct tracked {
 	uint64_t switched_ns; /* its last switch, or 0 */
 	uint64_t unread_wait_ns; /* blocked since its totals were last read */
 	struct raw_totals base; /* its totals when it was first watched */
+	uint64_t owner_address; /* of the lock that it was last sighted at, or 0 */
 	bool off_cpu, blocked;
 	bool ran; /* since its totals were last read */
 	bool sighted; /* in this wait */
-	bool in_unsighted, in_woken;
+	bool in_unsighted, in_woken, in_sighted;
 	bool hidden; /* looking at it is denied, or pointless */
 	bool named; /* it is, or belongs to, what the options name */
 	bool alone; /* named by itself, without the threads that it starts */

@@ -32,6 +32,7 @@ struct census_thread {
 	struct raw_totals settled; /* its schedstat when it was last seen blocked, or sampled */
 	uint64_t sleeps; /* and how often it had given up the CPU by then */
 	uint64_t page_faults; /* its own, when it last caused a reading of the mappings */
+	uint64_t owner_address; /* of the lock that it was last seen to wait for, or 0 */
 	uint64_t quiet_since_ns; /* blocked in one wait since then, or 0 */
 	uint64_t weighed_ns; /* the running time in its schedstat that ticks have accounted for */
 	uint64_t usual_weight_ns; /* a moving mean of that time for each tick that found it */

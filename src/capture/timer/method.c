@@ -203,6 +203,7 @@ static void look_at_wait(struct timer_capture *timer, struct census_thread *thre
 	struct procfs_status status = { .sleeps = thread->sleeps };
 	if (procfs_read_status(account->pid, thread->tid, &status))
 		census_refresh_maps(&timer->census, thread, &status);
+	thread->owner_address = sighting.cause.owner_address;
 	account_new_wait(account, &sighting, has_run_since(&account->read, &after),
 			 elapsed_ns(thread->sleeps, status.sleeps));
 	thread->sleeps = status.sleeps;
@@ -227,6 +228,11 @@ static void visit(struct timer_capture *timer, struct census_thread *thread)
 	}
 	bool has_run = has_run_since(&thread->settled, &account->read);
 	bool is_quiet = thread->quiet_since_ns && !has_run;
+	if (is_quiet && thread->owner_address) {
+		struct raw_event owner =
+			lookout_read_owner(account->pid, thread->tid, thread->owner_address);
+		raw_deliver(account->sink, &owner);
+	}
 	if (is_quiet && account->read_ns >= thread->quiet_since_ns + QUIET_AFTER_NS) {
 		account_still_blocked(account);
 		return;

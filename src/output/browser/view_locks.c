@@ -52,7 +52,7 @@ static void add_lock(struct browser *browser, struct listing *listing,
 		.detail = detail,
 		.first.waiting = lock->wait_ns,
 		.function = NO_FUNCTION,
-		.look = lock->is_contention ? LOOK_BOLD : LOOK_DIM,
+		.look = wait_reason_is_lock(lock->kind) ? LOOK_BOLD : LOOK_DIM,
 		.has_figures = true,
 	};
 	line.fold = browser_fold(browser, line.id, !listing->count);
@@ -81,7 +81,7 @@ static void fill(struct browser *browser, struct listing *listing)
 	/* Contention first, then the waits for work. */
 	for (int contention = 1; contention >= 0; contention--) {
 		vector_for_each(lock, &locks) {
-			if (lock->is_contention != contention)
+			if (wait_reason_is_lock(lock->kind) != contention)
 				continue;
 			listing->whole.waiting += lock->wait_ns;
 			add_lock(browser, listing, lock);

@@ -85,6 +85,7 @@ static json_t *describe_holder(struct page *page, const struct lock_stack *holde
 			page_line_number(page, stack_site(&page->query->functions, holder->stack)));
 	json_put(out, "line", line);
 	json_put(out, "reason", json_count(holder->reason));
+	json_put(out, "unknown", json_boolean(holder->unknown));
 	json_put(out, "ns", json_count(holder->ns));
 	return out;
 }
@@ -96,6 +97,7 @@ static json_t *describe_locks(struct page *page)
 		json_t *out = json_push(locks, json_object());
 		json_put(out, "name", export_json_name(lock->name));
 		json_put(out, "kind", json_count(lock->kind));
+		json_put(out, "hasHolder", json_boolean(wait_reason_is_lock(lock->kind)));
 		json_put(out, "threads", json_count(lock->threads));
 		json_put(out, "waitNs", json_count(lock->wait_ns));
 		json_put(out, "longestNs", json_count(lock->longest_ns));

@@ -158,7 +158,9 @@ static void add_sample(struct builder *builder, const struct sample *sample)
 		return;
 	const struct stack_meaning *meaning = &builder->meanings.items[*number];
 	const struct lock_contention *lock =
-		sample->state == STATE_BLOCKED ? lock_list_find(page->locks, sample->lock) : NULL;
+		sample->state == STATE_BLOCKED ?
+			lock_list_find(page->locks, sample->lock, sample->reason) :
+			NULL;
 	struct cell_key key = { {
 		[CELL_THREAD] = numbering_add(&page->threads, sample->thread),
 		[CELL_NODE] = meaning->node,

@@ -244,32 +244,39 @@ static bool print_phases(struct page *page)
 	return true;
 }
 
-static char *blocked_name(const struct page *page, const struct blocked_row *row)
+static char *blocked_name(const struct blocked_row *row)
 {
-	const struct profile_lock *lock = &page->profile->locks.items[row->lock];
 	const char *reason = wait_reason_name(row->reason);
-	AUTO(mem_free) char *name = lock_global_name(page->profile, row->lock, row->reason);
-	if (*name)
-		return string_format("%s %s", reason, name);
-	if (row->lock && !row->several_locks && row->reason != REASON_JOIN &&
-	    row->reason != REASON_CONDVAR)
-		return string_format("%s %#" PRIx64, reason, lock->address);
+	if (row->lock && row->lock->is_global)
+		return string_format("%s %s", reason, row->lock->name);
+	if (row->lock && !row->several_locks &&
+	    (wait_reason_is_lock(row->reason) || row->reason == REASON_FUTEX))
+		return string_format("%s %#" PRIx64, reason, row->lock->address);
 	return string_copy(reason);
 }
 
-static char *blocked_detail(const struct page *page, const struct blocked_row *row)
+/* `all_ns` is what the line stands for, which may be more than the row. */
+static char *blocked_detail(const struct page *page, const struct blocked_row *row, uint64_t all_ns)
 {
 	struct buffer detail = { 0 };
-	buffer_printf(&detail, "in %s", page->functions[row->site.function].name);
+	if (row->ns <= all_ns / 2)
+		return string_format("in %s and elsewhere",
+				     page->functions[row->site.function].name);
+	buffer_printf(&detail, "%sin %s", row->ns < all_ns ? "mostly " : "",
+		      page->functions[row->site.function].name);
 	if (row->site.line) {
 		buffer_append_text(&detail, " ");
 		append_line_number(&detail, page, row->site);
 	}
-	/* A bare futex may be a semaphore or an event, which nobody holds. */
-	if (row->holder)
-		buffer_printf(&detail, ", %s %s",
-			      row->reason == REASON_FUTEX ? "waiting on" : "held by",
-			      page->functions[row->holder].name);
+	if (blame_is_known(&row->holders)) {
+		buffer_append_text(&detail, ", held by ");
+		blame_append_names(&detail, &page->summary->query->functions, &row->holders);
+		if (row->holders.unknown_share >= 0.1)
+			buffer_printf(&detail, ", %.0f%% unknown",
+				      100 * row->holders.unknown_share);
+	} else if (wait_reason_is_lock(row->reason)) {
+		buffer_append_text(&detail, ", holder unknown");
+	}
 	return buffer_take_text(&detail);
 }
 
@@ -296,7 +303,7 @@ static void print_blocked(struct page *page)
 			vector_push(&page->lines,
 				    { string_format("%9s %4.0f%%   ", format_duration(row->ns).text,
 						    percent_of(row->ns, rows->ns)),
-				      blocked_name(page, row), blocked_detail(page, row) });
+				      blocked_name(row), blocked_detail(page, row, row->ns) });
 
 	for (int kind = WAIT_IDLE; kind < WAIT_KIND_COUNT; kind++) {
 		rows = &summary->blocked[kind];
@@ -312,7 +319,7 @@ static void print_blocked(struct page *page)
 					      top->reason == REASON_CHILD ? "children" : "threads");
 		vector_push(&page->lines,
 			    { string_format("%9s%9s", format_duration(rows->ns).text, ""), name,
-			      blocked_detail(page, top) });
+			      blocked_detail(page, top, rows->ns) });
 	}
 	add_unexplained(page);
 	end_section(page, "BLOCKED", INK_WAIT, "");

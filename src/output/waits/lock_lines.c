@@ -58,8 +58,8 @@ void lock_lines_init(struct lock_lines *lines, const struct query *query,
 		if (stack->stack)
 			append_chain(query, stack->stack, all, &text);
 		else
-			buffer_printf(&text, "%s that no sample caught meanwhile",
-				      stack->reason ? "code" : "a thread");
+			buffer_append_text(&text, stack->unknown ? "unknown" :
+								   "code that no sample caught");
 		uint32_t id = string_intern(&lines->texts, buffer_text(&text));
 		bool added;
 		uint32_t *place = index_map_insert(&places, key_pair(id, stack->reason), &added);

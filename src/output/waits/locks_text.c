@@ -48,22 +48,32 @@ static void print_lock(const struct printer *printer, const struct lock_contenti
 
 	print_stacks(printer, "Waiters", &lock->waiters, lock->wait_ns, false);
 	print_stacks(printer, "Its holder meanwhile", &lock->holders, lock->wait_ns, true);
-	if (!lock->holders.count && lock->wait_ns && lock->is_contention &&
-	    !(printer->query->profile->recording.flags & RECORDING_WAKERS))
-		fputs("  It does not say who holds it. --capture bpf sees who lets it go.\n",
+	const struct recording *recording = &printer->query->profile->recording;
+	if (lock->holders.count && lock->holders.items[0].unknown &&
+	    !(recording->flags & RECORDING_WAKERS))
+		fputs("  The bpf capture method also sees who lets a lock go: see hotwait doctor.\n",
 		      stream);
 	print_stacks(printer, "CPU time in the kernel on its behalf", &lock->kernel_callers,
 		     lock->kernel_cpu_ns, false);
 }
 
+enum section { SECTION_LOCKS, SECTION_UNKNOWN, SECTION_OTHERS };
+
+static enum section section_of(enum wait_reason kind)
+{
+	if (kind == REASON_FUTEX)
+		return SECTION_UNKNOWN;
+	return wait_reason_is_lock(kind) ? SECTION_LOCKS : SECTION_OTHERS;
+}
+
 /* Returns how many there are. */
 static size_t print_section(const struct printer *printer, const struct lock_list *locks,
-			    bool contention, const char *title)
+			    enum section section, const char *title)
 {
 	size_t count = 0, hidden = 0;
 	uint64_t first_ns = 0, hidden_ns = 0;
 	vector_for_each(lock, locks) {
-		if (lock->is_contention != contention)
+		if (section_of(lock->kind) != section)
 			continue;
 		uint64_t cost_ns = lock->wait_ns + lock->kernel_cpu_ns;
 		if (count++ == 0) {
@@ -87,9 +97,11 @@ static size_t print_section(const struct printer *printer, const struct lock_lis
 void locks_print(FILE *stream, const struct query *query, const struct lock_list *locks, bool all)
 {
 	struct printer printer = { stream, query, all };
-	if (!print_section(&printer, locks, true, "CONTENDED LOCKS\n"))
+	if (!print_section(&printer, locks, SECTION_LOCKS, "CONTENDED LOCKS\n"))
 		fputs("No thread was seen waiting for a lock.\n", stream);
 	print_section(
-		&printer, locks, false,
-		"\nCONDITION VARIABLES AND IDLE THREADS (waiting for work, not contention)\n");
+		&printer, locks, SECTION_UNKNOWN,
+		"\nFUTEXES OF UNKNOWN KIND (neither their memory nor their callers' names tell)\n");
+	print_section(&printer, locks, SECTION_OTHERS,
+		      "\nWAITS FOR WORK OR FOR OTHER THREADS (not contention)\n");
 }

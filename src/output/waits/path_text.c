@@ -167,15 +167,21 @@ static void print_limits(FILE *stream, const struct query *query, const struct p
 		fprintf(stream,
 			"! %.0f%% of the path is approximate: it holds short waits, of which only some were kept.\n",
 			percent_of(path->approximate_ns, path->wall_ns));
-	if (!path->unfollowed_ns || path->unfollowed_ns < path->wall_ns / 100)
-		return;
-	fprintf(stream, "! It could not follow %s of waiting (%.0f%%) to whatever ended it. %s\n",
-		format_duration(path->unfollowed_ns).text,
-		percent_of(path->unfollowed_ns, path->wall_ns),
-		recording->flags & RECORDING_WAKERS ?
-			"That was outside the recorded processes." :
-			"This recording shows only forks, exits and mutex owners;\n  --capture bpf "
-			"sees who wakes whom.");
+	const char *const endings[PATH_STOP_COUNT] = {
+		[PATH_WAKER_UNSEEN] =
+			recording->flags & RECORDING_WAKERS ?
+				"was ended by something that the recording does not show." :
+				"was ended by something that the recording does not show.\n  It has "
+				"only forks, exits and the owners of locks; the bpf method sees who "
+				"wakes whom.",
+		[PATH_WAKER_OUTSIDE] = "was ended from outside the recorded processes.",
+		[PATH_NEVER_WOKEN] = "had not ended when the recording did.",
+	};
+	for (int stop = PATH_WAKER_UNSEEN; stop < PATH_STOP_COUNT; stop++)
+		if (path->stopped_ns[stop] && path->stopped_ns[stop] >= path->wall_ns / 100)
+			fprintf(stream, "! %s of waiting (%.0f%%) %s\n",
+				format_duration(path->stopped_ns[stop]).text,
+				percent_of(path->stopped_ns[stop], path->wall_ns), endings[stop]);
 }
 
 void path_print(FILE *stream, const struct query *query, const struct path *path, bool all)

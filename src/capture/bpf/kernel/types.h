@@ -8,7 +8,8 @@
 #include "capture/bpf/kernel/helpers.h"
 
 /* From <linux/bpf.h>, which needs the C library's headers for the target. */
-enum { BPF_MAP_TYPE_HASH = 1, BPF_MAP_TYPE_RINGBUF = 27, BPF_MAP_TYPE_TASK_STORAGE = 29 };
+enum { BPF_MAP_TYPE_HASH = 1, BPF_MAP_TYPE_ARRAY = 2, BPF_MAP_TYPE_PERCPU_ARRAY = 6 };
+enum { BPF_MAP_TYPE_RINGBUF = 27, BPF_MAP_TYPE_TASK_STORAGE = 29 };
 enum { BPF_F_NO_PREALLOC = 1, BPF_F_USER_STACK = 1 << 8, BPF_LOCAL_STORAGE_GET_F_CREATE = 1 };
 enum { BPF_RB_AVAIL_DATA = 0, BPF_RB_NO_WAKEUP = 1, BPF_RB_FORCE_WAKEUP = 2 };
 
@@ -101,6 +102,9 @@ struct task_struct {
 	struct {
 		uint64_t sum_exec_runtime;
 	} se;
+	struct {
+		uint64_t run_delay;
+	} sched_info; /* with CONFIG_SCHED_INFO */
 	struct mm_struct *mm;
 	int exit_state;
 	unsigned int in_iowait : 1;

@@ -5,7 +5,7 @@
 #ifndef CAPTURE_BPF_KERNEL_WAITS_H
 #define CAPTURE_BPF_KERNEL_WAITS_H
 
-#include "capture/bpf/kernel/stack.h"
+#include "capture/bpf/kernel/locks.h"
 
 /*
  * T follows a leaky bucket. Each kept wait pushes `wait_debt_until_ns` on by WAIT_COST_NS, and T
@@ -17,8 +17,9 @@
 #define WAIT_DOUBLING_SHIFT 25 /* WAIT_DOUBLING_NS is 34 ms, or 84 waits */
 #define WAIT_MIN_THRESHOLD_NS 16384ULL
 #define WAIT_MAX_DOUBLINGS 24
-/* A large stack costs as much as several waits. */
+/* A large stack costs as much as several waits, and so do many holders. */
 #define WAIT_BYTES_PER_COST 16384
+#define WAIT_HOLDS_PER_COST 4
 
 uint64_t wait_debt_until_ns;
 
@@ -44,15 +45,49 @@ static __always_inline uint64_t wait_draw_weight_ns(uint64_t length_ns, uint64_t
 	return drawn_ns < length_ns ? threshold_ns : 0;
 }
 
-static __always_inline void wait_charge(uint32_t bytes, uint64_t now_ns)
+static __always_inline void wait_charge(uint32_t bytes, uint32_t holds, uint64_t now_ns)
 {
-	uint64_t cost_ns = WAIT_COST_NS * (1 + bytes / WAIT_BYTES_PER_COST);
+	uint64_t cost_ns =
+		WAIT_COST_NS * (1 + bytes / WAIT_BYTES_PER_COST + holds / WAIT_HOLDS_PER_COST);
 	/* A reader that falls behind gets coarser samples before it loses any. */
 	if (ring_is_fuller_than(4))
 		cost_ns *= 16;
 	if (READ_ONCE(wait_debt_until_ns) + WAIT_BURST_NS < now_ns)
 		wait_debt_until_ns = now_ns - WAIT_BURST_NS;
 	__sync_fetch_and_add(&wait_debt_until_ns, cost_ns);
+}
+
+/* Notes what may have changed by the time that the thread, which has left its CPU, is back. */
+static __always_inline void wait_note_start(struct thread_account *account,
+					    struct task_struct *task, uint64_t now_ns,
+					    enum vantage vantage)
+{
+	struct futex_wait *futex = &account->notes.futex;
+	account->lock.address = futex->address = 0;
+	account->lock_was_released = false;
+	if (account->notes.task_state == TASK_RUNNING)
+		return;
+	if (account->kernel_lock) {
+		kernel_lock_note_sleep(account);
+		return;
+	}
+	const uint64_t *saved = task_saved_registers(task);
+	futex->address = saved_futex_address(saved);
+	if (!futex->address)
+		return;
+	futex->operation = saved_argument(saved, 1);
+	futex->expected = saved_argument(saved, 2);
+	futex->timed = saved_argument(saved, 3);
+	futex->is_64_bit = !saved_is_compat(saved);
+	/* The words before it may lie on a page that is not there. */
+	const uint32_t *word = (const uint32_t *)futex->address;
+	futex->has_memory =
+		user_memory_read(futex->memory, sizeof(futex->memory), word - FUTEX_WORDS_BEFORE,
+				 task, vantage) ||
+		user_memory_read(futex->memory + FUTEX_WORDS_BEFORE,
+				 FUTEX_WORDS_AFTER * sizeof(*word), word, task, vantage);
+	if (!(account->notes.task_state & TASK_STOPPED_OR_TRACED))
+		lock_note_sleep(account, now_ns);
 }
 
 static __always_inline void wait_describe_file(struct task_struct *task, uint64_t fd,

@@ -4,6 +4,7 @@
 
 /* A wait this long is told of by a sweep, however high the threshold is. */
 #define SWEEP_WAIT_NS 100000000ULL
+#define EARLY_WAKE_NS 50000ULL
 
 uint32_t sweep_duties; /* set by user space */
 uint32_t sweep_bytes;
@@ -113,6 +114,8 @@ int on_sample(struct bpf_perf_event_data *ctx)
 	struct thread_account *account = account_find(task);
 	if (settings.scope == SCOPE_EVERYTHING && !task->pid)
 		account = &idle_account;
+	else if (account && settings.waits)
+		readers_check(account, bpf_ktime_get_ns());
 	if (!account)
 		return 0;
 
@@ -127,19 +130,19 @@ int on_sample(struct bpf_perf_event_data *ctx)
 	return 0;
 }
 
-static __always_inline void note_futex_memory(struct thread_account *account,
-					      struct task_struct *task, enum vantage vantage)
+static __always_inline uint64_t task_run_delay_ns(const struct task_struct *task)
 {
-	const uint32_t *word = (const uint32_t *)saved_futex_address(task_saved_registers(task));
-	if (!word)
-		return;
-	/* The words before it may lie on a page that is not there. */
-	struct wait_notes *notes = &account->notes;
-	notes->has_futex_memory =
-		user_memory_read(notes->futex_memory, sizeof(notes->futex_memory),
-				 word - NOTED_WORDS_BEFORE, task, vantage) ||
-		user_memory_read(notes->futex_memory + NOTED_WORDS_BEFORE,
-				 NOTED_WORDS_AFTER * sizeof(*word), word, task, vantage);
+	return bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
+}
+
+/*
+ * The kernel may skip a program, and the last wake-up that was seen may have ended no sleep. A
+ * true one can come a moment before the thread has left its CPU.
+ */
+static __always_inline bool wake_was_missed(const struct thread_account *account)
+{
+	return account->notes.task_state != TASK_RUNNING &&
+	       account->woken_ns + EARLY_WAKE_NS < account->since_ns;
 }
 
 static __always_inline void switch_out(struct thread_account *account, struct task_struct *task,
@@ -157,11 +160,12 @@ static __always_inline void switch_out(struct thread_account *account, struct ta
 	account->totals.switches++;
 	account->since_ns = now_ns;
 	account->off_cpu = true;
+	account->run_delay_ns = task_run_delay_ns(task);
 	account->notes.task_state = preempted ? TASK_RUNNING : task->__state;
 	compiler_barrier();
 	account->version++;
-	if (account->notes.task_state != TASK_RUNNING)
-		note_futex_memory(account, task, FROM_TRACEPOINT);
+	readers_check(account, now_ns);
+	wait_note_start(account, task, now_ns, FROM_TRACEPOINT);
 }
 
 static __always_inline void switch_in(struct thread_account *account, uint64_t now_ns)
@@ -177,6 +181,7 @@ static __always_inline void switch_in(struct thread_account *account, uint64_t n
 	account->woken_ns = 0;
 	compiler_barrier();
 	account->version++;
+	lock_note_resume(account, woken_ns, now_ns);
 
 	uint64_t length_ns = now_ns - began_ns;
 	uint64_t weight_ns =
@@ -197,15 +202,18 @@ int on_switch(uint64_t *arguments)
 	uint64_t now_ns = bpf_ktime_get_ns();
 	if (leaving)
 		switch_out(leaving, previous, (uint8_t)arguments[0], now_ns);
-	if (coming)
+	cpu_note_running(coming);
+	/* The scheduler is yet to count the time in the run queue that will then have to tell. */
+	if (coming && !wake_was_missed(coming))
 		switch_in(coming, now_ns);
 	return 0;
 }
 
 /*
  * Interrupts run on a stack of their own, except that x86 stays on the task's for one that comes
- * in user mode. That looks like a fault, which wakes others only as it exits or drops a lock. The
- * preempt count would tell for certain, but it is out of reach on x86 and its layout changes.
+ * in user mode. That looks like a fault, which wakes others only as it exits, stops or drops a
+ * lock. The preempt count would tell for certain, but it is out of reach on x86 and its layout
+ * changes.
  */
 static __always_inline bool is_in_interrupt(const void *on_stack, struct task_struct *current,
 					    const struct thread_account *woken)
@@ -214,6 +222,7 @@ static __always_inline bool is_in_interrupt(const void *on_stack, struct task_st
 	if (!current->pid || on_stack < current->stack || on_stack > (const void *)saved)
 		return true;
 	return SAVED_REGS_X86 && saved_syscall(saved) < 0 && !woken->kernel_lock &&
+	       !(current->__state & TASK_STOPPED_OR_TRACED) &&
 	       !(current->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING));
 }
 
@@ -226,9 +235,16 @@ int on_waking(uint64_t *arguments)
 	struct task_struct *current = bpf_get_current_task_btf();
 	struct thread_account *waker = account_find(current);
 	account->woken_ns = bpf_ktime_get_ns();
+	account->notes.waker_is_known = true;
 	account->notes.waker_tid = waker ? waker->tid : 0;
 	account->notes.waker_syscall = waker ? saved_syscall(task_saved_registers(current)) : -1;
 	account->notes.woken_by_interrupt = is_in_interrupt(arguments, current, account);
+	if (account->notes.woken_by_interrupt || !waker)
+		return 0;
+	if (account->kernel_lock)
+		kernel_lock_note_wake(account);
+	else
+		lock_note_wake(account, waker, account->woken_ns);
 	return 0;
 }
 
@@ -240,8 +256,15 @@ static __always_inline int record_kept_wait(void *ctx, enum vantage vantage)
 	if (!account)
 		return 0;
 	/* The kernel may skip a program. Unmended, the whole wait would then count as running. */
-	if (account->off_cpu)
-		switch_in(account, bpf_ktime_get_ns());
+	if (account->off_cpu) {
+		uint64_t now_ns = bpf_ktime_get_ns();
+		if (wake_was_missed(account)) {
+			account->woken_ns =
+				now_ns - (task_run_delay_ns(task) - account->run_delay_ns);
+			account->notes.waker_is_known = false;
+		}
+		switch_in(account, now_ns);
+	}
 	if (!account->keep_wait)
 		return 0;
 	account->keep_wait = false;
@@ -252,7 +275,9 @@ static __always_inline int record_kept_wait(void *ctx, enum vantage vantage)
 	__builtin_memset(&record, 0, sizeof(record));
 	record.head = record_head_for(RECORD_WAIT, account, account->kept.ended_ns);
 	record.wait.times = account->kept;
-	wait_charge(wait_record_write(ctx, task, account, &record, vantage), record.head.time_ns);
+	uint32_t holds = lock_tell_holds(task, account, &record.head, &record.wait.times, vantage);
+	wait_charge(wait_record_write(ctx, task, account, &record, vantage), holds,
+		    record.head.time_ns);
 	return 0;
 }
 
@@ -312,7 +337,8 @@ static __always_inline void sweep_adopt(struct task_struct *task)
 		account->stack_top = task_thread_pointer(task);
 	account_read_state(account, task);
 	if (account->off_cpu && task_has_user_state(task))
-		note_futex_memory(account, task, FROM_SWEEP);
+		wait_note_start(account, task, account->since_ns, FROM_SWEEP);
+	account->run_delay_ns = task_run_delay_ns(task);
 	account_announce(RECORD_ADOPTED, account, task, task->comm, NULL);
 	account->watched = true;
 	compiler_barrier();
@@ -336,6 +362,7 @@ static __always_inline uint32_t sweep_wait(struct task_struct *task, struct thre
 	record.wait.times =
 		(struct wait_times){ began_ns, account_woken_ns(account, began_ns, now_ns), now_ns,
 				     length_ns };
+	lock_tell_holds(task, account, &record.head, &record.wait.times, FROM_SWEEP);
 	if (told) {
 		ring_write(&record.head, offsetof(struct stack_record, stack));
 		return 0;

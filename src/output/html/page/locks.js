@@ -9,11 +9,11 @@ const PLACES_SHOWN = 6;
 /** As a share of the longest. */
 const LEAST_HOLD = 0.01;
 
-function place(profile, line, cost, whole, remark) {
+function place(profile, line, cost, whole, remark, absence) {
   const site = profile.lines[line];
   return el("li", el("div",
     costOf(profile, cost, whole),
-    line === null ? el("span.muted", "not sampled") : nameOf(profile.functions[site.func].name),
+    line === null ? el("span.muted", absence) : nameOf(profile.functions[site.func].name),
     el("span.muted.clip", [site && formatPlace(profile, site), remark].filter(Boolean).join(", "))));
 }
 
@@ -26,11 +26,11 @@ function waiterList(profile, selection, lock, whole) {
 }
 
 function holderList(profile, { holders, waitNs }) {
-  if (holders.length === 0) return el("p.muted", "The holder is not known.");
   const shown = holders.slice(0, PLACES_SHOWN).filter(({ ns }) => ns >= LEAST_HOLD * holders[0].ns);
-  return el("ul.weighted.holders", shown.map(({ line, reason, ns }) => {
-    const cost = reason === 0 ? { running: ns, waiting: 0 } : { running: 0, waiting: ns };
-    return place(profile, line, cost, waitNs, line !== null && formatActivity(profile, reason));
+  return el("ul.weighted.holders", shown.map(({ line, reason, unknown, ns }) => {
+    const cost = reason === 0 && !unknown ? { running: ns, waiting: 0 } : { running: 0, waiting: ns };
+    return place(profile, line, cost, waitNs, line !== null && formatActivity(profile, reason),
+      unknown ? "unknown" : "not sampled");
   }));
 }
 
@@ -49,7 +49,9 @@ function render(profile, { selection, range, thread }) {
           `longest wait ${formatDuration(lock.longestNs)}${scope}`)),
       el("div.sides",
         el("div", el("h3", "Waiting in"), waiterList(profile, selection, index, costs.sum(index))),
-        el("div", el("h3", `Meanwhile held in${scope}`), holderList(profile, lock))));
+        lock.hasHolder
+          ? el("div", el("h3", `Meanwhile held in${scope}`), holderList(profile, lock))
+          : null));
   });
   const absence = profile.hasWaits ? "No thread waited for a lock here." : "Waits were not measured.";
   byId("locks").replaceChildren(...items.length > 0 ? items : [el("p.empty", absence)]);

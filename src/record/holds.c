@@ -1,0 +1,139 @@
+#include "record/holds.h"
+
+#include "base/clock.h"
+#include "base/statistics.h"
+
+/*
+ * One reading of a lock's owner speaks for this long on either side, which is about the time to the
+ * next. Between two readings that agree, it speaks for all of the time.
+ */
+#define READING_REACH_NS (2 * NS_PER_MS)
+
+/* A thread that finds its own id in a lock has just taken it. */
+static uint32_t other_thread(const struct thread *waiter, const struct thread *found)
+{
+	return found && found != waiter ? found->index : 0;
+}
+
+static uint32_t find_owner(struct recorder *recorder, const struct thread *waiter, uint32_t tid)
+{
+	if (!tid)
+		return 0;
+	return other_thread(waiter,
+			    tasks_find_in_namespace(&recorder->tasks, waiter->process, tid));
+}
+
+void holds_add(struct recorder *recorder, struct thread *thread, const struct raw_hold *raw,
+	       uint64_t from_ns, uint64_t to_ns)
+{
+	struct lock_hold hold = { from_ns, to_ns, find_owner(recorder, thread, raw->owner_tid) };
+	hold.goes_on = !raw->owner_tid && !raw->releaser_tid;
+	if (raw->releaser_tid) {
+		uint32_t releaser =
+			other_thread(thread, tasks_find(&recorder->tasks, raw->releaser_tid));
+		/* They differ where the last holder was late with its wake-up. */
+		hold.holder = !raw->owner_tid || hold.holder == releaser ? releaser : 0;
+	}
+	vector_push(&thread->holds, hold);
+}
+
+void holds_add_owner(struct recorder *recorder, struct thread *thread, uint32_t owner_tid,
+		     uint64_t time_ns, bool again)
+{
+	struct lock_hold hold = { elapsed_ns(READING_REACH_NS, time_ns), time_ns + READING_REACH_NS,
+				  find_owner(recorder, thread, owner_tid), thread->site.lock };
+	struct lock_hold *last = thread->holds.count ? vector_last(&thread->holds) : NULL;
+	if (!hold.lock)
+		return;
+	if (last && last->lock == hold.lock) {
+		if (again && last->holder == hold.holder) {
+			last->to_ns = hold.to_ns;
+			return;
+		}
+		if (last->to_ns > hold.from_ns)
+			last->to_ns = hold.from_ns = (last->to_ns + hold.from_ns) / 2;
+	}
+	vector_push(&thread->holds, hold);
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+	const struct lock_hold *a = left, *b = right;
+	return COMPARE(a->to_ns, b->to_ns) ?: COMPARE(b->from_ns, a->from_ns);
+}
+
+static void add_earlier(struct lock_holds *pieces, struct lock_hold piece)
+{
+	struct lock_hold *later = pieces->count ? vector_last(pieces) : NULL;
+	if (piece.from_ns >= piece.to_ns)
+		return;
+	if (later && later->holder == piece.holder && later->goes_on == piece.goes_on)
+		later->from_ns = piece.from_ns;
+	else
+		vector_push(pieces, piece);
+}
+
+/* Latest first and without gaps. Where readers overlap, the one that stayed longest is to blame. */
+static void cut_into_pieces(struct lock_holds *holds, const struct sample *wait,
+			    struct lock_holds *pieces)
+{
+	vector_sort(holds, compare_ends);
+	uint64_t reached_ns = sample_end_ns(wait);
+	for (size_t i = holds->count; i-- > 0 && holds->items[i].to_ns > wait->time_ns;) {
+		struct lock_hold hold = holds->items[i];
+		hold.from_ns = MAX(hold.from_ns, wait->time_ns);
+		hold.to_ns = MIN(hold.to_ns, reached_ns);
+		if (hold.from_ns >= hold.to_ns || (hold.lock && hold.lock != wait->lock))
+			continue;
+		add_earlier(pieces, (struct lock_hold){ hold.to_ns, reached_ns });
+		add_earlier(pieces, hold);
+		reached_ns = hold.from_ns;
+	}
+	add_earlier(pieces, (struct lock_hold){ wait->time_ns, reached_ns });
+}
+
+void holds_write_wait(struct recorder *recorder, struct thread *thread, const struct sample *wait)
+{
+	struct profile_writer *writer = recorder->options.writer;
+	/* The names on its stack may yet show a bare futex to be a lock. */
+	bool may_be_held = wait_reason_is_lock(wait->reason) || wait->reason == REASON_FUTEX;
+	if (!wait->lock || !may_be_held || !thread->holds.count || !wait->duration_ns) {
+		profile_add_sample(writer, wait);
+		return;
+	}
+	AUTO(vector_deinit) struct lock_holds pieces = { 0 };
+	cut_into_pieces(&thread->holds, wait, &pieces);
+
+	double weight_per_ns = (double)wait->weight / (double)wait->duration_ns;
+	uint64_t weight_left = wait->weight;
+	while (pieces.count--) {
+		const struct lock_hold *piece = &pieces.items[pieces.count];
+		struct sample sample = *wait;
+		sample.time_ns = piece->from_ns;
+		sample.duration_ns = piece->to_ns - piece->from_ns;
+		sample.earlier_ns += piece->from_ns - wait->time_ns;
+		sample.holder = piece->holder;
+		sample.weight = weight_left;
+		if (pieces.count) {
+			sample.weight = MIN(whole_part(weight_per_ns * (double)sample.duration_ns),
+					    weight_left);
+			sample.flags = (wait->flags & SAMPLE_ESTIMATED) | SAMPLE_UNFINISHED;
+			sample.waker = 0;
+		} else if (piece->goes_on && (wait->flags & SAMPLE_UNFINISHED)) {
+			sample.flags |= SAMPLE_HOLD_GOES_ON;
+		}
+		weight_left -= sample.weight;
+		profile_add_sample(writer, &sample);
+	}
+}
+
+void holds_forget_before(struct thread *thread, uint64_t time_ns)
+{
+	struct lock_holds *holds = &thread->holds;
+	size_t kept = 0;
+	/* The next reading may agree with the last one, and so extend it. */
+	vector_for_each(hold, holds)
+		if (hold->to_ns > time_ns || (hold == vector_last(holds) && hold->lock))
+			holds->items[kept++] = *hold;
+	holds->count = kept;
+}
