@@ -262,8 +262,6 @@ struct raw_source {
 	bool clock_per_thread; /* a new thread's first sample comes after a whole period */
 	bool attached;
 	bool system_wide;
-	/* What the target pays, roughly. */
-	uint32_t sample_cost_ns, switch_cost_ns;
 };
 
 #endif
