@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from .evidence import Evidence, misses
+from .holds import lock_of
 from .outputs import DURATION, LOCK_KINDS, RUNNING, parse_duration
 from .ranges import MS, Range, in_ms, total
 from .score_summary import REASONS, place_objection, score_holders, spans_named
@@ -24,13 +25,17 @@ def lock_contention(evidence: Evidence, score: Score, text: str) -> str | None:
     waits = [span for span in spans_named(evidence, waiting) if kind in span.reasons]
     if objection := place_objection(evidence, waiting, waits):
         return objection
+    # The figures are the whole lock's. A lock without a name is known by where it is waited for.
+    lock, *others = {lock_of(span) for span in waits}
+    is_one_lock = lock is not None and not others
+    if is_one_lock:
+        waits = [span for span in truth.spans if lock_of(span) is lock and kind in span.reasons]
     if holding and kind != "kernel lock":
         score_holders(evidence, score, text, holding[0], waits)
     if (threads := re.match(r"(\d+) threads", text)) \
             and int(threads[1]) > len({span.life for span in waits}):
         return "fewer threads waited for it"
-    is_named = any(word in truth.resources for word in re.findall(r"\w+", waiting))
-    allowed = evidence.less_declined(sampling.blocked(kind, waits, waits if is_named else []),
+    allowed = evidence.less_declined(sampling.blocked(kind, waits, waits if is_one_lock else []),
                                      waits, "blocked")
     time = re.search(DURATION, waiting)
     return misses(parse_duration(time[0]), allowed) if time else None

@@ -59,13 +59,14 @@ def score_holders(evidence: Evidence, score: Score, claim: str, text: str,
         return  # a lock inside the kernel or the C library
     waiting = set(waits)
     debts = [debt for debt in evidence.truth.debts if debt.wait in waiting]
-    if not (names := evidence.truth.generated(re.findall(r"\w+", text))):
+    words = re.findall(r"\w+", text)
+    if not (names := evidence.truth.generated(words)):
         if "unknown" in text:
             score.declined("holder")
         return
     unknown_ns = sum(unknown_stack_ns(evidence, lock) for lock in evidence.outputs.locks)
-    objection = holder_objection(evidence, names[0], debts, unknown_ns)
-    for name in names[1:]:
+    objection = holder_objection(evidence, words[0], debts, unknown_ns)
+    for name in names:
         if not any(debt.holder.is_in(name) for debt in debts):
             objection = f"{name} held nothing during those waits"
     score.judge("holder", claim, objection)
