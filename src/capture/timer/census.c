@@ -172,7 +172,7 @@ void census_launch(struct census *census, uint32_t pid)
 		end_thread(census, *thread);
 	census_tidy(census);
 	mark_strangers(census);
-	census->adopts_orphans = true;
+	census->launched_pid = pid;
 	struct procfs_stat stat = { 0 };
 	procfs_read_stat(pid, pid, &stat);
 	struct census_process *process = add_process(census, pid, &stat);
@@ -244,7 +244,7 @@ void census_search(struct census *census)
 	uint32_t own_pid = (uint32_t)getpid();
 	if (!census->has_children_files)
 		procfs_list_processes(&pids);
-	else if (census->adopts_orphans)
+	else if (census->launched_pid)
 		procfs_list_children(own_pid, own_pid, &pids);
 
 	struct procfs_stat stat;
@@ -252,8 +252,11 @@ void census_search(struct census *census)
 		if (!is_unknown(census, *pid) || !procfs_read_stat(*pid, *pid, &stat))
 			continue;
 		struct census_process *parent = find_process(census, stat.parent_pid);
-		if (census->adopts_orphans && stat.parent_pid == own_pid && census->threads.count)
-			parent = census->threads.items[0]->process;
+		/* The launched process may be gone by now, and nothing else is known of the parent.
+		 */
+		struct census_process launched = { .pid = census->launched_pid };
+		if (census->launched_pid && stat.parent_pid == own_pid)
+			parent = find_process(census, launched.pid) ?: &launched;
 		if (parent && !parent->alone)
 			add_child(census, *pid, &stat, parent, parent->pid);
 		else

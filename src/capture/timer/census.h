@@ -52,7 +52,7 @@ struct census {
 	size_t named_count;
 	uint64_t since_ns; /* what is found now was born after this */
 	bool has_children_files;
-	bool adopts_orphans; /* our own new children are the target's */
+	uint32_t launched_pid; /* if there is one, our own new children are its orphans */
 	struct index_map strangers; /* processes that are not the target's */
 };
 

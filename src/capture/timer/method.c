@@ -64,12 +64,11 @@ static struct error *refusal(uint32_t tid)
 {
 	struct error *err = tid ? error_create("this user may not trace %" PRIu32, tid) :
 				  error_create("this user may not trace its own children");
-	if (geteuid() == 0)
-		return error_advise(err, "in a container, add --cap-add SYS_PTRACE");
 	if (file_read_number(YAMA_SCOPE, 0) > 0)
 		return error_advise(err, "%s, or: %ssysctl kernel.yama.ptrace_scope=0",
 				    PRIVILEGE_REMEDY("SYS_PTRACE"), privilege_sudo());
-	return error_advise(err, "%s", PRIVILEGE_REMEDY("SYS_PTRACE"));
+	return error_advise(err, "%sin a container, add --cap-add SYS_PTRACE",
+			    geteuid() ? "run as root; " : "");
 }
 
 /* Reading this file takes the same right as tracing does, and disturbs nothing. */

@@ -9,6 +9,7 @@
 /* Other wake-ups in the same interrupt make near stamps on any kernel, but not so many in a row. */
 #define LAZY_SCORE 24
 #define EXACT_STAMP_SCORE 8
+#define GAP_SPREAD 3
 #define READ_ATTEMPTS 4
 #define REMEMBERED_THREADS_MAX 4096
 
@@ -76,15 +77,19 @@ static bool left_at_wake_up(struct preemption *preemption, struct preempted_thre
 		return true;
 	}
 	/*
-	 * With lazy preemption it does read it again. But then a thread that has just entered the
-	 * kernel leaves the CPU only by blocking, which it must not have had time to wake from.
+	 * With lazy preemption, and on 32-bit ARM, it does read it again. A thread that blocked
+	 * just after the wake-up looks the same, and must not have had time to wake.
 	 */
 	bool may_have_woken = has_slept(history, thread->tid, (uint32_t)its.sleeps) &&
 			      its.stamp != preemption->own_stamp;
 	if (its.stamp <= woken || its.stamp >= woken + SWITCH_NS || thread->stat.state != 'R')
 		return false;
 	history->lazy_score = MIN(history->lazy_score + 1, 2 * LAZY_SCORE);
-	return history->lazy_score > LAZY_SCORE && !may_have_woken;
+	/* One that took much longer than a switch can take may have run on in between. */
+	uint64_t gap_ns = its.stamp - woken;
+	history->least_gap_ns = MIN(history->least_gap_ns ?: gap_ns, gap_ns);
+	return history->lazy_score > LAZY_SCORE && !may_have_woken &&
+	       gap_ns <= GAP_SPREAD * MAX(history->least_gap_ns, NS_PER_US);
 }
 
 /* Without stamps, we know only a thread that had the CPU from our sleep until we took it back. */

@@ -19,6 +19,7 @@ struct preempted_thread {
 struct preemption_history {
 	unsigned int
 		lazy_score; /* rises while the stamps of preempted threads are only near ours */
+	uint64_t least_gap_ns; /* of those near stamps */
 	struct index_map sleeps; /* by thread: its voluntary switches when it was last looked at */
 	struct preempted_thread last; /* the one that was last found queued */
 };
