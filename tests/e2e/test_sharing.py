@@ -81,7 +81,7 @@ class MethodChecks:
     def test_a_finding_about_a_process_that_outlived_the_command(self):
         read_fd, write_fd = os.pipe()
         self.addCleanup(os.close, write_fd)  # which ends it
-        script = 'exec 3<&0; { "$0" main "$1" <&3 2>&- & } | head -n 1 >/dev/null'
+        script = 'exec 3<&0; { "$0" main "$1" <&3 2>&- & } | { read -r line; sleep 0.5; }'
         with open(read_fd) as stdin:
             self.record("-q", "sh", "-c", script, program("titled.c"), TITLE, stdin=stdin)
         self.assertIn("unwatched-processes", str(self.page()["findings"]))
