@@ -8,7 +8,7 @@ from dataclasses import replace
 from .evidence import Evidence, can_be
 from .holds import Debt, lock_of, owed
 from .outputs import DECLINED_REASONS, LOCK_KINDS, Json
-from .plan import Resource
+from .plan import Op, Resource
 from .ranges import Range, in_ms
 from .sampling import random_error
 from .timeline import Span
@@ -153,10 +153,12 @@ def score_lock(evidence: Evidence, score: Score, lock: Json) -> None:
     resource = None
     if kind != "kernel lock" and lock["address"]:
         resource = resource_at(evidence, lock["pid"], int(lock["address"], 16))
-    waits = [span for span in evidence.truth.spans if kind in span.reasons
-             and (uses(span, resource) if resource else kind not in ("mutex", "rwlock")
-                  or span.op is None or span.is_edge or not span.step or not span.step.resource
-                  or span.step.resource.guard)]
+    waits = [span for span in evidence.truth.spans if kind in span.reasons]
+    if resource:
+        waits = [span for span in waits if uses(span, resource)]
+    elif kind in ("mutex", "rwlock"):
+        # It is none of the program's, and so must be the C library's own.
+        waits = [span for span in waits if span.op not in (Op.LOCK, Op.READ_LOCK)]
     score.judge("lock", claim, lock_objection(evidence, lock, resource, waits))
     # The log does not see who holds the locks inside the kernel and the C library.
     if resource and resource.kind in LOCK_KINDS:

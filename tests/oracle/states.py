@@ -17,13 +17,14 @@ SWITCH_NS = 30_000
 EXIT_CPU_NS = 5 * MS
 
 KERNEL_REASONS = ("kernel lock", "page fault", "disk")
-LIBC_LOCKING_OPS = (Op.SPAWN, Op.FORK, Op.JOIN)
 WAKING_OPS = (Op.UNLOCK, Op.GIVE, Op.MEET, Op.LINGER)
 
 
 def incidental_reasons(span: Span) -> tuple[str, ...]:
     """What the kernel or the C library can make this span wait for, beside its own purpose."""
-    if span.is_edge or span.op in LIBC_LOCKING_OPS:
+    if span.op in (Op.SPAWN, Op.FORK):
+        return (*KERNEL_REASONS, "mutex", "rwlock")
+    if span.is_edge or span.op is Op.JOIN:
         return (*KERNEL_REASONS, "mutex")
     resource = span.step.resource if span.step else None
     if span.faults or span.op is Op.REAP or (resource and resource.kind in ("pipe", "socket")):
