@@ -208,10 +208,12 @@ uint64_t code_plt_slot(const struct unwind_sections *sections, uint64_t address)
 	}
 }
 
-bool code_is_pc_thunk(const struct unwind_sections *sections, uint64_t address)
+bool code_follows_pc_thunk(const struct unwind_sections *sections, uint64_t address)
 {
-	return sections->arch == ARCH_X86 &&
-	       code_matches(code_segment(sections, address), address, "\x8b?\x24\xc3", 4);
+	const struct unwind_bytes *code = code_segment(sections, address);
+	uint64_t target = 0;
+	return sections->arch == ARCH_X86 && x86_follows_call(code, address, &target) &&
+	       code_matches(code, target, "\x8b?\x24\xc3", 4);
 }
 
 bool code_is_padding(const struct unwind_sections *sections, uint64_t address)

@@ -29,8 +29,11 @@ bool code_follows_system_call(enum arch arch, const struct unwind_bytes *code, u
 bool code_may_take_address(const struct unwind_sections *sections, uint64_t address);
 /* For a PLT entry, the address of the word that it jumps through; else 0. */
 uint64_t code_plt_slot(const struct unwind_sections *sections, uint64_t address);
-/* Whether it is i386's `mov (%esp), %reg; ret`, with which code learns its own address. */
-bool code_is_pc_thunk(const struct unwind_sections *sections, uint64_t address);
+/*
+ * Whether a call of i386's `mov (%esp), %reg; ret` ends at `address`. Code learns its own address
+ * so, even before it has a frame, and the machine does not count that as a call.
+ */
+bool code_follows_pc_thunk(const struct unwind_sections *sections, uint64_t address);
 /* Whether it is one of the no-ops with which assemblers align x86 and arm64 code. */
 bool code_is_padding(const struct unwind_sections *sections, uint64_t address);
 

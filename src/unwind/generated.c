@@ -6,6 +6,8 @@
 #include "unwind/walk.h"
 
 #define LOOK_AHEAD 24
+/* A stub that sets no frame pointer has its return address among this many words. */
+#define MAX_STUB_WORDS 3
 
 struct pattern {
 	const char *bytes; /* '?' matches any */
@@ -78,13 +80,62 @@ static bool step_without_frame(struct walk *walk, int32_t pushed)
 	return !step_by_checked_row(walk, &row);
 }
 
+/* Whether a call precedes `pc`, in a file or in generated code. */
+static bool is_return_address(const struct walk *walk, uint64_t pc)
+{
+	const struct unwind_space *space = walk->space;
+	uint64_t target;
+	if (walk_find_code(walk, &pc).kind != UNWIND_CODE_ANONYMOUS || !space->read_memory)
+		return walk_follows_call(walk, pc, &target);
+	uint8_t bytes[8];
+	struct unwind_bytes code = { bytes, 0, pc - sizeof(bytes) };
+	code.size = space->read_memory(space->context, code.address, sizeof(bytes), bytes);
+	/* The target of a direct call on x86 lies outside these few bytes. */
+	return code_follows_call(walk->registers.arch, &code, pc, &target) ||
+	       (walk->info->link_register == REGISTER_NONE &&
+		code_matches(&code, pc - 5, "\xe8", 1));
+}
+
+/* Whether the innermost code may have no frame of its own, so that `caller` is its caller's. */
+static bool may_be_frameless(struct walk *walk, const struct walk *caller)
+{
+	unsigned int link_register = walk->info->link_register;
+	uint64_t value, target;
+	if (link_register != REGISTER_NONE) {
+		/* A call of its own would have left an address in generated code there. */
+		value = walk->registers.values[link_register] & walk->pc_mask;
+		return registers_has(&walk->registers, link_register) &&
+		       value != caller->registers.pc && walk_follows_call(walk, value, &target);
+	}
+	uint64_t slot = walk_stack_pointer(walk),
+		 record = walk_stack_pointer(caller) - 2 * walk->word_size;
+	for (int i = 0; i < MAX_STUB_WORDS && slot < record; i++, slot += walk->word_size)
+		if (walk_read_word(walk, slot, &value) && is_return_address(walk, value))
+			return true;
+	return false;
+}
+
+static enum stack_end step_by_runtimes_frame_pointer(struct walk *walk)
+{
+	struct walk caller = *walk;
+	enum stack_end end = step_by_frame_pointer(&caller);
+	if (end)
+		return end;
+	if (!walk->is_return && caller.count < caller.capacity && may_be_frameless(walk, &caller)) {
+		caller.frames[caller.count++] = (struct unwind_frame){ 0 };
+		caller.callee.pc = 0;
+	}
+	*walk = caller;
+	return STEP_TAKEN;
+}
+
 enum stack_end step_in_generated_code(struct walk *walk)
 {
 	const struct pattern *pattern = walk->is_return ? NULL : frameless_pattern(walk);
 	if (pattern && step_without_frame(walk, pattern->pushed))
 		return STEP_TAKEN;
 	if (walk->code.kind != UNWIND_CODE_TRAMPOLINES)
-		return step_by_frame_pointer(walk);
+		return step_by_runtimes_frame_pointer(walk);
 	if (walk->is_return && step_without_frame(walk, 8))
 		return STEP_TAKEN;
 	return walk->is_return ? STACK_OUT_OF_BYTES : STACK_NO_TABLE;

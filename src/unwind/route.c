@@ -296,7 +296,7 @@ void route_find(struct unwind_table *table, uint64_t entry, uint64_t goal, bool 
 	AUTO(explorer_deinit) struct explorer explorer = {
 		.table = table,
 		.goal = goal,
-		.goal_is_return = is_return,
+		.goal_is_return = is_return && !code_follows_pc_thunk(&table->sections, goal),
 		.budget = MAX_INSTRUCTIONS,
 		.route = out,
 	};

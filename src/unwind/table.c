@@ -7,6 +7,7 @@
 #include "unwind/route.h"
 #include "unwind/trace.h"
 
+#define GLIBC_START_SIZE 64 /* at most */
 /* In clone(), the new thread's first function begins this near to the system call. */
 #define CLONE_TAIL_SIZE 32
 
@@ -131,7 +132,9 @@ static bool table_errs_at(struct unwind_table *table, uint64_t pc, enum rule_kin
 	struct fde fde;
 	if (kind == RULE_ROOT)
 		return table_find_fde(table, pc, &fde) &&
-		       fde.extent.start == table->sections.entry && !table_is_entry_code(table, pc);
+		       fde.extent.start == table->sections.entry &&
+		       fde.extent.end - fde.extent.start <= GLIBC_START_SIZE &&
+		       !table_is_entry_code(table, pc);
 	/* On ARM, its lazy resolver does not say that it has popped its frame before `bx ip`. */
 	return kind == RULE_ROW && table->sections.arch == ARCH_ARM &&
 	       code_matches(code_segment(&table->sections, pc), code_address(ARCH_ARM, pc),
@@ -148,12 +151,7 @@ static enum rule_kind find_row(struct unwind_table *table, uint64_t pc, bool is_
 	if (kind != RULE_NONE)
 		return kind;
 	kind = table_dwarf_row(table, address, row);
-	if (!is_return && table_errs_at(table, pc, kind) &&
-	    trace_to_return(sections, pc, false, row)) {
-		*flags |= RULE_INFERRED;
-		return RULE_ROW;
-	}
-	if (kind != RULE_NONE)
+	if (kind != RULE_NONE && (is_return || !table_errs_at(table, pc, kind)))
 		return kind;
 	if (is_return) {
 		kind = exidx_row(sections, address, row);

@@ -146,20 +146,11 @@ static bool follow_paths(struct trace plan, struct machine *m)
 	return true;
 }
 
-/* Such a call always returns, and may come before its caller has a frame. */
-static bool follows_pc_thunk(const struct unwind_sections *sections, uint64_t address)
-{
-	uint64_t target;
-	return code_follows_call(sections->arch, code_segment(sections, address), address,
-				 &target) &&
-	       code_is_pc_thunk(sections, target);
-}
-
 bool trace_to_return(const struct unwind_sections *sections, uint64_t address, bool is_return,
 		     struct row *out)
 {
 	struct machine m = machine_at(sections->arch, address);
-	if (is_return && !follows_pc_thunk(sections, address))
+	if (is_return && !code_follows_pc_thunk(sections, address))
 		after_call(&m);
 	return follow_paths((struct trace){ sections, .goal = GOAL_RETURN, .row = out }, &m);
 }

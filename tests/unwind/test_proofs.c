@@ -154,6 +154,16 @@ TEST(code_behind_a_computed_jump_does_not_borrow_a_frame_pointer)
 	assert_walk(&w, STACK_WHOLE, AT(H), AT(F + 5), 0, TOP);
 }
 
+TEST(generated_code_without_a_frame_leaves_a_gap)
+{
+	WORLD(ARCH_X86_64);
+	set_register(&w, RBP, STACK + 16);
+	put_stack(&w, 3, TOP);
+	assert_walk(&w, STACK_WHOLE, JIT, TOP);
+	put_stack(&w, 0, put_caller(&w, G, 0));
+	assert_walk(&w, STACK_WHOLE, JIT, 0, TOP);
+}
+
 TEST(a_retpoline_is_a_jump)
 {
 	WORLD(ARCH_X86_64);
@@ -222,6 +232,7 @@ RUN_TESTS(cmocka_unit_test(the_code_gives_the_size_of_a_frame_whose_pointer_is_m
 	  cmocka_unit_test(a_large_frame_on_arm64),
 	  cmocka_unit_test(x86_code_that_never_returns_is_unwound_from_its_prologue),
 	  cmocka_unit_test(code_behind_a_computed_jump_does_not_borrow_a_frame_pointer),
+	  cmocka_unit_test(generated_code_without_a_frame_leaves_a_gap),
 	  cmocka_unit_test(a_retpoline_is_a_jump),
 	  cmocka_unit_test(callers_on_another_stack_are_marked_as_read_late),
 	  cmocka_unit_test(a_precise_sample_may_have_the_registers_from_after_its_instruction),
