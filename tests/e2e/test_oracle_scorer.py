@@ -42,7 +42,7 @@ LIES = [
     ("summary row", "summary", "280 ms   32%   sleep", "180 ms   32%   sleep"),
     ("summary row", "summary", "32%   sleep", "32%   pipe "),
     ("summary row", "summary", "parse    program.c:13", "parse    program.c:14"),
-    ("summary row", "summary", "BLOCKED", "IN THE KERNEL\n  90 ms  45% ±7  page faults\n\nBLOCKED"),
+    ("summary row", "summary", "BLOCKED", "IN THE KERNEL\n 180 ms  90% ±4  page faults\n\nBLOCKED"),
     ("lock", "locks", '"kind": "mutex"', '"kind": "rwlock"'),
     ("lock", "locks", '"kind": "mutex"', '"kind": "futex"'),
     ("lock", "locks", '"wait_ns": 550000000', '"wait_ns": 290000000'),

@@ -18,6 +18,21 @@ BPF_WAIT_UNIT_NS = 256_000
 # perf looks at blocked threads about once a millisecond. It may miss a wait of a few of these.
 PERF_POLL_NS = MS
 PERF_MISSED_WAIT_NS = 5 * MS
+# A virtual CPU can stall in a context switch. The clock of the thread that comes in has started by
+# then, though it does not run yet. That is rare, so a claim is allowed one such stall.
+LONGEST_STALL_NS = 5 * MS
+# A loop without system calls is in the kernel only when it is interrupted or preempted.
+INTERRUPTED_SHARE = 0.2
+
+
+def stall_ns(spans: Sequence[Span]) -> int:
+    """How much of these spans' CPU time may really have been a wait."""
+    return min(LONGEST_STALL_NS, max((span.cpu_ns for span in spans if span.switches), default=0))
+
+
+def most_kernel_ns(spans: Sequence[Span]) -> int:
+    return int(sum(span.running.high - (span.op is Op.BURN) * span.running.low
+                   * (1 - INTERRUPTED_SHARE) for span in spans))
 
 
 def random_error(unit_ns: float, truth_ns: float) -> float:
@@ -77,22 +92,23 @@ class Sampling:
         time = Range(sum(span.running.low for span in certainly),
                      sum(span.running.high for span in possibly))
         error = self.running_error(possibly, time.high)
-        return time.widened(error, error)
+        return time.widened(error + stall_ns(certainly), error)
 
     @functools.cached_property
     def foreign_running(self) -> Range:
         """What may be shown for a function of the C library, the runtime or the kernel."""
-        return self.running([span for span in self.truth.spans if span.op is not Op.BURN], [])
+        most_ns = most_kernel_ns(self.truth.spans)
+        return NOTHING.widened(0, most_ns + self.running_error(self.truth.spans, most_ns))
 
     def blocked(self, reason: str, possibly: Sequence[Span], certainly: Sequence[Span]) -> Range:
         possibly = [span for span in possibly if reason in span.reasons]
         time = Range(total(span.reasons.get(reason, NOTHING) for span in certainly).low,
                      total(span.reasons[reason] for span in possibly).high)
         error = self.waiting_error(possibly, time.high) if possibly else 0
-        return time.widened(error, error)
+        return time.widened(error, error + stall_ns(possibly))
 
     def runnable(self, possibly: Sequence[Span], certainly: Sequence[Span]) -> Range:
         time = Range(sum(span.runnable.low for span in certainly),
                      sum(span.runnable.high for span in possibly))
         error = self.waiting_error(possibly, time.high)
-        return time.widened(error, error)
+        return time.widened(error, error + stall_ns(possibly))

@@ -5,7 +5,7 @@ from .holds import lock_of
 from .outputs import DECLINED_REASONS, RUNNABLE, RUNNING, Json
 from .plan import Op
 from .ranges import Range, in_ms, overlap
-from .sampling import BPF_WAIT_UNIT_NS
+from .sampling import BPF_WAIT_UNIT_NS, stall_ns
 from .score_samples import describe
 from .timeline import Span, ThreadId
 from .verdict import Score
@@ -24,6 +24,8 @@ def state_objection(evidence: Evidence, step: Json, thread: ThreadId, time: Rang
                                                               step["reason"] or "unknown")
     possible_ns = sum(min(overlap(span.time, around), evidence.most_ns(span, activity))
                       for span in spans)
+    if activity != RUNNING and possible_ns:
+        possible_ns += stall_ns(spans)
     if step["duration_ns"] > possible_ns + BPF_WAIT_UNIT_NS + sampling.lag_ns:
         return f"that holds for {in_ms(possible_ns)} at most: {describe(spans, time)}"
     # Without bpf, a preempted thread is placed at its last sample, which score_samples judges.

@@ -6,6 +6,7 @@ from .evidence import FILLERS, Evidence, misses
 from .outputs import DURATION, parse_duration
 from .plan import Op
 from .ranges import Range
+from .sampling import most_kernel_ns
 from .verdict import Score
 
 TABLE_ROW = re.compile(rf" *(?P<share>[\d.]+)%(?: ±(?P<margin>[\d.]+))? +(?P<time>{DURATION}) +"
@@ -42,8 +43,8 @@ def allowed_self(evidence: Evidence, name: str) -> Range:
     possibly = [span for span in truth.spans if span.is_in(name)
                 and (span.step is function or span.op is not Op.BURN)]
     certainly = [span for span in possibly if span.step is function and function.op is Op.BURN]
-    return evidence.less_declined(evidence.sampling.running(possibly, certainly), certainly,
-                                  "running")
+    allowed = evidence.sampling.running(possibly, certainly).widened(most_kernel_ns(certainly), 0)
+    return evidence.less_declined(allowed, certainly, "running")
 
 
 def allowed_total(evidence: Evidence, name: str) -> Range:

@@ -7,6 +7,7 @@ from .evidence import FILLERS, Evidence, misses
 from .outputs import DECLINED_REASONS, DURATION, LOCK_KINDS, parse_duration
 from .plan import Op
 from .ranges import Range
+from .sampling import most_kernel_ns
 from .score_locks import holder_objection, unknown_stack_ns, uses
 from .score_running import score_running_row
 from .timeline import Span
@@ -117,8 +118,7 @@ def score_blocked_row(evidence: Evidence, score: Score, time: Range, text: str) 
 
 def score_kernel_row(evidence: Evidence, score: Score, time: Range, text: str) -> None:
     spans = spans_named(evidence, text)
-    kernel_ns = sum(span.running.high - (span.running.low if span.op is Op.BURN else 0)
-                    for span in spans)
+    kernel_ns = most_kernel_ns(spans)
     most = kernel_ns + evidence.sampling.running_error(spans, kernel_ns)
     score.judge(KIND, f"{time} in the kernel: {text}", misses(time, Range(0, int(most))))
 

@@ -5,6 +5,7 @@ from collections import Counter
 from .evidence import Evidence
 from .plan import Op
 from .ranges import NOTHING, in_ms, total
+from .sampling import most_kernel_ns, stall_ns
 from .timeline import ThreadId
 from .verdict import Score, outside
 
@@ -23,10 +24,10 @@ def score_totals(evidence: Evidence, score: Score) -> None:
             if state == "running":
                 # Rows are made of whole samples.
                 rounding = sampling.running_error(spans, allowed.high)
-                allowed = allowed.widened(rounding, rounding)
+                allowed = allowed.widened(rounding + stall_ns(spans), rounding)
             elif sampling.has_exact_waits:
                 rounding = sampling.waiting_error(spans, allowed.high)
-                allowed = allowed.widened(rounding, rounding)
+                allowed = allowed.widened(rounding, rounding + stall_ns(spans))
             score.judge("thread total", f"thread {thread[1]} {state}",
                         outside(evidence.accounted[thread, state], allowed))
     error = sampling.total_error(len(truth.threads))
@@ -54,9 +55,7 @@ def score_kernel_filler(evidence: Evidence, score: Score) -> None:
     groups = [[thread] for thread in stated] + [list(stated)] * (len(stated) > 1)
     for threads in groups:
         spans = [span for thread in threads for span in evidence.truth.threads.get(thread, [])]
-        # A loop that makes no system call enters the kernel only to be interrupted.
-        kernel_ns = sum(span.running.high - (span.running.low if span.op is Op.BURN else 0)
-                        for span in spans)
+        kernel_ns = most_kernel_ns(spans)
         allowed = NOTHING.widened(0, kernel_ns + evidence.sampling.running_error(
             [span for span in spans if span.op is not Op.BURN], kernel_ns))
         score.judge("table row", f"[kernel] in {len(threads)} threads from {threads[0][1]}",
