@@ -60,6 +60,24 @@ class Disturbance(Case):
                 with self.subTest(what=what, more=more):
                     check_undisturbed(self, what, 100, *more)
 
+    def record_with_shifted_clock(self, how, *words):
+        done = self.run_command(program("shifted_clock.c"), how, *self.record_words("-q", *words),
+                                status=None)
+        if done.returncode == 77:
+            self.skipTest("this user cannot make a time namespace")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return done
+
+    def test_calls_are_whole_and_code_is_sampled_in_a_time_namespace(self):
+        done = self.record_with_shifted_clock("shown", program("undisturbed.c"), "epoll", 500)
+        self.assertEqual(done.stdout.split()[1], "0")
+        self.assertGreater(self.folded().under("main", "compute"), 0)
+
+    def test_nothing_is_stopped_when_the_ticks_are_not_where_they_should_be(self):
+        done = self.record_with_shifted_clock("hidden", program("undisturbed.c"), "copy", 300)
+        self.assertEqual(done.stdout.split()[1], "0")
+        self.assertEqual(self.folded().under("main", "compute"), 0)
+
     def test_epoll_is_not_interrupted(self):
         for what in "epoll", "woken", "sigchld":
             with self.subTest(what):

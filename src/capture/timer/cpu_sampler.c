@@ -25,6 +25,8 @@
 #define NEED_LASTS_NS NS_PER_S
 /* The CPU-time timer is set so long before the tick that the scheduler will let us preempt. */
 #define TIMER_LEAD_NS (250 * NS_PER_US)
+/* After each so many failed checks of the schedule, one more tick passes between two. */
+#define CHECKS_PER_DELAY 16
 #define WORKERS_MAX 4
 #define QUIT_PATIENCE_NS (500 * NS_PER_MS)
 
@@ -68,6 +70,8 @@ struct cpu_sampler {
 	struct preemption_history history;
 	struct random random;
 	uint64_t due_ns;
+	bool knows_ticks; /* one has been seen to come when `ticks` says */
+	uint32_t failed_checks;
 	/* As they were before the coming tick. */
 	struct process_charges process_charges;
 	struct tick_charges cpu_charges;
@@ -339,6 +343,20 @@ static void sample_next_tick(struct worker *worker)
 	sampler->due_ns = tick_ns + MAX(gap_ns, rest_ns);
 }
 
+/* On a wrong schedule, a charge would tell where the thread was some time ago, not where it is. */
+static void check_schedule(struct worker *worker)
+{
+	struct cpu_sampler *sampler = worker->sampler;
+	uint64_t tick_ns = tick_after(&sampler->ticks, clock_now_ns() + TIMER_LEAD_NS);
+	sleep_until(worker, tick_ns - TIMER_LEAD_NS);
+	if (clock_now_ns() < tick_ns - TIMER_LEAD_NS)
+		return;
+	sampler->knows_ticks = tick_comes_at(tick_ns);
+	if (!sampler->knows_ticks)
+		sampler->due_ns = tick_ns + sampler->failed_checks++ / CHECKS_PER_DELAY *
+						    sampler->ticks.period_ns;
+}
+
 static bool pin_to(uint32_t cpu)
 {
 	size_t size = CPU_ALLOC_SIZE(cpu + 1);
@@ -362,6 +380,8 @@ static void take_ticks(struct worker *worker)
 			sem_wait(&sampler->news);
 		else if (clock_now_ns() < ready_ns)
 			sleep_until(worker, ready_ns);
+		else if (!sampler->knows_ticks)
+			check_schedule(worker);
 		else
 			sample_next_tick(worker);
 	}
@@ -410,6 +430,7 @@ static void end_worker(struct worker *worker)
 		pthread_cancel(worker->thread);
 		pthread_join(worker->thread, NULL);
 	}
+	stop_forget(&worker->stop);
 	preemption_deinit(&worker->preemption);
 	lookout_deinit(&worker->lookout);
 	worker->sampler = NULL;

@@ -3,16 +3,19 @@
 #include <elf.h>
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "capture/procfs.h"
 
 #define ARM_THUMB_FLAG 0x20
 #define ARM_CPSR 16
 /* Only this thread's tracees, and not the children of our other threads. */
 #define OWN_TRACEES (__WALL | __WNOTHREAD)
+#define SUSPEND_PATIENCE_NS (100 * NS_PER_MS)
 
 /* Where things lie in NT_PRSTATUS, in words. */
 static const struct {
@@ -30,6 +33,36 @@ union prstatus {
 	uint64_t wide[34];
 	uint32_t narrow[34];
 };
+
+/* Job control stops a whole process, so these are of the whole process. */
+static atomic_uint attached_count;
+static atomic_bool is_suspended;
+
+bool stop_suspend_all(void)
+{
+	uint64_t deadline_ns = clock_now_ns() + SUSPEND_PATIENCE_NS;
+	atomic_store(&is_suspended, true);
+	while (atomic_load(&attached_count)) {
+		if (clock_now_ns() > deadline_ns) {
+			stop_resume_all();
+			return false;
+		}
+		nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS }, NULL);
+	}
+	return true;
+}
+
+void stop_resume_all(void)
+{
+	atomic_store(&is_suspended, false);
+}
+
+void stop_forget(struct stop *stop)
+{
+	if (stop->is_attached)
+		atomic_fetch_sub(&attached_count, 1);
+	stop->is_attached = false;
+}
 
 /* Our own children are left for target_wait(). Any other reaches its parent only through us. */
 static void pass_exit_on(const struct stop *stop)
@@ -50,10 +83,10 @@ bool stop_await(struct stop *stop)
 	long failed = TEMP_FAILURE_RETRY(
 		waitid(P_PID, stop->tid, &info, WEXITED | WNOWAIT | OWN_TRACEES));
 	pthread_setcancelstate(before, NULL);
-	if (failed)
-		return false;
-	if (info.si_code != CLD_TRAPPED) {
-		pass_exit_on(stop);
+	if (failed || info.si_code != CLD_TRAPPED) {
+		if (!failed)
+			pass_exit_on(stop);
+		stop_forget(stop);
 		return false;
 	}
 	stop->signal = info.si_status >> 8 == PTRACE_EVENT_STOP ? 0 : info.si_status;
@@ -62,8 +95,12 @@ bool stop_await(struct stop *stop)
 
 bool stop_attach(struct stop *stop, uint32_t pid, uint32_t tid)
 {
-	*stop = (struct stop){ .pid = pid, .tid = tid };
-	return ptrace(PTRACE_SEIZE, (pid_t)tid, NULL, NULL) == 0;
+	*stop = (struct stop){ .pid = pid, .tid = tid, .is_attached = true };
+	/* Counted first, so that either we see the suspension or it sees us. */
+	atomic_fetch_add(&attached_count, 1);
+	if (atomic_load(&is_suspended) || ptrace(PTRACE_SEIZE, (pid_t)tid, NULL, NULL) != 0)
+		stop_forget(stop);
+	return stop->is_attached;
 }
 
 void stop_request(const struct stop *stop)
@@ -78,6 +115,7 @@ void stop_release(struct stop *stop)
 	while (ptrace(PTRACE_DETACH, (pid_t)stop->tid, NULL, (void *)(intptr_t)stop->signal) != 0 &&
 	       stop_await(stop))
 		continue;
+	stop_forget(stop);
 }
 
 static uint64_t word_at(const union prstatus *status, enum arch arch, unsigned int index)

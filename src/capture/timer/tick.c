@@ -1,9 +1,11 @@
 #include "capture/timer/tick.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <sys/statfs.h>
 #include <sys/sysinfo.h>
+#include <sys/timerfd.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -11,16 +13,29 @@
 #include "event/cpus.h"
 
 /* The kinds of process clock, from include/linux/posix-timers_types.h. */
-enum { CPUCLOCK_PROF, CPUCLOCK_VIRT, CPUCLOCK_SCHED };
+enum { CPUCLOCK_PROF, CPUCLOCK_VIRT, CPUCLOCK_SCHED, CPUCLOCK_PERTHREAD = 4 };
 
 /* A CPU's line in /proc/stat: a name and ten numbers. */
 #define STAT_LINE_MAX 224
+/* A tick that is this little ahead of a timer is still being handled when that is due. */
+#define SAME_INTERRUPT_NS (5 * NS_PER_US)
 
 uint64_t tick_period_ns(void)
 {
 	struct timespec resolution = { 0 };
 	clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
 	return timespec_ns(resolution);
+}
+
+/* How far our time namespace has set CLOCK_MONOTONIC ahead of the kernel's own. */
+static int64_t namespace_offset_ns(void)
+{
+	char text[256], *end;
+	if (file_read_small(text, sizeof(text), "/proc/self/timens_offsets") <= 0)
+		return 0;
+	/* The first line is that clock's: its name or number, seconds and nanoseconds. */
+	int64_t seconds = strtoll(text + strcspn(text, " "), &end, 10);
+	return seconds * (int64_t)NS_PER_S + strtoll(end, NULL, 10);
 }
 
 /* See tick_setup_sched_timer() in kernel/time/tick-sched.c. */
@@ -31,6 +46,9 @@ struct tick_schedule tick_schedule_of(uint32_t cpu)
 	if (file_read_small(options, sizeof(options), "/proc/cmdline") > 0 &&
 	    strstr(options, "skew_tick=1"))
 		schedule.offset_ns = schedule.period_ns / 2 / (uint64_t)get_nprocs_conf() * cpu;
+	int64_t period_ns = (int64_t)schedule.period_ns;
+	schedule.offset_ns += (uint64_t)(namespace_offset_ns() % period_ns + period_ns);
+	schedule.offset_ns %= schedule.period_ns;
 	return schedule;
 }
 
@@ -43,6 +61,27 @@ uint64_t tick_after(const struct tick_schedule *schedule, uint64_t time_ns)
 static clockid_t process_clock(uint32_t pid, uint32_t kind)
 {
 	return (clockid_t)(~pid << 3 | kind);
+}
+
+bool tick_comes_at(uint64_t time_ns)
+{
+	clockid_t own_ticks = process_clock(0, CPUCLOCK_PERTHREAD | CPUCLOCK_PROF);
+	uint64_t charged_ns = clock_read_ns(own_ticks), quiet_ns = 0, expiries;
+	AUTO(fd_close) int timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	struct itimerspec when = { .it_value = timespec_from_ns(time_ns) };
+	if (timerfd_settime(timer, TFD_TIMER_ABSTIME, &when, NULL) != 0)
+		return false;
+	/* However late the interrupt is, neither the timer nor the charge may come alone. */
+	for (;;) {
+		uint64_t now_ns = clock_now_ns();
+		bool was_charged = clock_read_ns(own_ticks) != charged_ns;
+		if (read(timer, &expiries, sizeof(expiries)) > 0)
+			return quiet_ns + SAME_INTERRUPT_NS >= time_ns &&
+			       clock_read_ns(own_ticks) != charged_ns;
+		if (was_charged || errno != EAGAIN)
+			return false;
+		quiet_ns = now_ns;
+	}
 }
 
 clockid_t tick_process_clock(uint32_t pid)

@@ -19,6 +19,11 @@ uint64_t tick_period_ns(void);
 struct tick_schedule tick_schedule_of(uint32_t cpu);
 /* The first tick that is later than `time_ns`. */
 uint64_t tick_after(const struct tick_schedule *schedule, uint64_t time_ns);
+/*
+ * For a pinned thread: spins until then, and tells whether a timer set for that time fired in the
+ * interrupt of a tick. It is also false if the thread did not have the CPU at that moment.
+ */
+bool tick_comes_at(uint64_t time_ns);
 
 /* What ticks have charged so far. Only a change in these means anything. */
 struct tick_charges {
