@@ -70,6 +70,9 @@ class Sampling:
         """Totals are counted. The timer method only learns late of a thread's start and end."""
         return threads * self.lag_ns
 
+    def split_doubt_ns(self, spans: Sequence[Span]) -> int:
+        return 0 if self.has_exact_waits else sum(span.queued_ns for span in spans)
+
     def running_error(self, spans: Sequence[Span], truth_ns: int) -> float:
         if self.method == "timer":
             return random_error(self.running_unit_ns, truth_ns)

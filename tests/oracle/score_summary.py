@@ -10,6 +10,7 @@ from .ranges import Range
 from .sampling import most_kernel_ns
 from .score_locks import holder_objection, unknown_stack_ns, uses
 from .score_running import score_running_row
+from .score_threads import score_total
 from .timeline import Span
 from .verdict import Score
 
@@ -141,8 +142,8 @@ def score_head(evidence: Evidence, score: Score, first: str, second: str) -> Non
     score.judge(KIND, first, objection)
     error = sampling.total_error(len(truth.threads))
     for state, text in totals.groupdict().items():
-        score.judge(KIND, f"{state} {text}",
-                    misses(parse_duration(text), getattr(truth, state).widened(error, error)))
+        score_total(evidence, score, KIND, f"{state} {text}", state, parse_duration(text),
+                    getattr(truth, state).widened(error, error), truth.spans)
 
 
 def score_summary(evidence: Evidence, score: Score) -> None:

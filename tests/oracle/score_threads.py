@@ -2,39 +2,66 @@
 
 from collections import Counter
 
-from .evidence import Evidence
+from .evidence import Evidence, misses
 from .plan import Op
-from .ranges import NOTHING, in_ms, total
+from .ranges import NOTHING, Range, in_ms, total
 from .sampling import most_kernel_ns, stall_ns
-from .timeline import ThreadId
+from .timeline import Span, ThreadId
 from .verdict import Score, outside
 
+KIND = "thread total"
 STATES = ("running", "runnable", "blocked")
+
+
+def score_total(evidence: Evidence, score: Score, kind: str, claim: str, state: str, stated: Range,
+                allowed: Range, spans: list[Span]) -> None:
+    """Without bpf, the split into blocked and waiting for a CPU is in part an estimate."""
+    objection = misses(stated, allowed)
+    doubt_ns = 0 if state == "running" else evidence.sampling.split_doubt_ns(spans)
+    if objection and not misses(stated, allowed.widened(doubt_ns, doubt_ns)):
+        score.declined(kind)
+    else:
+        score.judge(kind, claim, objection)
+
+
+def off_cpu(span: Span) -> Range:
+    least_ns = 0 if span.is_edge else span.wall_ns - span.running.high - span.width_ns
+    return Range(max(0, least_ns), span.wall_ns - span.running.low)
+
+
+def score_thread(evidence: Evidence, score: Score, thread: ThreadId, spans: list[Span]) -> None:
+    sampling = evidence.sampling
+    error = sampling.total_error(1)
+    for state in STATES:
+        allowed = total(getattr(span, state) for span in spans).widened(error, error)
+        # Rows are made of whole samples.
+        if state == "running":
+            rounding = sampling.running_error(spans, allowed.high)
+            allowed = allowed.widened(rounding + stall_ns(spans), rounding)
+        elif sampling.has_exact_waits:
+            rounding = sampling.waiting_error(spans, allowed.high)
+            allowed = allowed.widened(rounding, rounding + stall_ns(spans))
+        ns = evidence.accounted[thread, state]
+        score_total(evidence, score, KIND, f"thread {thread[1]} {state} for {in_ms(ns)}", state,
+                    Range(ns, ns), allowed, spans)
+    if not sampling.has_exact_waits:
+        ns = evidence.accounted[thread, "runnable"] + evidence.accounted[thread, "blocked"]
+        allowed = total(map(off_cpu, spans)).widened(error, error + stall_ns(spans))
+        score.judge(KIND, f"thread {thread[1]} off the CPU", outside(ns, allowed))
 
 
 def score_totals(evidence: Evidence, score: Score) -> None:
     truth, sampling = evidence.truth, evidence.sampling
     for thread, spans in truth.threads.items():
         if thread in evidence.missed and sampling.method == "timer":
-            score.declined("thread total")
-            continue
-        error = sampling.total_error(1)
-        for state in STATES:
-            allowed = total(getattr(span, state) for span in spans).widened(error, error)
-            if state == "running":
-                # Rows are made of whole samples.
-                rounding = sampling.running_error(spans, allowed.high)
-                allowed = allowed.widened(rounding + stall_ns(spans), rounding)
-            elif sampling.has_exact_waits:
-                rounding = sampling.waiting_error(spans, allowed.high)
-                allowed = allowed.widened(rounding, rounding + stall_ns(spans))
-            score.judge("thread total", f"thread {thread[1]} {state}",
-                        outside(evidence.accounted[thread, state], allowed))
+            score.declined(KIND)
+        else:
+            score_thread(evidence, score, thread, spans)
     error = sampling.total_error(len(truth.threads))
     for state in STATES:
-        score.judge("thread total", f"all threads {state}",
-                    outside(evidence.outputs.report["recording"][f"{state}_ns"],
-                            getattr(truth, state).widened(error, error)))
+        ns = evidence.outputs.report["recording"][f"{state}_ns"]
+        score_total(evidence, score, KIND, f"all threads {state} for {in_ms(ns)}", state,
+                    Range(ns, ns), getattr(truth, state).widened(error, error), truth.spans)
 
 
 def score_strangers(evidence: Evidence, score: Score) -> None:
@@ -42,7 +69,7 @@ def score_strangers(evidence: Evidence, score: Score) -> None:
         thread = evidence.truth.timeline.thread(row["pid"], row["tid"])
         # Thread 0 stands for the tasks that the timer method missed.
         if thread not in evidence.truth.threads and row["tid"] and row["self"]:
-            score.wrong("thread total", f"{in_ms(row['self'])} in {row['symbol']} of {thread}",
+            score.wrong(KIND, f"{in_ms(row['self'])} in {row['symbol']} of {thread}",
                         "the program had no such thread")
 
 
