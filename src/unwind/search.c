@@ -152,9 +152,10 @@ static enum stack_end search_for_frame(struct walk *walk, const struct row *row)
 /*
  * Puts the function at `entry` between the leaf and `pc`, if it has a call that can have led to the
  * leaf, and its frame there ends just where `pc` is kept. The call is shown only if it is certain.
+ * To take nearer return addresses for litter, it must be seen to lead there.
  */
 static bool step_through_function(struct walk *walk, const struct row *row, uint64_t entry,
-				  uint64_t pc)
+				  uint64_t pc, bool is_nearest)
 {
 	struct unwind_code code = walk_find_code(walk, &entry);
 	if (code.kind != UNWIND_CODE_FILE)
@@ -172,7 +173,7 @@ static bool step_through_function(struct walk *walk, const struct row *row, uint
 		if (candidate == site || step_by_checked_row(&guess, row))
 			continue;
 		bool is_seen = walk_link(&guess, walk_point(walk)) == LINK_SEEN;
-		if (!step_by_route(&guess, entry, pc))
+		if ((!is_seen && !is_nearest) || !step_by_route(&guess, entry, pc))
 			continue;
 		vague |= site || !is_seen;
 		site = candidate;
@@ -219,7 +220,7 @@ static bool search_past_link_register(struct walk *walk, const struct row *row)
 	     i++, slot += walk->word_size) {
 		uint64_t function = walk_resolve_plt(walk, target);
 		bool is_bare = walk->registers.arch == ARCH_ARM64 && slot == bottom + 8;
-		if (function ? step_through_function(walk, row, function, pc) :
+		if (function ? step_through_function(walk, row, function, pc, !i) :
 			       is_bare && step_through_gap(walk, slot, pc))
 			return true;
 	}
