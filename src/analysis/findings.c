@@ -15,6 +15,11 @@ static const char *by_privilege(const struct summary *summary, const char *for_r
 	return recording_of(summary)->flags & RECORDING_BY_ROOT ? for_root : for_others;
 }
 
+static const char *most_or_part(const struct culprit *culprit, const char *most)
+{
+	return culprit->most > culprit->all / 2 ? most : "the largest part";
+}
+
 static const char *object_name(const struct summary *summary, uint32_t object)
 {
 	const struct profile *profile = summary->query->profile;
@@ -142,9 +147,10 @@ static bool truncated_stacks(struct summary *summary, struct buffer *text)
 	const struct culprit *cut = &summary->truncated;
 	if (cut->all < 3 || share_of(cut->all, summary->samples) < 0.02)
 		return false;
-	buffer_printf(text, "%.0f%% of the stacks end early, most in %s because %s. %s",
-		      percent_of(cut->all, summary->samples), object_name(summary, cut->object),
-		      stack_end_text(summary->truncation), truncation_remedy(summary));
+	buffer_printf(text, "%.0f%% of the stacks end early, %s in %s because %s. %s",
+		      percent_of(cut->all, summary->samples), most_or_part(cut, "most"),
+		      object_name(summary, cut->object), stack_end_text(summary->truncation),
+		      truncation_remedy(summary));
 	return summary_has_shares(summary);
 }
 
@@ -168,9 +174,10 @@ static bool missing_symbols(struct summary *summary, struct buffer *text)
 		remedy = by_privilege(
 			summary, "The file could not be read: keep it in place.",
 			"The file could not be read: keep it in place, or record as root.");
-	buffer_printf(text, "%.0f%% of the profile has no function names, most of it in %s. %s",
+	buffer_printf(text, "%.0f%% of the profile has no function names, %s in %s. %s",
 		      percent_of(unnamed->all, summary->running.weight),
-		      object_name(summary, unnamed->object), remedy);
+		      most_or_part(unnamed, "most of it"), object_name(summary, unnamed->object),
+		      remedy);
 	return summary_has_shares(summary);
 }
 

@@ -62,7 +62,8 @@ bool check_lock_contention(struct summary *summary, struct buffer *text)
 	return true;
 }
 
-/* A thread that polls or is parked may be waiting for work, which faster code would do sooner. */
+/* A thread that polls, reads or is parked may be waiting for work, which faster code would do
+ * sooner. */
 static bool is_no_wait_for_work(enum wait_reason reason)
 {
 	return reason == REASON_SLEEP || reason == REASON_DISK || reason == REASON_PAGE_FAULT ||
@@ -89,10 +90,10 @@ bool check_mostly_waiting(struct summary *summary, struct buffer *text)
 		return false;
 	AUTO(ballot_deinit) struct ballot reasons = { 0 };
 	vector_for_each(step, &path)
-		if (is_no_wait_for_work(step->reason) || step->reason == REASON_PIPE ||
-		    step->reason == REASON_SOCKET)
+		if (is_no_wait_for_work(step->reason))
 			ballot_vote(&reasons, step->reason, step->duration_ns);
-	uint64_t run_ns = summary->totals.wall_ns / MAX(summary->query->profile->recording.runs, 1);
+	uint32_t runs = MAX(summary->query->profile->recording.runs, 1);
+	uint64_t run_ns = summary->totals.wall_ns / runs;
 	if (reasons.most <= MAX(path.wall_ns, run_ns) / 2)
 		return false;
 
@@ -105,9 +106,10 @@ bool check_mostly_waiting(struct summary *summary, struct buffer *text)
 		      percent_of(reasons.most, path.wall_ns), wait_reason_name(reason));
 	if (places.most > places.all / 2)
 		buffer_printf(text, ", in %s", summary->query->functions.items[places.winner].name);
+	/* A thread may sleep in a loop until another is done. */
+	bool is_own = reason != REASON_SLEEP || summary->totals.threads <= runs;
 	buffer_printf(text, ")%s. See: hotwait %s",
-		      is_no_wait_for_work(reason) ? ", which faster code would not shorten" :
-						    " for the other end",
+		      is_own ? ", which faster code would not shorten" : "",
 		      summary->totals.threads > 1 ? "path" : "report --view wait");
 	return true;
 }

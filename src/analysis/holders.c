@@ -12,8 +12,9 @@ void hold_edges_add(struct hold_edges *edges, struct time_range window, uint32_t
 	if (start_ns >= end_ns || !wait->weight)
 		return;
 	double waiters = (double)wait->weight / (double)wait->duration_ns;
-	vector_push(edges, { site, holder, start_ns, waiters });
-	vector_push(edges, { site, holder, end_ns, -waiters });
+	bool is_assumed = wait->flags & SAMPLE_HOLDER_ASSUMED;
+	vector_push(edges, { site, holder, start_ns, waiters, is_assumed });
+	vector_push(edges, { site, holder, end_ns, -waiters, is_assumed });
 }
 
 static int compare_edges(const void *left, const void *right)
@@ -61,18 +62,21 @@ struct part {
 	const struct thread_span *span;
 	double ns;
 	bool is_exact; /* it is a wait that stands only for itself */
+	bool is_assumed; /* at no moment of it was the lock seen to be held */
 };
 
 DEFINE_VECTOR(parts, struct part);
 
-static void add_part(struct parts *parts, const struct thread_span *span, double ns)
+static void add_part(struct parts *parts, const struct thread_span *span, double ns,
+		     bool is_assumed)
 {
 	if (ns <= 0)
 		return;
-	if (parts->count && vector_last(parts)->span == span)
-		vector_last(parts)->ns += ns;
-	else
-		vector_push(parts, { span, ns, span->weight == span->end_ns - span->start_ns });
+	if (!parts->count || vector_last(parts)->span != span)
+		vector_push(parts,
+			    { span, 0, span->weight == span->end_ns - span->start_ns, true });
+	vector_last(parts)->ns += ns;
+	vector_last(parts)->is_assumed &= is_assumed;
 }
 
 /* For the edges of one site and holder, up to `last`. Returns how much waiting they stand for. */
@@ -81,13 +85,14 @@ static double gather_parts(const struct thread_spans *spans, const struct hold_e
 {
 	/* From one edge to the next, the number of waiters holds still. */
 	double waiters = 0, owed_ns = 0;
-	int seen = 0;
+	int seen = 0, assumed = 0;
 	const struct hold_edge *reached = NULL;
 	size_t end = 0;
 	for (; edge < last; edge++) {
 		const struct hold_edge *next = edge + 1;
 		waiters += edge->step;
 		seen += edge->step > 0 ? 1 : -1;
+		assumed += !edge->is_assumed ? 0 : edge->step > 0 ? 1 : -1;
 		if (seen <= 0)
 			continue;
 		owed_ns += waiters * (double)(next->time_ns - edge->time_ns);
@@ -104,7 +109,8 @@ static double gather_parts(const struct thread_spans *spans, const struct hold_e
 		for (size_t i = first; i < end; i++)
 			add_part(parts, &spans->items[i],
 				 waiting_within(&spans->items[i], edge->time_ns, next->time_ns,
-						waiters, seen));
+						waiters, seen),
+				 assumed == seen);
 	}
 	return owed_ns;
 }
@@ -121,10 +127,10 @@ static void visit_parts(const struct parts *parts, const struct hold_edge *edge,
 		double scale = part->is_exact ? MIN(owed_ns / exact_ns, 1) : rest_ns / sampled_ns;
 		uint64_t ns = whole_part(round(part->ns * scale));
 		if (ns)
-			visit(context, edge->site, edge->holder, part->span, ns);
+			visit(context, edge->site, edge->holder, part->span, ns, part->is_assumed);
 	}
 	if (sampled_ns == 0 && rest_ns >= 1)
-		visit(context, edge->site, edge->holder, NULL, whole_part(round(rest_ns)));
+		visit(context, edge->site, edge->holder, NULL, whole_part(round(rest_ns)), false);
 }
 
 void holders_visit(const struct query *everything, struct time_range window,

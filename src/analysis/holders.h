@@ -10,6 +10,7 @@ struct hold_edge {
 	uint32_t holder;
 	uint64_t time_ns;
 	double step; /* the change in how many waiters, on average, the samples stand for */
+	bool is_assumed; /* as in SAMPLE_HOLDER_ASSUMED */
 };
 
 DEFINE_VECTOR(hold_edges, struct hold_edge);
@@ -18,9 +19,12 @@ DEFINE_VECTOR(hold_edges, struct hold_edge);
 void hold_edges_add(struct hold_edges *edges, struct time_range window, uint32_t site,
 		    uint32_t holder, const struct sample *wait);
 
-/* `ns` of waiting at `site` went by while `holder` was in `span`, which is NULL if not seen. */
+/*
+ * `ns` of waiting at `site` went by while `holder` was in `span`, which is NULL if not seen. With
+ * `is_assumed` it may not have had the lock there.
+ */
 typedef void holder_visitor(void *context, uint32_t site, uint32_t holder,
-			    const struct thread_span *span, uint64_t ns);
+			    const struct thread_span *span, uint64_t ns, bool is_assumed);
 
 /*
  * `everything` is from query_create_everything(), and `edges` are those of `window`; it sorts them.

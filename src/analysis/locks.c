@@ -7,7 +7,6 @@
 #include "analysis/late_holders.h"
 #include "base/statistics.h"
 
-/* ROLE_ASSUMED_HOLDER is that of a preempted holder whose stack is only its last sample's. */
 enum role { ROLE_WAITER, ROLE_KERNEL_CALLER, ROLE_HOLDER, ROLE_ASSUMED_HOLDER };
 
 #define NO_SITE UINT32_MAX
@@ -159,7 +158,7 @@ static bool has_let_go(const struct finder *finder, uint32_t entry, const struct
 }
 
 static void add_holder(void *context, uint32_t site, uint32_t holder,
-		       const struct thread_span *span, uint64_t ns)
+		       const struct thread_span *span, uint64_t ns, bool is_assumed)
 {
 	struct finder *finder = context;
 	struct party party = finder->sites.items[site].party;
@@ -180,7 +179,8 @@ static void add_holder(void *context, uint32_t site, uint32_t holder,
 	struct lock_stack add = { .unknown = !holder, .ns = ns };
 	if (span)
 		add = (struct lock_stack){ span->stack, span->reason, .ns = ns };
-	if (span && span->state == STATE_RUNNABLE && (span->flags & SAMPLE_ESTIMATED))
+	if (span &&
+	    (is_assumed || (span->state == STATE_RUNNABLE && (span->flags & SAMPLE_ESTIMATED))))
 		add_stack(finder, &finder->sites.items[site].assumed, party, ROLE_ASSUMED_HOLDER,
 			  add);
 	else
@@ -219,7 +219,7 @@ static void add_sample(struct finder *finder, struct time_range window, uint32_t
 	if (holder && sample->duration_ns)
 		hold_edges_add(&finder->edges, window, site, holder, sample);
 	else if (begins_here)
-		add_holder(finder, site, 0, NULL, sample->weight);
+		add_holder(finder, site, 0, NULL, sample->weight, false);
 }
 
 static void add_window(struct finder *finder, const struct query *everything,
@@ -237,18 +237,26 @@ static void add_window(struct finder *finder, const struct query *everything,
 	holders_visit(everything, window, &finder->edges, add_holder, finder);
 }
 
+static bool was_seen_held(struct finder *finder, uint32_t lock, uint32_t stack, uint8_t reason)
+{
+	struct stack_key key = { { lock, NO_SITE }, path_of(finder, stack), ROLE_HOLDER, reason };
+	return stack_key_map_find(&finder->stacks, key);
+}
+
 /*
- * Without BPF a preempted thread is given the stack of its last sample, which may be from long
- * before it took the lock. That stack is believed only if the lock was seen held there too.
+ * Between readings of a lock, its holder may be in code from before it took the lock or after it
+ * let go. So may the last sample of a preempted holder, which stands in for its stack. Such a stack
+ * is believed only if the lock was seen held there too.
  */
 static void add_assumed_holders(struct finder *finder, const struct site_tally *site)
 {
 	vector_for_each(holder, &site->assumed) {
-		struct stack_key running_there = { { site->party.lock, NO_SITE },
-						   path_of(finder, holder->stack),
-						   ROLE_HOLDER };
-		if (!stack_key_map_find(&finder->stacks, running_there))
-			holder->stack = STACK_NOT_WALKED;
+		uint8_t reason = holder->reason == REASON_CPU ? REASON_NONE : holder->reason;
+		if (!was_seen_held(finder, site->party.lock, holder->stack, reason))
+			*holder = (struct lock_stack){ .reason = holder->reason == REASON_CPU ?
+									 REASON_CPU :
+									 REASON_NONE,
+						       .ns = holder->ns };
 		add_holder_stack(finder, site->party, *holder);
 	}
 }

@@ -140,17 +140,13 @@ static void step_back(struct walker *walker, uint64_t from_ns, struct path_step 
 	step.start_ns = from_ns;
 	step.duration_ns = walker->time_ns - from_ns;
 	walker->time_ns = from_ns;
-	path->state_ns[step.state] += step.duration_ns;
-	path->approximate_ns += step.approximate ? step.duration_ns : 0;
-	path->unfollowed_ns += step.unfollowed ? step.duration_ns : 0;
-	path->stopped_ns[step.unfollowed] += step.duration_ns;
 
 	struct path_step *later = path->count ? vector_last(path) : NULL;
 	if (later && later->thread == step.thread && later->reason == step.reason &&
-	    later->function == step.function && later->unfollowed == step.unfollowed) {
+	    later->function == step.function && later->unfollowed == step.unfollowed &&
+	    later->approximate == step.approximate) {
 		later->start_ns = from_ns;
 		later->duration_ns += step.duration_ns;
-		later->approximate |= step.approximate;
 	} else {
 		vector_push(path, step);
 	}
@@ -172,11 +168,6 @@ static void step_back_waiting(struct walker *walker, const struct thread_span *w
 			  .approximate = is_thinned(wait),
 			  .unfollowed = unfollowed,
 		  });
-}
-
-static bool awaits_an_exit(enum wait_reason reason)
-{
-	return reason == REASON_CHILD || reason == REASON_JOIN || reason == REASON_SIGNAL;
 }
 
 static bool awaits_a_thread(const struct thread_span *wait)
@@ -231,13 +222,16 @@ static uint32_t ended_by_exit(const struct walker *walker, const struct thread_s
 	if (!gone || gone == wait->thread || !(threads[gone].flags & THREAD_EXITED) ||
 	    exit_ns < wait->start_ns || exit_ns > latest_ns + EXIT_TO_WAKE_NS)
 		return 0;
-	*time_ns = MIN(exit_ns, *time_ns);
 	if ((threads[gone].process == gone) == (wait->reason == REASON_JOIN))
 		return 0;
-	/* A child's exit closes its pipes, and its signal ends a poll. */
-	bool is_prompt = wait->end_ns - *time_ns < EXIT_TO_WAKE_NS &&
-			 (wait->reason == REASON_PIPE || wait->reason == REASON_POLL);
-	return awaits_an_exit(wait->reason) || is_prompt ? gone : 0;
+	*time_ns = exit_ns;
+	if (wait->reason == REASON_CHILD || wait->reason == REASON_JOIN)
+		return gone;
+	/* A child's exit also closes its pipes, and sends a signal. */
+	uint64_t prompt_ns = MAX(EXIT_TO_WAKE_NS, (wait->end_ns - wait->start_ns) / 16);
+	bool may_end_it = wait->reason == REASON_PIPE || wait->reason == REASON_POLL ||
+			  wait->reason == REASON_SIGNAL;
+	return may_end_it && elapsed_ns(exit_ns, wait->end_ns) < prompt_ns ? gone : 0;
 }
 
 /* The thread that ended a wait, or 0; and when it did. */
@@ -250,16 +244,26 @@ static uint32_t ended_by(const struct walker *walker, const struct thread_span *
 	*time_ns = MIN(wait->end_ns, walker->time_ns);
 	if (!awaits_a_thread(wait) && !wait->waker)
 		return 0;
-	bool is_lock = wait_reason_is_lock(wait->reason);
-	const struct path_step *later = later_piece(walker, wait);
-	/* The lock's last holder went unseen, so the one before it is the next link. */
-	if (is_lock && later && later->unfollowed == PATH_WAKER_UNSEEN)
-		return wait->holder;
 	if ((wait->flags & (SAMPLE_UNFINISHED | SAMPLE_WOKEN_BY_INTERRUPT)) || !is_over)
 		return 0;
 	if (wait->waker || (walker->profile->recording.flags & RECORDING_WAKERS))
 		return wait->waker;
-	return is_lock ? wait->holder : ended_by_exit(walker, wait, time_ns);
+	return wait_reason_is_lock(wait->reason) ? wait->holder :
+						   ended_by_exit(walker, wait, time_ns);
+}
+
+/* Where the time in the run queue is an estimate, it may seem to begin before the wake-up. */
+static void postpone_wake(struct walker *walker, uint64_t woken_ns)
+{
+	struct path *path = walker->path;
+	struct path_step *queued = path->count ? vector_last(path) : NULL;
+	if (!queued || queued->state != STATE_RUNNABLE || queued->thread != walker->thread)
+		return;
+	uint64_t early_ns = MIN(elapsed_ns(walker->time_ns, woken_ns), queued->duration_ns);
+	queued->start_ns += early_ns;
+	queued->duration_ns -= early_ns;
+	walker->time_ns += early_ns;
+	path->count -= !queued->duration_ns;
 }
 
 /* Takes the path back through one wait of the current thread, or to its start. */
@@ -287,6 +291,7 @@ static bool walk_once(struct walker *walker)
 	uint32_t waker = ended_by(walker, wait, &woken_ns);
 	bool in_place = walker->time_ns == walker->jumped_ns;
 	if (waker && (!in_place || walker->jumps_in_place++ < JUMPS_IN_PLACE_MAX)) {
+		postpone_wake(walker, woken_ns);
 		step_back_waiting(walker, wait, woken_ns, PATH_FOLLOWED);
 		walker->jumps_in_place = in_place ? walker->jumps_in_place : 0;
 		walker->jumped_ns = walker->resumed_ns = walker->time_ns;
@@ -362,5 +367,11 @@ struct error *path_find(const struct query *query, struct path *out)
 		out->items[out->count - 1 - i] = step;
 	}
 	path_name_steps(everything, out);
+	vector_for_each(step, out) {
+		out->state_ns[step->state] += step->duration_ns;
+		out->approximate_ns += step->approximate ? step->duration_ns : 0;
+		out->unfollowed_ns += step->unfollowed ? step->duration_ns : 0;
+		out->stopped_ns[step->unfollowed] += step->duration_ns;
+	}
 	return NULL;
 }

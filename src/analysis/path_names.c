@@ -1,5 +1,10 @@
 #include "analysis/path_names.h"
 
+#include "base/clock.h"
+
+/* A stretch between waits that is shorter than this has no room for one that was missed. */
+#define SHORT_STEP_NS (200 * NS_PER_US)
+
 static int compare_time(const void *key, const void *item)
 {
 	const uint64_t *time_ns = key;
@@ -12,6 +17,7 @@ static void name_functions(const struct query *query, struct path *path)
 	AUTO(index_map_deinit) struct index_map counts = { 0 };
 	AUTO(mem_free) uint32_t *most = mem_alloc(path->count, sizeof(*most));
 	AUTO(mem_free) uint32_t *all = mem_alloc(path->count, sizeof(*all));
+	AUTO(mem_free) uint64_t *sampled_ns = mem_alloc(path->count, sizeof(*sampled_ns));
 	AUTO(query_reader_deinit) struct query_reader reader;
 	query_reader_init(&reader, query);
 	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
@@ -25,14 +31,21 @@ static void name_functions(const struct query *query, struct path *path)
 		uint32_t function = stack_site(&query->functions, sample->stack).function;
 		uint32_t count = ++*index_map_insert(&counts, key_pair(index, function), NULL);
 		all[index]++;
+		sampled_ns[index] += sample->weight;
 		if (count > most[index]) {
 			most[index] = count;
 			step->function = function;
 		}
 	}
-	for (size_t i = 0; i < path->count; i++)
+	bool may_lack_waits = query->profile->recording.flags & RECORDING_POLLED_WAITS;
+	for (size_t i = 0; i < path->count; i++) {
+		struct path_step *step = &path->items[i];
 		if (all[i] && most[i] <= all[i] / 2)
-			path->items[i].function = FUNCTION_UNKNOWN;
+			step->function = FUNCTION_UNKNOWN;
+		if (may_lack_waits && step->state == STATE_RUNNING)
+			step->approximate |=
+				sampled_ns[i] + SHORT_STEP_NS < step->duration_ns / 4 * 3;
+	}
 }
 
 /* Walks each thread's renames, which `next` chains, to the one that holds at a moment. */

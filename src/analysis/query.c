@@ -333,11 +333,19 @@ static bool clip(struct sample *sample, struct time_range range)
 	return true;
 }
 
+/* A page fault may find a lock's address in the register that futex(2) would have it in. */
+static bool works_on_lock(const struct query *query, const struct sample *running)
+{
+	return query->profile->locks.items[running->lock].memory == MEMORY_KERNEL ||
+	       (query->index->hints && query->index->hints[running->stack].kernel == REASON_FUTEX);
+}
+
 /* Whether a sample that passes is the query's as it stands. Most are, and need no copy. */
 static bool needs_no_change(const struct query *query, const struct sample *sample)
 {
 	return sample->state == STATE_RUNNING && sample->reason == REASON_NONE && sample->weight &&
-	       !sample->duration_ns && !query->index->by_period && !query->profile->withheld &&
+	       !sample->duration_ns && !sample->lock && !query->index->by_period &&
+	       !query->profile->withheld &&
 	       time_range_touches(query->filter.time, sample->time_ns, sample->time_ns);
 }
 
@@ -357,6 +365,8 @@ const struct sample *query_reader_next(struct query_reader *reader)
 			continue;
 		if (sample->state == STATE_RUNNING) {
 			sample->reason = REASON_NONE;
+			if (sample->lock && !works_on_lock(query, sample))
+				sample->lock = 0;
 			if (query->index->by_period && sample->event == query->event)
 				sample->weight = sample->period;
 			if (!sample->weight && (sample->flags & SAMPLE_FILLER))

@@ -63,6 +63,11 @@ FUTEX_INLINE uint32_t futex_command(const struct futex_wait *wait)
 	return wait->operation & FUTEX_OP_COMMAND;
 }
 
+FUTEX_INLINE bool futex_inherits_priority(const struct futex_wait *wait)
+{
+	return futex_command(wait) == FUTEX_OP_LOCK_PI || futex_command(wait) == FUTEX_OP_LOCK_PI2;
+}
+
 FUTEX_INLINE bool futex_is_shared(const struct futex_wait *wait)
 {
 	return !(wait->operation & FUTEX_OP_PRIVATE);
@@ -171,7 +176,7 @@ FUTEX_INLINE struct futex_object rust_lock(const struct futex_wait *wait)
 FUTEX_INLINE struct futex_object futex_find_lock(const struct futex_wait *wait)
 {
 	uint32_t command = futex_command(wait);
-	if (command == FUTEX_OP_LOCK_PI || command == FUTEX_OP_LOCK_PI2)
+	if (futex_inherits_priority(wait))
 		return (struct futex_object){ REASON_MUTEX, 0, true, 0 };
 	if (command == FUTEX_OP_WAIT_BITSET && !futex_may_be_glibc_bitset(wait))
 		return rust_lock(wait);

@@ -66,11 +66,11 @@ static bool is_glibc_barrier(const struct futex_wait *wait)
 	       wait->expected - futex_word(wait, 3) <= round;
 }
 
-/* Nothing else of glibc's waits like this on memory that is not marked as shared. */
+/* The recorder believes it only if there is a thread with the id that it waits for. */
 static bool is_glibc_join(const struct futex_wait *wait)
 {
 	return wait->has_memory && futex_is_shared(wait) && wait->expected > 1 &&
-	       is_tid_sized(wait->expected) && !(wait->expected == 2 && wait->timed);
+	       is_tid_sized(wait->expected) && (wait->expected > 3 || !wait->timed);
 }
 
 static struct futex_object find_object(const struct futex_wait *wait)
@@ -105,6 +105,7 @@ struct raw_cause cause_of_futex(const struct futex_wait *wait)
 		.lock_address = futex_object_address(wait, object),
 		.owner_tid = futex_owner(wait, object),
 		.owner_address = futex_owner_address(wait, object),
+		.futex_offset = (uint8_t)(sizeof(uint32_t) * object.futex_place),
 		.shared = futex_is_shared(wait),
 	};
 }

@@ -64,6 +64,7 @@ struct raw_cause {
 	 */
 	uint32_t owner_tid;
 	uint64_t owner_address; /* where the lock names its owner, or 0 */
+	uint8_t futex_offset; /* of the futex word, from `lock_address` */
 	bool shared; /* the futex is not private to the process */
 };
 
@@ -106,7 +107,8 @@ struct raw_switch {
 /*
  * A look at a blocked thread, which began at `began_ns` and ended at the event's time. The stack
  * is good only if the thread stayed off the CPU in between. With REASON_CPU it was found woken,
- * and /proc shows no stack for such a thread.
+ * and /proc shows no stack for such a thread. With REASON_NONE it was only found to be still
+ * blocked.
  */
 struct raw_sighting {
 	uint64_t began_ns;
@@ -257,7 +259,8 @@ struct raw_source {
 	bool deep_stacks; /* it copies more than the 64 KiB that perf events can */
 	bool switches; /* it delivers RAW_SWITCH */
 	bool waits; /* it delivers RAW_WAIT */
-	bool wakers;
+	bool wakers; /* its waits say who ended them */
+	bool counts_switches; /* its totals come from every switch of every task, to the last */
 	bool kernel_hidden; /* time in the kernel gives no samples */
 	bool clock_per_thread; /* a new thread's first sample comes after a whole period */
 	bool attached;

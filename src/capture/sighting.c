@@ -76,6 +76,16 @@ static void set_registers(struct registers *registers, const struct procfs_sysca
 		registers_set(registers, argument_registers[call->arch][i], call->arguments[i]);
 }
 
+/* A 32-bit ARM kernel shows a thread in a page fault with the number of its last system call. */
+static bool follows_arm_system_call(uint32_t tid, uint64_t pc)
+{
+	uint16_t code[2];
+	if (procfs_read_memory(tid, (pc & ~UINT64_C(1)) - sizeof(code), sizeof(code), code) !=
+	    sizeof(code))
+		return false;
+	return code[1] == 0xdf00 || (code[0] == 0 && code[1] == 0xef00); /* svc 0, Thumb or ARM */
+}
+
 enum look lookout_look(struct lookout *lookout, uint32_t pid, uint32_t tid, enum arch arch,
 		       struct raw_sighting *out)
 {
@@ -93,6 +103,8 @@ enum look lookout_look(struct lookout *lookout, uint32_t pid, uint32_t tid, enum
 		return LOOK_BLOCKED;
 
 	entry.call.arch = arch;
+	if (arch == ARCH_ARM && !follows_arm_system_call(tid, entry.pc))
+		entry.call.number = SYSTEM_CALL_NONE;
 	set_registers(&lookout->registers, &entry);
 	out->stack = lookout_copy_stack(lookout, tid);
 	/* A stopped thread still shows the system call that the stop broke into. */

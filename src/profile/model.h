@@ -31,6 +31,7 @@ enum recording_flag {
 	RECORDING_BY_ROOT = 1 << 9,
 	RECORDING_DEEP_STACKS = 1 << 10, /* copies were not held to the 64 KiB of perf events */
 	RECORDING_CLOCK_PER_THREAD = 1 << 11, /* so short threads were seldom sampled */
+	RECORDING_POLLED_WAITS = 1 << 12, /* so a wait may be missing from where it was */
 };
 
 struct recording {
@@ -250,6 +251,8 @@ enum sample_flag {
 	SAMPLE_UNPLACED = 1 << 5,
 	/* A task that was not recorded was seen to end the wait. */
 	SAMPLE_WOKEN_FROM_OUTSIDE = 1 << 6,
+	/* The holder was read just before or after this piece, and not on both sides of it. */
+	SAMPLE_HOLDER_ASSUMED = 1 << 7,
 };
 
 #define CPU_UNKNOWN UINT32_MAX

@@ -8,6 +8,8 @@
  * next. Between two readings that agree, it speaks for all of the time.
  */
 #define READING_REACH_NS (2 * NS_PER_MS)
+/* About how long it takes, on either side. What the holder did then, it did with the lock. */
+#define READING_NS (10 * NS_PER_US)
 
 /* A thread that finds its own id in a lock has just taken it. */
 static uint32_t other_thread(const struct thread *waiter, const struct thread *found)
@@ -27,7 +29,7 @@ void holds_add(struct recorder *recorder, struct thread *thread, const struct ra
 	       uint64_t from_ns, uint64_t to_ns)
 {
 	struct lock_hold hold = { from_ns, to_ns, find_owner(recorder, thread, raw->owner_tid) };
-	hold.goes_on = !raw->owner_tid && !raw->releaser_tid;
+	hold.flags = raw->owner_tid || raw->releaser_tid ? 0 : SAMPLE_HOLD_GOES_ON;
 	if (raw->releaser_tid) {
 		uint32_t releaser =
 			other_thread(thread, tasks_find(&recorder->tasks, raw->releaser_tid));
@@ -40,20 +42,13 @@ void holds_add(struct recorder *recorder, struct thread *thread, const struct ra
 void holds_add_owner(struct recorder *recorder, struct thread *thread, uint32_t owner_tid,
 		     uint64_t time_ns, bool again)
 {
-	struct lock_hold hold = { elapsed_ns(READING_REACH_NS, time_ns), time_ns + READING_REACH_NS,
+	struct lock_hold hold = { elapsed_ns(READING_NS, time_ns), time_ns + READING_NS,
 				  find_owner(recorder, thread, owner_tid), thread->site.lock };
 	struct lock_hold *last = thread->holds.count ? vector_last(&thread->holds) : NULL;
-	if (!hold.lock)
-		return;
-	if (last && last->lock == hold.lock) {
-		if (again && last->holder == hold.holder) {
-			last->to_ns = hold.to_ns;
-			return;
-		}
-		if (last->to_ns > hold.from_ns)
-			last->to_ns = hold.from_ns = (last->to_ns + hold.from_ns) / 2;
-	}
-	vector_push(&thread->holds, hold);
+	if (again && last && last->lock == hold.lock && last->holder == hold.holder)
+		last->to_ns = MAX(last->to_ns, hold.to_ns);
+	else if (hold.lock)
+		vector_push(&thread->holds, hold);
 }
 
 static int compare_ends(const void *left, const void *right)
@@ -67,23 +62,48 @@ static void add_earlier(struct lock_holds *pieces, struct lock_hold piece)
 	struct lock_hold *later = pieces->count ? vector_last(pieces) : NULL;
 	if (piece.from_ns >= piece.to_ns)
 		return;
-	if (later && later->holder == piece.holder && later->goes_on == piece.goes_on)
+	if (later && later->holder == piece.holder && later->flags == piece.flags)
 		later->from_ns = piece.from_ns;
 	else
 		vector_push(pieces, piece);
 }
 
+/* Each reading in turn reaches out from its place, as far as halfway to its neighbours. */
+static void add_reach(const struct lock_holds *holds, uint32_t lock, struct lock_holds *out)
+{
+	vector_for_each(hold, holds) {
+		if (hold->lock && hold->lock != lock)
+			continue;
+		struct lock_hold before = *hold, after = *hold;
+		before.flags = after.flags = hold->holder ? SAMPLE_HOLDER_ASSUMED : 0;
+		before.to_ns = hold->from_ns;
+		before.from_ns = elapsed_ns(READING_REACH_NS, hold->from_ns);
+		after.from_ns = hold->to_ns;
+		after.to_ns = hold->to_ns + READING_REACH_NS;
+		struct lock_hold *last = out->count ? vector_last(out) : NULL;
+		if (hold->lock && last && last->to_ns > before.from_ns)
+			last->to_ns = before.from_ns = (last->from_ns + before.to_ns) / 2;
+		if (hold->lock)
+			vector_push(out, before);
+		vector_push(out, *hold);
+		if (hold->lock)
+			vector_push(out, after);
+	}
+}
+
 /* Latest first and without gaps. Where readers overlap, the one that stayed longest is to blame. */
-static void cut_into_pieces(struct lock_holds *holds, const struct sample *wait,
+static void cut_into_pieces(const struct lock_holds *known, const struct sample *wait,
 			    struct lock_holds *pieces)
 {
-	vector_sort(holds, compare_ends);
+	AUTO(vector_deinit) struct lock_holds holds = { 0 };
+	add_reach(known, wait->lock, &holds);
+	vector_sort(&holds, compare_ends);
 	uint64_t reached_ns = sample_end_ns(wait);
-	for (size_t i = holds->count; i-- > 0 && holds->items[i].to_ns > wait->time_ns;) {
-		struct lock_hold hold = holds->items[i];
+	for (size_t i = holds.count; i-- > 0 && holds.items[i].to_ns > wait->time_ns;) {
+		struct lock_hold hold = holds.items[i];
 		hold.from_ns = MAX(hold.from_ns, wait->time_ns);
 		hold.to_ns = MIN(hold.to_ns, reached_ns);
-		if (hold.from_ns >= hold.to_ns || (hold.lock && hold.lock != wait->lock))
+		if (hold.from_ns >= hold.to_ns)
 			continue;
 		add_earlier(pieces, (struct lock_hold){ hold.to_ns, reached_ns });
 		add_earlier(pieces, hold);
@@ -119,9 +139,10 @@ void holds_write_wait(struct recorder *recorder, struct thread *thread, const st
 					    weight_left);
 			sample.flags = (wait->flags & SAMPLE_ESTIMATED) | SAMPLE_UNFINISHED;
 			sample.waker = 0;
-		} else if (piece->goes_on && (wait->flags & SAMPLE_UNFINISHED)) {
-			sample.flags |= SAMPLE_HOLD_GOES_ON;
+		} else if (wait->flags & SAMPLE_UNFINISHED) {
+			sample.flags |= piece->flags;
 		}
+		sample.flags |= piece->flags & SAMPLE_HOLDER_ASSUMED;
 		weight_left -= sample.weight;
 		profile_add_sample(writer, &sample);
 	}
@@ -133,7 +154,8 @@ void holds_forget_before(struct thread *thread, uint64_t time_ns)
 	size_t kept = 0;
 	/* The next reading may agree with the last one, and so extend it. */
 	vector_for_each(hold, holds)
-		if (hold->to_ns > time_ns || (hold == vector_last(holds) && hold->lock))
+		if (hold->to_ns + (hold->lock ? READING_REACH_NS : 0) > time_ns ||
+		    (hold == vector_last(holds) && hold->lock))
 			holds->items[kept++] = *hold;
 	holds->count = kept;
 }

@@ -128,7 +128,7 @@ void ledger_end_run(struct recorder *recorder, const struct run_usage *usage)
 				       elapsed_ns(recorder->run_system_ns, usage->system_ns));
 	recorder->run_running_ns = recorder->run_system_ns = 0;
 	/* A source that follows every switch misses no task. */
-	if (!usage || source->switches || source->wakers)
+	if (!usage || source->switches || source->counts_switches)
 		return;
 	uint64_t missed_ns = elapsed_ns(seen_ns, usage->user_ns + usage->system_ns);
 	if (missed_ns <= TOLERATED_PERIODS * recorder->clock_period_ns + seen_ns / 100)

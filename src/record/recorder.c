@@ -23,6 +23,7 @@ static uint32_t flags_of(const struct raw_source *source)
 	       (source->system_wide ? RECORDING_SYSTEM_WIDE : 0) |
 	       (source->stacks ? RECORDING_STACKS : 0) |
 	       (source->switches || source->waits ? RECORDING_WAITS : 0) |
+	       (source->counts_switches ? 0 : RECORDING_POLLED_WAITS) |
 	       (source->deep_stacks ? RECORDING_DEEP_STACKS : 0) |
 	       (source->clock_per_thread ? RECORDING_CLOCK_PER_THREAD : 0) |
 	       (source->wakers ? RECORDING_WAKERS : 0) |
@@ -102,7 +103,7 @@ static void end_life(struct recorder *recorder, struct thread *thread)
 		thread->row.end_ns = recorder->latest_ns;
 	switches_end(recorder, thread, thread->row.end_ns);
 	/* Totals read from a zombie are late; those of a thread's last switch are not. */
-	if (recorder->options.source->wakers)
+	if (recorder->options.source->counts_switches)
 		thread->row.end_ns = MAX(thread->row.end_ns, thread->counted_to_ns);
 	thread->counted_to_ns = MIN(thread->counted_to_ns, thread->row.end_ns);
 }

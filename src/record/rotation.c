@@ -56,8 +56,11 @@ static void carry_recording(struct rotation *rotation)
 
 static void forget_locks(struct rotation *rotation, struct index_map *locks)
 {
-	map_for_each(index_map, lock, locks)
-		*address_map_insert(&rotation->lock_addresses, lock->value, NULL) = lock->key;
+	/* A lock is also filed under its futex words, which follow its start. */
+	map_for_each(index_map, lock, locks) {
+		uint64_t *start = address_map_insert(&rotation->lock_addresses, lock->value, NULL);
+		*start = MIN(*start ?: UINT64_MAX, lock->key);
+	}
 	index_map_deinit(locks);
 }
 
@@ -100,7 +103,7 @@ static void carry_thread(struct rotation *rotation, struct thread *thread)
 	thread->row.parent = 0;
 	thread->row.start_ns = thread->row.end_ns = 0;
 	thread->counted_to_ns = thread->written_to_ns = 0;
-	thread->last_stack = 0;
+	thread->last_sample_ns = thread->last_stack = 0;
 	switches_rotate(thread);
 
 	uint32_t old_index = thread->index;

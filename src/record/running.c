@@ -31,7 +31,7 @@ void running_init(struct recorder *recorder)
 
 /*
  * perf events do not say which system call a sample is in. But one whose first argument is a lock
- * that threads have waited on is futex(2).
+ * that threads have waited on may be futex(2), which the names on its stack will tell.
  */
 static uint32_t lock_worked_on(struct recorder *recorder, struct thread *thread,
 			       const struct raw_sample *raw)
@@ -82,5 +82,6 @@ void running_add(struct recorder *recorder, struct thread *thread, const struct 
 	if (raw->event == 0 && recorder->clock_period_ns) {
 		thread->sampled_ns += sample.weight;
 		thread->last_stack = sample.stack;
+		thread->last_sample_ns = time_ns;
 	}
 }

@@ -37,7 +37,8 @@ struct batch {
 	uint64_t late_ns; /* the part that was spent runnable, once woken */
 	uint64_t last_start_ns, last_duration_ns;
 	/* Of those that have ended since the last runnable total. */
-	uint64_t fresh_ns, found_woken_ns;
+	uint64_t fresh_ns; /* less what a poll saw to be blocked */
+	uint64_t found_woken_ns;
 	uint32_t fresh_count;
 	uint64_t claimed_ns; /* what their being found woken entitles them to */
 };
@@ -58,9 +59,12 @@ struct switch_state {
 	uint64_t since_ns; /* the start of the wait, or of its unwritten piece */
 	uint32_t cpu;
 	uint64_t found_woken_ns; /* when a poll first did so in this wait, or 0 */
+	uint64_t found_blocked_ns; /* when a poll last did so */
+	uint64_t unsampled_ns; /* how long it has run since its last sample */
 
 	uint64_t preempted_ns, unwritten_preempted_ns;
 	uint64_t late_ns, wakeups; /* in all that a runnable total has covered */
+	uint64_t disbelieved_ns; /* of those totals: no wait had room for it */
 	struct wait_class classes[CLASS_COUNT];
 	VECTOR(struct held_sample) held; /* until a runnable total says how to split them */
 };
@@ -182,7 +186,7 @@ static void end_blocked(struct recorder *recorder, struct thread *thread, uint64
 	batch->last_duration_ns = duration_ns;
 	batch->ns += duration_ns;
 	if (!unfinished) {
-		batch->fresh_ns += duration_ns;
+		batch->fresh_ns += elapsed_ns(MAX(s->found_blocked_ns, s->since_ns), time_ns);
 		batch->fresh_count++;
 	}
 	if (s->found_woken_ns && !unfinished) {
@@ -200,7 +204,7 @@ static void end_blocked(struct recorder *recorder, struct thread *thread, uint64
 
 /*
  * No record says where a thread was preempted. Preemption strikes as a sample does, in proportion
- * to running time, so the thread's last sample is a fair draw.
+ * to running time, so the thread's last sample is a fair draw, unless samples have missed it since.
  */
 static void write_preempted(struct recorder *recorder, struct thread *thread, uint64_t time_ns,
 			    uint64_t duration_ns)
@@ -213,9 +217,11 @@ static void write_preempted(struct recorder *recorder, struct thread *thread, ui
 	sample.stack = s->state == STATE_RUNNABLE ? thread->site.stack : 0;
 	if (!sample.stack) {
 		sample.flags = SAMPLE_ESTIMATED;
-		sample.stack = thread->last_stack ?:
-						    stacks_intern_label(&recorder->stacks, thread,
-									LABEL_UNSAMPLED, NULL);
+		bool is_recent = s->unsampled_ns <= recorder->clock_period_ns / 4 * 5;
+		sample.stack = thread->last_stack && is_recent ?
+				       thread->last_stack :
+				       stacks_intern_label(&recorder->stacks, thread,
+							   LABEL_UNSAMPLED, NULL);
 	}
 	s->unwritten_preempted_ns = 0;
 	write_sample(recorder, thread, &sample);
@@ -247,6 +253,11 @@ void switches_add(struct recorder *recorder, struct thread *thread, const struct
 	struct switch_state *s = thread->switches;
 	count_up_to(thread, time_ns);
 	s->cpu = event->cpu;
+	if (s->state == STATE_RUNNING) {
+		uint64_t from_ns = MAX(s->since_ns, thread->last_sample_ns);
+		s->unsampled_ns = (from_ns > s->since_ns ? 0 : s->unsampled_ns) +
+				  elapsed_ns(from_ns, time_ns);
+	}
 	end_wait(recorder, thread, time_ns, false);
 
 	thread->site = (struct wait_site){ .reason = REASON_OTHER };
@@ -310,6 +321,10 @@ void switches_add_sighting(struct recorder *recorder, struct thread *thread,
 	switches_begin(thread, STATE_BLOCKED, began_ns);
 	struct switch_state *s = thread->switches;
 	bool stayed_off = s->state == STATE_BLOCKED && s->since_ns <= began_ns + thread->earlier_ns;
+	if (stayed_off && sighting->cause.reason != REASON_CPU)
+		s->found_blocked_ns = began_ns;
+	if (sighting->cause.reason == REASON_NONE)
+		return;
 	if (sighting->cause.reason == REASON_CPU) {
 		if (stayed_off && !s->found_woken_ns)
 			s->found_woken_ns = began_ns;
@@ -409,7 +424,10 @@ void switches_add_runnable_total(struct recorder *recorder, struct thread *threa
 	struct switch_state *s = thread->switches;
 	if (!s)
 		return;
-	share_latency(thread, elapsed_ns(s->preempted_ns + s->late_ns, runnable_ns));
+	uint64_t late_ns =
+		elapsed_ns(s->preempted_ns + s->late_ns + s->disbelieved_ns, runnable_ns);
+	s->disbelieved_ns += elapsed_ns(late_in_all(s, late_ns), late_ns);
+	share_latency(thread, late_ns);
 	write_held(recorder, thread);
 }
 
@@ -456,5 +474,5 @@ void switches_rotate(struct thread *thread)
 {
 	struct switch_state *s = thread->switches;
 	if (s)
-		s->since_ns = s->found_woken_ns = 0;
+		s->since_ns = s->found_woken_ns = s->found_blocked_ns = 0;
 }

@@ -43,7 +43,7 @@ struct lock_hold {
 	uint64_t from_ns, to_ns;
 	uint32_t holder; /* or 0 */
 	uint32_t lock; /* or 0, for that of the next wait */
-	bool goes_on; /* and only its end will show the holder */
+	uint16_t flags; /* SAMPLE_HOLD_GOES_ON or SAMPLE_HOLDER_ASSUMED */
 };
 
 DEFINE_VECTOR(lock_holds, struct lock_hold);
@@ -74,6 +74,7 @@ struct thread {
 	uint64_t sampled_ns; /* how much of its running time has samples or fillers */
 
 	/* For running.c. */
+	uint64_t last_sample_ns;
 	uint32_t last_stack;
 
 	/* The wait that is going on, and how much of it has been written in pieces. */

@@ -52,12 +52,17 @@ struct wait_site waiting_site(struct recorder *recorder, struct thread *thread,
 		const struct thread *joined = tasks_find_in_namespace(
 			&recorder->tasks, thread->process, cause->owner_tid);
 		site.joined = joined ? joined->index : 0;
+		site.reason = joined ? REASON_JOIN : REASON_FUTEX;
 	}
 	enum lock_memory memory = cause->reason == REASON_KERNEL_LOCK ? MEMORY_KERNEL :
 				  cause->shared			      ? MEMORY_SHARED :
 									MEMORY_UNKNOWN;
 	if (cause->lock_address)
 		site.lock = waiting_intern_lock(recorder, thread, cause->lock_address, memory);
+	/* Samples in futex(2) know only the word. */
+	if (cause->futex_offset)
+		*index_map_insert(&thread->process->locks,
+				  cause->lock_address + cause->futex_offset, NULL) = site.lock;
 	return site;
 }
 

@@ -135,6 +135,11 @@ TEST(mostly_waiting)
 
 TEST(most_is_over_half)
 {
+	HEALTHY(unnamed);
+	sketch_run(&unnamed, "main;liba.so!?", 100);
+	sketch_run(&unnamed, "main;libb.so!?", 100);
+	check(&unnamed, "missing-symbols", "the largest part in liba.so");
+
 	HEALTHY(sketch);
 	sketch_wait(&sketch, "main;commit", 300, REASON_DISK);
 	sketch_wait(&sketch, "main;pause", 300, REASON_SLEEP);

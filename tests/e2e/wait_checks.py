@@ -37,7 +37,6 @@ class Measures:
 
     sleeper_folder = "."
     has_link_register = False
-    tells_faults = True
 
     def knows_caller(self, kind):
         """/proc does not give the link register, where a leaf function keeps its caller."""
@@ -52,11 +51,13 @@ class Measures:
     def assert_stated(self, stated, known, stacks, what=None):
         """For waits that are sampled. A place never gets more than its time, and what it lacks is
         in the rows of `stacks` that say that they are unknown."""
-        error = 4 * math.sqrt(known * POLL_INTERVAL_S) if self.method != "bpf" else 0
+        if self.method == "bpf":
+            self.assert_near(stated, known, what)
+            return
+        error = 0.1 * known + 4 * math.sqrt(known * POLL_INTERVAL_S)
         declined = (stacks.under("[short waits]") + stacks.under("[unsampled]")) / US_PER_S
-        self.assertLess(stated, 1.1 * known + error, what)
-        self.assertGreater(stated + declined, 0.9 * known - error, what)
-        self.assertGreater(stated, 0.1 * known, what)
+        self.assertLess(stated, known + error, what)
+        self.assertGreater(stated + min(declined, known / 2), known - error, what)
 
     def seconds_by_reason(self):
         """For each thread name, the seconds that it waited for each reason."""
@@ -107,8 +108,6 @@ class WaitChecks(Measures):
 
     def test_each_reason_is_told_with_its_stack_and_its_length(self):
         known = self.record_figures(self.program("reasons.c"))
-        if not self.tells_faults:
-            known.pop("fault", None)
         threads, stacks = self.seconds_by_reason(), self.folded("--view", "wait")
         for kind, seconds in known.items():
             with self.subTest(kind):

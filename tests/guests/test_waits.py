@@ -91,7 +91,6 @@ class Arm64(Waits, BpfOnly, GuestCase):
 class Armhf(Waits, GuestCase):
     board = dataclasses.replace(qemu.ARMHF, icount=2)
     has_link_register = True
-    tells_faults = False  # /proc shows the last system call of a thread that is in a fault
     ways = (("perf", True),)
 
     def program(self, source, *flags):

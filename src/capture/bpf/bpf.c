@@ -141,6 +141,7 @@ static struct error *create(const struct capture_options *options, const struct 
 		.stacks = bpf->settings.stack_mode != STACK_MODE_NONE,
 		.waits = bpf->settings.waits,
 		.deep_stacks = true,
+		.counts_switches = bpf->settings.waits,
 		.wakers = bpf->settings.waits,
 		.kernel_hidden = bpf->feeds.sampling.kernel_hidden,
 		.attached = capture_is_attached(options),

@@ -98,17 +98,23 @@ static void read_owner(struct poller *poller, const struct tracked *thread, uint
 	raw_deliver(poller->tracker->sink, &event);
 }
 
-/* The kernel's total will say how long it was runnable, but not if the thread exits first. */
+/*
+ * The kernel's total will say how long it was runnable, but not if the thread exits first. And on
+ * Linux 6.18 that total takes in a whole sleep now and then.
+ */
 static bool is_woken(struct poller *poller, const struct tracked *thread, uint32_t tid)
 {
 	struct raw_event event = raw_event_at(RAW_SIGHTING, thread->pid, tid, 0);
+	event.sighting.began_ns = clock_now_ns();
 	struct procfs_syscall entry;
-	if (procfs_read_syscall(thread->pid, tid, &entry) || errno != EAGAIN)
+	bool is_blocked = procfs_read_syscall(thread->pid, tid, &entry);
+	if (!is_blocked && errno != EAGAIN)
 		return false;
-	event.sighting = (struct raw_sighting){ clock_now_ns(), { REASON_CPU } };
+	if (!is_blocked)
+		event.sighting = (struct raw_sighting){ clock_now_ns(), { REASON_CPU } };
 	event.time_ns = streams_catch_up(poller->streams);
 	raw_deliver(poller->tracker->sink, &event);
-	return true;
+	return !is_blocked;
 }
 
 /* While a thread waits, its lock may change hands and it may be woken. No record tells of that. */

@@ -33,5 +33,6 @@ void system_time_deliver(struct system_time *time, const struct index_map *pids,
 	if (event.system_ns && (time->has_reading || time->launched_pid))
 		raw_deliver(sink, &event);
 	time->has_reading = true;
-	time->last_ns = total_ns;
+	/* A child that has exited is missing from the sum until it is reaped. */
+	time->last_ns = MAX(time->last_ns, total_ns);
 }

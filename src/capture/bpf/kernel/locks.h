@@ -23,10 +23,13 @@
 struct lock_history {
 	struct lock_key key;
 	uint64_t used_ns;
-	uint64_t since_ns; /* the start of the hold that is going on, or 0 */
-	uint64_t slept_ns; /* when a thread last went to sleep in that hold, or 0 */
-	uint32_t owner_tid; /* as the lock itself gave it then */
+	/* Of the hold that is going on. Each is 0 if there was none. */
+	uint64_t since_ns, slept_ns; /* when the first and the last thread went to sleep in it */
+	uint64_t resumed_ns; /* when a woken thread got a CPU, and may have begun it */
+	uint32_t resumed_tid;
+	uint32_t owner_tid; /* as the lock itself gave it at `slept_ns` */
 	uint32_t readers_mask, readers; /* while they are watched */
+	bool readers_are_stale; /* a thread that is gone may have changed them */
 	uint32_t hold_count;
 	struct hold holds[LOCK_HOLDS]; /* a ring */
 };
@@ -89,7 +92,8 @@ static __always_inline void lock_add_hold(struct lock_history *lock,
 					  const struct thread_account *holder, bool is_reader,
 					  uint64_t now_ns)
 {
-	uint64_t from_ns = lock->since_ns;
+	uint64_t from_ns =
+		!is_reader && holder->tid == lock->resumed_tid ? lock->resumed_ns : lock->since_ns;
 	if (!from_ns)
 		return;
 	if (is_reader && holder->read_locked_ns > from_ns)
@@ -114,6 +118,7 @@ static __always_inline void lock_watch_readers(struct lock_history *lock, uint32
 	*watch = lock->key;
 	lock->since_ns = now_ns;
 	lock->readers_mask = mask;
+	lock->readers_are_stale = false;
 	lock->readers = first_word & mask;
 }
 
@@ -132,7 +137,13 @@ __noinline int lock_note_sleep(struct thread_account *account, uint64_t now_ns)
 	struct lock_history *lock = lock_find(account->lock) ?: lock_add(account->lock);
 	if (!lock)
 		return 0;
-	lock->used_ns = lock->slept_ns = now_ns;
+	lock->used_ns = now_ns;
+	if (lock->resumed_tid == account->tid)
+		lock->resumed_tid = 0;
+	/* The holder may have let go since the kernel compared the word, and woken another. */
+	if (futex_word(wait, 0) != wait->expected && !futex_inherits_priority(wait))
+		return 0;
+	lock->slept_ns = now_ns;
 	lock->owner_tid = futex_owner(wait, object);
 	if (!lock->since_ns)
 		lock->since_ns = now_ns;
@@ -146,7 +157,7 @@ __noinline int lock_note_sleep(struct thread_account *account, uint64_t now_ns)
 static __always_inline void lock_end_hold(struct lock_history *lock)
 {
 	lock->since_ns = lock->slept_ns = 0;
-	lock->owner_tid = lock->readers_mask = 0;
+	lock->resumed_tid = lock->owner_tid = lock->readers_mask = 0;
 }
 
 /* `waker` is the current thread, if that is watched and no interrupt is at work. */
@@ -183,7 +194,8 @@ static __always_inline void lock_note_resume(const struct thread_account *accoun
 	if (!lock || lock->slept_ns > woken_ns)
 		return;
 	lock_end_hold(lock);
-	lock->since_ns = now_ns;
+	lock->resumed_ns = now_ns;
+	lock->resumed_tid = account->tid;
 }
 
 static __always_inline void cpu_note_running(const struct thread_account *account)
@@ -206,7 +218,8 @@ static long find_rival_on(uint32_t cpu, struct rival_search *search)
 	return !pid || search->found;
 }
 
-__noinline int readers_check_one(struct thread_account *account, uint32_t index, uint64_t now_ns)
+__noinline int readers_check_one(struct thread_account *account, uint32_t index, uint64_t now_ns,
+				 int is_exiting)
 {
 	struct lock_key *watch = &reader_watches[index % READER_WATCHES];
 	struct lock_history *lock = lock_find(*watch);
@@ -215,9 +228,15 @@ __noinline int readers_check_one(struct thread_account *account, uint32_t index,
 		return 0;
 	}
 	uint32_t readers, before = lock->readers;
-	if ((lock->key.pid && lock->key.pid != account->pid) ||
-	    bpf_probe_read_user(&readers, sizeof(readers), (void *)lock->key.address))
+	if (lock->key.pid && lock->key.pid != account->pid)
 		return 0;
+	if (bpf_probe_read_user(&readers, sizeof(readers), (void *)lock->key.address)) {
+		/* Older kernels show an exit only once the thread's memory is gone. */
+		lock->readers_are_stale |= is_exiting;
+		return 0;
+	}
+	bool is_stale = lock->readers_are_stale;
+	lock->readers_are_stale = false;
 	lock->readers = readers &= lock->readers_mask;
 	/* The last to leave is about to wake the writer. */
 	if (readers == before || !readers)
@@ -225,6 +244,7 @@ __noinline int readers_check_one(struct thread_account *account, uint32_t index,
 
 	struct rival_search search = { lock->key.pid };
 	bpf_loop(CPUS_MAX, find_rival_on, &search, 0);
+	search.found |= is_stale;
 	if (readers > before && search.found)
 		lock->since_ns = now_ns;
 	else if (readers > before)
@@ -234,12 +254,19 @@ __noinline int readers_check_one(struct thread_account *account, uint32_t index,
 	return 0;
 }
 
-/* For the current thread, as it is sampled or leaves its CPU. */
-static __always_inline void readers_check(struct thread_account *account, uint64_t now_ns)
+/* For the current thread, as it is sampled, leaves its CPU or exits. */
+static __always_inline void readers_check(struct thread_account *account, uint64_t now_ns,
+					  bool is_exiting)
 {
 	for (uint32_t i = 0; i < READER_WATCHES; i++)
 		if (READ_ONCE(reader_watches[i].address))
-			readers_check_one(account, i, now_ns);
+			readers_check_one(account, i, now_ns, is_exiting);
+}
+
+/* Before its holder is known. */
+static __always_inline uint64_t lock_hold_start(const struct lock_history *lock)
+{
+	return lock->resumed_tid ? lock->resumed_ns : lock->since_ns;
 }
 
 struct hold_teller {
@@ -271,7 +298,7 @@ static __always_inline uint32_t lock_tell_holds(struct task_struct *task,
 						const struct wait_times *times,
 						enum vantage vantage)
 {
-	const struct lock_history *lock = lock_find(account->lock);
+	struct lock_history *lock = lock_find(account->lock);
 	struct hold_teller teller = { { *head }, lock, times->began_ns, times->woken_ns };
 	teller.record.head.kind = RECORD_HOLD;
 	if (account->kernel_lock && account->lock_was_released) {
@@ -285,7 +312,7 @@ static __always_inline uint32_t lock_tell_holds(struct task_struct *task,
 	bpf_loop(LOCK_HOLDS, tell_hold, &teller, 0);
 
 	/* The wait goes on, or a timeout or a signal has ended it. */
-	uint64_t since_ns = lock->since_ns;
+	uint64_t since_ns = lock_hold_start(lock);
 	if (!since_ns || since_ns >= teller.to_ns || account->lock_was_released ||
 	    lock->readers_mask)
 		return teller.told;
@@ -293,8 +320,15 @@ static __always_inline uint32_t lock_tell_holds(struct task_struct *task,
 	if (vantage == FROM_SWEEP && account->owner_address)
 		user_memory_read(&owner, sizeof(owner), (void *)account->owner_address, task,
 				 vantage);
+	/* It has changed hands through another process's mapping, at a time that is not known. */
+	if (lock->owner_tid && lock->owner_tid != futex_owner_in(owner)) {
+		lock_end_hold(lock);
+		lock->since_ns = teller.to_ns;
+		lock->owner_tid = futex_owner_in(owner);
+		return teller.told;
+	}
 	teller.record.hold = (struct hold){ since_ns, teller.to_ns, futex_owner_in(owner) };
-	if (lock->since_ns == since_ns)
+	if (lock_hold_start(lock) == since_ns)
 		ring_write(&teller.record.head, sizeof(teller.record));
 	return teller.told + 1;
 }

@@ -93,13 +93,15 @@ int on_exec(uint64_t *arguments)
 	return 0;
 }
 
-/* Used only without waits: on_switch() sees the rest of the exit too. */
+/* With waits, on_switch() sees the rest of the exit too. */
 SEC("tp_btf/sched_process_exit")
 int on_exit_begin(uint64_t *arguments)
 {
 	struct task_struct *task = (struct task_struct *)arguments[0];
 	struct thread_account *account = account_find(task);
-	if (account)
+	if (account && settings.waits)
+		readers_check(account, bpf_ktime_get_ns(), true);
+	else if (account)
 		account_close(account, task, bpf_ktime_get_ns());
 	return 0;
 }
@@ -115,7 +117,7 @@ int on_sample(struct bpf_perf_event_data *ctx)
 	if (settings.scope == SCOPE_EVERYTHING && !task->pid)
 		account = &idle_account;
 	else if (account && settings.waits)
-		readers_check(account, bpf_ktime_get_ns());
+		readers_check(account, bpf_ktime_get_ns(), false);
 	if (!account)
 		return 0;
 
@@ -164,7 +166,7 @@ static __always_inline void switch_out(struct thread_account *account, struct ta
 	account->notes.task_state = preempted ? TASK_RUNNING : task->__state;
 	compiler_barrier();
 	account->version++;
-	readers_check(account, now_ns);
+	readers_check(account, now_ns, false);
 	wait_note_start(account, task, now_ns, FROM_TRACEPOINT);
 }
 
