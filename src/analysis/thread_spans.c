@@ -4,9 +4,13 @@
 
 void thread_spans_add(struct thread_spans *spans, const struct sample *sample)
 {
-	vector_push(spans, { sample->time_ns, sample->time_ns + sample->duration_ns, sample->weight,
-			     sample->thread, sample->stack, sample->lock, sample->waker,
-			     sample->holder, sample->flags, sample->state, sample->reason });
+	bool is_unseen_rest =
+		sample->earlier_ns &&
+		(sample->flags & (SAMPLE_ESTIMATED | SAMPLE_UNFINISHED)) == SAMPLE_ESTIMATED;
+	vector_push(spans,
+		    { sample->time_ns, sample->time_ns + sample->duration_ns, sample->weight,
+		      sample->thread, sample->stack, sample->lock, sample->waker, sample->holder,
+		      sample->flags, sample->state, sample->reason, is_unseen_rest });
 }
 
 static int compare_spans(const void *left, const void *right)

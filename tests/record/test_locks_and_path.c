@@ -78,7 +78,8 @@ static void assert_holders(struct stream *stream, uint64_t end_ns, const char *e
 	AUTO(vector_deinit) struct buffer text = { 0 };
 	vector_for_each(holder, &locks.items[0].holder_threads)
 		buffer_printf(&text, "%" PRIu32 " %" PRIu64 ", ",
-			      stream->profile->threads.items[holder->thread].tid, holder->ns / MS);
+			      stream->profile->threads.items[holder->thread].tid,
+			      (holder->ns + MS / 2) / MS);
 	assert_string_equal(buffer_text(&text), expected);
 	assert_int_equal(locks.items[0].waits, 1);
 }

@@ -82,19 +82,26 @@ static uint64_t take_extra(struct account *account)
 }
 
 /* A later piece of a wait has no stack: the recorder keeps the first piece's. */
+static void deliver_seen_piece(struct account *account)
+{
+	struct raw_wait piece = { .blocked_ns = account->wait_ns, .unfinished = true };
+	if (account->in_wait && account->wait_ns)
+		deliver_wait(account, piece, account->wait_seen_ns);
+	account->wait_ns = 0;
+}
+
 static void close_wait(struct account *account, uint64_t blocked_ns, uint64_t queued_ns)
 {
 	uint64_t short_ns = account->first_ns + blocked_ns;
 	if (account->is_long)
 		blocked_ns += take_extra(account);
-	struct raw_wait last = { .blocked_ns = account->wait_ns + blocked_ns,
-				 .runnable_ns = queued_ns };
+	deliver_seen_piece(account);
+	struct raw_wait last = { .blocked_ns = blocked_ns, .runnable_ns = queued_ns };
 	if (!account->is_long && short_ns < SHORT_WAIT_NS)
 		take_unseen(account, elapsed_ns(short_ns, account->stands_for_ns), &last);
 	deliver_wait(account, last,
 		     MIN(account->wait_seen_ns + blocked_ns + queued_ns, account->read_ns));
 	account->in_wait = account->is_long = false;
-	account->wait_ns = 0;
 }
 
 /*
@@ -226,11 +233,7 @@ void account_end(struct account *account)
 
 void account_sync(struct account *account)
 {
-	if (account->in_wait && account->wait_ns) {
-		struct raw_wait piece = { .blocked_ns = account->wait_ns, .unfinished = true };
-		deliver_wait(account, piece, account->wait_seen_ns);
-		account->wait_ns = 0;
-	}
+	deliver_seen_piece(account);
 	if (!account->in_wait && account->unseen_blocked_ns > UNSEEN_LEFT_MAX_NS)
 		deliver_unseen(account, account->read_ns);
 	/* The kernel has yet to count a turn that goes on, on a CPU or in its queue. */
