@@ -85,6 +85,9 @@ def method_refusal(method, unprivileged):
                               **identity(unprivileged))
     if done.returncode not in (0, 125):
         raise AssertionError(f"hotwait died with status {done.returncode}: {done.stderr}")
+    # A kernel that has all that the programs need, and still refuses them, shows a fault of ours.
+    if "loading the BPF programs: Argument list too long" in done.stderr:
+        raise AssertionError(f"the verifier gave up on the BPF programs: {done.stderr}")
     return done.stderr.strip() if done.returncode else None
 
 
