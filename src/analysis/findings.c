@@ -198,12 +198,17 @@ static bool unsampled_time(struct summary *summary, struct buffer *text)
 	uint64_t ns = summary->unsampled_ns;
 	if (ns < NOTABLE_NS || share_of(ns, summary->running.weight) < NOTABLE)
 		return false;
+	buffer_printf(text, "%s of running time (%.0f%%) ", format_duration(ns).text,
+		      percent_of(ns, summary->running.weight));
+	/* A higher rate would lose more, and lost-samples says to lower it. */
+	if (recording_of(summary)->lost_samples) {
+		buffer_append_text(text, "has no samples. It includes the time of the lost ones.");
+		return true;
+	}
 	buffer_printf(
 		text,
-		"%s of running time (%.0f%%) fell between samples, as it does in very short "
-		"threads, and when a VM's host takes the CPU away. For the first, raise the "
-		"rate with -F%s.",
-		format_duration(ns).text, percent_of(ns, summary->running.weight),
+		"fell between samples, as it does in very short threads, and when a VM's host "
+		"takes the CPU away. For the first, raise the rate with -F%s.",
 		recording_of(summary)->flags & RECORDING_CLOCK_PER_THREAD ?
 			by_privilege(summary, ", or use --capture bpf", ", or record as root") :
 			"");
