@@ -8,6 +8,7 @@ from .holds import lock_of
 from .outputs import DURATION, LOCK_KINDS, RUNNING, parse_duration
 from .ranges import MS, Range, in_ms, total
 from .score_summary import REASONS, place_objection, score_holders, spans_named
+from .score_threads import score_total
 from .verdict import Score
 
 Rule = Callable[[Evidence, Score, str], str | None]
@@ -57,8 +58,10 @@ def cpu_starved(evidence: Evidence, score: Score, text: str) -> str | None:
     runnable = evidence.truth.runnable.widened(error, error)
     if runnable.high < max(20 * MS, evidence.truth.running.low / 4):
         return f"threads waited {runnable} for a CPU, and ran for {evidence.truth.running}"
-    time = re.search(DURATION, text)
-    return misses(parse_duration(time[0]), runnable) if time else None
+    if time := re.search(DURATION, text):
+        score_total(evidence, score, "thread total", text, "runnable", parse_duration(time[0]),
+                    runnable, evidence.truth.spans)
+    return None
 
 
 def startup_dominates(evidence: Evidence, score: Score, text: str) -> str | None:
