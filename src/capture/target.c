@@ -18,7 +18,7 @@
 #define EXIT_CHECK_NS NS_PER_MS
 
 struct target {
-	pid_t pid;
+	pid_t pid, spared;
 	struct launcher launcher;
 	char *command;
 	int control_fd; /* open until the child is released */
@@ -174,11 +174,16 @@ bool target_has_exited(const struct target *target)
 	return target->reaped || poll(&exit, 1, 0) > 0;
 }
 
+void target_spare(struct target *target, pid_t helper)
+{
+	target->spared = helper;
+}
+
 void target_terminate(const struct target *target)
 {
 	if (target->reaped)
 		return;
-	AUTO(vector_deinit) struct descendants descendants = { 0 };
+	AUTO(vector_deinit) struct descendants descendants = { .spared = target->spared };
 	descendants_find(&descendants, target->pid);
 	kill(target->pid, SIGTERM);
 	if (process_is_stopped(target->pid))

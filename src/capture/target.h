@@ -87,9 +87,11 @@ int target_exit_fd(const struct target *target);
 bool target_has_exited(const struct target *target);
 /*
  * Asks it to end, and kills it if it has not after two seconds. Then the same for the descendants
- * that it left behind, but for those that have a session of their own.
+ * that it left behind, but for daemons: orphans with a session of their own.
  */
 void target_terminate(const struct target *target);
+/* Names a later child of our own, which target_terminate() would take for one of its orphans. */
+void target_spare(struct target *target, pid_t helper);
 
 /* Blocks until it has exited, and reaps it. */
 struct error *target_wait(struct target *target, struct target_result *out);

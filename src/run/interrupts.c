@@ -124,6 +124,7 @@ struct error *interrupts_create_target(struct interrupts *interrupts,
 	struct relay_thread *thread = interrupts->thread;
 	pthread_mutex_lock(&thread->lock);
 	struct error *err = relay_set_target(&thread->relay, target_pid(*out));
+	target_spare(*out, thread->relay.witness.pid);
 	unlock_and_wake(thread);
 	return err;
 }

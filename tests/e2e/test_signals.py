@@ -102,6 +102,14 @@ class Relaying:
             self.assertEqual((ending.si_code, ending.si_status), (os.CLD_KILLED, number))
         self.run_command(*self.words("sh", "-c", "exit 130"), status=130)
 
+    def test_a_signal_to_the_targets_parent_reaches_hotwaits(self):
+        caller = ("import signal, subprocess, sys; signal.pthread_sigmask(signal.SIG_BLOCK, [10]);"
+                  "child = subprocess.Popen(sys.argv[1:], stdin=subprocess.PIPE);"
+                  "got = signal.sigtimedwait([10], 60); child.communicate(); exit(not got)")
+        for rest in "read line", ":":
+            self.run_command(sys.executable, "-c", caller,
+                             *self.words("sh", "-c", f"kill -10 $PPID; {rest}"))
+
     def test_closed_descriptors_stay_closed(self):
         for closing in "<&-", "2>&-", "<&- 2>&-":
             self.run_command("sh", "-c", f'exec "$@" {closing}', "sh",
@@ -109,7 +117,22 @@ class Relaying:
         self.assertEqual((self.dir / "log").read_text().split(), ["[12]", "[01]", "[1]"])
 
 
-class Recording(Relaying):
+class Timed:
+    def test_a_duration_leaves_nothing_running(self):
+        script = "(sleep 99 &); (sleep 99 & wait) & setsid sleep 99 & echo started; wait"
+        for prefix in [], ["setsid"]:
+            process = self.start(*self.words("--duration", 0.4, *prefix, "sh", "-c", script),
+                                 stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            self.assertEqual(process.wait(60), 0)
+            # Each of them would hold the pipe open.
+            hangup = select.poll()
+            hangup.register(process.stdout, select.POLLHUP)
+            self.assertTrue(hangup.poll(0))
+            if "started" not in process.stdout.read():
+                self.skipTest("the machine was too busy to start the descendants in time")
+
+
+class Recording(Relaying, Timed):
     def words(self, *command):
         return self.record_words(*command)
 
@@ -126,15 +149,6 @@ class Recording(Relaying):
         (self.dir / "hotwait.data").write_text("precious")
         self.record("touch", "ran", preexec_fn=leave_one_pending, status=-signal.SIGTERM)
         self.assertEqual(os.listdir(self.dir), ["hotwait.data"])
-
-    def test_a_duration_leaves_nothing_running(self):
-        script = "(sleep 600 & echo $! >> pids; wait) & echo $! $$ >> pids; wait"
-        (self.dir / "pids").touch()
-        (self.dir / "pids").chmod(0o666)
-        process = self.start(*self.words("-q", "--duration", 0.3, "sh", "-c", script))
-        self.assertEqual(process.wait(60), 0)
-        for pid in (self.dir / "pids").read_text().split():
-            self.assertIn(state_of(pid), (None, "Z"))
 
     def start_shell(self):
         """An interactive bash on a terminal of its own."""
@@ -185,6 +199,13 @@ class Recording(Relaying):
         self.type("exit 7\n", "outer> ")
         self.type("echo status $?\n", "status 7")
 
+    def test_a_target_that_makes_a_group_of_its_own_keeps_the_terminal(self):
+        hotwait = self.start_shell()
+        for rest in "", "| cat":
+            self.type(f"{hotwait} timeout 600 sh -c 'echo up $((1 + 1)); read a; echo got $a' "
+                      f"{rest}\n", "up 2")
+            self.type("this\n", r"(?s)got this.*outer> ")
+
     def test_hotwait_stops_with_the_target_and_goes_on_with_it(self):
         script = ("import os, signal;"
                   "signal.signal(signal.SIGUSR1, lambda *_: os.write(1, b'\\n'));"
@@ -220,11 +241,24 @@ class Timer(Recording, Case):
     unprivileged = True
 
 
-class Stat(Relaying, Case):
+class Stat(Relaying, Timed, Case):
     method = "perf"
 
     def words(self, *command):
         return [hotwait_path(), "stat", "-e", "task-clock", *command]
+
+
+class StatUnprivileged(Case):
+    method = "perf"
+    unprivileged = True
+
+    def test_it_says_when_a_shielded_program_went_uncounted(self):
+        shielded = self.dir / "shielded"
+        shielded.write_bytes(Path(program("delegating.c")).read_bytes())
+        for mode in 0o755, 0o111:
+            shielded.chmod(mode)
+            done = self.hotwait("stat", "-e", "page-faults:u", "env", shielded, 150)
+            self.assertEqual("the counts cover only" in done.stderr, mode == 0o111, done.stderr)
 
 
 class Top(Relaying, Case):

@@ -5,6 +5,9 @@
 
 #include "capture/process.h"
 
+/* We and the witness. */
+#define OWN_PROCESSES 2
+
 void job_control_init(struct job_control *job)
 {
 	*job = (struct job_control){ open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC) };
@@ -31,14 +34,33 @@ static int stop_signal_of(pid_t child)
 	return process_is_stopped(child) ? SIGSTOP : 0;
 }
 
+/*
+ * Alone, a target such as timeout(1) leads the job's group, so making a group changes nothing.
+ * Under us it loses the terminal by that. The rest of a pipeline keeps it until the target needs
+ * it.
+ */
+static bool lend_terminal(const struct job_control *job, pid_t group)
+{
+	bool is_stopped;
+	if (process_group_size(getpgrp(), &is_stopped) > OWN_PROCESSES) {
+		process_group_size(group, &is_stopped);
+		if (!is_stopped)
+			return false;
+	}
+	return tcsetpgrp(job->terminal_fd, group) == 0 && killpg(group, SIGCONT) == 0;
+}
+
 int job_control_due_stop(struct job_control *job, pid_t target)
 {
+	int number = stop_signal_of(target);
 	pid_t foreground = tcgetpgrp(job->terminal_fd),
 	      separate = job_control_separate_group(target);
 	/* Any other stop is between the target and whoever sent it, and is recorded as a wait. */
 	if (!job->stop_request && foreground != getpid() && foreground != separate)
 		return 0;
-	int number = stop_signal_of(target);
+	if (!job->stop_request && foreground == getpid() && separate == target &&
+	    (!number || number == SIGTTIN || number == SIGTTOU) && lend_terminal(job, separate))
+		return 0;
 	if (number && separate && foreground == separate)
 		job->stopped_foreground = separate;
 	return number == SIGSTOP && job->stop_request ? job->stop_request : number;

@@ -16,7 +16,8 @@
 
 struct error *relay_init(struct relay *relay, const sigset_t *signals, const sigset_t *ignored)
 {
-	*relay = (struct relay){ *signals, *ignored, .witness.fd = -1, .job.terminal_fd = -1 };
+	*relay = (struct relay){ *signals, *ignored, .parent = getppid(), .witness.fd = -1,
+				 .job.terminal_fd = -1 };
 	relay->signal_fd = signalfd(-1, signals, SFD_NONBLOCK | SFD_CLOEXEC);
 	if (relay->signal_fd < 0)
 		return error_from_errno(errno, "watching for signals");
@@ -25,10 +26,37 @@ struct error *relay_init(struct relay *relay, const sigset_t *signals, const sig
 	return NULL;
 }
 
+static void send_like(const struct signalfd_siginfo *info, pid_t receiver)
+{
+	if (info->ssi_code == SI_QUEUE)
+		sigqueue(receiver, (int)info->ssi_signo,
+			 (union sigval){ .sival_ptr = (void *)(uintptr_t)info->ssi_ptr });
+	else
+		kill(receiver, (int)info->ssi_signo);
+}
+
+/* What the target sends to its parent, as a server does when it is ready, is for ours. */
+static void pass_up(const struct relay *relay, const struct arrival *arrival)
+{
+	if (arrival->to_us && !arrival->to_group && relay->target &&
+	    arrival->info.ssi_pid == (uint32_t)relay->target && relay->parent &&
+	    relay->parent == getppid())
+		send_like(&arrival->info, relay->parent);
+}
+
+static void part_from_target(struct relay *relay)
+{
+	relay_collect(relay);
+	vector_for_each(arrival, &relay->arrivals)
+		pass_up(relay, arrival);
+	relay->arrivals.count = 0;
+	job_control_reclaim(&relay->job, relay->target);
+}
+
 void relay_deinit(struct relay *relay)
 {
 	if (relay->target)
-		job_control_reclaim(&relay->job, relay->target);
+		part_from_target(relay);
 	witness_deinit(&relay->witness);
 	job_control_deinit(&relay->job);
 	vector_deinit(&relay->arrivals);
@@ -134,6 +162,7 @@ static void pass_on(struct relay *relay, const struct arrival *arrival)
 {
 	const struct signalfd_siginfo *info = &arrival->info;
 	int number = (int)info->ssi_signo;
+	pass_up(relay, arrival);
 	if (!arrival->to_us || info->ssi_pid == (uint32_t)relay->target || !target_lives(relay))
 		return;
 	if (number == SIGCONT)
@@ -142,11 +171,8 @@ static void pass_on(struct relay *relay, const struct arrival *arrival)
 		pid_t group = job_control_separate_group(relay->target);
 		if (group)
 			killpg(group, number);
-	} else if (info->ssi_code == SI_QUEUE) {
-		sigqueue(relay->target, number,
-			 (union sigval){ .sival_ptr = (void *)(uintptr_t)info->ssi_ptr });
 	} else {
-		kill(relay->target, number);
+		send_like(info, relay->target);
 	}
 }
 
@@ -217,16 +243,15 @@ struct error *relay_set_target(struct relay *relay, pid_t target)
 {
 	if (!relay->witness.pid)
 		TRY(witness_init(&relay->witness, &relay->signals));
-	relay_collect(relay);
-	pid_t previous = relay->target;
-	relay->target = target;
-	if (!previous) {
+	if (!relay->target) {
+		relay_collect(relay);
+		relay->target = target;
 		pass_on_until(relay, UINT64_MAX);
 		return NULL;
 	}
 	/* What came between two runs is dropped, unless it is meant to stop or end them all. */
-	job_control_reclaim(&relay->job, previous);
-	relay->arrivals.count = 0;
+	part_from_target(relay);
+	relay->target = target;
 	if (relay->job.has_obeyed)
 		relay->job.stop_request = 0;
 	if (relay->interrupt || relay->job.stop_request)

@@ -16,6 +16,7 @@ struct relay {
 	sigset_t signals, ignored;
 	int signal_fd;
 	pid_t target; /* the latest, which may have ended; or 0 before the first */
+	pid_t parent; /* ours, at the start */
 	struct witness witness;
 	struct job_control job;
 	VECTOR(struct arrival) arrivals;

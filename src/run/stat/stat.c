@@ -10,8 +10,10 @@
 #include "run/stat/syscalls.h"
 #include "run/stat/tally.h"
 
-/* How often to look whether processes that are not our children have ended. */
+/* How often to look whether processes that we did not start have ended. */
 #define ATTACHED_CHECK_NS (50 * NS_PER_MS)
+/* Less than this may be what processes use on their way out. */
+#define UNCOUNTED_LEAST_NS (50 * NS_PER_MS)
 
 /* What lasts over all runs. */
 struct study {
@@ -56,6 +58,7 @@ static struct error *run_open(struct run *run, unsigned int pass)
 		rerun_begin(&study->rerun, stdio);
 		struct target_options target = recording_target_options(&options->watch, stdio);
 		target.environment = study->regions.environment;
+		target.adopt_orphans = options->watch.duration_ns;
 		TRY(interrupts_create_target(options->watch.interrupts, &target, &run->target));
 	}
 	TRY(scope_init(&run->scope, &options->watch.capture,
@@ -121,12 +124,16 @@ static enum ending run_watch(struct run *run)
 				{ run->target ? target_exit_fd(run->target) : -1, POLLIN },
 				{ options->watch.interrupts->fd, POLLIN } };
 	uint64_t tick_ns = options->interval_ns ? run->start_ns + options->interval_ns : UINT64_MAX;
+	bool has_orphans = run->target && options->watch.duration_ns;
 	for (;;) {
 		uint64_t wait_ns =
 			MIN(elapsed_ns(clock_now_ns(), MIN(tick_ns, run->study->deadline_ns)),
-			    capture_is_attached(watched) ? ATTACHED_CHECK_NS : 60 * NS_PER_S);
+			    capture_is_attached(watched) || has_orphans ? ATTACHED_CHECK_NS :
+									  60 * NS_PER_S);
 		struct timespec timeout = timespec_from_ns(wait_ns);
 		ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL);
+		if (has_orphans)
+			target_reap_orphans(target_pid(run->target));
 
 		bool interrupted = interrupts_take(options->watch.interrupts, run->target);
 		if (run->target && target_has_exited(run->target))
@@ -143,6 +150,26 @@ static enum ending run_watch(struct run *run)
 		while (tick_ns <= now_ns)
 			tick_ns += options->interval_ns;
 	}
+}
+
+/* A task's counters are enabled while it runs, so their time should match the kernel's account. */
+static void warn_of_uncounted(const struct run *run, const struct counter_reading *readings,
+			      const struct target_result *ended)
+{
+	size_t ids = run->study->plan.events.id_count;
+	uint64_t counted_ns = 0, used_ns = target_cpu_ns(ended);
+	for (size_t id = 0; id < ids; id++) {
+		uint64_t enabled_ns = 0;
+		for (size_t place = 0; place < run->scope.places.count; place++)
+			enabled_ns += readings[place * ids + id].enabled_ns;
+		counted_ns = MAX(counted_ns, enabled_ns);
+	}
+	if (counted_ns && used_ns > counted_ns + counted_ns / 2 + UNCOUNTED_LEAST_NS)
+		notify_warn(
+			run->study->options->watch.capture.notifier,
+			"the counts cover only %s of %s of CPU time: the kernel ends counting at a "
+			"setuid, setgid or unreadable program",
+			format_duration(counted_ns).text, format_duration(used_ns).text);
 }
 
 static void run_tally(struct run *run, uint64_t end_ns, const struct target_result *ended)
@@ -163,6 +190,8 @@ static void run_tally(struct run *run, uint64_t end_ns, const struct target_resu
 		moments_add(&result->system_ns, (double)timeval_ns(ended->usage.ru_stime));
 		if (run->scope.inherit && !run->counters.pass)
 			tally_usage(&study->plan, ended, &result->counters);
+		if (run->scope.inherit && result->wall_ns.count == 1)
+			warn_of_uncounted(run, readings, ended);
 	}
 	result->repeats += !run->counters.pass;
 }
