@@ -199,7 +199,7 @@ static struct error *choose_old_path(struct destination *destination)
 	return NULL;
 }
 
-struct error *destination_publish(struct destination *destination)
+static struct error *take_name(struct destination *destination)
 {
 	if (!destination->draft.path || destination->published)
 		return NULL;
@@ -207,6 +207,19 @@ struct error *destination_publish(struct destination *destination)
 	TRY(advise(draft_publish(&destination->draft, destination->old_path)));
 	destination->published = true;
 	return NULL;
+}
+
+struct error *destination_publish(struct destination *destination)
+{
+	/* A command may read a file that none of its words names. */
+	struct occupant previous = occupant_of(destination->path);
+	bool may_be_read =
+		previous.content == CONTENT_RECORDING ?
+			inputs_include(&destination->inputs, &previous.status) :
+			previous.content != CONTENT_NONE && S_ISREG(previous.status.st_mode);
+	return destination->inputs.command && destination->inputs.command[0] && may_be_read ?
+		       NULL :
+		       take_name(destination);
 }
 
 /* `make clean` or `git clean` under the recorder removes the file, which then cannot be linked. */
@@ -229,7 +242,7 @@ static struct error *restore(struct destination *destination)
 struct error *destination_complete(struct destination *destination)
 {
 	if (destination->stream_fd < 0)
-		return restore(destination) ?: destination_publish(destination);
+		return restore(destination) ?: take_name(destination);
 	lseek(destination->fd, 0, SEEK_SET);
 	AUTO(error_release) struct error *err = fd_copy(destination->fd, destination->stream_fd);
 	return err ? destination_error(err->errnum, destination->path) : NULL;

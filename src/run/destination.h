@@ -36,7 +36,7 @@ struct error *destination_init(struct destination *destination, const char *path
 /* Removes a file that was never published. Also accepts a zeroed one. */
 void destination_deinit(struct destination *destination);
 
-/* Gives the file its name. Writing may go on. */
+/* Gives the file its name, unless the command may read what has it now. Writing may go on. */
 struct error *destination_publish(struct destination *destination);
 /* After the last write. Puts the file back if something has removed it meanwhile. */
 struct error *destination_complete(struct destination *destination);

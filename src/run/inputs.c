@@ -9,6 +9,8 @@
 #include "load/series.h"
 #include "load/tar.h"
 
+#define SHELL_SEPARATORS " \t\n|&;<>()`'\""
+
 static bool leads_to(const char *path, const struct stat *file)
 {
 	struct stat status;
@@ -42,13 +44,23 @@ static bool path_includes(const char *path, const struct stat *file)
 	return leads_to(path, file);
 }
 
+/* It may be a name, an option such as --input=FILE, or a line for a shell. */
+static bool word_includes(const char *word, const struct stat *file)
+{
+	AUTO(text_list_deinit) struct text_list parts = { 0 };
+	text_list_split(&parts, word, SHELL_SEPARATORS "=");
+	vector_for_each(part, &parts)
+		if (leads_to(*part, file))
+			return true;
+	const char *equals = strchr(word, '=');
+	return leads_to(word, file) || (equals && leads_to(equals + 1, file));
+}
+
 static bool command_includes(char *const *command, const struct stat *file)
 {
-	for (char *const *word = command; *word; word++) {
-		const char *equals = strchr(*word, '='); /* as in --input=FILE */
-		if (leads_to(*word, file) || (equals && leads_to(equals + 1, file)))
+	for (char *const *word = command; *word; word++)
+		if (word_includes(*word, file))
 			return true;
-	}
 	AUTO(text_list_deinit) struct text_list folders = { 0 };
 	text_list_split(&folders, getenv("PATH") ?: "", ":");
 	vector_for_each(folder, &folders)
@@ -96,7 +108,7 @@ struct error *inputs_protect(const struct inputs *inputs, const char *output)
 struct error *inputs_protect_from_line(const char *line, const char *output)
 {
 	AUTO(text_list_deinit) struct text_list words = { 0 };
-	text_list_split(&words, line, " \t\n|&;<>()'\"");
+	text_list_split(&words, line, SHELL_SEPARATORS);
 	vector_push(&words, NULL);
 	return inputs_protect(&(struct inputs){ .command = words.items }, output);
 }

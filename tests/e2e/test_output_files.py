@@ -74,9 +74,18 @@ class Inputs(Files):
         self.add_names("text")
         for writer in "record", "top --stdio", "stat", "stat --append", "overhead":
             for rest in ("script ./script", "script script", "binary sh -c ./binary",
-                         "hard-text cat text", "soft-text dd if=text", "text cat < text"):
+                         "hard-text cat text", "soft-text dd if=text", "text cat < text",
+                         "text sh -c 'wc -c <text'"):
                 self.assert_refused(f'PATH=.:$PATH "$0" {writer} -o {rest}')
         self.assert_refused('''"$0" compare -o text true 'cat <text' ''')
+
+    def test_a_command_reads_the_file_that_the_recording_is_to_replace(self):
+        (self.dir / "text").write_text("precious")
+        (self.dir / "script").write_text("sleep 0.2; cat text")
+        self.assertEqual(self.record("-q", "-o", "text", "sh", "script").stdout, "precious")
+        self.assertEqual((self.dir / "text.old").read_text(), "precious")
+        shutil.copy(self.dir / "text", self.dir / "copy")
+        self.record("-o", "text", "sh", "-c", "sleep 0.2; cmp text copy")
 
     def test_importing_the_previous_recording_keeps_it(self):
         self.record("echo", "first")
