@@ -65,19 +65,29 @@ static void set_count(struct pusher *pusher, const char *name, const char *key, 
 	json_put(entry, key, json_count(count));
 }
 
+/* The fault is this machine's and may pass, so the file stays in the queue. */
+static struct error *postpone(struct error *err, struct ingest_advice *advice)
+{
+	advice->retry = advice->try_others = err->errnum && err->errnum != ENOENT;
+	return err;
+}
+
 static struct error *send_file(struct pusher *pusher, const char *name, const char *path,
 			       struct ingest_progress progress, struct ingest_advice *advice)
 {
 	AUTO(fd_close) int fd = openat(pusher->store->fd, path, O_RDONLY | O_CLOEXEC);
-	advice->retry = fd < 0 && errno != ENOENT;
 	if (fd < 0)
-		return error_from_errno(errno, "opening %s", path);
+		return postpone(error_from_errno(errno, "opening %s", path), advice);
 	AUTO(profile_release) struct profile *profile = NULL;
-	TRY(profile_open(fd, &profile));
+	struct error *err = profile_open(fd, &profile);
+	if (err)
+		return postpone(err, advice);
 	if (!profile->events.count || !profile->recording.end_ns)
 		return error_from_errno(ENOENT, "%s is empty", path);
 	AUTO(upload_release) struct upload *upload = NULL;
 	TRY(upload_create(pusher->ingest, profile, &progress, &upload));
+	if (profile_was_changed(profile))
+		return postpone(error_from_errno(EIO, "reading %s", path), advice);
 	for (;;) {
 		TRY(upload_send_part(upload, advice));
 		if (upload_is_complete(upload))

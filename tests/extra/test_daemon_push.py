@@ -94,6 +94,19 @@ class Limits(PushCase):
         self.wait_for_the_queue()
         self.assertEqual(server.samples(), expected)
 
+    def test_one_that_cannot_be_read_for_now_is_kept(self):
+        server = self.receiver().serve()
+        late, fresh = self.enqueue(300), self.enqueue(200)
+        queued = self.store / "queue" / "0.data"
+        queued.rename(self.dir / "aside")
+        queued.symlink_to(self.dir)  # it opens, and then every read fails
+        self.start_daemon("--push", server.url, "--paused")
+        wait_until(lambda: server.samples() == fresh, "the later recording")
+        self.assertTrue(queued.is_symlink())
+        (self.dir / "aside").rename(queued)
+        self.wait_for_the_queue()
+        self.assertEqual(server.samples(), late + fresh)
+
     def test_only_an_invalid_one_is_given_up(self):
         server = self.receiver("invalid").serve()
         _, fresh = self.enqueue(300), self.enqueue(200)
