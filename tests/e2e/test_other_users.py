@@ -116,7 +116,8 @@ class Sources(RootCase):
     def test_perf_data_is_believed_only_of_a_binary_that_others_cannot_run(self):
         support.require("perf", "unshare")
         done = self.run_command("unshare", "-m", "perf", "record", "--no-bpf-event", "-N",
-                                "-o", "perf.data", "-e", "cpu-clock:u", "./tree", "60", status=None)
+                                "-o", "perf.data", "-e", "cpu-clock:u", "./tree", "60", status=None,
+                                errors="replace")
         if done.returncode:
             self.skipTest(f"perf cannot record here: {done.stderr}")
         self.assert_shown(False)
