@@ -76,6 +76,21 @@ void comparison_add_states(struct comparison *comparison, unsigned int states, c
 	vector_deinit(&sums[SIDE_NEW]);
 }
 
+struct change comparison_with_stackless(const struct comparison *comparison)
+{
+	const struct run_costs *costs = &comparison->costs;
+	struct number_list sums[SIDE_COUNT] = { 0 };
+	for (unsigned int side = 0; side < SIDE_COUNT; side++)
+		for (size_t run = 0; run < costs->runs[side]; run++)
+			vector_push(&sums[side], costs->states[STATE_RUNNING][side].items[run] +
+							 costs->stackless[side].items[run]);
+	struct series series = series_of(sums, sampled_grain(costs->state_totals[STATE_RUNNING]));
+	struct change change = change_of(comparison, &series);
+	vector_deinit(&sums[SIDE_OLD]);
+	vector_deinit(&sums[SIDE_NEW]);
+	return change;
+}
+
 static double slowdown(const struct change *change)
 {
 	return change->verdict == VERDICT_SLOWER ?

@@ -52,6 +52,8 @@ void comparison_add_states(struct comparison *comparison, unsigned int states, c
  * of some code. Code also gets slower by waiting, so it goes first where it has more to say.
  */
 void comparison_add_elapsed(struct comparison *comparison);
+/* The change in the selected running time, if all the time without a stack were a part of it. */
+struct change comparison_with_stackless(const struct comparison *comparison);
 /* Takes `reason`, and with it all the verdicts, even those of rows that are made later. */
 void comparison_withdraw(struct comparison *comparison, char *reason);
 /* Makes the rows from `costs`, and corrects the verdicts for the number of tests. Call it last. */

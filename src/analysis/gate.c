@@ -154,6 +154,31 @@ static bool may_hide_slowdown(const struct change *change, double limit)
 	       relative.change > fmax(limit, change_drift_allowance(1, 1));
 }
 
+static double mean_of(const struct number_list *runs)
+{
+	double sum = 0;
+	vector_for_each(run, runs)
+		sum += *run;
+	return sum / (double)MAX(runs->count, 1);
+}
+
+/* Without privileges, the time of a function's system calls has no stack to say whose it is. */
+static void check_stackless(struct comparison *comparison, double limit)
+{
+	const struct number_list *stackless = comparison->costs.stackless;
+	double growth = mean_of(&stackless[SIDE_NEW]) - mean_of(&stackless[SIDE_OLD]);
+	if (growth <= 0)
+		return;
+	struct change worst = comparison_with_stackless(comparison);
+	if ((worst.verdict == VERDICT_SLOWER || change_relative(&worst).change > MARGIN_MOST) &&
+	    change_difference(&worst) > limit * comparison_outcome(comparison)->value[SIDE_OLD])
+		gate_object(
+			comparison,
+			"time without a stack ([kernel], [unsampled]) grew by %s, which may belong "
+			"to what is selected; record as root, or judge the whole command",
+			format_duration((uint64_t)growth).text);
+}
+
 enum gate_result gate_decide(struct comparison *comparison, double limit)
 {
 	const struct measure *measure = &comparison->measures.items[0];
@@ -164,6 +189,7 @@ enum gate_result gate_decide(struct comparison *comparison, double limit)
 	    change_difference(change) > limit * change->value[SIDE_OLD])
 		return GATE_EXCEEDED;
 
+	check_stackless(comparison, limit);
 	const char *remedy = comparison->paired ? "make more runs (--runs, --duration)" :
 						  "record for longer, or with --repeat";
 	if (is_scant(measure))

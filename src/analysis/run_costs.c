@@ -31,6 +31,7 @@ void run_costs_deinit(struct run_costs *costs)
 			vector_deinit(&function->self[side]);
 		for (unsigned int state = 0; state < STATE_COUNT; state++)
 			vector_deinit(&costs->states[state][side]);
+		vector_deinit(&costs->stackless[side]);
 	}
 	vector_deinit(&costs->functions);
 	vector_deinit(&costs->nodes);
@@ -187,6 +188,37 @@ static void fill_runs(struct run_costs *costs)
 			vector_resize(&function->self[side], costs->runs[side]);
 		for (unsigned int state = 0; state < STATE_COUNT; state++)
 			vector_resize(&costs->states[state][side], costs->runs[side]);
+		vector_resize(&costs->stackless[side], costs->runs[side]);
+	}
+}
+
+/* A filler has neither code nor region. A sample that is only "[kernel]" does have its region. */
+static bool is_stackless(const struct query *query, const struct sample *sample)
+{
+	const struct profile_stack *stack = &query->profile->stacks.items[sample->stack];
+	bool by_code = query->filter.symbols.count || query->filter.dsos.count;
+	return sample->state == STATE_RUNNING &&
+	       ((sample->flags & SAMPLE_FILLER) ||
+		(by_code && stack->parent < STACK_ROOTS &&
+		 frame_function(&query->functions, stack->frame)->code == CODE_LABEL));
+}
+
+/* Gives `by_run` the stackless time that `query` would have without its code and regions. */
+static void sum_stackless(const struct query *query, double *by_run, size_t count)
+{
+	struct query_filter filter = query->filter;
+	filter.symbols = filter.dsos = filter.regions = (struct text_list){ 0 };
+	AUTO(query_release) struct query *wider = NULL;
+	if (error_discard(query_create(query->profile, &filter, &wider)))
+		return;
+	AUTO(query_reader_deinit) struct query_reader reader;
+	query_reader_init(&reader, wider);
+	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
+		const struct profile_thread *thread =
+			&query->profile->threads.items[sample->thread];
+		if (thread->run < count && !(thread->flags & THREAD_IDLE) &&
+		    is_stackless(query, sample))
+			by_run[thread->run] += (double)sample->weight;
 	}
 }
 
@@ -208,12 +240,23 @@ void run_costs_add(struct run_costs *costs, const struct query *query, const uin
 	for (size_t run = 0; run < count; run++)
 		places[run] = (uint32_t)costs->runs[sides[run]]++;
 
+	const struct query_filter *filter = &query->filter;
+	bool selects = filter->symbols.count || filter->dsos.count || filter->regions.count;
+	AUTO(mem_free) double *stackless = mem_alloc(count, sizeof(*stackless));
+	if (selects)
+		sum_stackless(query, stackless, count);
+
 	AUTO(query_reader_deinit) struct query_reader reader;
 	query_reader_init(&reader, query);
 	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
 		const struct profile_thread *thread = &profile->threads.items[sample->thread];
-		if (thread->run < count && !(thread->flags & THREAD_IDLE))
-			add_sample(&source, sample, sides[thread->run], places[thread->run]);
+		if (thread->run >= count || (thread->flags & THREAD_IDLE))
+			continue;
+		add_sample(&source, sample, sides[thread->run], places[thread->run]);
+		if (selects && is_stackless(query, sample))
+			stackless[thread->run] -= (double)sample->weight;
 	}
+	for (size_t run = 0; run < count; run++)
+		add_to_run(&costs->stackless[sides[run]], places[run], stackless[run]);
 	fill_runs(costs);
 }

@@ -51,6 +51,8 @@ struct run_costs {
 	VECTOR(struct matched_node) nodes;
 	struct number_list states[STATE_COUNT][SIDE_COUNT]; /* by run */
 	struct sampled state_totals[STATE_COUNT];
+	/* By run: time that the filter left out for want of a stack, and that may belong in it. */
+	struct number_list stackless[SIDE_COUNT];
 
 	struct lasting_names lasting; /* the caller teaches it every recording before it adds any */
 	struct string_table names;

@@ -77,6 +77,8 @@ struct error *store_create_recording(const struct store *store, bool queued, int
 		openat(store->fd, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (created < 0)
 		return error_from_errno(errno, "creating %s/%s", store->path, path);
+	/* It tells readers that the file is unfinished for a good reason. */
+	flock(created, LOCK_EX | LOCK_NB);
 
 	/* Queued from the start, it is pushed even if we are killed before it is complete. */
 	AUTO(mem_free) char *link = string_format(STORE_QUEUE "/%s", base);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -19,7 +20,7 @@ void series_list(int at_fd, const char *path, struct text_list *names)
 
 /* Leaves `*out` alone for a file that is outside the range, or was deleted since it was listed. */
 static struct error *open_part(int folder_fd, const char *path, const struct load_options *options,
-			       struct profile **out)
+			       struct profile **out, bool *is_being_written)
 {
 	AUTO(fd_close) int fd = openat(folder_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	struct stat status;
@@ -28,6 +29,7 @@ static struct error *open_part(int folder_fd, const char *path, const struct loa
 	TRY(load_check_owner(options, &status));
 	if (!status.st_size || (uint64_t)status.st_mtime + 1 < options->since_ns / NS_PER_S)
 		return NULL;
+	*is_being_written = flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
 	return profile_open(fd, out);
 }
 
@@ -47,15 +49,15 @@ struct error *series_read(int folder_fd, const struct load_options *options, int
 	for (size_t i = 0; i < names.count; i++) {
 		AUTO(mem_free) char *path = string_format("%s/%s", inner, names.items[i]);
 		AUTO(profile_release) struct profile *part = NULL;
-		struct error *err = open_part(folder_fd, path, options, &part);
+		bool is_being_written = false;
+		struct error *err = open_part(folder_fd, path, options, &part, &is_being_written);
 		is_whole &= !err;
 		if (err)
 			notify_error(options->notifier, error_wrap(err, "leaving out %s", path));
 		if (part && options->until_ns &&
 		    part->recording.epoch_start_ns >= options->until_ns)
 			break;
-		/* The newest may be in the middle of a write. */
-		if (part && part->damage && i + 1 < names.count)
+		if (part && part->damage && !is_being_written)
 			notify_warn(options->notifier, "%s is incomplete (%s)", path, part->damage);
 		if (part && part->events.count) {
 			load_doubt_authors(options, part);
@@ -64,8 +66,9 @@ struct error *series_read(int folder_fd, const struct load_options *options, int
 		}
 		if (part && profile_was_changed(part))
 			notify_warn(options->notifier, "%s changed while it was being read", path);
-		if (part && i + 1 < names.count)
-			is_whole &= !part->damage && !profile_was_changed(part);
+		if (part && !is_being_written)
+			is_whole &= !part->damage && !profile_was_changed(part) &&
+				    (part->recording.flags & RECORDING_FINISHED);
 		if (names.count > 20)
 			notify_progress(options->notifier, "Joining recordings", i, names.count);
 	}

@@ -1,5 +1,6 @@
 """--fail-above passes only what it could judge: docs/compare.md."""
 
+import fcntl
 import json
 import shutil
 
@@ -60,6 +61,30 @@ class Timer(MethodChecks, GateCase):
     method = "timer"
 
 
+class KernelHidden:
+    unprivileged = True
+
+    def test_a_slowdown_in_system_calls_does_not_pass(self):
+        for name, kernel_ms in ("old", 0), ("new", 800):
+            self.record("-q", "-o", name, program("calling.c"), 300, kernel_ms)
+        words = "--symbol", "parse", "--fail-above", 100
+        done = self.hotwait("diff", "old", "new", *words, status=None)
+        if done.returncode != EXCEEDED:
+            self.assertEqual(done.returncode, CANNOT_JUDGE, done.stdout)
+            self.assertIn("without a stack", done.stderr)
+        # On a busy machine the timer method may get too few samples to judge by.
+        done = self.hotwait("diff", "new", "new", *words, status=None)
+        self.assertTrue(done.returncode == 0 or "too few samples" in done.stderr, done.stderr)
+
+
+class PerfKernelHidden(KernelHidden, GateCase):
+    method = "perf"
+
+
+class TimerKernelHidden(KernelHidden, GateCase):
+    method = "timer"
+
+
 class Invented(GateCase, exports.InventedCase):
     def test_every_filter_that_matches_nothing(self):
         self.invent()
@@ -97,6 +122,19 @@ class Invented(GateCase, exports.InventedCase):
         shutil.copy(self.dir / "broken", self.dir / "folder" / "1.data")
         shutil.copy(self.dir / "whole", self.dir / "folder" / "2.data")
         self.assertIn("no verdict", self.hotwait("diff", "whole", "folder", status=1).stderr)
+
+    def test_no_verdict_from_a_folder_whose_last_recording_is_cut(self):
+        self.invent(name="whole")
+        whole = (self.dir / "whole").read_bytes()
+        (self.dir / "folder").mkdir()
+        shutil.copy(self.dir / "whole", self.dir / "folder" / "1.data")
+        last = self.dir / "folder" / "2.data"
+        for size in len(whole) - 1, 16 + 20 + int.from_bytes(whole[20:24], "little"):
+            last.write_bytes(whole[:size])
+            self.assertIn("no verdict", self.hotwait("diff", "whole", "folder", status=1).stderr)
+        with last.open() as held:
+            fcntl.flock(held, fcntl.LOCK_EX)  # as its recorder does
+            self.hotwait("diff", "whole", "folder")
 
 
 class Runs(GateCase):
