@@ -59,7 +59,7 @@ def cpu_starved(evidence: Evidence, score: Score, text: str) -> str | None:
     if runnable.high < max(20 * MS, evidence.truth.running.low / 4):
         return f"threads waited {runnable} for a CPU, and ran for {evidence.truth.running}"
     if time := re.search(DURATION, text):
-        score_total(evidence, score, "thread total", text, "runnable", parse_duration(time[0]),
+        score_total(evidence, score, "finding", text, "runnable", parse_duration(time[0]),
                     runnable, evidence.truth.spans)
     return None
 
