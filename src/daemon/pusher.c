@@ -82,6 +82,9 @@ static struct error *send_file(struct pusher *pusher, const char *name, const ch
 	struct error *err = profile_open(fd, &profile);
 	if (err)
 		return postpone(err, advice);
+	if (profile->damage_errnum)
+		return postpone(error_from_errno(profile->damage_errnum, "reading %s", path),
+				advice);
 	if (!profile->events.count || !profile->recording.end_ns)
 		return error_from_errno(ENOENT, "%s is empty", path);
 	AUTO(upload_release) struct upload *upload = NULL;

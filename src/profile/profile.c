@@ -232,6 +232,7 @@ bool profile_refresh(struct profile *profile)
 	struct error *err = read_chunks(profile);
 	free(profile->damage);
 	profile->damage = err ? TAKE(err->message) : NULL;
+	profile->damage_errnum = err ? err->errnum : 0;
 	error_destroy(err);
 	vector_for_each(thread, &profile->threads)
 		if (!(thread->flags & THREAD_EXITED))

@@ -30,6 +30,7 @@ struct profile {
 	uint64_t sample_count; /* of every kind, fillers too */
 	uint64_t file_size;
 	char *damage; /* why reading stopped before the end of the file, or NULL */
+	int damage_errnum; /* not 0 where a read failed, so that the file itself may be sound */
 	struct withheld_names *withheld; /* NULL until profile_withhold_arguments() */
 	struct profile_file *file;
 };

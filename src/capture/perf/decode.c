@@ -402,7 +402,10 @@ static enum perf_decoded decode_task(struct decoding *d)
 	uint64_t time_ns = cursor_u64(c);
 	if (!d->event.time_ns)
 		d->event.time_ns = time_ns;
-	return deliver(d, d->type == PERF_RECORD_FORK ? RAW_FORK : RAW_EXIT);
+	if (d->type == PERF_RECORD_FORK)
+		return deliver(d, RAW_FORK);
+	d->event.exit = (struct raw_exit){ 0 };
+	return deliver(d, RAW_EXIT);
 }
 
 static enum perf_decoded decode_lost(struct decoding *d)
