@@ -73,8 +73,9 @@ static bool too_few_samples(struct summary *summary, struct buffer *text)
 		return false;
 	}
 	if (samples)
-		buffer_printf(text, "%" PRIu64 " %s nothing about where the %s. ", samples,
+		buffer_printf(text, "%" PRIu64 " %s %s about where the %s. ", samples,
 			      samples == 1 ? "sample shows" : "samples show",
+			      samples < ENOUGH_SAMPLES / 4 ? "nothing" : "too little",
 			      query->unit == UNIT_NS ? "CPU time went" : "events happened");
 	else
 		buffer_append_text(text, "0 samples show nothing: none was taken. ");

@@ -18,6 +18,8 @@ static void append_holders(struct buffer *text, const struct function_table *fun
 	buffer_append_text(text, " held it");
 	if (holders.reason == REASON_SLEEP)
 		buffer_append_text(text, " and slept");
+	else if (holders.reason == REASON_CPU)
+		buffer_append_text(text, " and waited for a CPU");
 	else if (holders.reason > REASON_OTHER)
 		buffer_printf(text, " and waited too (%s)", wait_reason_name(holders.reason));
 	if (holders.unknown_share >= 2 * NOTABLE)

@@ -90,7 +90,11 @@ static bool is_listed(const struct query *query, const struct group *group)
 	return group->lock && group->state == STATE_BLOCKED && group->reason != REASON_JOIN;
 }
 
-/* What shows no kind, such as a wait whose stack was missed, belongs to the word's first kind. */
+/*
+ * What shows no kind, such as a wait whose stack was missed, belongs to the word's first kind. So
+ * does every wait on a global: only some stacks show that Python's lock is more than a condition
+ * variable.
+ */
 static void enter_group(struct lister *lister, const struct group *group)
 {
 	const struct profile_lock *lock = &lister->profile->locks.items[group->lock];
@@ -99,8 +103,8 @@ static void enter_group(struct lister *lister, const struct group *group)
 		     lock->memory == MEMORY_KERNEL ? REASON_KERNEL_LOCK :
 						     REASON_FUTEX;
 	const uint32_t *first = identity_map_find(&lister->entries, word);
-	uint32_t entry =
-		first && !tells_kind(group->reason) ? *first : enter(lister, typed, group->lock);
+	bool is_own_kind = tells_kind(group->reason) && lock->memory != MEMORY_GLOBAL;
+	uint32_t entry = first && !is_own_kind ? *first : enter(lister, typed, group->lock);
 	if (!first)
 		*identity_map_insert(&lister->entries, word, NULL) = entry;
 	*index_map_insert(&lister->list->by_lock, key_pair(group->lock, group->reason), NULL) =
@@ -184,9 +188,10 @@ void lock_list_init(struct lock_list *list, const struct query *query,
 		if (lock->file)
 			*shared_lock_map_insert(&lister.placed_by_address, lock->address, NULL) =
 				lock;
-	for (int with_kind = 1; with_kind >= 0; with_kind--)
+	for (int rank = 2; rank >= 0; rank--)
 		vector_for_each(group, groups)
-			if (is_listed(query, group) && tells_kind(group->reason) == with_kind)
+			if (is_listed(query, group) &&
+			    tells_kind(group->reason) + wait_reason_is_lock(group->reason) == rank)
 				enter_group(&lister, group);
 	if (!list->count)
 		return;

@@ -36,6 +36,19 @@ TEST(names_tell_the_kind_and_only_a_lock_has_a_holder)
 	assert_int_equal(kind_of("runtime.notesleep;runtime.futex", REASON_FUTEX), REASON_PARKED);
 }
 
+TEST(a_global_that_some_stacks_show_to_be_a_lock_is_one_in_all)
+{
+	SKETCH(sketch);
+	struct profile_lock gil = { 64, sketch.next.thread, 0, MEMORY_GLOBAL };
+	sketch.next.lock = profile_add_lock(sketch.writer, &gil);
+	sketch_wait(&sketch, "eval;?;pthread_cond_timedwait", 90, REASON_CONDVAR);
+	sketch_wait(&sketch, "PyEval_RestoreThread;?;pthread_cond_timedwait", 10, REASON_CONDVAR);
+	AUTO(lock_list_deinit) struct lock_list locks = { 0 };
+	find_locks(&sketch, &locks);
+	assert_int_equal(locks.items[0].kind, REASON_MUTEX);
+	assert_int_equal(locks.items[0].wait_ns, 100 * MS);
+}
+
 TEST(a_waker_is_not_a_holder)
 {
 	SKETCH(sketch);
@@ -123,7 +136,7 @@ TEST(a_preempted_holders_last_sample_is_believed_only_where_the_lock_was_seen_he
 }
 
 RUN_TESTS(cmocka_unit_test(names_tell_the_kind_and_only_a_lock_has_a_holder),
-	  cmocka_unit_test(a_waker_is_not_a_holder),
+	  cmocka_unit_test(a_waker_is_not_a_holder), cmocka_unit_test(a_global_that_some_stacks_show_to_be_a_lock_is_one_in_all),
 	  cmocka_unit_test(a_lock_is_known_by_its_place_and_not_by_its_name_or_address),
 	  cmocka_unit_test(a_java_monitor_is_a_mutex),
 	  cmocka_unit_test(

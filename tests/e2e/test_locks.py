@@ -55,9 +55,9 @@ class HolderChecks(Measures):
         for name, reason in (("latch", "latch"), ("semaphore", "semaphore"), ("counter", "futex"),
                              ("barrier", "barrier"), ("condvar", "condition variable")):
             with self.subTest(name):
-                self.assertGreater(threads[name][reason],
-                                   0.5 * (threads[name].total() - threads[name][CPU]), threads[name])
-                self.assertLess(threads[name]["mutex"], 0.1 * threads[name][reason])
+                waits = threads[name]
+                self.assertGreater(waits[reason], 0.5 * (waits.total() - waits[CPU]), waits)
+                self.assertLess(waits["mutex"], 0.1 * waits[reason], waits)
         locks = self.json("locks")["locks"]
         for name in "latch", "semaphore", "barrier", "counter", "queue+0x8":
             lock = self.lock_named(name, locks)

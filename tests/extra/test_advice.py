@@ -22,6 +22,8 @@ ELSEWHERE = {
     "sample-rate-lowered": "its sysctl is followed in tests/guests/test_sample_rate.py",
     "no-hardware-counters": "takes a PMU that is broken: tests/guests/test_arm.py",
     "bpf-unsafe": "only a newer kernel helps",
+    "lost-regions": "takes a recorder that falls behind: tests/capture/test_regions.c",
+    "perf-data-incomplete": "gives no advice",
 }
 FOLLOWED = set()
 BECOME_ROOT = r"\bsudo\b|\bas root\b"
