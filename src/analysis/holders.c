@@ -76,7 +76,7 @@ static void add_part(struct parts *parts, const struct thread_span *span, double
 		vector_push(parts,
 			    { span, 0, span->weight == span->end_ns - span->start_ns, true });
 	vector_last(parts)->ns += ns;
-	vector_last(parts)->is_assumed &= is_assumed || span->is_unseen_rest;
+	vector_last(parts)->is_assumed &= is_assumed || span->is_unseen_end;
 }
 
 /* For the edges of one site and holder, up to `last`. Returns how much waiting they stand for. */

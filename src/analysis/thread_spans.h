@@ -10,7 +10,7 @@ struct thread_span {
 	uint32_t thread, stack, lock, waker, holder;
 	uint16_t flags;
 	uint8_t state, reason;
-	bool is_unseen_rest; /* of a wait, after the last look at it: it may have been over */
+	bool is_unseen_end; /* the part of a wait before the first look at it, or after the last */
 };
 
 DEFINE_VECTOR(thread_spans, struct thread_span);

@@ -122,11 +122,11 @@ static struct futex_wait read_futex_wait(uint32_t tid, const struct system_call 
 		.timed = call->arguments[3],
 		.is_64_bit = arch_info(call->arch)->word_size == 8,
 	};
-	size_t size = sizeof(wait.memory), before = sizeof(uint32_t) * FUTEX_WORDS_BEFORE;
-	/* The words before it may lie on a page that is not there. */
-	wait.has_memory = procfs_read_memory(tid, wait.address - before, size, wait.memory) ||
-			  procfs_read_memory(tid, wait.address, size - before,
-					     wait.memory + FUTEX_WORDS_BEFORE);
+	uint64_t from = wait.address - sizeof(uint32_t) * FUTEX_WORDS_BEFORE;
+	struct futex_window own = futex_own_page(wait.address);
+	wait.has_memory = procfs_read_memory(tid, from, sizeof(wait.memory), wait.memory) ||
+			  procfs_read_memory(tid, from + own.start, own.size,
+					     (char *)wait.memory + own.start);
 	return wait;
 }
 

@@ -43,6 +43,19 @@ struct futex_wait {
 	uint32_t memory[FUTEX_WORDS_BEFORE + FUTEX_WORDS_AFTER];
 };
 
+/* The bytes of `memory` that lie on the futex word's own page. Its neighbours may not be there. */
+struct futex_window {
+	uint32_t start, size;
+};
+
+FUTEX_INLINE struct futex_window futex_own_page(uint64_t address)
+{
+	enum { PAGE = 4096, BEFORE = 4 * FUTEX_WORDS_BEFORE, AFTER = 4 * FUTEX_WORDS_AFTER };
+	uint32_t before = address % PAGE, after = PAGE - before;
+	before = before < BEFORE ? before : BEFORE;
+	return (struct futex_window){ BEFORE - before, before + (after < AFTER ? after : AFTER) };
+}
+
 /* What the futex word is a part of. Places are counted in words from its start. */
 struct futex_object {
 	uint8_t kind; /* enum wait_reason: REASON_FUTEX where the layout proves nothing */

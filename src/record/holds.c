@@ -45,9 +45,16 @@ void holds_add_owner(struct recorder *recorder, struct thread *thread, uint32_t 
 	struct lock_hold hold = { elapsed_ns(READING_NS, time_ns), time_ns + READING_NS,
 				  find_owner(recorder, thread, owner_tid), thread->site.lock };
 	struct lock_hold *last = thread->holds.count ? vector_last(&thread->holds) : NULL;
-	if (again && last && last->lock == hold.lock && last->holder == hold.holder)
+	bool agrees = again && last && last->lock == hold.lock && last->holder == hold.holder;
+	if (agrees && hold.from_ns <= last->to_ns + 2 * READING_REACH_NS) {
 		last->to_ns = MAX(last->to_ns, hold.to_ns);
-	else if (hold.lock)
+		return;
+	}
+	/* In a long gap it had time to let go, do something else, and take the lock again. */
+	if (agrees)
+		vector_push(&thread->holds, { last->to_ns, hold.from_ns, hold.holder, hold.lock,
+					      hold.holder ? SAMPLE_HOLDER_ASSUMED : 0 });
+	if (hold.lock)
 		vector_push(&thread->holds, hold);
 }
 

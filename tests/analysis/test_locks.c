@@ -136,7 +136,8 @@ TEST(a_preempted_holders_last_sample_is_believed_only_where_the_lock_was_seen_he
 }
 
 RUN_TESTS(cmocka_unit_test(names_tell_the_kind_and_only_a_lock_has_a_holder),
-	  cmocka_unit_test(a_waker_is_not_a_holder), cmocka_unit_test(a_global_that_some_stacks_show_to_be_a_lock_is_one_in_all),
+	  cmocka_unit_test(a_waker_is_not_a_holder),
+	  cmocka_unit_test(a_global_that_some_stacks_show_to_be_a_lock_is_one_in_all),
 	  cmocka_unit_test(a_lock_is_known_by_its_place_and_not_by_its_name_or_address),
 	  cmocka_unit_test(a_java_monitor_is_a_mutex),
 	  cmocka_unit_test(

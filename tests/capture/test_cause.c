@@ -80,6 +80,15 @@ TEST(a_condition_variable_is_found_in_either_layout)
 	assert_int_equal(cause.lock_address, OBJECT + 8);
 }
 
+TEST(the_words_on_its_own_page_can_be_read_without_the_others)
+{
+	struct futex_window first = futex_own_page(0x102c), last = futex_own_page(0x1ff8);
+	assert_int_equal(first.start, 4);
+	assert_int_equal(first.size, 76);
+	assert_int_equal(last.start, 0);
+	assert_int_equal(last.size, 56);
+}
+
 TEST(semaphores)
 {
 	check(wait_on(GLIBC, 0, WORDS(0, 2, 0)), REASON_SEMAPHORE, 0);
@@ -92,4 +101,5 @@ RUN_TESTS(cmocka_unit_test(mutexes_name_their_owners),
 	  cmocka_unit_test(both_words_of_a_rwlock_are_one_lock),
 	  cmocka_unit_test(a_shared_rwlock_is_no_join),
 	  cmocka_unit_test(a_condition_variable_is_found_in_either_layout),
+	  cmocka_unit_test(the_words_on_its_own_page_can_be_read_without_the_others),
 	  cmocka_unit_test(semaphores))

@@ -175,6 +175,7 @@ struct thread_account {
 	bool keep_wait; /* `kept` is to be recorded once the thread's stack can be read */
 	uint32_t version; /* odd while `off_cpu`, `since_ns` and `totals` change */
 	uint64_t since_ns; /* when it last came on or went off the CPU */
+	struct wait_notes notes;
 	uint64_t woken_ns;
 	uint64_t run_delay_ns; /* the scheduler's count of its time in run queues, at `since_ns` */
 	struct thread_totals totals;
@@ -188,7 +189,6 @@ struct thread_account {
 	bool lock_was_released; /* a holder ended its latest wait */
 	uint64_t stack_top; /* or 0, for the process's first stack */
 	uint64_t stack_floor; /* from here to the top is known to be one mapping; or 0 */
-	struct wait_notes notes;
 	struct wait_times kept;
 };
 

@@ -79,13 +79,17 @@ static __always_inline void wait_note_start(struct thread_account *account,
 	futex->expected = saved_argument(saved, 2);
 	futex->timed = saved_argument(saved, 3);
 	futex->is_64_bit = !saved_is_compat(saved);
-	/* The words before it may lie on a page that is not there. */
-	const uint32_t *word = (const uint32_t *)futex->address;
+	const char *from = (const char *)futex->address - sizeof(uint32_t) * FUTEX_WORDS_BEFORE;
 	futex->has_memory =
-		user_memory_read(futex->memory, sizeof(futex->memory), word - FUTEX_WORDS_BEFORE,
-				 task, vantage) ||
-		user_memory_read(futex->memory + FUTEX_WORDS_BEFORE,
-				 FUTEX_WORDS_AFTER * sizeof(*word), word, task, vantage);
+		user_memory_read(futex->memory, sizeof(futex->memory), from, task, vantage);
+	struct futex_window own = futex_own_page(futex->address);
+	/* The masks change nothing, but show the verifier that it stays within the account. */
+	uint64_t start = own.start, size = own.size;
+	barrier_var(start);
+	barrier_var(size);
+	if (!futex->has_memory)
+		futex->has_memory = user_memory_read((char *)futex->memory + (start & 63),
+						     size & 127, from + start, task, vantage);
 	if (!(account->notes.task_state & TASK_STOPPED_OR_TRACED))
 		lock_note_sleep(account, now_ns);
 }
