@@ -58,6 +58,7 @@ unit_tests = {
     'procfs',
     'regions',
     'target',
+    'timer',
     'tracker',
   ],
   'record': [

@@ -52,7 +52,8 @@ static void add_threads(struct totals *totals, const struct profile *profile)
 			continue;
 		for (int state = 0; state < STATE_COUNT; state++)
 			totals->ns[state] += totals->of_thread[i].ns[state];
-		totals->threads++;
+		/* The stand-in for unseen tasks has no id. */
+		totals->threads += thread->tid != 0;
 		index_map_insert(&processes, key_pair(thread->run, thread->pid), NULL);
 	}
 	totals->processes = (uint32_t)index_map_count(&processes);

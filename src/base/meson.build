@@ -5,6 +5,7 @@ base_core_sources = files(
   'file.c',
   'median.c',
   'memory.c',
+  'suspend.c',
   'text.c',
   'trust.c',
   'vector.c',

@@ -31,6 +31,7 @@ sources += files(
   'timer/account.c',
   'timer/census.c',
   'timer/cpu_sampler.c',
+  'timer/lockstep.c',
   'timer/method.c',
   'timer/preemption.c',
   'timer/sampler.c',

@@ -53,6 +53,7 @@ struct raw_sample {
 	uint64_t kernel_lock; /* if it is known to be spinning on one */
 	const char *fields; /* a tracepoint's "name=value" pairs, joined by tabs, or NULL */
 	bool in_kernel; /* it has no stack, but the thread was seen to be in the kernel */
+	bool is_biased; /* its moment is not random to the thread */
 };
 
 /* What a blocked thread is waiting for. */

@@ -232,7 +232,7 @@ static uint32_t shared_note(struct profile *profile, const struct profile_note *
 		"bpf-unsafe",		"incomplete-file",     "jit-unnamed",
 		"lost-regions",		"lost-samples",	       "no-hardware-counters",
 		"perf-data-incomplete", "sample-rate-lowered", "throttled",
-		"timer-fallback",	"wait-stacks-denied",
+		"timer-fallback",	"timer-lockstep",      "wait-stacks-denied",
 	};
 	const char *id = profile_string(profile, note->id);
 	for (size_t i = 0; i < ARRAY_SIZE(harmless); i++)

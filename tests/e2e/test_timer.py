@@ -24,6 +24,7 @@ class Fallback(Case):
         self.confined(program("tree.c", "-static"), 600)
         self.assertEqual(self.json("report")["recording"]["capture"], "timer")
         self.assertIn("timer-fallback", self.finding_ids())
+        self.assertNotIn("timer-lockstep", self.finding_ids())
         check_tree(self)
 
     def test_waits_are_found(self):
@@ -48,6 +49,11 @@ def reaches_state(pid, state):
                 return True
         time.sleep(0.002)
     return False
+
+
+def tracer_of(tid):
+    with open(f"/proc/{tid}/status") as status:
+        return int(status.read().split("TracerPid:")[1].split()[0])
 
 
 class Disturbance(Case):
@@ -102,8 +108,7 @@ class Disturbance(Case):
         if "may not trace" in done.stderr:
             self.skipTest("Yama forbids attaching")
         self.assertEqual(done.returncode, 0, done.stderr)
-        with open(f"/proc/{target.pid}/status") as status:
-            self.assertIn("TracerPid:\t0\n", status.read())
+        self.assertEqual(tracer_of(target.pid), 0)
         self.assertEqual(target.stdout.read().split()[1], "0")
 
     def test_the_children_of_vfork_are_sampled(self):
@@ -135,6 +140,21 @@ class Disturbance(Case):
             os.kill(pid, signal.SIGKILL)
         self.assertEqual(recorder.wait(60), -signal.SIGKILL)
 
+    def test_ctrl_z_leaves_a_process_that_was_attached_to_running(self):
+        target = self.start(program("undisturbed.c"), "signal", 60000, "threads")
+        words = self.record_words("-q", "-p", target.pid)
+        recorder = self.start(*words, process_group=0, stderr=subprocess.PIPE)
+        for _ in range(60):
+            time.sleep(0.02)
+            recorder.send_signal(signal.SIGTSTP)
+            if os.waitid(os.P_PID, recorder.pid,
+                         os.WSTOPPED | os.WEXITED | os.WNOWAIT).si_code != os.CLD_STOPPED:
+                self.assertIn("may not trace", recorder.stderr.read())
+                self.skipTest("Yama forbids attaching")
+            tracers = {tracer_of(tid) for tid in os.listdir(f"/proc/{target.pid}/task")}
+            recorder.send_signal(signal.SIGCONT)
+            self.assertEqual(tracers, {0})
+
     def test_the_target_survives_our_death_with_all_its_signals_and_calls(self):
         for what in "signal", "signal", "copy", "pipe":
             script = f"echo; exec {program('undisturbed.c')} {what} 80"
@@ -161,6 +181,20 @@ class Answers(Case):
                 self.assertGreater(samples, 10)
                 self.assertAlmostEqual(in_call / samples, true_share,
                                        delta=0.05 + share_tolerance(true_share, samples))
+
+    def test_a_loop_in_step_with_the_tick_is_declined(self):
+        coarse_monotonic_clock = 6
+        ticks = round(1 / time.clock_getres(coarse_monotonic_clock))
+        if 10**9 % ticks:
+            self.skipTest("a tick is no whole number of nanoseconds")
+        self.record(program("lockstep.c"), ticks, 2)
+        self.assertIn("timer-lockstep", self.finding_ids())
+
+    def test_time_that_no_sample_saw_is_no_thread_and_a_sample_is_called_one(self):
+        summary = self.record("sh", "-c", "for i in $(seq 100); do /bin/true; done").stderr
+        self.assertNotIn("threads", summary.splitlines()[0])
+        summary = self.record(program("undisturbed.c"), "zero", 500, "threads").stderr
+        self.assertNotRegex(summary, r"±.*\[kernel\].*not sampled")
 
     def test_a_worker_of_io_uring_runs_in_the_kernel_alone(self):
         done = self.record("-q", program("uring.c"), 300, status=None)

@@ -20,6 +20,27 @@ static struct raw_totals counted_by_kernel(const struct account *account)
 	return totals;
 }
 
+/*
+ * Since Linux 6.12 the time in a run queue can include a whole sleep. A thread that stayed off the
+ * CPU from one look to another cannot have queued or run for longer than it is since then.
+ */
+static void take_reading(struct account *account, const struct raw_totals *now, uint64_t time_ns)
+{
+	account->read = *now;
+	account->read_ns = time_ns;
+	if (!account->is_long)
+		return;
+	struct raw_totals counted = counted_by_kernel(account);
+	counted.runnable_ns += account->held_ns;
+	struct raw_totals since = procfs_totals_since(&account->seen, &counted);
+	uint64_t excess_ns =
+		elapsed_ns(time_ns, account->blocked_at_ns + since.running_ns + since.runnable_ns);
+	if (excess_ns > SHORT_WAIT_NS)
+		account->base.runnable_ns +=
+			MIN(since.runnable_ns,
+			    excess_ns + account->wait_seen_ns - account->blocked_at_ns);
+}
+
 bool account_read(struct account *account)
 {
 	struct raw_totals now;
@@ -30,7 +51,7 @@ bool account_read(struct account *account)
 		account->earlier = counted_by_kernel(account);
 		account->base = now;
 	}
-	account->read = now;
+	take_reading(account, &now, clock_now_ns());
 	return true;
 }
 
@@ -119,6 +140,9 @@ static uint64_t share_out(struct account *account, uint64_t unseen_count, bool i
 	/* It queued once after each wait that ended, and once after each preemption. */
 	uint64_t ended_count = unseen_count + account->in_wait;
 	uint64_t each_blocked_ns = blocked_ns / MAX(ended_count + is_blocked, 1);
+	/* After a long gap between looks, there is no telling which of several waits filled it. */
+	if (ended_count + is_blocked > 1)
+		each_blocked_ns = MIN(each_blocked_ns, account->look_ns);
 	uint64_t each_queued_ns = since.runnable_ns / MAX(MAX(since.switches, ended_count), 1);
 	account->unseen_blocked_ns +=
 		blocked_ns - each_blocked_ns * (account->in_wait + is_blocked);
@@ -136,8 +160,10 @@ static uint64_t share_out(struct account *account, uint64_t unseen_count, bool i
 	return current_ns;
 }
 
-void account_still_blocked(struct account *account)
+void account_still_blocked(struct account *account, bool by_state)
 {
+	if (by_state)
+		account->blocked_at_ns = account->read_ns;
 	uint64_t blocked_ns = elapsed_ns(account->seen.blocked_ns, totals_of(account).blocked_ns);
 	account->seen.blocked_ns += blocked_ns;
 	account->wait_ns += account->in_wait ? blocked_ns : 0;
@@ -160,15 +186,13 @@ void account_new_wait(struct account *account, const struct raw_sighting *sighti
 	deliver_wait(account, first, account->read_ns);
 	account->in_wait = true;
 	account->first_ns = first.blocked_ns;
-	account->stands_for_ns =
-		elapsed_ns(MAX(account->wait_seen_ns, account->start_ns), account->read_ns);
-	account->wait_seen_ns = account->read_ns;
+	account->stands_for_ns = account->is_late || too_short ? 0 : account->look_ns;
+	account->wait_seen_ns = account->blocked_at_ns = account->read_ns;
 }
 
 void account_preempted(struct account *account, const struct raw_totals *totals, uint64_t time_ns)
 {
-	account->read = *totals;
-	account->read_ns = time_ns;
+	take_reading(account, totals, time_ns);
 }
 
 void account_hold(struct account *account, uint64_t held_ns, bool only_sleep)

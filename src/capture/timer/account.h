@@ -2,7 +2,7 @@
  * One thread's time, for the timer method. The kernel counts running and runnable time exactly, and
  * the rest is blocked. What has built up between two looks is shared evenly among the waits that
  * the kernel counted there. A short wait that a look finds stands for those that no look found,
- * too.
+ * too. No look stands for more than the time planned between two: the rest is of unknown waits.
  */
 #ifndef CAPTURE_TIMER_ACCOUNT_H
 #define CAPTURE_TIMER_ACCOUNT_H
@@ -16,6 +16,8 @@ struct account {
 	struct raw_totals base; /* schedstat at `start_ns` */
 	struct raw_totals read; /* schedstat as it was last read, at `read_ns` */
 	uint64_t read_ns;
+	uint64_t look_ns; /* the time planned between two looks */
+	bool is_late; /* the scheduler chose the moment of this look, and not chance */
 	struct raw_totals earlier; /* of the threads that had its id before an exec */
 	uint64_t held_ns; /* in our stops, which counts as runnable */
 	uint64_t stops;
@@ -24,9 +26,10 @@ struct account {
 	uint64_t sampled_ns; /* running time that samples have */
 	bool in_wait; /* a first piece of a wait has been delivered, and its last has not */
 	uint64_t wait_seen_ns; /* when it was last seen in a wait */
+	uint64_t blocked_at_ns; /* when its state last showed that it was not queued yet */
 	bool is_long; /* more than one look has found it in that wait */
 	uint64_t first_ns; /* the share of that wait before the first look */
-	uint64_t stands_for_ns; /* the time before that look in which it was seen in no other */
+	uint64_t stands_for_ns; /* the time that that look stands for */
 	uint64_t long_extra_ns; /* what more it gets of that time, if it turns out long */
 	/* Not delivered yet. */
 	uint64_t wait_ns, preempted_ns;
@@ -41,8 +44,8 @@ void account_preempted(struct account *account, const struct raw_totals *totals,
 
 /* Each of these takes the time from the last reading. */
 
-/* It is still in the wait that it was last seen in. */
-void account_still_blocked(struct account *account);
+/* It is still in the wait that it was last seen in: by its state, or as it has not run since. */
+void account_still_blocked(struct account *account, bool by_state);
 /* It is in another wait. `wait_count` is how many it has begun since it was last seen. */
 void account_new_wait(struct account *account, const struct raw_sighting *sighting, bool too_short,
 		      uint64_t wait_count);

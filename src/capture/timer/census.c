@@ -23,6 +23,7 @@ void census_init(struct census *census, const struct capture_options *options,
 static void free_thread(struct census *census, struct census_thread *thread)
 {
 	struct census_process *process = thread->process;
+	free(thread->lockstep);
 	free(thread);
 	if (--process->thread_count)
 		return;

@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "capture/procfs.h"
 #include "capture/timer/account.h"
+#include "capture/timer/lockstep.h"
 
 struct census_process {
 	uint32_t pid;
@@ -37,6 +38,7 @@ struct census_thread {
 	uint64_t weighed_ns; /* the running time in its schedstat that ticks have accounted for */
 	uint64_t usual_weight_ns; /* a moving mean of that time for each tick that found it */
 	uint32_t steady_samples; /* in a row, with no blocking or long queueing between them */
+	struct lockstep *lockstep; /* owned; NULL until a sample has shown where its stack is */
 	bool gone;
 };
 

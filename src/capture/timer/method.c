@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -25,6 +26,9 @@
 /* Between polls we rest at least this many times as long as the last one took. */
 #define REST_FACTOR 2
 #define MAX_REST_NS (50 * NS_PER_MS)
+/* If we queued for longer than this, we may have had to wait until the target gave up its CPU. */
+#define LATE_NS (20 * NS_PER_US)
+#define JUST_NOW_NS (250 * NS_PER_US)
 
 #define YAMA_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
 
@@ -33,7 +37,10 @@ struct timer_capture {
 	const struct capture_options *options;
 	struct raw_event_type type;
 	uint64_t period_ns, poll_ns, search_ns;
+	uint64_t gap_ns; /* planned from the last poll to the one at `poll_ns` */
 	size_t quiet_turn;
+	struct task_files own_files, other_files;
+	uint64_t queued_ns; /* our own runnable time, before this step's sleep */
 	struct random random;
 	struct census census;
 	struct lookout lookout;
@@ -126,6 +133,8 @@ static void timer_destroy(struct method *method)
 {
 	struct timer_capture *timer = timer_of(method);
 	sampler_deinit(&timer->sampler);
+	task_files_deinit(&timer->own_files);
+	task_files_deinit(&timer->other_files);
 	census_deinit(&timer->census);
 	lookout_deinit(&timer->lookout);
 	fd_close(&timer->epoll_fd);
@@ -155,6 +164,7 @@ static struct error *timer_method_create(const struct capture_options *options,
 	timer->type = (struct raw_event_type){ "cpu-clock", RAW_UNIT_NS,
 					       MIN(frequency, NS_PER_S / tick_period_ns()) };
 	timer->period_ns = options->idle ? CAPTURE_IDLE_PERIOD : NS_PER_S / frequency;
+	timer->gap_ns = timer->period_ns;
 	timer->random.state = clock_now_ns();
 	timer->method.source = (struct raw_source){
 		.method = "timer",
@@ -179,6 +189,14 @@ static bool has_run_since(const struct raw_totals *before, const struct raw_tota
 	return now->switches != before->switches || now->running_ns != before->running_ns;
 }
 
+static uint64_t own_runnable_ns(struct timer_capture *timer)
+{
+	struct raw_totals own = { 0 };
+	task_files_select(&timer->own_files, (uint32_t)getpid(), (uint32_t)gettid());
+	task_files_read_schedstat(&timer->own_files, &own);
+	return own.runnable_ns;
+}
+
 static void look_at_wait(struct timer_capture *timer, struct census_thread *thread)
 {
 	struct account *account = &thread->account;
@@ -196,16 +214,28 @@ static void look_at_wait(struct timer_capture *timer, struct census_thread *thre
 	thread->quiet_since_ns = account->read_ns;
 	thread->steady_samples = 0;
 	if (timer->options->no_waits) {
-		account_still_blocked(account);
+		account_still_blocked(account, true);
 		return;
 	}
 	struct procfs_status status = { .sleeps = thread->sleeps };
 	if (procfs_read_status(account->pid, thread->tid, &status))
 		census_refresh_maps(&timer->census, thread, &status);
+	account->is_late |= own_runnable_ns(timer) > timer->queued_ns + LATE_NS;
 	thread->owner_address = sighting.cause.owner_address;
 	account_new_wait(account, &sighting, has_run_since(&account->read, &after),
 			 elapsed_ns(thread->sleeps, status.sleeps));
 	thread->sleeps = status.sleeps;
+}
+
+/* For a runnable thread: whether it has a CPU, or had until we took it. True if that is unknown. */
+static bool is_running(struct timer_capture *timer, const struct census_thread *thread)
+{
+	task_files_select(&timer->other_files, thread->process->pid, thread->tid);
+	struct last_switch its = task_files_read_last_switch(&timer->other_files);
+	/* The one count is of its arrivals on a CPU, and the other of its departures. */
+	return thread->account.read.switches > its.departures ||
+	       ((int)thread->cpu == sched_getcpu() &&
+		its.stamp + JUST_NOW_NS > task_files_read_last_switch(&timer->own_files).stamp);
 }
 
 static void visit(struct timer_capture *timer, struct census_thread *thread)
@@ -219,7 +249,6 @@ static void visit(struct timer_capture *timer, struct census_thread *thread)
 		census_lose_thread(&timer->census, thread);
 		return;
 	}
-	account->read_ns = clock_now_ns();
 	/* Another thread has called exec, and taken this one's id. */
 	if (account->read.running_ns < before.running_ns) {
 		thread->settled = (struct raw_totals){ 0 };
@@ -232,8 +261,9 @@ static void visit(struct timer_capture *timer, struct census_thread *thread)
 			lookout_read_owner(account->pid, thread->tid, thread->owner_address);
 		raw_deliver(account->sink, &owner);
 	}
-	if (is_quiet && account->read_ns >= thread->quiet_since_ns + QUIET_AFTER_NS) {
-		account_still_blocked(account);
+	if (is_quiet && account->read_ns >= thread->quiet_since_ns + QUIET_AFTER_NS &&
+	    account->read_ns < account->blocked_at_ns + QUIET_AFTER_NS) {
+		account_still_blocked(account, false);
 		return;
 	}
 	struct procfs_stat stat;
@@ -252,9 +282,11 @@ static void visit(struct timer_capture *timer, struct census_thread *thread)
 			MIN(account->read_ns, before_ns + used.running_ns + used.runnable_ns);
 		census_lose_thread(&timer->census, thread);
 	} else if (stat.state != 'R' && is_quiet) {
-		account_still_blocked(account);
+		account_still_blocked(account, true);
 	} else if (stat.state != 'R') {
 		look_at_wait(timer, thread);
+	} else if (thread->lockstep && is_running(timer, thread)) {
+		sampler_check_step(thread);
 	}
 }
 
@@ -276,9 +308,11 @@ static void visit_all(struct timer_capture *timer, bool is_poll)
 	timer->quiet_turn++;
 	for (size_t i = 0; i < census->threads.count; i++) {
 		struct census_thread *thread = census->threads.items[i];
-		if (is_poll && has_long_been_quiet(thread, now_ns) &&
-		    (i + timer->quiet_turn) % turns)
+		bool takes_turns = has_long_been_quiet(thread, now_ns);
+		if (is_poll && takes_turns && (i + timer->quiet_turn) % turns)
 			continue;
+		thread->account.look_ns = timer->gap_ns * (takes_turns ? turns : 1);
+		thread->account.is_late = !is_poll;
 		visit(timer, thread);
 	}
 	census->since_ns = now_ns;
@@ -303,6 +337,7 @@ static void poll_threads(struct timer_capture *timer)
 	uint64_t rest_ns = timer->census.threads.count > QUIET_PER_POLL ?
 				   MIN(cost_ns * REST_FACTOR, MAX_REST_NS) :
 				   0;
+	timer->gap_ns = MAX(gap_ns, cost_ns + rest_ns);
 	set_next_poll(timer, MAX(start_ns + gap_ns, clock_now_ns() + MAX(rest_ns, gap_ns / 4)));
 }
 
@@ -333,6 +368,7 @@ static struct error *timer_step(struct method *method, uint64_t deadline_ns, int
 				bool *woken)
 {
 	struct timer_capture *timer = timer_of(method);
+	timer->queued_ns = own_runnable_ns(timer);
 	*woken = capture_poll(timer->epoll_fd, wake_fd, deadline_ns);
 	eventfd_read(timer->sample_fd, &(eventfd_t){ 0 });
 	sampler_deliver(&timer->sampler);

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "base/clock.h"
+#include "capture/method.h"
 
 /* A thread is looked for on its last CPU, and a few are on the target's other CPUs too. */
 #define CANDIDATES_MAX 64
@@ -142,12 +143,43 @@ static uint64_t weigh(const struct sampler *sampler, struct census_thread *threa
 					ran_ns;
 }
 
+static bool is_in_step(const struct census_thread *thread)
+{
+	return thread->lockstep && thread->lockstep->is_found;
+}
+
+void sampler_check_step(struct census_thread *thread)
+{
+	struct lockstep *lockstep = thread->lockstep;
+	if (!lockstep->address)
+		return;
+	/* The stack may end among them. */
+	uint64_t words[LOCKSTEP_WORDS] = { 0 };
+	uint64_t tick_ns = tick_period_ns(), began_ns = clock_now_ns();
+	procfs_read_memory(thread->tid, lockstep->address, sizeof(words), words);
+	if (clock_now_ns() > began_ns + tick_ns / LOCKSTEP_PHASES)
+		return;
+	bool was_found = lockstep->is_found;
+	lockstep_add_look(lockstep, words,
+			  (unsigned int)(began_ns % tick_ns * LOCKSTEP_PHASES / tick_ns));
+	if (lockstep->is_found && !was_found)
+		capture_note(thread->account.sink, "timer-lockstep",
+			     "A thread keeps step with the kernel's tick, the only moment at which "
+			     "the timer method can sample it, so the shares of its functions are "
+			     "unknown. Use --capture perf or bpf.");
+}
+
 static void deliver_stack(struct census_thread *thread, const struct tick_sample *sample,
 			  uint64_t weight_ns)
 {
 	const struct registers *registers = &sample->registers;
 	uint64_t pc = registers->arch == ARCH_ARM ? registers->pc & ~UINT64_C(1) : registers->pc;
+	thread->lockstep = thread->lockstep ?: NEW(struct lockstep);
+	if (!thread->lockstep->address)
+		thread->lockstep->address =
+			registers->values[arch_info(registers->arch)->stack_pointer];
 	struct raw_sample raw = { .period = weight_ns,
+				  .is_biased = is_in_step(thread),
 				  .stack = { .user_chain = &pc,
 					     .user_depth = 1,
 					     .registers = registers,
@@ -188,7 +220,9 @@ static void deliver_sample(const struct sampler *sampler, const struct tick_samp
 		deliver_stack(thread, sample, weight_ns);
 	else if (sample->mode == MODE_KERNEL)
 		account_sample(account,
-			       &(struct raw_sample){ .period = weight_ns, .in_kernel = true },
+			       &(struct raw_sample){ .period = weight_ns,
+						     .in_kernel = true,
+						     .is_biased = is_in_step(thread) },
 			       thread->cpu);
 }
 

@@ -27,6 +27,8 @@ void sampler_deinit(struct sampler *sampler);
 void sampler_update(struct sampler *sampler);
 /* The same ahead of a launch, so that even the first tick can be sampled. */
 void sampler_expect_launch(struct sampler *sampler);
+/* For a thread that has a `lockstep`, and is found running at a random moment. */
+void sampler_check_step(struct census_thread *thread);
 void sampler_deliver(struct sampler *sampler);
 /* Whether a stop of this thread has begun and is not delivered. Its state may be our doing. */
 bool sampler_has_stopped(const struct sampler *sampler, uint32_t tid);

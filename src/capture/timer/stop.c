@@ -3,19 +3,17 @@
 #include <elf.h>
 #include <errno.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
+#include "base/suspend.h"
 #include "capture/procfs.h"
 
 #define ARM_THUMB_FLAG 0x20
 #define ARM_CPSR 16
 /* Only this thread's tracees, and not the children of our other threads. */
 #define OWN_TRACEES (__WALL | __WNOTHREAD)
-#define SUSPEND_PATIENCE_NS (100 * NS_PER_MS)
 
 /* Where things lie in NT_PRSTATUS, in words. */
 static const struct {
@@ -34,33 +32,10 @@ union prstatus {
 	uint32_t narrow[34];
 };
 
-/* Job control stops a whole process, so these are of the whole process. */
-static atomic_uint attached_count;
-static atomic_bool is_suspended;
-
-bool stop_suspend_all(void)
-{
-	uint64_t deadline_ns = clock_now_ns() + SUSPEND_PATIENCE_NS;
-	atomic_store(&is_suspended, true);
-	while (atomic_load(&attached_count)) {
-		if (clock_now_ns() > deadline_ns) {
-			stop_resume_all();
-			return false;
-		}
-		nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS }, NULL);
-	}
-	return true;
-}
-
-void stop_resume_all(void)
-{
-	atomic_store(&is_suspended, false);
-}
-
 void stop_forget(struct stop *stop)
 {
 	if (stop->is_attached)
-		atomic_fetch_sub(&attached_count, 1);
+		suspend_allow();
 	stop->is_attached = false;
 }
 
@@ -95,10 +70,8 @@ bool stop_await(struct stop *stop)
 
 bool stop_attach(struct stop *stop, uint32_t pid, uint32_t tid)
 {
-	*stop = (struct stop){ .pid = pid, .tid = tid, .is_attached = true };
-	/* Counted first, so that either we see the suspension or it sees us. */
-	atomic_fetch_add(&attached_count, 1);
-	if (atomic_load(&is_suspended) || ptrace(PTRACE_SEIZE, (pid_t)tid, NULL, NULL) != 0)
+	*stop = (struct stop){ .pid = pid, .tid = tid, .is_attached = suspend_defer() };
+	if (stop->is_attached && ptrace(PTRACE_SEIZE, (pid_t)tid, NULL, NULL) != 0)
 		stop_forget(stop);
 	return stop->is_attached;
 }

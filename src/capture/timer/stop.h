@@ -19,8 +19,8 @@ struct stop {
 
 /*
  * Becomes its tracer, which does not disturb it yet. False if it is gone, has another tracer, or
- * may not be traced, or stops are suspended. Without a stop, only the end of the calling thread
- * undoes this.
+ * may not be traced, or we are about to be suspended. Without a stop, only the end of the calling
+ * thread undoes this.
  */
 bool stop_attach(struct stop *stop, uint32_t pid, uint32_t tid);
 void stop_request(const struct stop *stop);
@@ -29,13 +29,6 @@ bool stop_await(struct stop *stop);
 void stop_release(struct stop *stop);
 /* For another thread to call, once the one that began the stop has ended. */
 void stop_forget(struct stop *stop);
-
-/*
- * Lets no stop begin in this process, and waits for those under way. If they take long, it changes
- * nothing and returns false.
- */
-bool stop_suspend_all(void);
-void stop_resume_all(void);
 
 bool stop_read_registers(const struct stop *stop, struct registers *out);
 

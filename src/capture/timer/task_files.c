@@ -65,10 +65,11 @@ struct last_switch task_files_read_last_switch(struct task_files *files)
 	char text[4096], *end;
 	struct last_switch last = { 0 };
 	read_file(files, TASK_SCHED, text, sizeof(text));
-	/* The first line has the thread's name, which is too short to hold either label. */
+	/* The first line has the thread's name, which is too short to hold any of these labels. */
 	uint64_t ms = strtoull(value_after(text, "\nse.exec_start    "), &end, 10);
 	if (*end == '.')
 		last.stamp = ms * NS_PER_MS + strtoull(end + 1, NULL, 10);
 	last.sleeps = strtoull(value_after(text, "\nnr_voluntary_switches"), NULL, 10);
+	last.departures = strtoull(value_after(text, "\nnr_switches      "), NULL, 10);
 	return last;
 }

@@ -23,6 +23,7 @@ bool task_files_read_schedstat(struct task_files *files, struct raw_totals *out)
 struct last_switch {
 	uint64_t stamp; /* the scheduler's clock when the thread last came on or went off a CPU */
 	uint64_t sleeps; /* voluntary switches */
+	uint64_t departures; /* all switches */
 };
 
 /* Zeros where it cannot be read: before Linux 6.15 the file needs CONFIG_SCHED_DEBUG. */

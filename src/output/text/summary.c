@@ -155,7 +155,9 @@ static char *running_detail(const struct page *page, const struct running_row *r
 	const struct function *function = &page->functions[row->hottest.function];
 	struct buffer detail = { 0 };
 	if (function->code == CODE_LABEL)
-		buffer_append_text(&detail, "counted by the kernel, not sampled");
+		buffer_append_text(&detail, row->self.samples ?
+						    "sampled without a stack" :
+						    "counted by the kernel, not sampled");
 	else if (row->cause && function->named)
 		buffer_printf(&detail, "hottest %s", function->name);
 	else if (row->hottest.line && !row->caller && function->code == CODE_USER)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/wait.h>
 
+#include "base/suspend.h"
 #include "capture/process.h"
 
 /* We and the witness. */
@@ -68,13 +69,7 @@ int job_control_due_stop(struct job_control *job, pid_t target)
 
 void job_control_stop(struct job_control *job, int number)
 {
-	job->has_obeyed = true;
-	sigset_t stop, before;
-	sigemptyset(&stop);
-	sigaddset(&stop, number);
-	raise(number);
-	pthread_sigmask(SIG_UNBLOCK, &stop, &before);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	job->has_obeyed |= suspend_process(number);
 }
 
 void job_control_resume(struct job_control *job)

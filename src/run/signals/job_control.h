@@ -28,7 +28,7 @@ pid_t job_control_separate_group(pid_t target);
 
 /* The signal to stop with, if the target has stopped and a shell is waiting to hear that; or 0. */
 int job_control_due_stop(struct job_control *job, pid_t target);
-/* Stops the whole process, and returns when it has been continued. */
+/* Stops the whole process, and returns when it has been continued; or see suspend_process(). */
 void job_control_stop(struct job_control *job, int number);
 /* Before SIGCONT goes on to the target: `fg` has given the terminal to our group, not to its. */
 void job_control_resume(struct job_control *job);

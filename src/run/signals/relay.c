@@ -232,7 +232,9 @@ uint64_t relay_step(struct relay *relay)
 	if (!relay->target) {
 		if (relay->job.stop_request && !relay->job.has_obeyed)
 			job_control_stop(&relay->job, relay->job.stop_request);
-		return UINT64_MAX;
+		return relay->job.stop_request && !relay->job.has_obeyed ?
+			       clock_now_ns() + REQUESTED_STOP_CHECK_NS :
+			       UINT64_MAX;
 	}
 	pass_on_until(relay, now_ns);
 	uint64_t next_ns = stop_with_target(relay);
