@@ -22,6 +22,7 @@ ELSEWHERE = {
     "sample-rate-lowered": "its sysctl is followed in tests/guests/test_sample_rate.py",
     "no-hardware-counters": "takes a PMU that is broken: tests/guests/test_arm.py",
     "bpf-unsafe": "only a newer kernel helps",
+    "timer-lockstep": "tests/e2e/test_timer.py provokes it, and test_record.py shows perf immune",
     "lost-regions": "takes a recorder that falls behind: tests/capture/test_regions.c",
     "perf-data-incomplete": "gives no advice",
 }

@@ -115,7 +115,7 @@ static void close_wait(struct account *account, uint64_t blocked_ns, uint64_t qu
 {
 	uint64_t short_ns = account->first_ns + blocked_ns;
 	if (account->is_long)
-		blocked_ns += take_extra(account);
+		blocked_ns += account->early_extra_ns + take_extra(account);
 	deliver_seen_piece(account);
 	struct raw_wait last = { .blocked_ns = blocked_ns, .runnable_ns = queued_ns };
 	if (!account->is_long && short_ns < SHORT_WAIT_NS)
@@ -169,7 +169,7 @@ void account_still_blocked(struct account *account, bool by_state)
 	account->wait_ns += account->in_wait ? blocked_ns : 0;
 	account->wait_seen_ns = account->read_ns;
 	if (account->in_wait && !account->is_long)
-		account->wait_ns += take_extra(account);
+		account->early_extra_ns = take_extra(account);
 	account->is_long = account->in_wait;
 }
 

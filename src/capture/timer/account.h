@@ -30,6 +30,8 @@ struct account {
 	bool is_long; /* more than one look has found it in that wait */
 	uint64_t first_ns; /* the share of that wait before the first look */
 	uint64_t stands_for_ns; /* the time that that look stands for */
+	uint64_t early_extra_ns; /* a long wait's, from before it was seen: its last piece bears it
+				  */
 	uint64_t long_extra_ns; /* what more it gets of that time, if it turns out long */
 	/* Not delivered yet. */
 	uint64_t wait_ns, preempted_ns;
