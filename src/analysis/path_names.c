@@ -18,9 +18,15 @@ static void name_functions(const struct query *query, struct path *path)
 	AUTO(mem_free) uint32_t *most = mem_alloc(path->count, sizeof(*most));
 	AUTO(mem_free) uint32_t *all = mem_alloc(path->count, sizeof(*all));
 	AUTO(mem_free) uint64_t *sampled_ns = mem_alloc(path->count, sizeof(*sampled_ns));
+	/* For each thread, the time of waits that are written where another was. */
+	AUTO(mem_free) uint64_t *misplaced_ns =
+		mem_alloc(query->profile->threads.count, sizeof(*misplaced_ns));
 	AUTO(query_reader_deinit) struct query_reader reader;
 	query_reader_init(&reader, query);
 	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
+		if (sample->state != STATE_RUNNING)
+			misplaced_ns[sample->thread] +=
+				elapsed_ns(sample->duration_ns, sample->weight);
 		if (sample->state != STATE_RUNNING || (sample->flags & SAMPLE_FILLER))
 			continue;
 		struct path_step *step = bsearch(&sample->time_ns, path->items, path->count,
@@ -42,9 +48,12 @@ static void name_functions(const struct query *query, struct path *path)
 		struct path_step *step = &path->items[i];
 		if (all[i] && most[i] <= all[i] / 2)
 			step->function = FUNCTION_UNKNOWN;
+		/* One sample may fall in however short a run. */
+		uint64_t shown_ns = sampled_ns[i];
+		if (all[i] && misplaced_ns[step->thread] > SHORT_STEP_NS)
+			shown_ns -= sampled_ns[i] / all[i];
 		if (may_lack_waits && step->state == STATE_RUNNING)
-			step->approximate |=
-				sampled_ns[i] + SHORT_STEP_NS < step->duration_ns / 4 * 3;
+			step->approximate |= shown_ns + SHORT_STEP_NS < step->duration_ns / 4 * 3;
 	}
 }
 

@@ -18,10 +18,10 @@ static enum wait_kind kind_of(const struct summary *summary, const struct group 
 {
 	if (group->reason == REASON_CHILD || group->reason == REASON_JOIN)
 		return WAIT_FOR_OTHERS;
-	/* Of a wait that was not seen, nothing says that it was for work. */
-	const struct function_table *functions = &summary->query->functions;
+	/* Nothing says that a wait of no known kind is for work, unless the kernel's own thread
+	 * does it. */
 	if (group->reason == REASON_OTHER &&
-	    functions->items[stack_site(functions, group->stack).function].code == CODE_LABEL)
+	    !(summary->query->profile->threads.items[group->thread].flags & THREAD_KERNEL))
 		return WAIT_MATTERS;
 	const struct thread_totals *thread = &summary->totals.of_thread[group->thread];
 	return wait_is_idleness(thread, reason_of(summary, group)) ? WAIT_IDLE : WAIT_MATTERS;
