@@ -30,9 +30,10 @@ class MethodChecks:
         self.record("-q", "-o", name, program("delegating.c"), *arguments, **options)
 
     def test_a_function_is_judged_with_what_it_calls_and_waits_for(self):
-        self.record_as("old", 100, 0)
-        self.record_as("busier", 400, 0)
-        self.record_as("sleepier", 100, 500)
+        work_ms = 300 if self.method == "timer" else 100  # it samples at the kernel's tick
+        self.record_as("old", work_ms, 0)
+        self.record_as("busier", 4 * work_ms, 0)
+        self.record_as("sleepier", work_ms, 5 * work_ms)
         self.record_as("gone", 0, 0)
         parse = "--symbol", "parse"
         self.gate("diff", EXCEEDED, "old", "busier", *parse)

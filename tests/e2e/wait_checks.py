@@ -10,7 +10,6 @@ import re
 NS_PER_S = 1e9
 US_PER_S = 1e6
 CPU = "waiting for a CPU"
-POLL_INTERVAL_S = 0.001
 
 # The threads of reasons.c, and what each waits for.
 REASONS = {
@@ -37,6 +36,8 @@ class Measures:
 
     sleeper_folder = "."
     has_link_register = False
+    bridges_indirect_calls = True
+    poll_interval_s = 0.001
 
     def knows_caller(self, kind):
         """/proc does not give the link register, where a leaf function keeps its caller."""
@@ -54,7 +55,7 @@ class Measures:
         if self.method == "bpf":
             self.assert_near(stated, known, what)
             return
-        error = 0.1 * known + 4 * math.sqrt(known * POLL_INTERVAL_S)
+        error = 0.1 * known + 4 * math.sqrt(known * self.poll_interval_s)
         declined = (stacks.under("[short waits]") + stacks.under("[unsampled]")) / US_PER_S
         self.assertLess(stated, known + error, what)
         self.assertGreater(stated + min(declined, known / 2), known - error, what)
@@ -115,7 +116,8 @@ class WaitChecks(Measures):
                 self.assertGreater(threads[kind][REASONS[kind]], 0.9 * blocked, threads[kind])
                 frames = ("run_waiter", f"in_{kind}") if self.knows_caller(kind) else (kind,)
                 self.assert_near(stacks.under(*frames) / US_PER_S, seconds)
-                self.assertLess(stacks.under(kind, "[truncated]") / US_PER_S, 0.1 * seconds)
+                if self.knows_caller(kind) or self.bridges_indirect_calls:
+                    self.assertLess(stacks.under(kind, "[truncated]") / US_PER_S, 0.1 * seconds)
 
     def test_a_starved_sleeper_waits_for_a_cpu_and_is_not_blocked(self):
         known = self.record_figures(self.program("starved.c"))
@@ -153,7 +155,8 @@ class LockChecks(Measures):
                 self.assertRegex(self.hotwait("report", "--summary", "--comm", kind).stdout,
                                  f"{REASONS[kind]} {re.escape(name)} ")
                 self.assert_near(lock["wait_ns"] / NS_PER_S, threads[kind][REASONS[kind]])
-                waiter = f"in_{kind}" if self.knows_caller(kind) else "run_waiter"
+                waiter = f"in_{kind}" if self.knows_caller(kind) else (
+                    "run_waiter" if self.bridges_indirect_calls else "[truncated]")
                 self.assertGreater(share_under(lock["waiters"], waiter), 0.9)
                 if kind in ("mutex", "rwlock"):
                     self.assertGreater(share_under(lock["holders"], "keep_them_waiting"), 0.2)

@@ -15,6 +15,8 @@ class Waits(WaitChecks, LockChecks):
     ways = ("bpf", False), ("perf", True)
     # The shared folder cannot hold a file that has no name.
     sleeper_folder = "/tmp"
+    # Where a look is slow, the recorder rests for up to this long between looks.
+    poll_interval_s = 0.006
 
     def hotwait(self, *words):
         """Recordings are read on the host, which is much faster."""
@@ -90,6 +92,7 @@ class Arm64(Waits, BpfOnly, GuestCase):
 
 class Armhf(Waits, GuestCase):
     board = dataclasses.replace(qemu.ARMHF, icount=2)
+    bridges_indirect_calls = False
     has_link_register = True
     ways = (("perf", True),)
 

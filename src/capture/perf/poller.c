@@ -9,6 +9,9 @@
 #define BUSY_INTERVAL_NS (800 * NS_PER_US)
 #define QUIET_INTERVAL_NS (16 * NS_PER_MS)
 #define LOCK_INTERVAL_NS (1500 * NS_PER_US) /* at most, while a lock may change hands */
+/* A holder's samples count between two readings, so a second one follows while it may still hold.
+ */
+#define SECOND_READING_NS (300 * NS_PER_US)
 #define QUIET_DIVISOR 32
 /* Between polls we rest this many times as long as the last one took. */
 #define REST_FACTOR 8
@@ -51,6 +54,8 @@ static void look_at(struct poller *poller, struct tracked *thread, uint32_t tid)
 	thread->sighted = true;
 	thread->hidden = look == LOOK_DENIED;
 	thread->owner_address = look == LOOK_BLOCKED ? event.sighting.cause.owner_address : 0;
+	if (thread->owner_address)
+		poller->next_ns = MIN(poller->next_ns, clock_now_ns() + SECOND_READING_NS);
 	if (look == LOOK_BLOCKED && !thread->in_sighted) {
 		thread->in_sighted = true;
 		vector_push(&poller->sighted, tid);
@@ -174,6 +179,13 @@ static void read_woken(struct poller *poller)
 void poller_poll(struct poller *poller)
 {
 	struct tracker *tracker = poller->tracker;
+	bool is_early =
+		poller->next_ns < poller->next_round_ns && clock_now_ns() < poller->next_round_ns;
+	poller->next_ns = is_early ? poller->next_round_ns : UINT64_MAX;
+	if (is_early) {
+		recheck_sighted(poller);
+		return;
+	}
 	uint64_t cost_ns = 0;
 	if (tracker->unsighted.count || tracker->woken.count || poller->sighted.count) {
 		uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -192,7 +204,9 @@ void poller_poll(struct poller *poller)
 	uint64_t rest_ns =
 		MIN(cost_ns * REST_FACTOR, MAX_REST_NS * (1 + !!tracker->unsighted.count));
 	mean_ns = MAX(mean_ns, rest_ns);
-	poller->next_ns = now_ns + mean_ns / 4 + random_below(&poller->random, mean_ns * 3 / 2);
+	poller->next_round_ns =
+		now_ns + mean_ns / 4 + random_below(&poller->random, mean_ns * 3 / 2);
+	poller->next_ns = MIN(poller->next_ns, poller->next_round_ns);
 }
 
 void poller_sweep(struct poller *poller)

@@ -16,6 +16,7 @@ struct poller {
 	struct lookout lookout;
 	struct random random;
 	uint64_t next_ns;
+	uint64_t next_round_ns; /* a call before then only reads the owners of locks */
 	/* Those that were sighted in a wait, which they may have left. They are checked in turn. */
 	struct id_list sighted;
 	size_t next_sighted;
