@@ -30,6 +30,8 @@
 #define SAMPLES_PER_SECOND 3000
 /* A wait that goes on is written in pieces no shorter than this. */
 #define PIECE_MIN_NS (200 * NS_PER_MS)
+/* A thread's samples wait no longer for its runnable total, which a perf.data never gives. */
+#define HELD_MAX 1024
 
 /* One or more waits of like length, which become one sample. */
 struct batch {
@@ -163,6 +165,35 @@ static struct held_sample *hold_unseen(struct recorder *recorder, struct thread 
 	return held;
 }
 
+static void write_split(struct recorder *recorder, struct thread *thread,
+			const struct held_sample *held)
+{
+	struct sample blocked = held->sample, runnable = held->sample;
+	runnable.state = STATE_RUNNABLE;
+	runnable.reason = REASON_CPU;
+	runnable.flags = SAMPLE_ESTIMATED;
+	runnable.lock = runnable.holder = runnable.earlier_ns = 0;
+	runnable.weight = MIN(held->batch.late_ns, blocked.weight);
+	runnable.duration_ns = blocked.weight == blocked.duration_ns ?
+				       runnable.weight :
+				       whole_part((double)blocked.duration_ns *
+						  (double)runnable.weight / (double)blocked.weight);
+	blocked.weight -= runnable.weight;
+	blocked.duration_ns -= runnable.duration_ns;
+	runnable.time_ns += blocked.duration_ns;
+	write_sample(recorder, thread, &blocked);
+	write_sample(recorder, thread, &runnable);
+}
+
+static void write_held(struct recorder *recorder, struct thread *thread)
+{
+	struct switch_state *s = thread->switches;
+	vector_for_each(held, &s->held)
+		write_split(recorder, thread, held);
+	s->held.count = 0;
+	holds_forget_before(thread, s->since_ns);
+}
+
 static bool is_fairly_sampled(const struct switch_state *s, const struct wait_class *class)
 {
 	return class->sightings >= FAIR_SIGHTINGS && class < &s->classes[CLASS_COUNT - 1];
@@ -200,6 +231,8 @@ static void end_blocked(struct recorder *recorder, struct thread *thread, uint64
 		is_seen ? hold(thread, batch, thread->site) : hold_unseen(recorder, thread, batch);
 	held->sample.earlier_ns = thread->earlier_ns;
 	held->sample.flags |= unfinished ? SAMPLE_UNFINISHED : 0;
+	if (s->held.count >= HELD_MAX)
+		write_held(recorder, thread);
 }
 
 /*
@@ -387,35 +420,6 @@ static void share_latency(struct thread *thread, uint64_t late_ns)
 		batch->fresh_ns = batch->found_woken_ns = batch->claimed_ns = 0;
 		batch->fresh_count = 0;
 	}
-}
-
-static void write_split(struct recorder *recorder, struct thread *thread,
-			const struct held_sample *held)
-{
-	struct sample blocked = held->sample, runnable = held->sample;
-	runnable.state = STATE_RUNNABLE;
-	runnable.reason = REASON_CPU;
-	runnable.flags = SAMPLE_ESTIMATED;
-	runnable.lock = runnable.holder = runnable.earlier_ns = 0;
-	runnable.weight = MIN(held->batch.late_ns, blocked.weight);
-	runnable.duration_ns = blocked.weight == blocked.duration_ns ?
-				       runnable.weight :
-				       whole_part((double)blocked.duration_ns *
-						  (double)runnable.weight / (double)blocked.weight);
-	blocked.weight -= runnable.weight;
-	blocked.duration_ns -= runnable.duration_ns;
-	runnable.time_ns += blocked.duration_ns;
-	write_sample(recorder, thread, &blocked);
-	write_sample(recorder, thread, &runnable);
-}
-
-static void write_held(struct recorder *recorder, struct thread *thread)
-{
-	struct switch_state *s = thread->switches;
-	vector_for_each(held, &s->held)
-		write_split(recorder, thread, held);
-	s->held.count = 0;
-	holds_forget_before(thread, s->since_ns);
 }
 
 void switches_add_runnable_total(struct recorder *recorder, struct thread *thread,
