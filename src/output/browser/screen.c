@@ -8,6 +8,7 @@
 #include <termios.h>
 
 #include "base/file.h"
+#include "base/suspend.h"
 #include "output/text/style.h"
 
 /* The alternate screen, no cursor, and no wrapping at the margin; and the way back. */
@@ -134,12 +135,7 @@ void screen_reset(struct screen *screen)
 void screen_suspend(struct screen *screen)
 {
 	give_back();
-	sigset_t stop, before;
-	sigemptyset(&stop);
-	sigaddset(&stop, SIGTSTP);
-	pthread_sigmask(SIG_UNBLOCK, &stop, &before);
-	raise(SIGTSTP);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	suspend_process(SIGTSTP);
 	error_discard(take_over(screen->input_fd));
 	screen_reset(screen);
 }
