@@ -31,7 +31,8 @@ enum wait_reason cause_of_anonymous_file(const char *name)
 	return text_equal(name, "[eventfd]") ? REASON_POLL : REASON_OTHER;
 }
 
-enum wait_reason cause_of_descriptor(uint32_t tid, int fd)
+/* What a read or a write of this descriptor waits for. */
+static enum wait_reason cause_of_descriptor(uint32_t tid, int fd)
 {
 	static const struct {
 		const char *prefix;

@@ -69,7 +69,4 @@ enum wait_reason cause_of_file(unsigned int mode, unsigned int device_major);
 /* The same for a file that has no inode of its own, by its name, such as "[timerfd]". */
 enum wait_reason cause_of_anonymous_file(const char *name);
 
-/* What a read or a write of this descriptor waits for. */
-enum wait_reason cause_of_descriptor(uint32_t tid, int fd);
-
 #endif

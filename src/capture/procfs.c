@@ -256,14 +256,6 @@ size_t procfs_read_memory(uint32_t tid, uint64_t address, size_t size, void *out
 	return got > 0 ? (size_t)got : 0;
 }
 
-size_t procfs_write_memory(uint32_t tid, uint64_t address, size_t size, const void *bytes)
-{
-	struct iovec local = { (void *)bytes, size };
-	struct iovec remote = { (void *)(uintptr_t)address, size };
-	ssize_t moved = process_vm_writev((pid_t)tid, &local, 1, &remote, 1, 0);
-	return moved > 0 ? (size_t)moved : 0;
-}
-
 /* Reads a number and the one character that must follow it. */
 static bool take_field(const char **text, int base, char separator, uint64_t *out)
 {
@@ -275,7 +267,7 @@ static bool take_field(const char **text, int base, char separator, uint64_t *ou
 	return true;
 }
 
-static bool parse_any_map(const char *line, struct raw_map *out, bool *executable)
+bool procfs_parse_map(const char *line, struct raw_map *out, bool *executable)
 {
 	uint64_t start, end, offset, major, minor;
 	if (!take_field(&line, 16, '-', &start) || !take_field(&line, 16, ' ', &end) ||
@@ -298,12 +290,6 @@ static bool parse_any_map(const char *line, struct raw_map *out, bool *executabl
 		.inode = inode,
 	};
 	return true;
-}
-
-bool procfs_parse_map(const char *line, struct raw_map *out)
-{
-	bool executable;
-	return parse_any_map(line, out, &executable) && executable;
 }
 
 static bool read_lines(const char *path, struct text_list *lines)
@@ -340,7 +326,7 @@ static bool map_lines_read(struct map_lines *lines, uint32_t tid)
 		return false;
 	struct map_line line;
 	vector_for_each(text, &lines->texts)
-		if (parse_any_map(*text, &line.map, &line.executable))
+		if (procfs_parse_map(*text, &line.map, &line.executable))
 			vector_push(&lines->parsed, line);
 	return lines->texts.count;
 }

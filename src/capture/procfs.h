@@ -70,10 +70,9 @@ bool procfs_read_syscall(uint32_t pid, uint32_t tid, struct procfs_syscall *out)
 
 /* Returns how many bytes it got: it stops at the first page that cannot be read. */
 size_t procfs_read_memory(uint32_t tid, uint64_t address, size_t size, void *out);
-size_t procfs_write_memory(uint32_t tid, uint64_t address, size_t size, const void *bytes);
 
-/* One line of /proc/PID/maps, if it is executable. `out->path` points into the line. */
-bool procfs_parse_map(const char *line, struct raw_map *out);
+/* One line of /proc/PID/maps. `out->path` points into the line. */
+bool procfs_parse_map(const char *line, struct raw_map *out, bool *executable);
 /* Visits each executable mapping. `tid` may be any thread of the process. */
 bool procfs_read_maps(uint32_t tid, void (*visit)(void *context, const struct raw_map *map),
 		      void *context);

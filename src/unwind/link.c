@@ -18,7 +18,8 @@ bool walk_follows_call(const struct walk *walk, uint64_t pc, uint64_t *target)
 	return true;
 }
 
-bool walk_is_plausible(const struct walk *walk)
+/* Whether the current frame's pc is one that a function may return to. */
+static bool walk_is_plausible(const struct walk *walk)
 {
 	uint64_t pc = walk->registers.pc;
 	struct unwind_code code = walk_find_code(walk, &pc);

@@ -79,8 +79,6 @@ bool step_over_gap(struct walk *walk);
 
 /* Whether a call in a file precedes `pc`. `target` is its run-time target, or 0 if indirect. */
 bool walk_follows_call(const struct walk *walk, uint64_t pc, uint64_t *target);
-/* Whether the current frame's pc is one that a function may return to. */
-bool walk_is_plausible(const struct walk *walk);
 
 /* The function that a call of `target` enters: that itself, unless it is a PLT entry; or 0. */
 uint64_t walk_resolve_plt(const struct walk *walk, uint64_t target);

@@ -27,14 +27,18 @@ TEST(a_name_may_look_like_the_fields_after_it)
 TEST(only_executable_mappings_are_taken)
 {
 	struct raw_map map;
-	assert_true(procfs_parse_map("1000-3000 r-xp 00002000 fe:01 77    /a b (deleted)", &map));
+	bool executable;
+	assert_true(procfs_parse_map("1000-3000 r-xp 00002000 fe:01 77    /a b (deleted)", &map,
+				     &executable));
 	assert_true(map.start == 0x1000 && map.size == 0x2000 && map.file_offset == 0x2000 &&
 		    map.inode == 77);
+	assert_true(executable);
 	assert_string_equal(map.path, "/a b (deleted)");
-	assert_true(procfs_parse_map("1000-3000 rwxp 00000000 00:00 0 ", &map));
+	assert_true(procfs_parse_map("1000-3000 rwxp 00000000 00:00 0 ", &map, &executable));
 	assert_string_equal(map.path, "//anon");
-	assert_false(procfs_parse_map("1000-3000 rw-p 00000000 00:00 0 [heap]", &map));
-	assert_false(procfs_parse_map("1000-3000 r-x", &map));
+	assert_true(procfs_parse_map("1000-3000 rw-p 00000000 00:00 0 [heap]", &map, &executable));
+	assert_false(executable);
+	assert_false(procfs_parse_map("1000-3000 r-x", &map, &executable));
 }
 
 TEST(a_thread_is_in_a_call_in_a_fault_or_running)

@@ -20,8 +20,8 @@ class Page(exports.InventedCase):
         super().setUp()
         self.invent()
         if not Page.seen:
-            self.hotwait("export", "-o", "p.html")
-            self.hotwait("export", "-o", "p.svg")
+            self.hotwait("export", "--with-arguments", "-o", "p.html")
+            self.hotwait("export", "--with-arguments", "-o", "p.svg")
             Page.seen = json.loads(self.run_command(
                 node_tools.node(), node_tools.HERE / "visit_page.js", shutil.which("chromium"),
                 "p.html", "p.svg", timeout=600).stdout)
