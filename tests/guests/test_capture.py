@@ -69,7 +69,7 @@ class Amd64(TimerChecks, GuestCase):
                 ("busy_device", "[kernel.kallsyms]"), ("swapper", "[kernel.kallsyms]"):
             self.assertIn(wanted, found)
         self.assertGreater(self.folded().under("tree", "main", "level20"), 0)
-        waits = self.folded("--view", "wait")
+        waits = self.folded("--view", "wait", "--with-arguments")
         self.assertGreater(waits.under("sleep"), 0)
         self.assertGreater(waits.under("kthreadd"), 0)
 

@@ -19,6 +19,7 @@ enum { CPUCLOCK_PROF, CPUCLOCK_VIRT, CPUCLOCK_SCHED, CPUCLOCK_PERTHREAD = 4 };
 #define STAT_LINE_MAX 224
 /* A tick that is this little ahead of a timer is still being handled when that is due. */
 #define SAME_INTERRUPT_NS (5 * NS_PER_US)
+#define ROUND_MAX_NS (25 * NS_PER_US)
 
 uint64_t tick_period_ns(void)
 {
@@ -71,12 +72,16 @@ bool tick_comes_at(uint64_t time_ns)
 	struct itimerspec when = { .it_value = timespec_from_ns(time_ns) };
 	if (timerfd_settime(timer, TFD_TIMER_ABSTIME, &when, NULL) != 0)
 		return false;
-	/* However late the interrupt is, neither the timer nor the charge may come alone. */
-	for (;;) {
+	/*
+	 * However late the interrupt is, neither the timer nor the charge may come alone. On a slow
+	 * processor, the last round that saw neither can have begun well before them.
+	 */
+	for (uint64_t round_ns = ROUND_MAX_NS;;) {
 		uint64_t now_ns = clock_now_ns();
+		round_ns = MIN(round_ns, now_ns - quiet_ns);
 		bool was_charged = clock_read_ns(own_ticks) != charged_ns;
 		if (read(timer, &expiries, sizeof(expiries)) > 0)
-			return quiet_ns + SAME_INTERRUPT_NS >= time_ns &&
+			return quiet_ns + 2 * round_ns + SAME_INTERRUPT_NS >= time_ns &&
 			       clock_read_ns(own_ticks) != charged_ns;
 		if (was_charged || errno != EAGAIN)
 			return false;
