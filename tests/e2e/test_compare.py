@@ -133,7 +133,8 @@ class Compare(support.Case):
         self.assertIn("exited with status 1", done.stderr)
 
     def test_an_interrupt_reports_the_runs_so_far(self):
-        interrupt = "echo >> log; test $(wc -l < log) -lt 6 || kill -TERM $PPID"
+        # From the command itself, the signal would be meant for hotwait's parent.
+        interrupt = 'echo >> log; test $(wc -l < log) -lt 6 || sh -c "kill -TERM $PPID"; true'
         result, _ = self.compare("-r", 50, "true", interrupt, status=-signal.SIGTERM)
         self.assertEqual(result["old"]["runs"], 4)
         self.assertIn("The runs ended early.", result["notes"])

@@ -35,7 +35,7 @@ class SampleRate(GuestCase):
                 said = self.record_work("-e", "cycles", "-F", 2999).stderr
                 self.assertLess(self.rate(), 100000)
                 self.assertIn("sample-rate-lowered", self.finding_ids())
-                self.guest.output("sysctl -w " + said.split("sudo sysctl ")[1].split()[0])
+                self.guest.output("sysctl -w " + said.split(": sysctl ")[1].split()[0])
                 self.assertEqual(self.rate(), 100000)
 
     def test_throttling_is_told(self):
