@@ -18,7 +18,7 @@ CALLERS = {
 SCENES = "short_calls", "callbacks", "in_handler", "in_info_handler", "in_thread", "in_context"
 
 
-def check(case, stacks, waits):
+def check(case, stacks, waits, proves_alloca=True):
     """Both are folded stacks: of running time by samples, and of waiting time."""
     cut = {stack: count for stack, count in stacks.items() if "[truncated]" in stack}
     case.assertGreaterEqual(stacks.whole_share(), 0.99, {stack[2:5] for stack in cut})
@@ -30,5 +30,6 @@ def check(case, stacks, waits):
         if "in_handler" in stack or "in_info_handler" in stack:
             case.assertIn("signals", stack)
     naps = [stack for stack in waits if "nap" in stack or "blocked" in stack]
-    case.assertGreater(waits.under("main", "blocked", "nap"), 0, naps)
-    case.assertEqual(waits.under("nap", "[truncated]"), 0, naps)
+    whole, truncated = waits.under("main", "blocked", "nap"), waits.under("nap", "[truncated]")
+    case.assertGreater(whole if proves_alloca else whole + truncated, 0, naps)
+    case.assertEqual(whole + (0 if proves_alloca else truncated), waits.under("nap"), naps)

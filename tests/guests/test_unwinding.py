@@ -10,10 +10,10 @@ NO_TABLES = "-g0", "-fno-unwind-tables", "-fno-asynchronous-unwind-tables"
 class Scenes(GuestCase):
     method = "perf"
 
-    def check(self, *flags):
+    def check(self, *flags, **options):
         self.record("-q", "-F", "5000", self.program("unwinding.c", *flags), "15")
         unwinding.check(self, self.folded("--weight", "samples", "--no-inline"),
-                        self.folded("--view", "wait", "--no-inline"))
+                        self.folded("--view", "wait", "--no-inline"), **options)
 
 
 class Arm64(Scenes):
@@ -39,7 +39,8 @@ class Armhf(Scenes):
         self.check("-g0", "-funwind-tables")
 
     def test_exidx_arm(self):
-        self.check("-g0", "-funwind-tables", "-marm")
+        """A blocked thread's r11 is not to be had, so a frame with alloca() may end its stack."""
+        self.check("-g0", "-funwind-tables", "-marm", proves_alloca=False)
 
     def test_no_tables(self):
         self.check(*NO_TABLES)
