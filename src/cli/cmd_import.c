@@ -21,7 +21,7 @@ static struct error *save(int fd, struct destination *destination)
 		return error_wrap(err, "cannot write %s", destination->path);
 	if (file_is_sealed(fd))
 		file_seal(destination->fd);
-	return destination_complete(destination);
+	return destination_complete(destination, NULL);
 }
 
 static struct error *import_run(void *data, char **operands, int *status)

@@ -66,8 +66,8 @@ static struct error *record(struct arguments *arguments, struct destination *des
 	recording.context = destination;
 
 	struct run_result result;
-	struct error *err = recording_run(&recording, destination->fd, &result) ?:
-				    destination_complete(destination);
+	struct error *err = recording_run(&recording, destination->fd, &result);
+	err = destination_complete(destination, err);
 	if (!result.cut_short)
 		*status = status_or_signal(result.target.exit_status,
 					   result.target.signal ?: result.interrupt);

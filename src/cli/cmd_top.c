@@ -105,9 +105,8 @@ static struct error *watch_start(struct watch *watch, struct arguments *argument
 
 static struct error *watch_finish(struct watch *watch, int *status)
 {
-	TRY(live_recording_stop(watch->live));
-	if (watch->anonymous_fd < 0)
-		TRY(destination_complete(&watch->destination));
+	struct error *err = live_recording_stop(watch->live);
+	TRY(watch->anonymous_fd < 0 ? destination_complete(&watch->destination, err) : err);
 	const struct run_result *result = live_recording_result(watch->live);
 	if (!*status && !result->cut_short)
 		*status = status_or_signal(result->target.exit_status, result->target.signal);

@@ -211,6 +211,7 @@ static struct error *take_name(struct destination *destination)
 
 struct error *destination_publish(struct destination *destination)
 {
+	destination->under_way = true;
 	/* A command may read a file that none of its words names. */
 	struct occupant previous = occupant_of(destination->path);
 	bool may_be_read =
@@ -239,8 +240,12 @@ static struct error *restore(struct destination *destination)
 	return err ? destination_error(err->errnum, destination->path) : NULL;
 }
 
-struct error *destination_complete(struct destination *destination)
+struct error *destination_complete(struct destination *destination, struct error *outcome)
 {
+	if (outcome && destination->under_way)
+		error_discard(take_name(destination));
+	if (outcome)
+		return outcome;
 	if (destination->stream_fd < 0)
 		return restore(destination) ?: take_name(destination);
 	lseek(destination->fd, 0, SEEK_SET);

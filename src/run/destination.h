@@ -20,6 +20,7 @@ struct destination {
 	int fd; /* seekable, readable, and private to its owner */
 	struct draft draft; /* owns `fd`, unless there is a stream */
 	int stream_fd; /* where `path` is a device or a pipe, which gets a copy at the end; or -1 */
+	bool under_way; /* it holds a recording, even if that is cut short */
 	bool published;
 	char *old_path; /* where what had its name is now, or NULL */
 };
@@ -38,8 +39,11 @@ void destination_deinit(struct destination *destination);
 
 /* Gives the file its name, unless the command may read what has it now. Writing may go on. */
 struct error *destination_publish(struct destination *destination);
-/* After the last write. Puts the file back if something has removed it meanwhile. */
-struct error *destination_complete(struct destination *destination);
+/*
+ * After the last write, given how the recording ended. Puts the file back if something has removed
+ * it meanwhile. A recording that failed on its way is kept too, and `outcome` is returned.
+ */
+struct error *destination_complete(struct destination *destination, struct error *outcome);
 
 /* For a recording or an archive that goes to a file which the shell has opened. */
 void destination_make_private(int fd);
