@@ -18,6 +18,7 @@ struct recorder_options {
 	const char *
 		symfs; /* a folder that stands for the root when looking for debug files, or NULL */
 	const char *vmlinux; /* for the kernel's lines, or NULL */
+	uint32_t own_pid; /* the process that records, where it may meet its own samples; or 0 */
 	bool no_lines; /* function names will do: no lines, no inlined calls */
 };
 

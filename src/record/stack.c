@@ -11,6 +11,9 @@
 /* The outermost frame of a stack whose outer frames are from another moment than its sample. */
 #define READ_LATE_LABEL "[callers read later]"
 #define READ_LATE_PC UINT64_MAX
+/* Stands for the callers in a stack of the recorder's own. */
+#define OWN_WORK_LABEL "[recording]"
+#define OWN_WORK_PC (UINT64_MAX - 1)
 
 /* What the unwinder's callbacks need. */
 struct walk {
@@ -189,6 +192,12 @@ static enum stack_end walk_user(struct stacks *stacks, struct thread *thread,
 	}
 	if (!has_user_side)
 		return raw->kernel_depth ? STACK_WHOLE : STACK_NOT_WALKED;
+	/* If a sample of ours took a period to unwind, each would cause another, without end. */
+	if (thread->process->pid == stacks->options->own_pid && stacks->options->own_pid) {
+		vector_push(&stacks->frames, { .pc = pc });
+		vector_push(&stacks->frames, { .pc = OWN_WORK_PC });
+		return STACK_WHOLE;
+	}
 	if (raw->registers && raw->registers->arch != ARCH_UNKNOWN &&
 	    (raw->size || !raw->user_depth))
 		return unwind_copy(stacks, thread, raw);
@@ -213,6 +222,8 @@ static uint32_t intern_user_frame(struct stacks *stacks, struct thread *thread, 
 {
 	if (pc == READ_LATE_PC)
 		return profile_intern_label(stacks->options->writer, READ_LATE_LABEL);
+	if (pc == OWN_WORK_PC)
+		return profile_intern_label(stacks->options->writer, OWN_WORK_LABEL);
 	const struct mapping *mapping = space_find(&thread->process->space, pc - is_return);
 	if (!mapping)
 		return intern_frame(stacks, stacks->objects->unknown, pc, pc, is_return);

@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "event/machine.h"
@@ -136,6 +137,7 @@ struct error *recording_session_create(const struct recording_options *options, 
 		.writer = session->writer,
 		.notifier = options->capture.notifier,
 		.vmlinux = options->vmlinux,
+		.own_pid = capture_source(session->capture)->system_wide ? (uint32_t)getpid() : 0,
 		.no_lines = options->no_lines,
 	});
 	struct error *err = profile_writer_flush(session->writer);

@@ -28,6 +28,8 @@ class Board(GuestCase):
         images = {name: int(count)
                   for count, name in re.findall(r"(?m)^ *(\d+) +[\d.]+ (\S+)$", output)}
         self.assertIn("Counted CPU_CYCLES", output)
+        # A recorder that unwinds its own samples at this period takes over 99% of the board.
+        self.assertLess(images["hotwait"], 0.9 * sum(images.values()))
 
         # The daemon and the shell use the library and the kernel too, so count hello's alone.
         own = self.shell("/tmp/oprofile/opreport ./hello").stdout
