@@ -9,7 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from support import IS_ROOT, Case, limit, program
+from support import IS_ROOT, Case, limit, program, wait_until
 
 
 def progress(tid):
@@ -105,6 +105,19 @@ class Watching:
 class Timer(Watching, Case):
     method = "timer"
     stops = 5
+
+
+class TimerUnprivileged(Case):
+    method = "timer"
+    unprivileged = True
+    stops = Timer.stops
+
+    def test_attaching_after_the_first_thread_has_exited(self):
+        """The files of that thread then belong to root."""
+        target = self.start(program("family.c"), "headless", stdout=subprocess.PIPE)
+        pid, tid = map(int, target.stdout.readline().split())
+        wait_until(lambda: "(zombie)" in Path(f"/proc/{pid}/status").read_text(), "its exit")
+        self.assertGreater(Watching.attach(self, "-p", pid, busy_tid=tid).under("in_thread"), 0)
 
 
 class Perf(Watching, Case):

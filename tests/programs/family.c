@@ -4,6 +4,7 @@
  *
  *   all      its main thread, another thread, a child, an orphan, and after an exec
  *   pair     two threads for ever, once it has printed their ids
+ *   headless the same, but the first thread exits
  *   churn    threads that each start the next, for ever, among many that sleep
  *   takeover a thread that is not the main one calls exec
  *   reader   prints a line, and waits for the end of its input
@@ -120,6 +121,11 @@ int main(int argc, char **argv)
 	if (strcmp(what, "pair") == 0) {
 		seconds = 300;
 		return pthread_create(&thread, NULL, second_of_pair, NULL) || in_main(NULL);
+	}
+	if (strcmp(what, "headless") == 0) {
+		seconds = 300;
+		pthread_create(&thread, NULL, second_of_pair, NULL);
+		pthread_exit(NULL);
 	}
 	if (strcmp(what, "takeover") == 0)
 		return pthread_create(&thread, NULL, exec_again, NULL) || sleep_for_ever(NULL);

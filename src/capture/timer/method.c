@@ -78,12 +78,26 @@ static struct error *refusal(uint32_t tid)
 			    geteuid() ? "run as root; " : "");
 }
 
-/* Reading this file takes the same right as tracing does, and disturbs nothing. */
-static bool may_trace(uint32_t tid)
+/*
+ * Reading this file takes the same right as tracing does, and disturbs nothing. A thread that is
+ * exiting is no evidence, since its files then belong to root.
+ */
+static bool is_denied(uint32_t pid, uint32_t tid)
 {
 	struct procfs_syscall entry;
-	return procfs_read_syscall(procfs_process_of(tid), tid, &entry) ||
-	       (errno != EPERM && errno != EACCES);
+	struct procfs_stat stat;
+	return !procfs_read_syscall(pid, tid, &entry) && (errno == EPERM || errno == EACCES) &&
+	       procfs_read_stat(pid, tid, &stat) && !stat.exiting;
+}
+
+static bool is_process_denied(uint32_t pid)
+{
+	AUTO(vector_deinit) struct id_list tids = { 0 };
+	procfs_list_threads(pid, &tids);
+	vector_for_each(tid, &tids)
+		if (is_denied(pid, *tid))
+			return true;
+	return false;
 }
 
 static struct error *check_access(const struct capture_options *options)
@@ -93,10 +107,10 @@ static struct error *check_access(const struct capture_options *options)
 	if (errno != ESRCH || file_read_number(YAMA_SCOPE, 0) > (geteuid() == 0 ? 2 : 1))
 		return refusal(0);
 	vector_for_each(pid, &options->pids)
-		if (!may_trace(*pid))
+		if (is_process_denied(*pid))
 			return refusal(*pid);
 	vector_for_each(tid, &options->tids)
-		if (!may_trace(*tid))
+		if (is_denied(procfs_process_of(*tid), *tid))
 			return refusal(*tid);
 	struct raw_totals own;
 	if (!procfs_read_schedstat((uint32_t)getpid(), (uint32_t)getpid(), &own) || !own.switches)
