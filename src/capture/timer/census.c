@@ -369,6 +369,7 @@ void census_lose_thread(struct census *census, struct census_thread *thread)
 	struct census_process *process = thread->process;
 	struct procfs_stat stat;
 	end_thread(census, thread);
+	process->lost_thread = !process->alone;
 	if (process->alone || census_find_thread(census, process->pid) ||
 	    !procfs_read_stat(process->pid, process->pid, &stat) || stat.exiting ||
 	    procfs_stat_is_dead(&stat))
@@ -386,4 +387,11 @@ void census_tidy(struct census *census)
 			census->threads.items[kept++] = *thread;
 	}
 	census->threads.count = kept;
+	/* A birth that coincides with a death leaves the number of threads as it was. */
+	for (size_t i = 0; i < kept; i++) {
+		struct census_thread *thread = census->threads.items[i];
+		if (thread->process->lost_thread)
+			find_threads(census, thread);
+		thread->process->lost_thread = false;
+	}
 }

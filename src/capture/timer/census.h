@@ -22,6 +22,7 @@ struct census_process {
 	bool named; /* by the options */
 	bool alone; /* only the threads that the options name are watched */
 	bool before_exec;
+	bool lost_thread; /* since the census was last tidied */
 };
 
 struct census_thread {

@@ -329,8 +329,8 @@ static void visit_all(struct timer_capture *timer, bool is_poll)
 		thread->account.is_late = !is_poll;
 		visit(timer, thread);
 	}
-	census->since_ns = now_ns;
 	census_tidy(census);
+	census->since_ns = now_ns;
 }
 
 static void set_next_poll(struct timer_capture *timer, uint64_t time_ns)
