@@ -81,6 +81,9 @@ static enum wait_reason call_reason(const struct system_call *call, enum call_ki
 		return REASON_POLL;
 	case CALL_SLEEP:
 		return REASON_SLEEP;
+	case CALL_RESTART:
+		/* The arguments are still the first call's, and only a sleep's can begin with 0. */
+		return call->arguments[0] ? REASON_OTHER : REASON_SLEEP;
 	case CALL_CHILD:
 		return REASON_CHILD;
 	case CALL_SIGNAL:

@@ -144,6 +144,9 @@ FUTEX_INLINE struct futex_object glibc_lock(const struct futex_wait *wait)
 	/* The phase futex is 2 or 3 while writers wait for each other, and never 0. */
 	bool second = wait->is_64_bit ? wait->address % 8 :
 					futex_word(wait, -1) - 1 < 3 && futex_word(wait, -3);
+	/* A mutex with a timeout waits for 2 as well. A writer has set this bit before it does. */
+	if (wait->timed && wait->expected == 2 && !(futex_word(wait, -2) & 2))
+		return (struct futex_object){ REASON_FUTEX };
 	if (second ? !is_glibc_rwlock(wait, 3) : !is_glibc_rwlock(wait, 2))
 		return (struct futex_object){ REASON_FUTEX };
 	return (struct futex_object){ REASON_RWLOCK, second ? 3 : 2, true, wait->is_64_bit ? 6 : 7,

@@ -53,6 +53,28 @@ TEST(a_value_of_2_or_3_proves_nothing)
 	check(wait_on(PLAIN, 1, WORDS(3, 2, 2, 0, 2)), REASON_BARRIER, 0);
 }
 
+TEST(a_timed_mutex_between_owners_is_no_rwlock)
+{
+	struct futex_wait wait = { .address = OBJECT,
+				   .operation = GLIBC,
+				   .expected = 2,
+				   .timed = true,
+				   .is_64_bit = true,
+				   .has_memory = true };
+	wait.memory[FUTEX_WORDS_BEFORE - 2] = 0x31; /* malloc's size of the block */
+	wait.memory[FUTEX_WORDS_BEFORE] = 2;
+	check(cause_of_futex(&wait), REASON_FUTEX, 0);
+}
+
+TEST(a_poll_of_nothing_is_still_a_sleep_when_it_is_restarted)
+{
+	struct system_call restart = { .arch = ARCH_X86_64, .number = 219 };
+	const struct call_facts facts = { .interruptible = true };
+	assert_int_equal(cause_from_facts(&restart, &facts).reason, REASON_SLEEP);
+	restart.arguments[0] = OBJECT;
+	assert_int_equal(cause_from_facts(&restart, &facts).reason, REASON_OTHER);
+}
+
 TEST(both_words_of_a_rwlock_are_one_lock)
 {
 	check(wait_on(GLIBC, 2, WORDS(11, 0, 3, 1, 0, 0, 77, 0)), REASON_RWLOCK, 77);
@@ -102,4 +124,5 @@ RUN_TESTS(cmocka_unit_test(mutexes_name_their_owners),
 	  cmocka_unit_test(a_shared_rwlock_is_no_join),
 	  cmocka_unit_test(a_condition_variable_is_found_in_either_layout),
 	  cmocka_unit_test(the_words_on_its_own_page_can_be_read_without_the_others),
-	  cmocka_unit_test(semaphores))
+	  cmocka_unit_test(semaphores), cmocka_unit_test(a_timed_mutex_between_owners_is_no_rwlock),
+	  cmocka_unit_test(a_poll_of_nothing_is_still_a_sleep_when_it_is_restarted))
