@@ -5,6 +5,7 @@
 
 /* A handler's frames are never this far from those that it interrupted, on the same stack. */
 #define MAX_SIGNAL_FRAME_SIZE 65536
+#define SMALLEST_PAGE_SIZE 4096
 
 static ALWAYS_INLINE bool code_holds(const struct unwind_code *code, uint64_t pc)
 {
@@ -274,16 +275,32 @@ static bool run_quickly(struct walk *walk)
 	return walk->word_size == 8 ? run_compact_rules(walk, 8) : run_compact_rules(walk, 4);
 }
 
+/*
+ * Coroutine libraries mark the first frame with a return address of 0. But a copy also has zeros
+ * for a page that could not be read, as in the middle of a fault on it.
+ */
+static bool is_marked_as_first(const struct walk *walk)
+{
+	if (walk->registers.pc || walk->guesses || walk->count < 2)
+		return false;
+	const struct unwind_bytes *stack = &walk->stack;
+	uint64_t last = walk_stack_pointer(walk) - 1;
+	if (last - stack->address >= stack->size)
+		return true;
+	uint64_t page = last / SMALLEST_PAGE_SIZE * SMALLEST_PAGE_SIZE;
+	for (uint64_t at = MAX(page, stack->address); at <= last; at++)
+		if (stack->data[at - stack->address])
+			return true;
+	return false;
+}
+
 static enum stack_end walk_run(struct walk *walk)
 {
 	for (;;) {
 		if (!code_holds(&walk->code, walk->registers.pc))
 			enter_code(walk);
-		if (walk->code.kind == UNWIND_CODE_UNMAPPED && walk->is_return) {
-			/* Coroutine libraries mark the first frame with a return address of 0. */
-			bool marked = !walk->registers.pc && !walk->guesses && walk->count > 1;
-			return marked ? STACK_WHOLE : STACK_NO_MAPPING;
-		}
+		if (walk->code.kind == UNWIND_CODE_UNMAPPED && walk->is_return)
+			return is_marked_as_first(walk) ? STACK_WHOLE : STACK_NO_MAPPING;
 		if (walk->count == walk->capacity)
 			return STACK_TOO_DEEP;
 

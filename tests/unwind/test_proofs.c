@@ -223,6 +223,18 @@ TEST(a_return_address_that_is_signed_with_the_pc)
 	assert_walk(&w, STACK_WHOLE, AT(F + 8), TOP);
 }
 
+TEST(a_page_of_zeros_is_no_first_frame)
+{
+	WORLD(ARCH_X86_64);
+	memset(w.stack, 0, STACK_SIZE);
+	uint64_t caller = put_caller(&w, G, F);
+	add_fde(&w, F, BYTES("\x09\x10\x06")); /* its return address is in rbp */
+	set_register(&w, RBP, caller);
+	assert_walk(&w, STACK_NO_MAPPING, AT(F + 8), caller);
+	put_stack(&w, 0, 1);
+	assert_walk(&w, STACK_WHOLE, AT(F + 8), caller);
+}
+
 RUN_TESTS(cmocka_unit_test(the_code_gives_the_size_of_a_frame_whose_pointer_is_missing),
 	  cmocka_unit_test(a_case_of_a_switch_has_the_frame_of_the_jump),
 	  cmocka_unit_test(a_loop_that_probes_the_stack_ends_at_its_mark),
@@ -236,4 +248,5 @@ RUN_TESTS(cmocka_unit_test(the_code_gives_the_size_of_a_frame_whose_pointer_is_m
 	  cmocka_unit_test(a_retpoline_is_a_jump),
 	  cmocka_unit_test(callers_on_another_stack_are_marked_as_read_late),
 	  cmocka_unit_test(a_precise_sample_may_have_the_registers_from_after_its_instruction),
-	  cmocka_unit_test(a_return_address_that_is_signed_with_the_pc))
+	  cmocka_unit_test(a_return_address_that_is_signed_with_the_pc),
+	  cmocka_unit_test(a_page_of_zeros_is_no_first_frame))
