@@ -4,6 +4,7 @@
 #include "analysis/thread_spans.h"
 #include "base/clock.h"
 #include "base/search.h"
+#include "base/text.h"
 
 /* How soon after an exit a wait of another kind must end for the exit to count as its cause. */
 #define EXIT_TO_WAKE_NS (5 * NS_PER_MS)
@@ -28,6 +29,7 @@ struct walker {
 	uint64_t resumed_ns; /* when the current thread next ran: its wake-up was no later */
 	uint64_t jumped_ns;
 	unsigned int jumps_in_place;
+	bool came_by_guess; /* no step has been taken since the walk guessed at this thread */
 	bool thread_acted; /* the walk came to this thread because it woke or created another */
 };
 
@@ -137,6 +139,8 @@ static void step_back(struct walker *walker, uint64_t from_ns, struct path_step 
 	if (from_ns >= walker->time_ns)
 		return;
 	step.thread = walker->thread;
+	step.approximate |= walker->came_by_guess;
+	walker->came_by_guess = false;
 	step.start_ns = from_ns;
 	step.duration_ns = walker->time_ns - from_ns;
 	walker->time_ns = from_ns;
@@ -266,6 +270,19 @@ static void postpone_wake(struct walker *walker, uint64_t woken_ns)
 	path->count -= !queued->duration_ns;
 }
 
+/* Polling shows that a process has a new thread, but not which of its threads started it. */
+static bool is_creator_guessed(const struct profile *profile, uint32_t created)
+{
+	const struct profile_thread *threads = profile->threads.items, *thread = &threads[created];
+	if (thread->process == created ||
+	    !text_equal(profile_string(profile, profile->recording.capture), "timer"))
+		return false;
+	for (uint32_t i = created; i-- > thread->process;)
+		if (i != thread->parent && threads[i].process == thread->process)
+			return true;
+	return false;
+}
+
 /* Takes the path back through one wait of the current thread, or to its start. */
 static bool walk_once(struct walker *walker)
 {
@@ -275,6 +292,7 @@ static bool walk_once(struct walker *walker)
 		step_back(walker, thread->start_ns, (struct path_step){ .state = STATE_RUNNING });
 		bool has_creator = thread->parent && thread->parent < walker->thread &&
 				   !(thread->flags & THREAD_LAUNCHED);
+		walker->came_by_guess |= is_creator_guessed(walker->profile, walker->thread);
 		walker->thread = has_creator ? thread->parent : walker->thread;
 		walker->resumed_ns = walker->time_ns;
 		walker->thread_acted = true;
@@ -295,6 +313,8 @@ static bool walk_once(struct walker *walker)
 		step_back_waiting(walker, wait, woken_ns, PATH_FOLLOWED);
 		walker->jumps_in_place = in_place ? walker->jumps_in_place : 0;
 		walker->jumped_ns = walker->resumed_ns = walker->time_ns;
+		/* The lock may have changed hands again since its owner was read. */
+		walker->came_by_guess |= !wait->waker && wait_reason_is_lock(wait->reason);
 		walker->thread = waker;
 		walker->thread_acted = true;
 	} else {

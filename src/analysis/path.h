@@ -23,7 +23,7 @@ struct path_step {
 	uint32_t comm, command; /* strings, as they were then */
 	uint32_t function; /* where it waited, or mostly ran; FUNCTION_UNKNOWN if no sample says */
 	uint8_t state, reason;
-	bool approximate; /* it holds waits too short to have been kept */
+	bool approximate; /* it may hold waits that were not kept, or its thread is a guess */
 	uint8_t unfollowed; /* enum path_stop */
 };
 

@@ -70,5 +70,22 @@ TEST(estimated_waits_lead_to_the_children_that_ended_them)
 	assert_int_equal(path.unfollowed_ns, 0);
 }
 
+TEST(a_locks_last_known_owner_is_only_a_likely_waker)
+{
+	SKETCH(sketch);
+	uint32_t owner = start_process(&sketch, 0, 0, 50);
+	sketch_run(&sketch, "main", 50);
+	start_process(&sketch, owner, 1, 60);
+	sketch.next.holder = owner;
+	estimate_wait(&sketch, 10, 40, REASON_MUTEX);
+
+	AUTO(vector_deinit) struct path path = { 0 };
+	find_path(&sketch, 201, &path);
+	assert_int_equal(path.count, 2);
+	assert_int_equal(path.items[0].thread, owner);
+	assert_int_equal(path.approximate_ns, 40 * MS);
+}
+
 RUN_TESTS(cmocka_unit_test(a_wait_inside_another_does_not_hide_the_rest_of_it),
-	  cmocka_unit_test(estimated_waits_lead_to_the_children_that_ended_them))
+	  cmocka_unit_test(estimated_waits_lead_to_the_children_that_ended_them),
+	  cmocka_unit_test(a_locks_last_known_owner_is_only_a_likely_waker))

@@ -74,7 +74,7 @@ def handover_objection(evidence: Evidence, before: ThreadId, after: ThreadId,
 
 def score_path(evidence: Evidence, score: Score) -> None:
     origin_ns = evidence.outputs.report["recording"]["start_ns"]
-    previous = None
+    previous, is_inferred = None, False
     for step in evidence.outputs.path["steps"]:
         thread = evidence.truth.timeline.thread(step["pid"], step["tid"])
         start_ns = origin_ns + step["start_ns"]
@@ -84,10 +84,11 @@ def score_path(evidence: Evidence, score: Score) -> None:
         objection = None
         if not step["approximate"]:
             objection = state_objection(evidence, step, thread, time)
-        if not objection and previous not in (None, thread):
+        if not objection and previous not in (None, thread) and not is_inferred:
             assert previous
             objection = handover_objection(evidence, previous, thread, start_ns)
         previous = thread
+        is_inferred = step["approximate"] and not evidence.sampling.has_exact_waits
         is_dead_end = (step["state"] == "blocked" and step["reason"] in ENDED_WITHIN
                        and not step["unfollowed"] and not step["approximate"])
         if not objection and is_dead_end and evidence.sampling.has_exact_waits \

@@ -165,7 +165,7 @@ static void print_limits(FILE *stream, const struct query *query, const struct p
 			recording->runs);
 	if (path->approximate_ns >= path->wall_ns / 100 && path->approximate_ns)
 		fprintf(stream,
-			"! %.0f%% of the path is approximate: it may hold short waits, of which only some were kept.\n",
+			"! %.0f%% of the path is approximate: it may hold short waits that were not kept, or a hand-over that was inferred.\n",
 			percent_of(path->approximate_ns, path->wall_ns));
 	const char *const endings[PATH_STOP_COUNT] = {
 		[PATH_WAKER_UNSEEN] =
