@@ -24,8 +24,8 @@ struct counter_set {
 
 struct counter_set_options {
 	bool direct;
-	bool software_apart; /* so that it is never scaled with hardware that has to share counters
-			      */
+	/* So that it is never scaled with hardware that has to share counters. */
+	bool software_apart;
 };
 
 /* On failure the set still has to be deinitialized. */

@@ -22,7 +22,8 @@ struct region_meter {
 	struct meter_values cost;
 };
 
-/* Goes without counters where they do not open, or would take descriptors that the program needs.
+/*
+ * Goes without counters where they do not open, or would take descriptors that the program needs.
  */
 void region_meter_open(struct region_meter *meter, const char *events);
 void region_meter_close(struct region_meter *meter);

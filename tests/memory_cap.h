@@ -9,7 +9,8 @@
 
 #define MIB (UINT64_C(1) << 20)
 
-/* Weak, so NULL unless AddressSanitizer is linked, which keeps what is freed and maps as it likes.
+/*
+ * Weak, so NULL unless AddressSanitizer is linked, which keeps what is freed and maps as it likes.
  */
 __attribute__((weak)) int __asan_address_is_poisoned(const volatile void *address); // NOLINT
 

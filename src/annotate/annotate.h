@@ -2,7 +2,7 @@
  * Costs laid over source lines and instructions. The costs of lines come from the recording alone;
  * the source gives their text, and the binary the instructions. What is missing is said, not fatal.
  *
- * run/annotation.h makes one from a query.
+ * run/files/annotation.h makes one from a query.
  */
 #ifndef ANNOTATE_ANNOTATE_H
 #define ANNOTATE_ANNOTATE_H

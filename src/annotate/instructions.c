@@ -85,7 +85,8 @@ static struct error *list_function(const struct code_source *source,
 		   !symbolizer_find(source->symbolizer, name, &request.start)) {
 		return error_create("%s has no function %s", source->binary->name, name);
 	}
-	/* Only a symbol table says which ARM code is Thumb. Distributions build nearly all as such.
+	/*
+	 * Only a symbol table says which ARM code is Thumb. Distributions build nearly all as such.
 	 */
 	struct binary_bytes symbols;
 	request.thumb = request.arch == ARCH_ARM && source->binary &&

@@ -5,8 +5,8 @@
  * events with CLOCK_MONOTONIC, and give process and thread ids as our own pid namespace sees them.
  *
  * A source tells of time off the CPU in one of two ways. Either it passes on every RAW_SWITCH,
- * with the RAW_SIGHTINGs that it could make and RAW_TOTALS for the runnable time, and the recorder
- * puts the waits together. Or it does that itself, and delivers RAW_WAITs and RAW_TOTALS.
+ * with the RAW_INSPECTIONs that it could make and RAW_TOTALS for the runnable time, and the
+ * recorder puts the waits together. Or it does that itself, and delivers RAW_WAITs and RAW_TOTALS.
  */
 #ifndef CAPTURE_RAW_H
 #define CAPTURE_RAW_H
@@ -37,8 +37,8 @@ struct raw_stack {
 	const uint8_t *bytes; /* from the stack pointer up */
 	uint32_t size;
 	uint32_t size_wanted; /* more than `size` where the copy met an unmapped page */
-	bool precise; /* the processor gave the pc, and the other registers may be newer than that
-		       */
+	/* The processor gave the pc, and the other registers may be newer than that. */
+	bool precise;
 	/* A second piece: the frames of a goroutine that the thread left, or its own first. */
 	const uint8_t *other_bytes;
 	uint32_t other_size;
@@ -61,7 +61,8 @@ struct raw_cause {
 	enum wait_reason reason;
 	/* Of what holds the futex word, as far as that is known; or of the kernel's lock. */
 	uint64_t lock_address;
-	/* In the target's pid namespace: the owner that the lock names now, or the thread to join.
+	/*
+	 * In the target's pid namespace: the owner that the lock names now, or the thread to join.
 	 */
 	uint32_t owner_tid;
 	uint64_t owner_address; /* where the lock names its owner, or 0 */
@@ -111,7 +112,7 @@ struct raw_switch {
  * and /proc shows no stack for such a thread. With REASON_NONE it was only found to be still
  * blocked.
  */
-struct raw_sighting {
+struct raw_inspection {
 	uint64_t began_ns;
 	struct raw_cause cause;
 	struct raw_stack stack;
@@ -179,7 +180,7 @@ enum raw_kind {
 	RAW_SAMPLE,
 	RAW_WAIT,
 	RAW_SWITCH,
-	RAW_SIGHTING,
+	RAW_INSPECTION,
 	RAW_HOLD,
 	RAW_OWNER,
 	RAW_TOTALS,
@@ -203,7 +204,7 @@ struct raw_event {
 		struct raw_sample sample;
 		struct raw_wait wait;
 		struct raw_switch context_switch;
-		struct raw_sighting sighting;
+		struct raw_inspection inspection;
 		struct raw_hold hold;
 		struct raw_owner owner;
 		struct raw_totals totals;

@@ -4,7 +4,7 @@
 #include "cli/terminal.h"
 #include "cli/values.h"
 #include "output/annotation/annotation.h"
-#include "run/annotation.h"
+#include "run/files/annotation.h"
 
 struct arguments {
 	struct reading_options reading;

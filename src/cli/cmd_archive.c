@@ -2,7 +2,7 @@
 #include "cli/source_options.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
-#include "run/archiving.h"
+#include "run/files/archiving.h"
 
 struct arguments {
 	struct reading_options reading;

@@ -3,7 +3,7 @@
 #include "cli/values.h"
 #include "cli/verdict.h"
 #include "run/compare/compare.h"
-#include "run/inputs.h"
+#include "run/files/inputs.h"
 
 struct arguments {
 	struct compare_options compare;

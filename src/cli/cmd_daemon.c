@@ -6,7 +6,7 @@
 #include "cli/terminal.h"
 #include "cli/values.h"
 #include "daemon/daemon.h"
-#include "output/daemon_status.h"
+#include "output/text/daemon_status.h"
 
 struct arguments {
 	struct daemon_options daemon;

@@ -1,4 +1,4 @@
-#include "analysis/gate.h"
+#include "analysis/compare/gate.h"
 #include "cli/reading.h"
 #include "cli/values.h"
 #include "cli/verdict.h"

@@ -1,5 +1,5 @@
 #include "cli/values.h"
-#include "output/doctor.h"
+#include "output/text/doctor.h"
 
 struct doctor_arguments {
 	bool json;

@@ -5,7 +5,7 @@
 #include "cli/terminal.h"
 #include "cli/values.h"
 #include "load/load.h"
-#include "run/destination.h"
+#include "run/files/destination.h"
 
 struct import_arguments {
 	struct load_options load;

@@ -2,7 +2,7 @@
 #include "cli/record_options.h"
 #include "cli/values.h"
 #include "output/counts/overhead.h"
-#include "run/inputs.h"
+#include "run/files/inputs.h"
 #include "run/overhead/exercise.h"
 
 struct arguments {

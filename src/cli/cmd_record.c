@@ -2,7 +2,7 @@
 #include "cli/terminal.h"
 #include "cli/values.h"
 #include "output/text/summary.h"
-#include "run/destination.h"
+#include "run/files/destination.h"
 
 struct arguments {
 	struct recording_options recording;

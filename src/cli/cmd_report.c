@@ -6,7 +6,7 @@
 #include "cli/terminal.h"
 #include "cli/values.h"
 #include "output/browser/browser.h"
-#include "output/report_json.h"
+#include "output/json/report.h"
 #include "output/text/report.h"
 #include "output/text/summary.h"
 

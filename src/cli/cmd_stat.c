@@ -5,7 +5,7 @@
 #include "cli/record_options.h"
 #include "cli/values.h"
 #include "output/counts/stat.h"
-#include "run/inputs.h"
+#include "run/files/inputs.h"
 #include "run/stat/stat.h"
 
 #define INTERVAL_MAX_MS (UINT64_C(1) << 32)

@@ -11,8 +11,8 @@
 #include "cli/values.h"
 #include "output/browser/browser.h"
 #include "output/text/report.h"
-#include "run/destination.h"
-#include "run/live.h"
+#include "run/files/destination.h"
+#include "run/session/live_view.h"
 
 #define PRINTED_ROWS 20
 

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/trust.h"
-#include "run/destination.h"
+#include "run/files/destination.h"
 
 enum purpose { FOR_REPLACING, FOR_APPENDING, FOR_ARCHIVE };
 

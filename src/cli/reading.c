@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
-#include "run/inputs.h"
+#include "run/files/inputs.h"
 
 struct error *parse_view(const char *text, void *field)
 {

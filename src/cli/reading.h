@@ -2,7 +2,7 @@
 #ifndef CLI_READING_H
 #define CLI_READING_H
 
-#include "analysis/query.h"
+#include "analysis/query/query.h"
 #include "cli/command.h"
 #include "load/load.h"
 

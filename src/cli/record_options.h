@@ -3,7 +3,7 @@
 #define CLI_RECORD_OPTIONS_H
 
 #include "cli/command.h"
-#include "run/recording.h"
+#include "run/session/recording.h"
 
 option_parser parse_capture_method; /* enum capture_method */
 

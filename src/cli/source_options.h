@@ -14,7 +14,8 @@ extern const struct cli_option source_option_table[];
 		"Finding sources", source_option_table, offsetof(type, member) \
 	}
 
-/* Like reading_open(), but unpacks an archive's files, and points `search` at them or at --symfs.
+/*
+ * Like reading_open(), but unpacks an archive's files, and points `search` at them or at --symfs.
  */
 struct error *reading_open_with_files(const struct reading_options *options,
 				      struct reading *reading, struct private_folder *files,

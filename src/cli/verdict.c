@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "analysis/gate.h"
+#include "analysis/compare/gate.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
 #include "output/comparison/comparison.h"

@@ -2,7 +2,7 @@
 #ifndef CLI_VERDICT_H
 #define CLI_VERDICT_H
 
-#include "analysis/comparison.h"
+#include "analysis/compare/comparison.h"
 #include "cli/command.h"
 #include "cli/output_file.h"
 

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "daemon/pusher.h"
 #include "load/series.h"
-#include "output/json.h"
+#include "output/json/json.h"
 
 #define INTERVAL_NS (60 * NS_PER_S)
 #define PUSH_INTERVAL_NS (10 * NS_PER_S)

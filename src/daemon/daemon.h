@@ -5,7 +5,7 @@
 
 #include "daemon/control.h"
 #include "daemon/ingest.h"
-#include "run/recording.h"
+#include "run/session/recording.h"
 
 /* A number that is 0 takes its default. */
 struct daemon_options {

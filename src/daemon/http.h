@@ -1,4 +1,5 @@
-/* One HTTP POST at a time, through libcurl. It is loaded only now: it would slow every other start.
+/*
+ * One HTTP POST at a time, through libcurl. It is loaded only now: it would slow every other start.
  */
 #ifndef DAEMON_HTTP_H
 #define DAEMON_HTTP_H

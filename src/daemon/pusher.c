@@ -8,7 +8,7 @@
 #include "base/random.h"
 #include "base/thread.h"
 #include "load/series.h"
-#include "output/json.h"
+#include "output/json/json.h"
 
 #define BACKOFF_FIRST_NS (500 * NS_PER_MS)
 #define BACKOFF_MAX_NS (60 * NS_PER_S)

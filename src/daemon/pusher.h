@@ -1,4 +1,5 @@
-/* Works through the store's queue on a thread of its own, oldest first, and backs off on failure.
+/*
+ * Works through the store's queue on a thread of its own, oldest first, and backs off on failure.
  */
 #ifndef DAEMON_PUSHER_H
 #define DAEMON_PUSHER_H
@@ -12,7 +13,8 @@ struct pusher;
 /* It sends nothing before the first pusher_send_all_but(). The arguments must outlive it. */
 struct error *pusher_create(const struct ingest_options *options, const struct store *store,
 			    const struct notifier *notifier, struct pusher **out);
-/* Gives what is queued a few seconds to go, unless the server is failing. The rest stays on disk.
+/*
+ * Gives what is queued a few seconds to go, unless the server is failing. The rest stays on disk.
  */
 void pusher_destroy(struct pusher *pusher);
 

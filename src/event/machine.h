@@ -41,7 +41,8 @@ struct cycles_probe {
  */
 struct cycles_probe event_probe_cycles(void);
 
-/* kernel.perf_event_max_sample_rate, or 0. The kernel lowers it when a PMU's interrupts are slow.
+/*
+ * kernel.perf_event_max_sample_rate, or 0. The kernel lowers it when a PMU's interrupts are slow.
  */
 uint64_t event_max_sample_rate(void);
 

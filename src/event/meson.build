@@ -27,3 +27,10 @@ config.set10('LIBPFM_STATIC', libpfm.found() and static)
 if static
   dependencies += libpfm
 endif
+
+sources += files('syscall_names.c')
+sources += custom_target(
+  output: 'syscall_list.h',
+  command: [files('list-syscalls.sh'), cc.cmd_array()],
+  capture: true,
+)

@@ -136,7 +136,8 @@ static void classify(struct event *event)
 	event->happens_in_kernel = software && (config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
 						config == PERF_COUNT_SW_CPU_MIGRATIONS ||
 						config == PERF_COUNT_SW_CGROUP_SWITCHES);
-	/* The tracepoints of single system calls carry the user's registers, and so pass for user.
+	/*
+	 * The tracepoints of single system calls carry the user's registers, and so pass for user.
 	 */
 	if (event_is_tracepoint(event))
 		event->happens_in_kernel = !text_starts_with(event->tracepoint, "syscalls:");

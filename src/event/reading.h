@@ -29,7 +29,8 @@ static inline void reading_add(struct counter_reading *sum, struct counter_readi
 	sum->running_ns += other.running_ns;
 }
 
-/* Adds a counter of the same task that runs only when the others cannot: on another kind of core.
+/*
+ * Adds a counter of the same task that runs only when the others cannot: on another kind of core.
  */
 static inline void reading_add_part(struct counter_reading *sum, struct counter_reading part)
 {

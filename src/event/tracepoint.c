@@ -8,8 +8,8 @@
 
 enum field_place {
 	FIELD_INLINE,
-	FIELD_DYNAMIC, /* __data_loc: a length and an offset from the record's start, 16 bits each
-			*/
+	/* __data_loc: a length and an offset from the record's start, 16 bits each. */
+	FIELD_DYNAMIC,
 	FIELD_RELATIVE, /* __rel_loc: the same, from the field's end */
 };
 

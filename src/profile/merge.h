@@ -12,7 +12,8 @@ struct merger *merger_create(struct profile_writer *writer);
 void merger_destroy(struct merger *merger);
 DEFINE_RELEASE(merger)
 
-/* The earliest first. A thread that outlives one recording and is found running by the next is one.
+/*
+ * The earliest first. A thread that outlives one recording and is found running by the next is one.
  */
 void merger_add(struct merger *merger, const struct profile *profile);
 

@@ -5,7 +5,7 @@ sources += files(
   'samples.c',
   'schema.c',
   'sharing.c',
-  'table.c',
+  'columns.c',
   'windows.c',
   'writer.c',
 )

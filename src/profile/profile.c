@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 
 #include "profile/chunk.h"
+#include "profile/columns.h"
 #include "profile/file.h"
 #include "profile/sharing.h"
-#include "profile/table.h"
 
 /* Real tables take some 10 to 30 times their stored size. A file that asks for more is a trap. */
 #define TABLE_BYTES_ALLOWED(file_bytes) ((UINT64_C(128) << 20) + 500 * (file_bytes))
@@ -183,7 +183,7 @@ static struct error *take_chunk(struct profile *profile, const struct chunk *chu
 				struct rows *rows)
 {
 	struct cursor in = cursor_over(chunk->payload.items, chunk->payload.count);
-	const struct table *table = table_schema(chunk->kind);
+	const struct table_schema *table = table_schema(chunk->kind);
 	if (!table->columns) {
 		/* Their shortest entries grow about eightfold in memory. */
 		TRY(spend_memory(profile->file, 8 * (uint64_t)in.size));

@@ -1,8 +1,8 @@
 /* Streams a profile's samples, a chunk at a time. */
 #include "profile/chunk.h"
+#include "profile/columns.h"
 #include "profile/file.h"
 #include "profile/profile.h"
-#include "profile/table.h"
 
 struct sample_decoder {
 	size_t next_chunk;

@@ -1,6 +1,6 @@
 /* The columns of each table. Tags are stored: a new field gets a new tag, and none is reused. */
+#include "profile/columns.h"
 #include "profile/model.h"
-#include "profile/table.h"
 
 #define COLUMN(tag, type, field, ...)                                                             \
 	{                                                                                         \
@@ -167,9 +167,9 @@ static const struct column recording[] = {
 	{ 0 },
 };
 
-const struct table *table_schema(enum table_kind kind)
+const struct table_schema *table_schema(enum table_kind kind)
 {
-	static const struct table tables[TABLE_COUNT] = {
+	static const struct table_schema tables[TABLE_COUNT] = {
 		[TABLE_STRINGS] = { "strings" },
 		[TABLE_NOTES] = { "notes", sizeof(struct profile_note), false, notes },
 		[TABLE_EVENTS] = { "events", sizeof(struct profile_event), false, events },

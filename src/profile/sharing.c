@@ -156,7 +156,8 @@ static bool bears_title(const struct profile *profile, uint32_t index)
 	       (thread->pid == thread->tid || (thread->flags & THREAD_SET_TITLE));
 }
 
-/* Where the recorder could not look at the title, it shows only as a name taken from an argument.
+/*
+ * Where the recorder could not look at the title, it shows only as a name taken from an argument.
  */
 static bool may_be_unseen_title(const struct profile *profile, uint32_t thread, uint32_t name)
 {
@@ -211,7 +212,8 @@ static uint32_t shared_command(const struct profile *profile, uint32_t thread, u
 	return !command ? 0 : public_name ?: program_of(profile, thread);
 }
 
-/* Where we watched others, the recording's "command" is a list of ids. In perf.data it is perf's.
+/*
+ * Where we watched others, the recording's "command" is a list of ids. In perf.data it is perf's.
  */
 static uint32_t shared_subject(const struct profile *profile)
 {

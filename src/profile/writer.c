@@ -7,7 +7,7 @@
 #include "base/thread.h"
 #include "base/trust.h"
 #include "profile/chunk.h"
-#include "profile/table.h"
+#include "profile/columns.h"
 
 /* Few enough that a chunk's rows stay in the reader's cache while it fills in their columns. */
 #define ROWS_PER_CHUNK 8192
@@ -111,7 +111,7 @@ static void *write_output(void *context)
 		file_header_append(chunks);
 	output->has_header = true;
 	for (int kind = TABLE_STRINGS; kind < TABLE_COUNT; kind++) {
-		const struct table *table = table_schema(kind);
+		const struct table_schema *table = table_schema(kind);
 		struct rows *rows = &output->rows[kind];
 		if (!rows->count)
 			continue;
@@ -151,7 +151,7 @@ static void write_if_full(struct profile_writer *writer, const struct rows *rows
 static void queue_row(struct profile_writer *writer, enum table_kind kind, uint32_t key,
 		      const void *row)
 {
-	const struct table *table = table_schema(kind);
+	const struct table_schema *table = table_schema(kind);
 	struct rows *rows = &writer->pending[kind];
 	buffer_append(&rows->bytes, row, table->row_size);
 	if (table->keyed)

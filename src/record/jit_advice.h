@@ -1,4 +1,5 @@
-/* The finding "jit-unnamed": which runtime's functions went without names, and its flag for them.
+/*
+ * The finding "jit-unnamed": which runtime's functions went without names, and its flag for them.
  */
 #ifndef RECORD_JIT_ADVICE_H
 #define RECORD_JIT_ADVICE_H

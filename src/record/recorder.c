@@ -136,7 +136,8 @@ static void settle_threads(struct recorder *recorder, uint64_t exited_by_ns, boo
 			switches_flush(recorder, thread, recorder->latest_ns);
 			ledger_flush(recorder, thread);
 		} else if (exited && recorder->closing) {
-			/* It stays for its late samples, but what it holds is in this file's terms.
+			/*
+			 * It stays for its late samples, but what it holds is in this file's terms.
 			 */
 			end_life(recorder, thread);
 			ledger_flush(recorder, thread);
@@ -245,10 +246,10 @@ static void handle_thread_event(struct recorder *recorder, struct thread *thread
 		if (may_wait)
 			switches_add(recorder, thread, event, time_ns);
 		break;
-	case RAW_SIGHTING:
+	case RAW_INSPECTION:
 		if (may_wait)
-			switches_add_sighting(recorder, thread, &event->sighting,
-					      profile_time(recorder, event->sighting.began_ns));
+			switches_add_inspection(recorder, thread, &event->inspection,
+						profile_time(recorder, event->inspection.began_ns));
 		break;
 	case RAW_HOLD:
 		holds_add(recorder, thread, &event->hold,
@@ -312,8 +313,8 @@ static void handle_note(struct recorder *recorder, const struct raw_note *note)
 /* Whether an event of this kind says nothing worth keeping about a thread that is not known. */
 static bool needs_known_thread(enum raw_kind kind)
 {
-	return kind == RAW_TOTALS || kind == RAW_EXIT || kind == RAW_SIGHTING || kind == RAW_HOLD ||
-	       kind == RAW_OWNER || kind == RAW_REGION;
+	return kind == RAW_TOTALS || kind == RAW_EXIT || kind == RAW_INSPECTION ||
+	       kind == RAW_HOLD || kind == RAW_OWNER || kind == RAW_REGION;
 }
 
 void recorder_handle(struct recorder *recorder, const struct raw_event *event)

@@ -1,4 +1,5 @@
-/* Carries what a recorder knows of the living over into a new file, whose time starts again at 0.
+/*
+ * Carries what a recorder knows of the living over into a new file, whose time starts again at 0.
  */
 #ifndef RECORD_ROTATION_H
 #define RECORD_ROTATION_H

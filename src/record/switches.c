@@ -22,8 +22,8 @@
  */
 #define CLASS_COUNT 10
 #define FIRST_CLASS_BITS 13
-/* After this many sightings, those of a class stand for the waits that were missed. */
-#define FAIR_SIGHTINGS 8
+/* After this many inspections, those of a class stand for the waits that were missed. */
+#define FAIR_INSPECTIONS 8
 
 #define THRESHOLD_MIN_NS (50 * NS_PER_US)
 #define WINDOW_SAMPLES 64
@@ -47,7 +47,7 @@ struct batch {
 
 struct wait_class {
 	struct batch missed;
-	uint32_t sightings;
+	uint32_t inspections;
 };
 
 struct held_sample {
@@ -196,7 +196,7 @@ static void write_held(struct recorder *recorder, struct thread *thread)
 
 static bool is_fairly_sampled(const struct switch_state *s, const struct wait_class *class)
 {
-	return class->sightings >= FAIR_SIGHTINGS && class < &s->classes[CLASS_COUNT - 1];
+	return class->inspections >= FAIR_INSPECTIONS && class < &s->classes[CLASS_COUNT - 1];
 }
 
 static void end_blocked(struct recorder *recorder, struct thread *thread, uint64_t time_ns,
@@ -224,7 +224,7 @@ static void end_blocked(struct recorder *recorder, struct thread *thread, uint64
 		batch->found_woken_ns += elapsed_ns(MAX(s->found_woken_ns, s->since_ns), time_ns);
 		batch->claimed_ns += is_seen ? 0 : duration_ns;
 	}
-	class->sightings += is_seen;
+	class->inspections += is_seen;
 	if (!is_seen && !is_alone && (carries || batch->ns < threshold(recorder)))
 		return;
 	struct held_sample *held =
@@ -305,15 +305,15 @@ void switches_add(struct recorder *recorder, struct thread *thread, const struct
 }
 
 static struct wait_site site_of(struct recorder *recorder, struct thread *thread,
-				const struct raw_sighting *sighting, bool stack_is_good)
+				const struct raw_inspection *inspection, bool stack_is_good)
 {
-	struct wait_site site = waiting_site(recorder, thread, &sighting->cause);
+	struct wait_site site = waiting_site(recorder, thread, &inspection->cause);
 	if (stack_is_good)
-		site.stack = stacks_intern(&recorder->stacks, thread, &sighting->stack);
+		site.stack = stacks_intern(&recorder->stacks, thread, &inspection->stack);
 	if (site.stack < STACK_ROOTS)
 		site.stack = stacks_intern_label(
 			&recorder->stacks, thread,
-			stack_is_good ? LABEL_UNSAMPLED : LABEL_SHORT_WAITS, &sighting->stack);
+			stack_is_good ? LABEL_UNSAMPLED : LABEL_SHORT_WAITS, &inspection->stack);
 	return site;
 }
 
@@ -323,16 +323,16 @@ static bool last_wait_holds(const struct batch *batch, uint64_t time_ns)
 }
 
 /* The thread ran meanwhile. The pc and the system call were read at one instant, so they hold. */
-static void add_late_sighting(struct recorder *recorder, struct thread *thread,
-			      const struct raw_sighting *sighting, uint64_t began_ns)
+static void add_late_inspection(struct recorder *recorder, struct thread *thread,
+				const struct raw_inspection *inspection, uint64_t began_ns)
 {
 	struct switch_state *s = thread->switches;
 	vector_for_each(held, &s->held) {
 		if (!held->unseen || !last_wait_holds(&held->batch, began_ns))
 			continue;
-		class_of(s, held->sample.duration_ns)->sightings++;
+		class_of(s, held->sample.duration_ns)->inspections++;
 		if (held->sample.weight == held->sample.duration_ns)
-			waiting_place(&held->sample, site_of(recorder, thread, sighting, false));
+			waiting_place(&held->sample, site_of(recorder, thread, inspection, false));
 		return;
 	}
 	/* Where more waits have ended since, the last of them is as like it as any. */
@@ -343,34 +343,34 @@ static void add_late_sighting(struct recorder *recorder, struct thread *thread,
 		    (!class || each->missed.last_start_ns < class->missed.last_start_ns))
 			class = each;
 	if (class && is_fairly_sampled(s, class))
-		hold(thread, &class->missed, site_of(recorder, thread, sighting, false));
+		hold(thread, &class->missed, site_of(recorder, thread, inspection, false));
 	else if (class)
-		class->sightings++;
+		class->inspections++;
 }
 
-void switches_add_sighting(struct recorder *recorder, struct thread *thread,
-			   const struct raw_sighting *sighting, uint64_t began_ns)
+void switches_add_inspection(struct recorder *recorder, struct thread *thread,
+			     const struct raw_inspection *inspection, uint64_t began_ns)
 {
 	switches_begin(thread, STATE_BLOCKED, began_ns);
 	struct switch_state *s = thread->switches;
 	bool stayed_off = s->state == STATE_BLOCKED && s->since_ns <= began_ns + thread->earlier_ns;
-	if (stayed_off && sighting->cause.reason != REASON_CPU)
+	if (stayed_off && inspection->cause.reason != REASON_CPU)
 		s->found_blocked_ns = began_ns;
-	if (sighting->cause.reason == REASON_NONE)
+	if (inspection->cause.reason == REASON_NONE)
 		return;
-	if (sighting->cause.reason == REASON_CPU) {
+	if (inspection->cause.reason == REASON_CPU) {
 		if (stayed_off && !s->found_woken_ns)
 			s->found_woken_ns = began_ns;
 		return;
 	}
 	if (stayed_off) {
-		thread->site = site_of(recorder, thread, sighting, true);
-		if (sighting->cause.owner_address)
-			holds_add_owner(recorder, thread, sighting->cause.owner_tid, began_ns,
+		thread->site = site_of(recorder, thread, inspection, true);
+		if (inspection->cause.owner_address)
+			holds_add_owner(recorder, thread, inspection->cause.owner_tid, began_ns,
 					false);
 		return;
 	}
-	add_late_sighting(recorder, thread, sighting, began_ns);
+	add_late_inspection(recorder, thread, inspection, began_ns);
 }
 
 /* The time that the fresh waits spent runnable, if each did so for `latency_ns` or throughout. */
@@ -435,7 +435,7 @@ void switches_add_runnable_total(struct recorder *recorder, struct thread *threa
 	write_held(recorder, thread);
 }
 
-/* The missed waits of a class cannot wait for its next sighting for ever. */
+/* The missed waits of a class cannot wait for its next inspection for ever. */
 static void write_missed(struct recorder *recorder, struct thread *thread, uint64_t least_ns)
 {
 	struct switch_state *s = thread->switches;

@@ -1,7 +1,7 @@
 /*
  * Puts waits together from switch records, which say when a thread was off the CPU but neither
- * where nor when it was woken. Sightings supply the first, and the kernel's total of runnable time
- * the second.
+ * where nor when it was woken. Inspections supply the first, and the kernel's total of runnable
+ * time the second.
  */
 #ifndef RECORD_SWITCHES_H
 #define RECORD_SWITCHES_H
@@ -13,8 +13,8 @@ void switches_begin(struct thread *thread, enum thread_state state, uint64_t tim
 
 void switches_add(struct recorder *recorder, struct thread *thread, const struct raw_event *event,
 		  uint64_t time_ns);
-void switches_add_sighting(struct recorder *recorder, struct thread *thread,
-			   const struct raw_sighting *sighting, uint64_t began_ns);
+void switches_add_inspection(struct recorder *recorder, struct thread *thread,
+			     const struct raw_inspection *inspection, uint64_t began_ns);
 /* The kernel has counted this much runnable time for the thread in all. */
 void switches_add_runnable_total(struct recorder *recorder, struct thread *thread,
 				 uint64_t runnable_ns);

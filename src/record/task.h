@@ -108,7 +108,8 @@ struct thread *tasks_find(const struct tasks *tasks, uint32_t tid);
 struct thread *tasks_find_in_namespace(const struct tasks *tasks, const struct process *process,
 				       uint32_t tid);
 
-/* A thread whose tid is free. It inherits from `parent`, which is NULL if its birth was not seen.
+/*
+ * A thread whose tid is free. It inherits from `parent`, which is NULL if its birth was not seen.
  */
 struct thread *tasks_add(struct tasks *tasks, uint32_t pid, uint32_t tid,
 			 const struct thread *parent, uint64_t time_ns);

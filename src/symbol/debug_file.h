@@ -1,4 +1,5 @@
-/* Finding the files that hold a binary's debug information. Each result is the caller's, or NULL.
+/*
+ * Finding the files that hold a binary's debug information. Each result is the caller's, or NULL.
  */
 #ifndef SYMBOL_DEBUG_FILE_H
 #define SYMBOL_DEBUG_FILE_H

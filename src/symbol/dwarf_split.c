@@ -146,7 +146,8 @@ struct error *split_unit_open(Dwarf_Die *skeleton, const struct dwarf_file *main
 		TRY(find_compile_unit(unit, &sections.of[DWARF_INFO]));
 	}
 
-	/* Addresses need relocating, so they stay in the binary; before DWARF 5, range lists too.
+	/*
+	 * Addresses need relocating, so they stay in the binary; before DWARF 5, range lists too.
 	 */
 	uint64_t addresses =
 		die_number(skeleton, DW_AT_addr_base, die_number(skeleton, DW_AT_GNU_addr_base, 0));

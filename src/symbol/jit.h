@@ -46,7 +46,8 @@ bool jit_table_lags(const struct jit_table *table);
 /* The code at `address` at that time, else the first there later, else NULL. Valid until a read. */
 const struct jit_code *jit_table_find(const struct jit_table *table, uint64_t address,
 				      uint64_t time_ns);
-/* Code of another name than `found` that may have been at `address` between these times, or NULL.
+/*
+ * Code of another name than `found` that may have been at `address` between these times, or NULL.
  */
 const struct jit_code *jit_table_find_rival(const struct jit_table *table,
 					    const struct jit_code *found, uint64_t address,

@@ -184,8 +184,8 @@ static bool step_through_function(struct walk *walk, const struct row *row, uint
 	found.guesses--;
 	found.callee.pc = 0;
 	found.frames[found.count++] =
-		(struct unwind_frame){ code_address(walk->registers.arch, vague ? entry : site),
-				       code.cookie, !vague };
+		(struct unwind_frame){ code_address(walk->registers.arch, vague ? entry : site), 0,
+				       !vague };
 	return walk_adopt_if_whole(walk, &found);
 }
 

@@ -127,7 +127,8 @@ static bool is_clone_tail(struct unwind_table *table, uint64_t address)
 /* Where glibc's tables are known not to describe an innermost frame. */
 static bool table_errs_at(struct unwind_table *table, uint64_t pc, enum rule_kind kind)
 {
-	/* It keeps small functions at the end of _start, whose table says that nothing called it.
+	/*
+	 * It keeps small functions at the end of _start, whose table says that nothing called it.
 	 */
 	struct fde fde;
 	if (kind == RULE_ROOT)

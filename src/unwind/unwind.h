@@ -74,7 +74,6 @@ struct unwind_code {
 	uint64_t start, end; /* the mapping: a walk does not ask again for addresses within it */
 	uint64_t bias; /* run-time address minus link-time address */
 	struct unwind_table *table; /* for UNWIND_CODE_FILE */
-	void *cookie; /* handed back with each frame */
 };
 
 /* The process that a stack belongs to. */
@@ -110,7 +109,7 @@ struct unwind_thread {
 /* A frame whose pc is 0 marks a gap, where callers may be missing. */
 struct unwind_frame {
 	uint64_t pc; /* at run time; without the Thumb bit or a pointer authentication code */
-	void *cookie; /* of the code that holds it; NULL where nothing is mapped */
+	uint64_t stack_pointer; /* or 0 */
 	bool is_return; /* `pc` follows a call, and so pc - 1 says where the frame is */
 	bool read_late; /* it comes from read_stack(), and so from another moment than the sample */
 };

@@ -244,7 +244,7 @@ static ALWAYS_INLINE bool run_compact_rules(struct walk *walk, const unsigned in
 	bool is_return = walk->is_return, left_mapping = false;
 
 	while (!left_mapping) {
-		*frame++ = (struct unwind_frame){ pc & address_mask, code.cookie, is_return };
+		*frame++ = (struct unwind_frame){ pc & address_mask, sp, is_return };
 		const struct rule *rule = table_rule(table, pc - code.bias, is_return);
 		if (rule->kind != RULE_COMPACT || (rule->flags & ~RULE_AFTER_CALL) ||
 		    frame > last || !(known >> rule->cfa_register & 1))
@@ -308,7 +308,7 @@ static enum stack_end walk_run(struct walk *walk)
 		    walk->stack_pointer_vague) {
 			walk->frames[walk->count++] = (struct unwind_frame){
 				code_address(walk->registers.arch, walk->registers.pc),
-				walk->code.cookie, walk->is_return, walk->read_late
+				walk_stack_pointer(walk), walk->is_return, walk->read_late
 			};
 		} else if (run_quickly(walk)) {
 			continue;
@@ -408,7 +408,7 @@ static enum stack_end run_precise(struct walk *walk)
 	after.registers.pc = m.pc + walk->code.bias;
 	bool whole = (flow == FLOW_NEXT && walk_adopt_if_whole(walk, &after)) ||
 		     walk_adopt_if_whole(walk, &before);
-	walk->frames[0] = (struct unwind_frame){ pc, before.frames[0].cookie };
+	walk->frames[0] = (struct unwind_frame){ pc, walk_stack_pointer(&before) };
 	walk->count = MAX(walk->count, 1);
 	return whole ? STACK_WHOLE : STACK_NO_REGISTER;
 }
@@ -435,7 +435,7 @@ enum stack_end unwind_walk(const struct unwind_space *space, const struct unwind
 	walk.pc_mask = registers->arch == ARCH_ARM64 ? (UINT64_C(1) << 48) - 1 : walk.word_mask;
 	if (!registers_has(registers, info->stack_pointer)) {
 		uint64_t pc = code_address(registers->arch, registers->pc);
-		frames[0] = (struct unwind_frame){ pc, ask_for_code(&walk, pc).cookie };
+		frames[0] = (struct unwind_frame){ pc };
 		*count = 1;
 		return STACK_NO_USER_STATE;
 	}

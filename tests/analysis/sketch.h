@@ -9,7 +9,7 @@
 #define TESTS_ANALYSIS_SKETCH_H
 
 #include "../unit.h"
-#include "analysis/query.h"
+#include "analysis/query/query.h"
 #include "base/clock.h"
 #include "profile/writer.h"
 

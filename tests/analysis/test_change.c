@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "analysis/change.h"
+#include "analysis/compare/change.h"
 #include "base/random.h"
 #include "tests/unit.h"
 

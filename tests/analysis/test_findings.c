@@ -1,4 +1,4 @@
-#include "analysis/summary.h"
+#include "analysis/summary/summary.h"
 #include "sketch.h"
 
 /* That exactly these findings are made, and that their texts hold `words`. */

@@ -1,4 +1,4 @@
-#include "analysis/locks.h"
+#include "analysis/waits/locks.h"
 #include "sketch.h"
 
 /* Goes on in a new thread, whose waits are for a new lock. */

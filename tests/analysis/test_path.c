@@ -1,4 +1,4 @@
-#include "analysis/path.h"
+#include "analysis/waits/path.h"
 #include "sketch.h"
 
 /* Goes on in a new process, which lives for that stretch. */

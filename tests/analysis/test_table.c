@@ -1,4 +1,4 @@
-#include "analysis/table.h"
+#include "analysis/tables/table.h"
 #include "sketch.h"
 
 /* `expected` has a line for each row: its keys, then self and total in milliseconds. */

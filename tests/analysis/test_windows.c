@@ -1,6 +1,6 @@
 /* Recordings too long to be held at once give the answers that short ones do. */
-#include "analysis/locks.h"
-#include "analysis/path.h"
+#include "analysis/waits/locks.h"
+#include "analysis/waits/path.h"
 #include "sketch.h"
 
 #define ROUNDS 50000

@@ -5,8 +5,8 @@
 #include <semaphore.h>
 #include <sys/socket.h>
 
+#include "capture/inspection.h"
 #include "capture/procfs.h"
-#include "capture/sighting.h"
 #include "unit.h"
 
 TEST(a_name_may_look_like_the_fields_after_it)
@@ -132,21 +132,21 @@ static void ignore(void *context, const struct raw_event *event)
 static struct raw_cause await_cause(struct scene *scene)
 {
 	const struct raw_sink sink = { ignore };
-	AUTO(lookout_deinit) struct lookout lookout;
-	lookout_init(&lookout, &(struct capture_options){ 0 }, &sink);
-	struct raw_sighting sighting = { 0 };
-	for (int tries = 0; tries < 20000 && sighting.cause.reason != scene->reason; tries++) {
+	AUTO(inspector_deinit) struct inspector inspector;
+	inspector_init(&inspector, &(struct capture_options){ 0 }, &sink);
+	struct raw_inspection inspection = { 0 };
+	for (int tries = 0; tries < 20000 && inspection.cause.reason != scene->reason; tries++) {
 		usleep(1000);
 		uint32_t tid = __atomic_load_n(&scene->tid, __ATOMIC_ACQUIRE);
-		if (tid && lookout_look(&lookout, (uint32_t)getpid(), tid, ARCH_HOST, &sighting) ==
-				   LOOK_DENIED) {
+		if (tid && inspector_inspect(&inspector, (uint32_t)getpid(), tid, ARCH_HOST,
+					     &inspection) == LOOK_DENIED) {
 			print_message("this user may not look at its own threads\n");
 			skip();
 		}
 	}
-	assert_int_equal(sighting.cause.reason, scene->reason);
-	assert_true(sighting.stack.size > 0);
-	return sighting.cause;
+	assert_int_equal(inspection.cause.reason, scene->reason);
+	assert_true(inspection.stack.size > 0);
+	return inspection.cause;
 }
 
 static struct raw_cause cause_of(struct scene *scene)

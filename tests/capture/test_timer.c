@@ -37,7 +37,7 @@ static void books_init(struct books *books)
 static void find_asleep(struct books *books, uint64_t time_ns, uint64_t wait_count)
 {
 	books->account.read_ns = time_ns;
-	account_new_wait(&books->account, &(struct raw_sighting){ .cause.reason = REASON_SLEEP },
+	account_new_wait(&books->account, &(struct raw_inspection){ .cause.reason = REASON_SLEEP },
 			 false, wait_count);
 }
 

@@ -1,9 +1,9 @@
 /* A recording, and one of the outputs that are made of it. */
-#include "analysis/comparison.h"
+#include "analysis/compare/comparison.h"
 #include "fuzz.h"
 #include "output/export/export.h"
-#include "output/opreport.h"
-#include "output/report_json.h"
+#include "output/json/report.h"
+#include "output/text/opreport.h"
 #include "output/text/report.h"
 #include "output/text/script.h"
 #include "output/text/summary.h"

@@ -2,8 +2,8 @@
 #include "load/archive.h"
 #include "load/tar.h"
 #include "profile/chunk.h"
+#include "profile/columns.h"
 #include "profile/profile.h"
-#include "profile/table.h"
 #include "profile/writer.h"
 #include "tests/memory_cap.h"
 

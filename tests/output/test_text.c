@@ -1,6 +1,6 @@
 /* The summary, the report and the script against golden text. */
 #include "../analysis/sketch.h"
-#include "output/report_json.h"
+#include "output/json/report.h"
 #include "output/text/report.h"
 #include "output/text/script.h"
 #include "output/text/summary.h"

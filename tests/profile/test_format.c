@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "profile/chunk.h"
+#include "profile/columns.h"
 #include "profile/profile.h"
-#include "profile/table.h"
 #include "profile/writer.h"
 #include "tests/unit.h"
 

@@ -94,10 +94,11 @@ void stream_switch(struct stream *stream, uint32_t tid, uint64_t time_ns, enum t
 void stream_sight(struct stream *stream, uint32_t tid, uint64_t began_ns, uint64_t time_ns,
 		  uint64_t pc, struct raw_cause cause)
 {
-	struct raw_sighting sighting = { EPOCH_NS + began_ns,
-					 cause,
-					 { .user_chain = &pc, .user_depth = 1 } };
-	stream_send(stream, tid, time_ns, (struct raw_event){ RAW_SIGHTING, .sighting = sighting });
+	struct raw_inspection inspection = { EPOCH_NS + began_ns,
+					     cause,
+					     { .user_chain = &pc, .user_depth = 1 } };
+	stream_send(stream, tid, time_ns,
+		    (struct raw_event){ RAW_INSPECTION, .inspection = inspection });
 }
 
 void stream_hold(struct stream *stream, uint32_t tid, struct raw_hold hold)

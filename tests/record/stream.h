@@ -2,7 +2,7 @@
 #ifndef TESTS_RECORD_STREAM_H
 #define TESTS_RECORD_STREAM_H
 
-#include "analysis/query.h"
+#include "analysis/query/query.h"
 #include "base/clock.h"
 #include "record/recorder.h"
 #include "tests/unit.h"

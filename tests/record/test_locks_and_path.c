@@ -1,8 +1,8 @@
 /* From invented events to the answers of `locks` and `path`. */
 #include <inttypes.h>
 
-#include "analysis/locks.h"
-#include "analysis/path.h"
+#include "analysis/waits/locks.h"
+#include "analysis/waits/path.h"
 #include "tests/record/stream.h"
 
 TEST(a_holder_is_blamed_for_what_it_did_while_others_waited)
@@ -47,7 +47,8 @@ TEST(a_poll_that_finds_waiter_and_holder_counts_once)
 	AUTO(stream_deinit) struct stream stream;
 	stream_init(&stream, (struct raw_source){ .waits = true });
 	stream_fork(&stream, 1, 100, 0);
-	/* One look, standing for 10 ms, finds the holder asleep; it then runs through 30 ms more.
+	/*
+	 * One look, standing for 10 ms, finds the holder asleep; it then runs through 30 ms more.
 	 */
 	uint64_t pc = CODE_START;
 	struct raw_wait wait = { .blocked_ns = 100 * US,

@@ -1,5 +1,5 @@
 /* What becomes of the record of an exit that the kernel writes at a setuid exec. */
-#include "run/unwatched.h"
+#include "run/session/unwatched.h"
 #include "tests/unit.h"
 
 #define PID 4194000

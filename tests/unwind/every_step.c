@@ -210,7 +210,8 @@ static const char *verdict(struct subject *subject, const struct unwind_thread *
 	bool vague = false;
 	*last_right = frames[0].pc;
 	for (size_t i = 1; i < count; i++, depth--) {
-		/* A gap stands for all the calls that the frames above it leave, which may be none.
+		/*
+		 * A gap stands for all the calls that the frames above it leave, which may be none.
 		 */
 		size_t above = count - i - 1;
 		if (!frames[i].pc && whole && above <= depth) {

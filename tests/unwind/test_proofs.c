@@ -1,4 +1,5 @@
-/* Where no rule gives a caller, it is proven from the code, or the stack ends. Litter never counts.
+/*
+ * Where no rule gives a caller, it is proven from the code, or the stack ends. Litter never counts.
  */
 #include "world.h"
 

@@ -14,7 +14,7 @@ TEST(every_stage_of_a_frame)
 	assert_walk(&w, STACK_WHOLE, AT(F), TOP);
 	assert_false(w.frames[0].is_return);
 	assert_true(w.frames[1].is_return);
-	assert_ptr_equal(w.frames[1].cookie, &w);
+	assert_true(w.frames[1].stack_pointer > w.frames[0].stack_pointer);
 	put_stack(&w, 0, 0x11);
 	put_stack(&w, 1, TOP);
 	assert_walk(&w, STACK_WHOLE, AT(F + 1), TOP);

@@ -43,7 +43,8 @@ void world_deinit(struct world *world);
 
 #define BYTES(text) (const uint8_t *)(text), sizeof(text) - 1
 
-/* A function of 0x100 bytes. Its CIE has alignments of 1 and minus a word, and the state at entry.
+/*
+ * A function of 0x100 bytes. Its CIE has alignments of 1 and minus a word, and the state at entry.
  */
 void add_fde(struct world *world, uint64_t start, const uint8_t *instructions, size_t size);
 void add_exidx(struct world *world, uint64_t start, uint32_t word);

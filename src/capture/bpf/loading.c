@@ -16,7 +16,8 @@ static void configure_libbpf(void)
 {
 	if (!getenv("HOTWAIT_BPF_DEBUG"))
 		libbpf_set_print(NULL);
-	/* On an old kernel libbpf's first load raises this limit, which the target would inherit.
+	/*
+	 * On an old kernel libbpf's first load raises this limit, which the target would inherit.
 	 */
 	struct rlimit locked;
 	getrlimit(RLIMIT_MEMLOCK, &locked);

@@ -162,7 +162,7 @@ struct wait_times {
 };
 
 struct thread_totals {
-	uint64_t running_ns, runnable_ns, blocked_ns;
+	uint64_t running_ns, runnable_ns;
 	uint64_t switches;
 };
 

@@ -204,7 +204,7 @@ static void deliver_totals(struct translator *translator, const struct totals_re
 		(struct raw_totals){ totals->running_ns, RAW_UNKNOWN, RAW_UNKNOWN, RAW_UNKNOWN };
 	if (translator->settings->waits)
 		event.totals = (struct raw_totals){ totals->running_ns, totals->runnable_ns,
-						    totals->blocked_ns, totals->switches };
+						    RAW_UNKNOWN, totals->switches };
 	raw_deliver(translator->sink, &event);
 }
 

@@ -241,7 +241,8 @@ static void finish_chains(struct decoding *d, uint64_t ip, bool in_user)
 	stack->kernel_chain = stack->kernel_depth ? chain->items : NULL;
 }
 
-/* Its addresses are a virtual machine's. The user registers are still those of the host's thread.
+/*
+ * Its addresses are a virtual machine's. The user registers are still those of the host's thread.
  */
 static bool is_in_guest(const struct decoding *d)
 {

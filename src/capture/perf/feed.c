@@ -150,7 +150,8 @@ struct error *perf_feed_share_ring(const struct perf_feed *feed, uint32_t cpu, i
 	return NULL;
 }
 
-/* An event writes nothing until it has a ring, so its filter is in place before its first record.
+/*
+ * An event writes nothing until it has a ring, so its filter is in place before its first record.
  */
 static struct error *connect_event(struct perf_feed *feed, size_t index, int fd,
 				   const struct perf_ring *ring)

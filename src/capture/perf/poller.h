@@ -6,20 +6,21 @@
 #define CAPTURE_PERF_POLLER_H
 
 #include "base/random.h"
+#include "capture/inspection.h"
 #include "capture/perf/ring.h"
 #include "capture/perf/tracker.h"
-#include "capture/sighting.h"
 
 struct poller {
 	struct tracker *tracker;
 	struct stream_list *streams; /* merged before each delivery, to keep the order */
-	struct lookout lookout;
+	struct inspector inspector;
 	struct random random;
 	uint64_t next_ns;
 	uint64_t next_round_ns; /* a call before then only reads the owners of locks */
-	/* Those that were sighted in a wait, which they may have left. They are checked in turn. */
-	struct id_list sighted;
-	size_t next_sighted;
+	/* Those that were inspected in a wait, which they may have left. They are checked in turn.
+	 */
+	struct id_list inspected;
+	size_t next_inspected;
 	uint64_t owner_read_ns; /* when a lock's owner last was */
 };
 
@@ -29,7 +30,8 @@ void poller_deinit(struct poller *poller);
 /* One round, of bounded cost. To be called at `next_ns`, right after a merge. */
 void poller_poll(struct poller *poller);
 
-/* Looks at every thread that has long been blocked unseen, and reads all totals that have changed.
+/*
+ * Looks at every thread that has long been blocked unseen, and reads all totals that have changed.
  */
 void poller_sweep(struct poller *poller);
 

@@ -30,8 +30,8 @@ uint64_t streams_catch_up(struct stream_list *streams);
 /* Records are decoded where they lie, unless they wrap around. It must not move while in a list. */
 struct perf_ring {
 	struct stream stream;
-	int fd; /* readable past its watermark; other events of its CPU may send their output here
-		 */
+	/* Readable past its watermark; other events of its CPU may send their output here. */
+	int fd;
 	uint32_t cpu;
 	struct perf_decoder *decoder;
 	const struct raw_sink *sink;

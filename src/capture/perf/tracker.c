@@ -23,7 +23,7 @@ void tracker_init(struct tracker *tracker, const struct capture_options *options
 void tracker_deinit(struct tracker *tracker)
 {
 	tracked_map_deinit(&tracker->threads);
-	vector_deinit(&tracker->unsighted);
+	vector_deinit(&tracker->uninspected);
 	vector_deinit(&tracker->woken);
 	vector_deinit(&tracker->commands);
 	sampler_map_deinit(&tracker->samplers);
@@ -68,13 +68,13 @@ static void begin_wait(struct tracker *tracker, struct tracked *thread, uint32_t
 		       uint64_t time_ns)
 {
 	thread->blocked = true;
-	thread->sighted = false;
+	thread->inspected = false;
 	if (thread->hidden)
 		return;
 	tracker->last_block_ns = time_ns;
-	if (!thread->in_unsighted)
-		vector_push(&tracker->unsighted, tid);
-	thread->in_unsighted = true;
+	if (!thread->in_uninspected)
+		vector_push(&tracker->uninspected, tid);
+	thread->in_uninspected = true;
 }
 
 struct tracked *tracker_adopt(struct tracker *tracker, uint32_t pid, uint32_t tid, uint64_t time_ns)
@@ -201,7 +201,8 @@ static void on_fork(struct tracker *tracker, const struct raw_event *event)
 static void on_exit_record(struct tracker *tracker, const struct tracked *thread,
 			   const struct raw_event *event)
 {
-	/* A process lingers as a zombie. Another thread is gone at once, unless we are very quick.
+	/*
+	 * A process lingers as a zombie. Another thread is gone at once, unless we are very quick.
 	 */
 	struct raw_totals totals;
 	if (procfs_read_schedstat(thread->pid, event->tid, &totals))

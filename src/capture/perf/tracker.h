@@ -14,11 +14,11 @@ struct tracked {
 	uint64_t switched_ns; /* its last switch, or 0 */
 	uint64_t unread_wait_ns; /* blocked since its totals were last read */
 	struct raw_totals base; /* its totals when it was first watched */
-	uint64_t owner_address; /* of the lock that it was last sighted at, or 0 */
+	uint64_t owner_address; /* of the lock that it was last inspected at, or 0 */
 	bool off_cpu, blocked;
 	bool ran; /* since its totals were last read */
-	bool sighted; /* in this wait */
-	bool in_unsighted, in_woken, in_sighted;
+	bool inspected; /* in this wait */
+	bool in_uninspected, in_woken, in_inspected;
 	bool hidden; /* looking at it is denied, or pointless */
 	bool named; /* it is, or belongs to, what the options name */
 	bool alone; /* named by itself, without the threads that it starts */
@@ -47,12 +47,13 @@ struct tracker {
 	uint32_t own_pid;
 
 	/* For the poller. A listed thread may have moved on, or gone. */
-	struct id_list unsighted, woken;
+	struct id_list uninspected, woken;
 	uint64_t last_block_ns;
 
 	VECTOR(struct pending_command) commands;
 	bool records_lost;
-	/* A thread that was born during an attach may have inherited events and been given its own.
+	/*
+	 * A thread that was born during an attach may have inherited events and been given its own.
 	 */
 	bool overlaps;
 	struct sampler_map samplers;

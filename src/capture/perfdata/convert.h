@@ -35,7 +35,8 @@ struct converter {
 void converter_init(struct converter *converter, const struct perfdata_header *header);
 void converter_deinit(struct converter *converter);
 
-/* A user chain may come long after its samples. Where `defers_chains`, pass all through this first.
+/*
+ * A user chain may come long after its samples. Where `defers_chains`, pass all through this first.
  */
 void converter_collect(struct converter *converter, struct cursor record);
 void converter_deliver(struct converter *converter, const struct cursor *record,

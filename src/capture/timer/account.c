@@ -173,14 +173,14 @@ void account_still_blocked(struct account *account, bool by_state)
 	account->is_long = account->in_wait;
 }
 
-void account_new_wait(struct account *account, const struct raw_sighting *sighting, bool too_short,
-		      uint64_t wait_count)
+void account_new_wait(struct account *account, const struct raw_inspection *inspection,
+		      bool too_short, uint64_t wait_count)
 {
 	/* A piece without blocked time would be no wait, and would name no cause. */
 	struct raw_wait first = { .blocked_ns =
 					  share_out(account, MAX(wait_count, 1) - 1, true) ?: 1,
-				  .cause = sighting->cause,
-				  .stack = sighting->stack,
+				  .cause = inspection->cause,
+				  .stack = inspection->stack,
 				  .too_short = too_short,
 				  .unfinished = true };
 	deliver_wait(account, first, account->read_ns);

@@ -30,8 +30,8 @@ struct account {
 	bool is_long; /* more than one look has found it in that wait */
 	uint64_t first_ns; /* the share of that wait before the first look */
 	uint64_t stands_for_ns; /* the time that that look stands for */
-	uint64_t early_extra_ns; /* a long wait's, from before it was seen: its last piece bears it
-				  */
+	/* A long wait's, from before it was seen: its last piece bears it. */
+	uint64_t early_extra_ns;
 	uint64_t long_extra_ns; /* what more it gets of that time, if it turns out long */
 	/* Not delivered yet. */
 	uint64_t wait_ns, preempted_ns;
@@ -49,8 +49,8 @@ void account_preempted(struct account *account, const struct raw_totals *totals,
 /* It is still in the wait that it was last seen in: by its state, or as it has not run since. */
 void account_still_blocked(struct account *account, bool by_state);
 /* It is in another wait. `wait_count` is how many it has begun since it was last seen. */
-void account_new_wait(struct account *account, const struct raw_sighting *sighting, bool too_short,
-		      uint64_t wait_count);
+void account_new_wait(struct account *account, const struct raw_inspection *inspection,
+		      bool too_short, uint64_t wait_count);
 /*
  * We kept it stopped for about `held_ns`. If that was its only sleep since it was last seen, the
  * totals tell exactly.

@@ -10,8 +10,8 @@
 #include "base/map.h"
 #include "base/random.h"
 #include "base/thread.h"
+#include "capture/inspection.h"
 #include "capture/priority.h"
-#include "capture/sighting.h"
 #include "capture/timer/stop.h"
 
 /* The stacks that wait for the recorder take memory, and their mappings may go. */
@@ -41,7 +41,7 @@ struct worker {
 	pthread_t thread;
 	_Atomic uint32_t stopping_tid;
 	struct preemption preemption;
-	struct lookout lookout;
+	struct inspector inspector;
 	struct tick_sample sample;
 	struct stop stop;
 	enum { WORKER_FREE, WORKER_STOPPING, WORKER_MUST_END } state;
@@ -164,17 +164,17 @@ static void take_stack(struct worker *worker)
 	if (!stop_await(&worker->stop))
 		return;
 	preemption_after_sleep(&worker->preemption);
-	bool is_whole = stop_read_registers(&worker->stop, &worker->lookout.registers) &&
+	bool is_whole = stop_read_registers(&worker->stop, &worker->inspector.registers) &&
 			task_files_read_schedstat(&worker->preemption.other_files, &thread->totals);
 	struct raw_stack stack = { 0 };
 	if (is_whole)
-		stack = lookout_copy_stack(&worker->lookout, thread->tid);
+		stack = inspector_copy_stack(&worker->inspector, thread->tid);
 	sample->time_ns = clock_now_ns();
 	stop_release(&worker->stop);
 	if (!is_whole)
 		return;
 	sample->held_ns = sample->time_ns - worker->preemption.woken_ns;
-	sample->registers = worker->lookout.registers;
+	sample->registers = worker->inspector.registers;
 	sample->stack_size = stack.size;
 	sample->stack = stack.size ? mem_copy(stack.bytes, stack.size) : NULL;
 	queue_sample(worker->sampler, sample);
@@ -414,10 +414,10 @@ static void *work(void *context)
 static void start_worker(struct cpu_sampler *sampler, struct worker *worker)
 {
 	*worker = (struct worker){ sampler };
-	lookout_init(&worker->lookout, sampler->options, NULL);
+	inspector_init(&worker->inspector, sampler->options, NULL);
 	if (thread_start(&worker->thread, work, worker))
 		return;
-	lookout_deinit(&worker->lookout);
+	inspector_deinit(&worker->inspector);
 	worker->sampler = NULL;
 }
 
@@ -432,7 +432,7 @@ static void end_worker(struct worker *worker)
 	}
 	stop_forget(&worker->stop);
 	preemption_deinit(&worker->preemption);
-	lookout_deinit(&worker->lookout);
+	inspector_deinit(&worker->inspector);
 	worker->sampler = NULL;
 }
 

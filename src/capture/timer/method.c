@@ -14,7 +14,7 @@
 #include "base/file.h"
 #include "base/privilege.h"
 #include "base/random.h"
-#include "capture/sighting.h"
+#include "capture/inspection.h"
 #include "capture/timer/sampler.h"
 
 #define DEFAULT_FREQUENCY 499
@@ -42,8 +42,8 @@ struct timer_capture {
 	struct task_files own_files, other_files;
 	uint64_t queued_ns; /* our own runnable time, before this step's sleep */
 	struct random random;
-	struct census census;
-	struct lookout lookout;
+	struct task_set task_set;
+	struct inspector inspector;
 	struct sampler sampler;
 	int epoll_fd, timer_fd, sample_fd;
 	bool blocks_sigchld;
@@ -139,7 +139,7 @@ static struct error *open_wakers(struct timer_capture *timer)
 	    epoll_ctl(timer->epoll_fd, EPOLL_CTL_ADD, timer->timer_fd, &readable) != 0 ||
 	    epoll_ctl(timer->epoll_fd, EPOLL_CTL_ADD, timer->sample_fd, &readable) != 0)
 		return error_from_errno(errno, "setting a timer");
-	timer->sampler = (struct sampler){ &timer->census, timer->period_ns, timer->sample_fd };
+	timer->sampler = (struct sampler){ &timer->task_set, timer->period_ns, timer->sample_fd };
 	return NULL;
 }
 
@@ -149,8 +149,8 @@ static void timer_destroy(struct method *method)
 	sampler_deinit(&timer->sampler);
 	task_files_deinit(&timer->own_files);
 	task_files_deinit(&timer->other_files);
-	census_deinit(&timer->census);
-	lookout_deinit(&timer->lookout);
+	task_set_deinit(&timer->task_set);
+	inspector_deinit(&timer->inspector);
 	fd_close(&timer->epoll_fd);
 	fd_close(&timer->timer_fd);
 	fd_close(&timer->sample_fd);
@@ -188,8 +188,8 @@ static struct error *timer_method_create(const struct capture_options *options,
 		.waits = !options->no_waits,
 		.attached = capture_is_attached(options),
 	};
-	census_init(&timer->census, options, sink);
-	lookout_init(&timer->lookout, options, sink);
+	task_set_init(&timer->task_set, options, sink);
+	inspector_init(&timer->inspector, options, sink);
 	struct error *err = open_wakers(timer);
 	if (err)
 		timer_destroy(&timer->method);
@@ -211,14 +211,14 @@ static uint64_t own_runnable_ns(struct timer_capture *timer)
 	return own.runnable_ns;
 }
 
-static void look_at_wait(struct timer_capture *timer, struct census_thread *thread)
+static void look_at_wait(struct timer_capture *timer, struct task_set_thread *thread)
 {
 	struct account *account = &thread->account;
-	struct raw_sighting sighting = { .cause.reason = REASON_OTHER };
+	struct raw_inspection inspection = { .cause.reason = REASON_OTHER };
 	enum look look = LOOK_DENIED;
 	if (!timer->options->no_waits)
-		look = lookout_look(&timer->lookout, account->pid, thread->tid,
-				    thread->process->arch, &sighting);
+		look = inspector_inspect(&timer->inspector, account->pid, thread->tid,
+					 thread->process->arch, &inspection);
 	struct raw_totals after;
 	if (look == LOOK_RUNNING || look == LOOK_GONE ||
 	    !procfs_read_schedstat(account->pid, thread->tid, &after) ||
@@ -233,16 +233,16 @@ static void look_at_wait(struct timer_capture *timer, struct census_thread *thre
 	}
 	struct procfs_status status = { .sleeps = thread->sleeps };
 	if (procfs_read_status(account->pid, thread->tid, &status))
-		census_refresh_maps(&timer->census, thread, &status);
+		task_set_refresh_maps(&timer->task_set, thread, &status);
 	account->is_late |= own_runnable_ns(timer) > timer->queued_ns + LATE_NS;
-	thread->owner_address = sighting.cause.owner_address;
-	account_new_wait(account, &sighting, has_run_since(&account->read, &after),
+	thread->owner_address = inspection.cause.owner_address;
+	account_new_wait(account, &inspection, has_run_since(&account->read, &after),
 			 elapsed_ns(thread->sleeps, status.sleeps));
 	thread->sleeps = status.sleeps;
 }
 
 /* For a runnable thread: whether it has a CPU, or had until we took it. True if that is unknown. */
-static bool is_running(struct timer_capture *timer, const struct census_thread *thread)
+static bool is_running(struct timer_capture *timer, const struct task_set_thread *thread)
 {
 	task_files_select(&timer->other_files, thread->process->pid, thread->tid);
 	struct last_switch its = task_files_read_last_switch(&timer->other_files);
@@ -252,7 +252,7 @@ static bool is_running(struct timer_capture *timer, const struct census_thread *
 		its.stamp + JUST_NOW_NS > task_files_read_last_switch(&timer->own_files).stamp);
 }
 
-static void visit(struct timer_capture *timer, struct census_thread *thread)
+static void visit(struct timer_capture *timer, struct task_set_thread *thread)
 {
 	struct account *account = &thread->account;
 	if (thread->gone)
@@ -260,7 +260,7 @@ static void visit(struct timer_capture *timer, struct census_thread *thread)
 	const struct raw_totals before = account->read;
 	uint64_t before_ns = account->read_ns;
 	if (!account_read(account)) {
-		census_lose_thread(&timer->census, thread);
+		task_set_lose_thread(&timer->task_set, thread);
 		return;
 	}
 	/* Another thread has called exec, and taken this one's id. */
@@ -272,7 +272,7 @@ static void visit(struct timer_capture *timer, struct census_thread *thread)
 	bool is_quiet = thread->quiet_since_ns && !has_run;
 	if (is_quiet && thread->owner_address) {
 		struct raw_event owner =
-			lookout_read_owner(account->pid, thread->tid, thread->owner_address);
+			inspector_read_owner(account->pid, thread->tid, thread->owner_address);
 		raw_deliver(account->sink, &owner);
 	}
 	if (is_quiet && account->read_ns >= thread->quiet_since_ns + QUIET_AFTER_NS &&
@@ -285,7 +285,7 @@ static void visit(struct timer_capture *timer, struct census_thread *thread)
 		return;
 	if (!is_quiet) {
 		thread->quiet_since_ns = 0;
-		census_update(&timer->census, thread, &stat);
+		task_set_update(&timer->task_set, thread, &stat);
 	}
 
 	if (procfs_stat_is_dead(&stat)) {
@@ -294,7 +294,7 @@ static void visit(struct timer_capture *timer, struct census_thread *thread)
 		struct raw_totals used = procfs_totals_since(&before, &account->read);
 		account->read_ns =
 			MIN(account->read_ns, before_ns + used.running_ns + used.runnable_ns);
-		census_lose_thread(&timer->census, thread);
+		task_set_lose_thread(&timer->task_set, thread);
 	} else if (stat.state != 'R' && is_quiet) {
 		account_still_blocked(account, true);
 	} else if (stat.state != 'R') {
@@ -304,7 +304,7 @@ static void visit(struct timer_capture *timer, struct census_thread *thread)
 	}
 }
 
-static bool has_long_been_quiet(const struct census_thread *thread, uint64_t now_ns)
+static bool has_long_been_quiet(const struct task_set_thread *thread, uint64_t now_ns)
 {
 	return thread->quiet_since_ns && now_ns >= thread->quiet_since_ns + QUIET_AFTER_NS;
 }
@@ -312,16 +312,16 @@ static bool has_long_been_quiet(const struct census_thread *thread, uint64_t now
 /* Threads that are found on the way are appended, and so are visited too. */
 static void visit_all(struct timer_capture *timer, bool is_poll)
 {
-	struct census *census = &timer->census;
+	struct task_set *task_set = &timer->task_set;
 	uint64_t now_ns = clock_now_ns();
 	if (now_ns >= timer->search_ns || !is_poll) {
-		census_search(census);
+		task_set_search(task_set);
 		timer->search_ns = now_ns + SEARCH_INTERVAL_NS;
 	}
-	size_t turns = census->threads.count / QUIET_PER_POLL + 1;
+	size_t turns = task_set->threads.count / QUIET_PER_POLL + 1;
 	timer->quiet_turn++;
-	for (size_t i = 0; i < census->threads.count; i++) {
-		struct census_thread *thread = census->threads.items[i];
+	for (size_t i = 0; i < task_set->threads.count; i++) {
+		struct task_set_thread *thread = task_set->threads.items[i];
 		bool takes_turns = has_long_been_quiet(thread, now_ns);
 		if (is_poll && takes_turns && (i + timer->quiet_turn) % turns)
 			continue;
@@ -329,8 +329,8 @@ static void visit_all(struct timer_capture *timer, bool is_poll)
 		thread->account.is_late = !is_poll;
 		visit(timer, thread);
 	}
-	census_tidy(census);
-	census->since_ns = now_ns;
+	task_set_tidy(task_set);
+	task_set->since_ns = now_ns;
 }
 
 static void set_next_poll(struct timer_capture *timer, uint64_t time_ns)
@@ -348,7 +348,7 @@ static void poll_threads(struct timer_capture *timer)
 	sampler_update(&timer->sampler);
 	uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
 	uint64_t gap_ns = timer->period_ns / 2 + random_below(&timer->random, timer->period_ns);
-	uint64_t rest_ns = timer->census.threads.count > QUIET_PER_POLL ?
+	uint64_t rest_ns = timer->task_set.threads.count > QUIET_PER_POLL ?
 				   MIN(cost_ns * REST_FACTOR, MAX_REST_NS) :
 				   0;
 	timer->gap_ns = MAX(gap_ns, cost_ns + rest_ns);
@@ -363,7 +363,7 @@ static struct error *timer_start(struct method *method)
 	pthread_sigmask(SIG_BLOCK, &sigchld, &before);
 	timer->blocks_sigchld = !sigismember(&before, SIGCHLD);
 	if (method->source.attached) {
-		census_attach(&timer->census);
+		task_set_attach(&timer->task_set);
 		poll_threads(timer);
 	}
 	return NULL;
@@ -372,7 +372,7 @@ static struct error *timer_start(struct method *method)
 static struct error *timer_watch(struct method *method, pid_t child)
 {
 	struct timer_capture *timer = timer_of(method);
-	census_launch(&timer->census, (uint32_t)child);
+	task_set_launch(&timer->task_set, (uint32_t)child);
 	sampler_expect_launch(&timer->sampler);
 	set_next_poll(timer, clock_now_ns() + random_below(&timer->random, timer->period_ns));
 	return NULL;
@@ -393,16 +393,16 @@ static struct error *timer_step(struct method *method, uint64_t deadline_ns, int
 
 static bool timer_is_idle(const struct method *method)
 {
-	return !timer_of(method)->census.named_count;
+	return !timer_of(method)->task_set.named_count;
 }
 
 static void timer_sync(struct method *method)
 {
 	struct timer_capture *timer = timer_of(method);
 	sampler_deliver(&timer->sampler);
-	census_forget_dead_strangers(&timer->census);
+	task_set_forget_dead_strangers(&timer->task_set);
 	visit_all(timer, false);
-	vector_for_each(thread, &timer->census.threads)
+	vector_for_each(thread, &timer->task_set.threads)
 		if (!(*thread)->gone && !(*thread)->process->before_exec)
 			account_sync(&(*thread)->account);
 }

@@ -28,7 +28,7 @@ void sampler_deinit(struct sampler *sampler)
 	vector_deinit(&sampler->cpus);
 }
 
-static bool has_helper(struct census_process *process)
+static bool has_helper(struct task_set_process *process)
 {
 	if (process->helper_pid && !procfs_process_of(process->helper_pid))
 		process->helper_pid = 0;
@@ -38,12 +38,13 @@ static bool has_helper(struct census_process *process)
 /* Of more threads than can be searched, each time others come first. */
 static void list_candidates(struct sampler *sampler, uint64_t now_ns, struct candidate_list *out)
 {
-	size_t count = sampler->census->threads.count;
+	size_t count = sampler->task_set->threads.count;
 	size_t first = random_below(&sampler->random, count);
 	uint64_t watch_ns = count > ROAMERS_MAX ? WATCH_MANY_NS : WATCH_FEW_NS;
 	struct candidate_list blocked = { 0 };
 	for (size_t i = 0; i < count; i++) {
-		struct census_thread *thread = sampler->census->threads.items[(first + i) % count];
+		struct task_set_thread *thread =
+			sampler->task_set->threads.items[(first + i) % count];
 		if (thread->gone || thread->cpu == RAW_NO_CPU ||
 		    (thread->quiet_since_ns && now_ns > thread->quiet_since_ns + watch_ns) ||
 		    has_helper(thread->process))
@@ -89,7 +90,7 @@ void sampler_expect_launch(struct sampler *sampler)
 
 void sampler_update(struct sampler *sampler)
 {
-	if (sampler->census->options->idle)
+	if (sampler->task_set->options->idle)
 		return;
 	uint64_t now_ns = clock_now_ns();
 	AUTO(vector_deinit) struct candidate_list all = { 0 };
@@ -104,7 +105,7 @@ void sampler_update(struct sampler *sampler)
 		if (cpu->used_ns && now_ns < cpu->used_ns + WATCH_FEW_NS)
 			add_roamers(cpu, number, &all);
 		if (!cpu->sampler && cpu->candidates.count)
-			cpu->sampler = cpu_sampler_create(sampler->census->options, number,
+			cpu->sampler = cpu_sampler_create(sampler->task_set->options, number,
 							  sampler->period_ns, sampler->wake_fd);
 		if (cpu->sampler)
 			cpu_sampler_set_candidates(cpu->sampler, &cpu->candidates);
@@ -113,22 +114,22 @@ void sampler_update(struct sampler *sampler)
 }
 
 /* False if the process has called exec since the sample, whose addresses then mean nothing. */
-static bool update_program(struct census *census, struct census_thread *thread,
+static bool update_program(struct task_set *task_set, struct task_set_thread *thread,
 			   const struct tick_sample *sample)
 {
-	const struct census_process *process = thread->process;
+	const struct task_set_process *process = thread->process;
 	struct procfs_stat stat;
 	if (procfs_read_stat(process->pid, thread->tid, &stat))
-		census_update_name(census, thread, &stat);
+		task_set_update_name(task_set, thread, &stat);
 	struct procfs_status status;
 	if (procfs_read_status(process->pid, thread->tid, &status))
-		census_refresh_maps(census, thread, &status);
+		task_set_refresh_maps(task_set, thread, &status);
 	return process->stack_start == sample->thread.stat.stack_start &&
 	       process->code_size == sample->thread.stat.code_size;
 }
 
 /* How much of the thread's running time the sample stands for. */
-static uint64_t weigh(const struct sampler *sampler, struct census_thread *thread,
+static uint64_t weigh(const struct sampler *sampler, struct task_set_thread *thread,
 		      const struct tick_sample *sample)
 {
 	uint64_t tick_ns = tick_period_ns();
@@ -143,12 +144,12 @@ static uint64_t weigh(const struct sampler *sampler, struct census_thread *threa
 					ran_ns;
 }
 
-static bool is_in_step(const struct census_thread *thread)
+static bool is_in_step(const struct task_set_thread *thread)
 {
 	return thread->lockstep && thread->lockstep->is_found;
 }
 
-void sampler_check_step(struct census_thread *thread)
+void sampler_check_step(struct task_set_thread *thread)
 {
 	struct lockstep *lockstep = thread->lockstep;
 	if (!lockstep->address)
@@ -169,7 +170,7 @@ void sampler_check_step(struct census_thread *thread)
 			     "unknown. Use --capture perf or bpf.");
 }
 
-static void deliver_stack(struct census_thread *thread, const struct tick_sample *sample,
+static void deliver_stack(struct task_set_thread *thread, const struct tick_sample *sample,
 			  uint64_t weight_ns)
 {
 	const struct registers *registers = &sample->registers;
@@ -191,14 +192,14 @@ static void deliver_stack(struct census_thread *thread, const struct tick_sample
 
 static void deliver_sample(const struct sampler *sampler, const struct tick_sample *sample)
 {
-	struct census *census = sampler->census;
-	struct census_thread *thread = census_find_thread(census, sample->thread.tid);
+	struct task_set *task_set = sampler->task_set;
+	struct task_set_thread *thread = task_set_find_thread(task_set, sample->thread.tid);
 	const struct raw_totals *totals = &sample->thread.totals;
 	if (!thread || totals->running_ns < thread->settled.running_ns)
 		return;
 	bool was_stopped = sample->mode == MODE_USER;
 	if ((was_stopped || thread->process->before_exec) &&
-	    !update_program(census, thread, sample))
+	    !update_program(task_set, thread, sample))
 		return;
 
 	uint64_t wait_count = elapsed_ns(thread->sleeps, sample->thread.sleeps);

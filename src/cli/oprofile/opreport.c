@@ -1,5 +1,5 @@
 /* What opreport is translated to. It has no counterpart among our own commands. */
-#include "output/opreport.h"
+#include "output/text/opreport.h"
 
 #include "cli/oprofile/settings.h"
 #include "cli/output_file.h"

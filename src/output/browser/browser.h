@@ -2,7 +2,7 @@
 #ifndef OUTPUT_BROWSER_BROWSER_H
 #define OUTPUT_BROWSER_BROWSER_H
 
-#include "analysis/query.h"
+#include "analysis/query/query.h"
 #include "annotate/annotate.h"
 #include "output/browser/screen.h"
 

@@ -2,7 +2,7 @@
 #ifndef OUTPUT_BROWSER_VIEW_H
 #define OUTPUT_BROWSER_VIEW_H
 
-#include "analysis/calltree.h"
+#include "analysis/tables/calltree.h"
 #include "output/browser/browser.h"
 
 #define NO_FUNCTION UINT32_MAX

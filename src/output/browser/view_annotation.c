@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "output/browser/view.h"
-#include "run/annotation.h"
+#include "run/files/annotation.h"
 
 /* The lines shown around each that has a cost or an instruction. */
 #define CONTEXT_LINES 4

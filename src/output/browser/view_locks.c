@@ -1,5 +1,5 @@
 /* Locks, each of which opens to its waiters' and holders' stacks. */
-#include "analysis/locks.h"
+#include "analysis/waits/locks.h"
 #include "output/browser/view.h"
 #include "output/waits/lock_lines.h"
 

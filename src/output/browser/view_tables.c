@@ -1,8 +1,8 @@
 /* The flat views: functions and threads. */
 #include <inttypes.h>
 
-#include "analysis/table.h"
-#include "analysis/totals.h"
+#include "analysis/query/totals.h"
+#include "analysis/tables/table.h"
 #include "output/browser/view.h"
 
 static void fill_functions(struct browser *browser, struct listing *listing)

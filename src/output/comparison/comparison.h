@@ -2,7 +2,7 @@
 #ifndef OUTPUT_COMPARISON_COMPARISON_H
 #define OUTPUT_COMPARISON_COMPARISON_H
 
-#include "analysis/comparison.h"
+#include "analysis/compare/comparison.h"
 #include "output/text/style.h"
 
 /* Without `all`, the functions that matter least are only counted. */

@@ -1,4 +1,4 @@
-#include "output/json.h"
+#include "output/json/json.h"
 
 #include <math.h>
 

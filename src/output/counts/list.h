@@ -2,9 +2,9 @@
 #ifndef OUTPUT_COUNTS_LIST_H
 #define OUTPUT_COUNTS_LIST_H
 
-#include "output/json.h"
+#include "output/json/json.h"
 #include "output/text/style.h"
-#include "run/event_search.h"
+#include "run/machine/event_search.h"
 
 /* Those that do not open get a line each only with `all`; else one line for each reason. */
 void found_events_print(FILE *stream, const struct found_events *found, bool all,

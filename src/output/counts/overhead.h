@@ -2,7 +2,7 @@
 #ifndef OUTPUT_COUNTS_OVERHEAD_H
 #define OUTPUT_COUNTS_OVERHEAD_H
 
-#include "output/json.h"
+#include "output/json/json.h"
 #include "run/overhead/overhead.h"
 
 void overhead_print(FILE *stream, const struct overhead_result *result);

@@ -2,7 +2,7 @@
 #ifndef OUTPUT_COUNTS_STAT_H
 #define OUTPUT_COUNTS_STAT_H
 
-#include "output/json.h"
+#include "output/json/json.h"
 #include "run/stat/result.h"
 
 void stat_print(FILE *stream, const struct stat_result *result);

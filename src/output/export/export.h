@@ -5,9 +5,9 @@
 #ifndef OUTPUT_EXPORT_EXPORT_H
 #define OUTPUT_EXPORT_EXPORT_H
 
-#include "analysis/calltree.h"
+#include "analysis/tables/calltree.h"
 #include "base/notify.h"
-#include "output/json.h"
+#include "output/json/json.h"
 
 /* Zeroed options are the defaults. */
 struct export_options {

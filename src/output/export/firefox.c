@@ -265,7 +265,8 @@ static json_t *make_meta(const struct firefox *firefox)
 	json_put(meta, "importedFrom", json_text("hotwait"));
 	json_put(meta, "interval", json_real(frequency ? 1000.0 / (double)frequency : 1));
 	json_put(meta, "startTime", json_ms(profile->recording.epoch_start_ns));
-	/* With this, the height of a thread's graph is its use of the CPU, which would hide waits.
+	/*
+	 * With this, the height of a thread's graph is its use of the CPU, which would hide waits.
 	 */
 	if (firefox->is_time && query->filter.view == VIEW_CPU)
 		json_put(meta, "sampleUnits",

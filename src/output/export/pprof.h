@@ -2,7 +2,7 @@
 #ifndef OUTPUT_EXPORT_PPROF_H
 #define OUTPUT_EXPORT_PPROF_H
 
-#include "analysis/query.h"
+#include "analysis/query/query.h"
 
 struct pprof_part {
 	const struct group *groups; /* from query_gather(): each is one of pprof's samples */

@@ -5,7 +5,7 @@
 #ifndef OUTPUT_HTML_PAGE_H
 #define OUTPUT_HTML_PAGE_H
 
-#include "analysis/summary.h"
+#include "analysis/summary/summary.h"
 #include "output/export/export.h"
 
 /* Numbers the things that the page uses, in the order of their first use. */

@@ -2,7 +2,7 @@
 #ifndef OUTPUT_TEXT_GRAPH_H
 #define OUTPUT_TEXT_GRAPH_H
 
-#include "analysis/table.h"
+#include "analysis/tables/table.h"
 
 enum graph_kind {
 	GRAPH_ABSOLUTE, /* shares of the whole */

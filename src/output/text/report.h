@@ -18,7 +18,8 @@ struct report_options {
 	double least_percent;
 };
 
-/* The table must be sorted as `totals` says. `summary`, unless NULL, gives findings and idle time.
+/*
+ * The table must be sorted as `totals` says. `summary`, unless NULL, gives findings and idle time.
  */
 void report_print(FILE *stream, const struct table *table, const struct summary *summary,
 		  const struct report_options *options, const struct text_style *style);

@@ -2,7 +2,7 @@
 #ifndef OUTPUT_TEXT_SCRIPT_H
 #define OUTPUT_TEXT_SCRIPT_H
 
-#include "analysis/query.h"
+#include "analysis/query/query.h"
 
 struct script_options {
 	bool no_stacks; /* one line for each sample */

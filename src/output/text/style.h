@@ -2,7 +2,7 @@
 #ifndef OUTPUT_TEXT_STYLE_H
 #define OUTPUT_TEXT_STYLE_H
 
-#include "analysis/summary.h"
+#include "analysis/summary/summary.h"
 
 struct text_style {
 	bool colour;

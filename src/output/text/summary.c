@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/locks.h"
+#include "analysis/waits/locks.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/statistics.h"

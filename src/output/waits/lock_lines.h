@@ -2,7 +2,7 @@
 #ifndef OUTPUT_WAITS_LOCK_LINES_H
 #define OUTPUT_WAITS_LOCK_LINES_H
 
-#include "analysis/locks.h"
+#include "analysis/waits/locks.h"
 
 struct lock_line {
 	/* From the program's own innermost call outwards: "lookup cache.c:14 <- serve <- main". */

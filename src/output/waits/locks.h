@@ -2,7 +2,7 @@
 #ifndef OUTPUT_WAITS_LOCKS_H
 #define OUTPUT_WAITS_LOCKS_H
 
-#include "analysis/locks.h"
+#include "analysis/waits/locks.h"
 
 /* Without `all`, the locks and stacks that matter least are only counted. */
 void locks_print(FILE *stream, const struct query *query, const struct lock_list *locks, bool all);

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "output/json.h"
+#include "output/json/json.h"
 #include "output/waits/locks.h"
 
 static json_t *stack_json(const struct query *query, const struct lock_stack *stack)

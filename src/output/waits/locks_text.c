@@ -1,4 +1,4 @@
-#include "analysis/totals.h"
+#include "analysis/query/totals.h"
 #include "output/waits/lock_lines.h"
 #include "output/waits/locks.h"
 

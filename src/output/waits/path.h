@@ -2,7 +2,7 @@
 #ifndef OUTPUT_WAITS_PATH_H
 #define OUTPUT_WAITS_PATH_H
 
-#include "analysis/path.h"
+#include "analysis/waits/path.h"
 
 /* Without `all`, steps that are a small part of the path are only summed. */
 void path_print(FILE *stream, const struct query *query, const struct path *path, bool all);

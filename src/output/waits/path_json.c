@@ -1,4 +1,4 @@
-#include "output/json.h"
+#include "output/json/json.h"
 #include "output/waits/path.h"
 
 static json_t *step_json(const struct query *query, const struct path_step *step)

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "analysis/totals.h"
+#include "analysis/query/totals.h"
 #include "output/waits/path.h"
 
 #define TIMELINE_WIDTH 40

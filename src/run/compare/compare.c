@@ -1,4 +1,4 @@
-#include "analysis/gate.h"
+#include "analysis/compare/gate.h"
 #include "base/clock.h"
 #include "run/compare/turns.h"
 

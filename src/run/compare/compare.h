@@ -5,7 +5,7 @@
 #ifndef RUN_COMPARE_COMPARE_H
 #define RUN_COMPARE_COMPARE_H
 
-#include "analysis/comparison.h"
+#include "analysis/compare/comparison.h"
 #include "capture/capture.h"
 
 /* Zeroed options, but for the commands, are the defaults. */

@@ -1,9 +1,9 @@
 /* The second part: both commands in one recording, in memory, to compare their functions. */
-#include "analysis/gate.h"
+#include "analysis/compare/gate.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "run/compare/turns.h"
-#include "run/recording.h"
+#include "run/session/recording.h"
 
 /* Five times the usual: samples cost less than runs, and these runs do not give the wall time. */
 #define FREQUENCY 4999

@@ -1,6 +1,6 @@
 #include "run/compare/timed_run.h"
 
-#include "run/plain_run.h"
+#include "run/session/plain_run.h"
 #include "run/stat/tally.h"
 
 struct error *timed_run_make(struct timed_run *run, char *const *command, const int stdio[3],

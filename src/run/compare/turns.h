@@ -4,8 +4,8 @@
 
 #include "base/random.h"
 #include "run/compare/compare.h"
-#include "run/interrupts.h"
-#include "run/rerun.h"
+#include "run/session/rerun.h"
+#include "run/signals/interrupts.h"
 
 struct turns {
 	const struct compare_options *options;

@@ -7,7 +7,7 @@
 #include "run/overhead/exercise.h"
 #include "run/overhead/ftrace.h"
 #include "run/overhead/trial.h"
-#include "run/rerun.h"
+#include "run/session/rerun.h"
 
 #define ROUNDS_MIN 3
 /* Without -r: as many as fit in the time, within these limits. Settled before any result is in. */

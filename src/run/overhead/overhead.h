@@ -3,7 +3,7 @@
 #define RUN_OVERHEAD_OVERHEAD_H
 
 #include "run/overhead/effect.h"
-#include "run/recording.h"
+#include "run/session/recording.h"
 
 struct overhead_options {
 	struct recording_options recording; /* `repeat` is the rounds, or 0. Needs `interrupts`. */
@@ -41,7 +41,8 @@ enum cause {
 
 const char *cause_name(enum cause cause);
 
-/* The first four add up to what recording adds. The last is the idle variant less the per-CPU one.
+/*
+ * The first four add up to what recording adds. The last is the idle variant less the per-CPU one.
  */
 struct cause_result {
 	double count; /* in one run; NAN where nothing is counted */

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "run/overhead/ftrace.h"
-#include "run/plain_run.h"
+#include "run/session/plain_run.h"
 
 static struct error *run_unrecorded(const struct recording_options *options, bool with_ftrace,
 				    const int stdio[3], struct run_result *result)

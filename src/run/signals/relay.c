@@ -115,7 +115,8 @@ static void add_ours(struct relay *relay, const struct signalfd_siginfo *info)
 	vector_push(&relay->arrivals, { *info, clock_now_ns() + GRACE_NS, true, to_group });
 }
 
-/* Real-time signals queue. Several of any other kind may have merged on their way to the witness.
+/*
+ * Real-time signals queue. Several of any other kind may have merged on their way to the witness.
  */
 static void add_witnessed(struct relay *relay, const struct signalfd_siginfo *info)
 {

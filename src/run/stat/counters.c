@@ -143,7 +143,8 @@ bool counters_have(const struct counters *counters, size_t place, size_t id)
 void counters_add_part(const struct event *event, struct counter_reading part,
 		       struct counter_reading *sum)
 {
-	/* These never wait for a counter: they stand still only while the task is on another CPU.
+	/*
+	 * These never wait for a counter: they stand still only while the task is on another CPU.
 	 */
 	bool always_runs = event_is_software(event) && !event->is_grouped;
 	if (always_runs)

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "capture/method.h"
-#include "run/rerun.h"
+#include "run/session/rerun.h"
 #include "run/stat/offspring.h"
 #include "run/stat/regions.h"
 #include "run/stat/syscalls.h"

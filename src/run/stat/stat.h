@@ -2,12 +2,13 @@
 #ifndef RUN_STAT_STAT_H
 #define RUN_STAT_STAT_H
 
-#include "run/recording.h"
+#include "run/session/recording.h"
 #include "run/stat/result.h"
 
 /* Zeroed options are the defaults. */
 struct stat_options {
-	/* The command, whom to watch, the events, `repeat` and `duration_ns`. Needs `interrupts`.
+	/*
+	 * The command, whom to watch, the events, `repeat` and `duration_ns`. Needs `interrupts`.
 	 */
 	struct recording_options watch;
 	unsigned int detail; /* how many more sets of cache events to add, up to 3 */

@@ -48,7 +48,8 @@ static void settle(struct syscall_ledger *ledger, const struct ledger_thread *th
 
 void syscall_ledger_add(struct syscall_ledger *ledger, const struct ledger_sample *sample)
 {
-	/* Every stretch on a CPU ends with a sample, so what the counters gained is this thread's.
+	/*
+	 * Every stretch on a CPU ends with a sample, so what the counters gained is this thread's.
 	 */
 	struct ledger_values *last = ledger_counter_map_insert(
 		&ledger->counters,

@@ -45,7 +45,8 @@ DEFINE_MAP(ledger_call_map, uint32_t, struct ledger_call);
 
 /* Zero it, and set the first fields. */
 struct syscall_ledger {
-	/* Each CPU's counters run for whatever thread is on it. Else each thread has its own there.
+	/*
+	 * Each CPU's counters run for whatever thread is on it. Else each thread has its own there.
 	 */
 	bool counters_are_shared;
 	bool only_followed; /* other threads' calls are ignored */

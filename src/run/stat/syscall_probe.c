@@ -27,7 +27,8 @@ static void take_sample(void *context, uint32_t cpu, struct cursor body)
 			sample.values.of[event->id - PROBE_TRIGGER_COUNT] += value;
 	}
 
-	/* A tracepoint's record starts with its id, and has the call's number, a long, at byte 8.
+	/*
+	 * A tracepoint's record starts with its id, and has the call's number, a long, at byte 8.
 	 */
 	struct cursor record = cursor_slice(&body, cursor_u32(&body));
 	uint16_t type = cursor_u16(&record);

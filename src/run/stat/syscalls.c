@@ -8,8 +8,8 @@
 #include "base/privilege.h"
 #include "event/generic.h"
 #include "event/machine.h"
+#include "event/syscall_names.h"
 #include "run/stat/plan.h"
-#include "run/stat/syscall_names.h"
 #include "run/stat/syscall_probe.h"
 
 #define CALIBRATION_CALLS 201

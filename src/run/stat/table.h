@@ -26,7 +26,8 @@ void stat_count_add(struct stat_count *count, double value, double share);
 /* The same from a reading, which is multiplied by `scale` and made up for multiplexing. */
 void stat_count_add_reading(struct stat_count *count, struct counter_reading reading, double scale);
 
-/* Gives every count its reason or its derived figure. `wall_ns` is 0 for rows with their own time.
+/*
+ * Gives every count its reason or its derived figure. `wall_ns` is 0 for rows with their own time.
  */
 void stat_table_complete(struct stat_table *table, double wall_ns);
 

@@ -16,7 +16,8 @@ void tally_add_rows(const struct scope *scope, struct stat_table *table);
 void tally_readings(const struct counters *counters, const struct counter_reading *readings,
 		    struct stat_table *table);
 
-/* Takes what perf events could not give from the kernel's accounting of our child, if it is there.
+/*
+ * Takes what perf events could not give from the kernel's accounting of our child, if it is there.
  */
 void tally_usage(const struct plan *plan, const struct target_result *ended,
 		 struct stat_table *table);

@@ -50,10 +50,12 @@ int main(void)
 }
 
 #if defined(__x86_64__) && defined(__PIC__)
-/* What only people write: rules that are DWARF expressions, and the return from a signal handler.
+/*
+ * What only people write: rules that are DWARF expressions, and the return from a signal handler.
  */
 __asm__(".text\n.cfi_startproc\n"
-	/* The CFA: breg7 8, dup, deref, lit1, rot, swap, over, pick 1, ge, bra +1, nop, drop, drop
+	/*
+	 * The CFA: breg7 8, dup, deref, lit1, rot, swap, over, pick 1, ge, bra +1, nop, drop, drop
 	 */
 	".cfi_escape 0x0f, 17, 0x77, 8, 0x12, 0x06, 0x31, 0x17, 0x16, 0x14, 0x15, 1, 0x2a, 0x28, 1, 0, 0x96, 0x13, 0x13\n"
 	/* rbp: const1u 8, minus; rbx: const2s 3, lit2, mul, lit5, div */

@@ -295,8 +295,7 @@ static long tell_hold(uint32_t age, struct hold_teller *teller)
 static __always_inline uint32_t lock_tell_holds(struct task_struct *task,
 						const struct thread_account *account,
 						const struct record_head *head,
-						const struct wait_times *times,
-						enum vantage vantage)
+						const struct wait_times *times, enum hook_kind hook)
 {
 	struct lock_history *lock = lock_find(account->lock);
 	struct hold_teller teller = { { *head }, lock, times->began_ns, times->woken_ns };
@@ -317,9 +316,8 @@ static __always_inline uint32_t lock_tell_holds(struct task_struct *task,
 	    lock->readers_mask)
 		return teller.told;
 	uint32_t owner = lock->owner_tid;
-	if (vantage == FROM_SWEEP && account->owner_address)
-		user_memory_read(&owner, sizeof(owner), (void *)account->owner_address, task,
-				 vantage);
+	if (hook == FROM_SWEEP && account->owner_address)
+		user_memory_read(&owner, sizeof(owner), (void *)account->owner_address, task, hook);
 	/* It has changed hands through another process's mapping, at a time that is not known. */
 	if (lock->owner_tid && lock->owner_tid != futex_owner_in(owner)) {
 		lock_end_hold(lock);

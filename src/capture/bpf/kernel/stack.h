@@ -16,7 +16,7 @@
 #define MAX_GOROUTINE_STACK (1 << 20)
 
 /* Where the program runs, which decides the helpers that it may use. */
-enum vantage {
+enum hook_kind {
 	FROM_SAMPLE,
 	FROM_KPROBE,
 	FROM_TRACEPOINT,
@@ -25,10 +25,10 @@ enum vantage {
 
 /* What cannot be read is zeroed. */
 static __always_inline bool user_memory_read(void *out, uint32_t size, const void *address,
-					     struct task_struct *task, enum vantage vantage)
+					     struct task_struct *task, enum hook_kind hook)
 {
-	return !(vantage == FROM_SWEEP ? bpf_copy_from_user_task(out, size, address, task, 0) :
-					 bpf_probe_read_user(out, size, address));
+	return !(hook == FROM_SWEEP ? bpf_copy_from_user_task(out, size, address, task, 0) :
+				      bpf_probe_read_user(out, size, address));
 }
 
 struct mapping {
@@ -129,7 +129,7 @@ static __always_inline uint64_t first_frames_at(struct task_struct *task,
 /* Where the live bytes end, for whichever stack the thread is on. */
 static __always_inline uint64_t stack_find_top(struct task_struct *task,
 					       struct thread_account *account, uint64_t sp,
-					       enum vantage vantage)
+					       enum hook_kind hook)
 {
 	if (sp - task->sas_ss_sp < task->sas_ss_size)
 		return task->sas_ss_sp + task->sas_ss_size;
@@ -140,7 +140,7 @@ static __always_inline uint64_t stack_find_top(struct task_struct *task,
 		return top;
 
 	uint64_t go_top =
-		vantage == FROM_SWEEP ? 0 : goroutine_stack_top(task_saved_registers(task), sp);
+		hook == FROM_SWEEP ? 0 : goroutine_stack_top(task_saved_registers(task), sp);
 	if (go_top)
 		return go_top;
 
@@ -169,7 +169,7 @@ struct stack_writer {
 	uint64_t absent_page;
 };
 
-static __always_inline long stack_copy_piece(struct stack_writer *writer, enum vantage vantage)
+static __always_inline long stack_copy_piece(struct stack_writer *writer, enum hook_kind hook)
 {
 	uint64_t address = writer->sp + writer->done;
 	uint64_t size = PIECE_BYTES - address % PIECE_BYTES;
@@ -187,7 +187,7 @@ static __always_inline long stack_copy_piece(struct stack_writer *writer, enum v
 	 */
 	uint64_t page = address / MIN_PAGE_BYTES;
 	const void *from = (void *)(page == writer->absent_page ? UINT64_MAX : address);
-	if (!user_memory_read(piece, size, from, writer->task, vantage))
+	if (!user_memory_read(piece, size, from, writer->task, hook))
 		writer->absent_page = page;
 	writer->done += size + opaque_zero;
 	return writer->done >= writer->size;
@@ -206,13 +206,13 @@ static long copy_other_piece(uint32_t index, struct stack_writer *writer)
 static __always_inline uint32_t stack_user_room(struct task_struct *task,
 						struct thread_account *account,
 						const struct stack_head *stack, uint64_t sp,
-						enum vantage vantage)
+						enum hook_kind hook)
 {
 	if (!stack->has_user || settings.stack_mode == STACK_MODE_NONE)
 		return 0;
 	if (stack->user_is_chain)
 		return CHAIN_BYTES;
-	uint64_t size = stack_find_top(task, account, sp, vantage) - sp;
+	uint64_t size = stack_find_top(task, account, sp, hook) - sp;
 	if (size > settings.stack_limit)
 		size = settings.stack_limit;
 	if (size > SHORT_STACK_BYTES && ring_is_fuller_than(6))
@@ -223,32 +223,32 @@ static __always_inline uint32_t stack_user_room(struct task_struct *task,
 static __always_inline uint32_t stack_copy_user(void *ctx, struct bpf_dynptr *record,
 						struct task_struct *task,
 						const struct stack_head *stack, uint64_t sp,
-						enum vantage vantage)
+						enum hook_kind hook)
 {
 	if (!stack->user_room)
 		return 0;
-	if (vantage != FROM_SWEEP && settings.stack_mode == STACK_MODE_CHAIN) {
+	if (hook != FROM_SWEEP && settings.stack_mode == STACK_MODE_CHAIN) {
 		void *chain = bpf_dynptr_data(record, USER_STACK_OFFSET, CHAIN_BYTES);
 		long size = chain ? bpf_get_stack(ctx, chain, CHAIN_BYTES, BPF_F_USER_STACK) : 0;
 		return size > 0 ? size : 0;
 	}
 	struct stack_writer writer = { record, task, sp, stack->user_room };
 	bpf_loop(stack->user_room / PIECE_BYTES + 2,
-		 vantage == FROM_SWEEP ? copy_other_piece : copy_own_piece, &writer, 0);
+		 hook == FROM_SWEEP ? copy_other_piece : copy_own_piece, &writer, 0);
 	return writer.done;
 }
 
 static __always_inline uint32_t stack_copy_kernel(void *ctx, struct bpf_dynptr *record,
 						  struct task_struct *task, uint32_t offset,
-						  enum vantage vantage)
+						  enum hook_kind hook)
 {
 	/* A tracepoint's chain begins with this program and bpf_trace_run1(). */
-	uint64_t skipped = vantage == FROM_TRACEPOINT ? 2 : 0;
+	uint64_t skipped = hook == FROM_TRACEPOINT ? 2 : 0;
 	void *chain = bpf_dynptr_data(record, offset, CHAIN_BYTES);
 	if (!chain)
 		return 0;
-	long size = vantage == FROM_SWEEP ? bpf_get_task_stack(task, chain, CHAIN_BYTES, 0) :
-					    bpf_get_stack(ctx, chain, CHAIN_BYTES, skipped);
+	long size = hook == FROM_SWEEP ? bpf_get_task_stack(task, chain, CHAIN_BYTES, 0) :
+					 bpf_get_stack(ctx, chain, CHAIN_BYTES, skipped);
 	return size > 0 ? size : 0;
 }
 
@@ -258,17 +258,17 @@ static __always_inline uint32_t stack_copy_kernel(void *ctx, struct bpf_dynptr *
  */
 static __always_inline uint32_t stack_record_write(void *ctx, struct task_struct *task,
 						   struct thread_account *account,
-						   struct stack_record *fixed, enum vantage vantage)
+						   struct stack_record *fixed, enum hook_kind hook)
 {
 	struct stack_head *stack = &fixed->stack;
-	stack->user_is_chain = vantage != FROM_SWEEP && settings.stack_mode == STACK_MODE_CHAIN;
+	stack->user_is_chain = hook != FROM_SWEEP && settings.stack_mode == STACK_MODE_CHAIN;
 	stack->has_user = task_has_user_state(task);
 	uint64_t sp = saved_stack_pointer(task_saved_registers(task));
-	stack->user_room = stack_user_room(task, account, stack, sp, vantage);
+	stack->user_room = stack_user_room(task, account, stack, sp, hook);
 	uint32_t chain_offset = USER_STACK_OFFSET + stack->user_room;
-	if (vantage == FROM_SAMPLE && stack->user_room && !stack->user_is_chain)
+	if (hook == FROM_SAMPLE && stack->user_room && !stack->user_is_chain)
 		stack->other_address = goroutine_left_at(task_saved_registers(task), sp);
-	if (vantage != FROM_SWEEP && stack->user_room && !stack->user_is_chain &&
+	if (hook != FROM_SWEEP && stack->user_room && !stack->user_is_chain &&
 	    !stack->other_address)
 		stack->other_address = first_frames_at(task, account, sp, stack->user_room);
 	uint32_t size = chain_offset + CHAIN_BYTES + (stack->other_address ? OTHER_STACK_BYTES : 0);
@@ -282,14 +282,14 @@ static __always_inline uint32_t stack_record_write(void *ctx, struct task_struct
 	void *saved = bpf_dynptr_data(&record, sizeof(*fixed), SAVED_BYTES);
 	if (saved)
 		bpf_probe_read_kernel(saved, SAVED_BYTES, task_saved_registers(task));
-	stack->user_size = stack_copy_user(ctx, &record, task, stack, sp, vantage);
-	if (vantage != FROM_SAMPLE || fixed->sample.in_kernel)
-		stack->kernel_size = stack_copy_kernel(ctx, &record, task, chain_offset, vantage);
-	if (vantage != FROM_SWEEP && stack->other_address)
+	stack->user_size = stack_copy_user(ctx, &record, task, stack, sp, hook);
+	if (hook != FROM_SAMPLE || fixed->sample.in_kernel)
+		stack->kernel_size = stack_copy_kernel(ctx, &record, task, chain_offset, hook);
+	if (hook != FROM_SWEEP && stack->other_address)
 		other_stack_copy(&record, chain_offset + CHAIN_BYTES, stack->other_address);
 	bpf_dynptr_write(&record, 0, fixed, sizeof(*fixed), 0);
 
-	if (vantage == FROM_SWEEP && READ_ONCE(account->since_ns) != fixed->wait.times.began_ns) {
+	if (hook == FROM_SWEEP && READ_ONCE(account->since_ns) != fixed->wait.times.began_ns) {
 		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
 		return 0;
 	}

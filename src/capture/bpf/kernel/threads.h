@@ -155,7 +155,6 @@ static __always_inline struct thread_totals account_totals(const struct thread_a
 		totals.running_ns = task->se.sum_exec_runtime - account->runtime_base_ns;
 	} else if (account->off_cpu) {
 		uint64_t woken_ns = account_woken_ns(account, since_ns, now_ns);
-		totals.blocked_ns += woken_ns - since_ns;
 		totals.runnable_ns += now_ns - woken_ns;
 	} else {
 		totals.running_ns += now_ns - since_ns;

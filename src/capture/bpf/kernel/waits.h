@@ -60,7 +60,7 @@ static __always_inline void wait_charge(uint32_t bytes, uint32_t holds, uint64_t
 /* Notes what may have changed by the time that the thread, which has left its CPU, is back. */
 static __always_inline void wait_note_start(struct thread_account *account,
 					    struct task_struct *task, uint64_t now_ns,
-					    enum vantage vantage)
+					    enum hook_kind hook)
 {
 	struct futex_wait *futex = &account->notes.futex;
 	account->lock.address = futex->address = 0;
@@ -81,7 +81,7 @@ static __always_inline void wait_note_start(struct thread_account *account,
 	futex->is_64_bit = !saved_is_compat(saved);
 	const char *from = (const char *)futex->address - sizeof(uint32_t) * FUTEX_WORDS_BEFORE;
 	futex->has_memory =
-		user_memory_read(futex->memory, sizeof(futex->memory), from, task, vantage);
+		user_memory_read(futex->memory, sizeof(futex->memory), from, task, hook);
 	struct futex_window own = futex_own_page(futex->address);
 	/* The masks change nothing, but show the verifier that it stays within the account. */
 	uint64_t start = own.start, size = own.size;
@@ -89,7 +89,7 @@ static __always_inline void wait_note_start(struct thread_account *account,
 	barrier_var(size);
 	if (!futex->has_memory)
 		futex->has_memory = user_memory_read((char *)futex->memory + (start & 63),
-						     size & 127, from + start, task, vantage);
+						     size & 127, from + start, task, hook);
 	if (!(account->notes.task_state & TASK_STOPPED_OR_TRACED))
 		lock_note_sleep(account, now_ns);
 }
@@ -115,14 +115,14 @@ static __always_inline void wait_describe_file(struct task_struct *task, uint64_
  */
 static __always_inline uint32_t wait_record_write(void *ctx, struct task_struct *task,
 						  struct thread_account *account,
-						  struct stack_record *record, enum vantage vantage)
+						  struct stack_record *record, enum hook_kind hook)
 {
 	struct wait_body *wait = &record->wait;
 	wait->notes = account->notes;
 	wait->kernel_lock = account->kernel_lock;
 	wait->in_iowait = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
 	wait_describe_file(task, (uint32_t)saved_first_argument(task_saved_registers(task)), wait);
-	return stack_record_write(ctx, task, account, record, vantage);
+	return stack_record_write(ctx, task, account, record, hook);
 }
 
 #endif

@@ -176,7 +176,6 @@ static __always_inline void switch_in(struct thread_account *account, uint64_t n
 	uint64_t woken_ns = account_woken_ns(account, began_ns, now_ns);
 	account->version++;
 	compiler_barrier();
-	account->totals.blocked_ns += woken_ns - began_ns;
 	account->totals.runnable_ns += now_ns - woken_ns;
 	account->since_ns = now_ns;
 	account->off_cpu = false;
@@ -251,7 +250,7 @@ int on_waking(uint64_t *arguments)
 }
 
 /* Runs in the thread that has come on the CPU, where its memory can be read. */
-static __always_inline int record_kept_wait(void *ctx, enum vantage vantage)
+static __always_inline int record_kept_wait(void *ctx, enum hook_kind hook)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_account *account = account_find(task);
@@ -277,8 +276,8 @@ static __always_inline int record_kept_wait(void *ctx, enum vantage vantage)
 	__builtin_memset(&record, 0, sizeof(record));
 	record.head = record_head_for(RECORD_WAIT, account, account->kept.ended_ns);
 	record.wait.times = account->kept;
-	uint32_t holds = lock_tell_holds(task, account, &record.head, &record.wait.times, vantage);
-	wait_charge(wait_record_write(ctx, task, account, &record, vantage), holds,
+	uint32_t holds = lock_tell_holds(task, account, &record.head, &record.wait.times, hook);
+	wait_charge(wait_record_write(ctx, task, account, &record, hook), holds,
 		    record.head.time_ns);
 	return 0;
 }

@@ -1,0 +1,108 @@
+/* The few things most worth saying about a recording. */
+#ifndef ANALYSIS_SUMMARY_SUMMARY_H
+#define ANALYSIS_SUMMARY_SUMMARY_H
+
+#include "analysis/query/totals.h"
+#include "analysis/summary/activity.h"
+#include "analysis/waits/blame.h"
+
+#define SUMMARY_ROWS 6
+/* With fewer, even the largest share is known to no better than ten points either way. */
+#define ENOUGH_SAMPLES 100
+
+struct tally {
+	uint64_t weight, samples;
+};
+
+/* A function outside the kernel, or one cause of work in it. */
+struct running_row {
+	char *cause; /* NULL for a function */
+	struct call
+		hottest; /* the function and its hottest line; for a cause, its hottest function */
+	struct tally self;
+	uint64_t total;
+	uint32_t caller; /* the program's own function behind most of it, or FUNCTION_UNKNOWN */
+};
+
+DEFINE_VECTOR(running_rows, struct running_row);
+
+/* Waits that are alike in reason, lock and site. */
+struct blocked_row {
+	uint64_t ns;
+	enum wait_reason reason;
+	const struct lock_contention *lock; /* the one that was waited for longest, or NULL */
+	bool several_locks;
+	struct call site;
+	struct blame
+		holders; /* during these waits, for the first SUMMARY_ROWS that are for locks */
+	uint32_t threads;
+};
+
+/* Waits are of three kinds, so that the second and third do not drown the first. */
+enum wait_kind {
+	WAIT_MATTERS,
+	WAIT_IDLE, /* of a thread that had next to nothing to do */
+	WAIT_FOR_OTHERS, /* for a child or a thread to end, whose own time is accounted for */
+	WAIT_KIND_COUNT
+};
+
+struct blocked_rows {
+	VECTOR_FIELDS(struct blocked_row); /* all of them, longest first */
+	uint64_t ns;
+	uint32_t threads;
+};
+
+/* The largest part of some trouble, and where it lies. */
+struct largest_part {
+	uint64_t all, most;
+	uint32_t object;
+};
+
+struct finding {
+	const char *id;
+	char *text; /* what was seen and what to do next */
+	bool minor; /* true, but of little consequence for this recording */
+};
+
+DEFINE_VECTOR(finding_list, struct finding);
+
+/* Borrows the profile and the filter's lists. */
+struct summary {
+	struct query *query; /* of all events and states; it names the functions */
+	struct totals totals;
+
+	/* Of the query's event, the idle tasks aside. */
+	struct tally running, idle, kernel;
+	struct tally phases[PHASE_COUNT];
+	struct sample_quality quality;
+	bool exact; /* every event is a sample */
+	struct running_rows functions, causes; /* the top SUMMARY_ROWS */
+	uint64_t hidden_kernel_ns, unsampled_ns;
+	struct largest_part unnamed, unnamed_jit; /* by weight */
+
+	/* Of all events. */
+	uint64_t samples;
+	struct largest_part truncated; /* by samples */
+	enum stack_end truncation; /* the cause of `truncated.most` */
+
+	struct blocked_rows blocked[WAIT_KIND_COUNT];
+	struct lock_list locks; /* measured only if they matter, until summary_find_locks() */
+	struct finding_list findings; /* the most pressing first */
+};
+
+/* The filter's view is passed over. */
+struct error *summary_create(const struct profile *profile, const struct query_filter *filter,
+			     struct summary **out);
+void summary_destroy(struct summary *summary);
+DEFINE_RELEASE(summary)
+
+/* Measures `locks`, unless the summary has needed them already. */
+struct error *summary_find_locks(struct summary *summary);
+
+/* Whether there are enough samples for shares of the running time to mean anything. */
+static inline bool summary_has_shares(const struct summary *summary)
+{
+	return summary->exact || summary->running.samples >= ENOUGH_SAMPLES;
+}
+
+#endif

@@ -1,9 +1,0 @@
-/* `hotwait daemon status`, as text, from the JSON that the daemon answers with. */
-#ifndef OUTPUT_DAEMON_STATUS_H
-#define OUTPUT_DAEMON_STATUS_H
-
-#include "output/json.h"
-
-void daemon_status_print(FILE *stream, const json_t *status);
-
-#endif
