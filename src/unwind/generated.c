@@ -1,6 +1,7 @@
 /*
- * Generated code is unwound by its frame pointer. That is not yet its own in a prologue, and no
- * longer in an epilogue, where following it would skip the caller. The instructions tell which.
+ * Generated code is unwound by the runtime that made it, or else by its frame pointer. That is not
+ * yet its own in a prologue, and no longer in an epilogue, where following it would skip the
+ * caller. The instructions tell which.
  */
 #include "unwind/code.h"
 #include "unwind/walk.h"
@@ -129,8 +130,35 @@ static enum stack_end step_by_runtimes_frame_pointer(struct walk *walk)
 	return STEP_TAKEN;
 }
 
+/* False if the runtime leaves this frame to the unwinder. */
+static bool step_by_runtime(struct walk *walk, enum stack_end *end)
+{
+	const struct unwind_space *space = walk->space;
+	if (!space->step_generated || walk->code.kind != UNWIND_CODE_ANONYMOUS)
+		return false;
+	struct unwind_step step = { walk->registers, walk->is_return, &walk->stack };
+	enum unwind_step_result result = space->step_generated(space->context, &step);
+	walk->frames[walk->count - 1].note = step.note;
+	if (result != UNWIND_STEP_TAKEN) {
+		*end = result == UNWIND_STEP_OUT_OF_BYTES ? STACK_OUT_OF_BYTES : STACK_NO_TABLE;
+		return result != UNWIND_STEP_DECLINED;
+	}
+	/* Only an innermost function can be without a frame, so the walk cannot go round. */
+	uint64_t stack_pointer = step.registers.values[walk->info->stack_pointer];
+	*end = stack_pointer < walk_stack_pointer(walk) + walk->is_return ? STACK_BAD_RULE :
+									    STEP_TAKEN;
+	if (*end == STEP_TAKEN) {
+		walk->registers = step.registers;
+		walk_move(walk, step.registers.pc, stack_pointer, true);
+	}
+	return true;
+}
+
 enum stack_end step_in_generated_code(struct walk *walk)
 {
+	enum stack_end end;
+	if (step_by_runtime(walk, &end))
+		return end;
 	const struct pattern *pattern = walk->is_return ? NULL : frameless_pattern(walk);
 	if (pattern && step_without_frame(walk, pattern->pushed))
 		return STEP_TAKEN;

@@ -76,6 +76,21 @@ struct unwind_code {
 	struct unwind_table *table; /* for UNWIND_CODE_FILE */
 };
 
+/* A frame in generated code, which the runtime that made the code is asked to leave. */
+struct unwind_step {
+	struct registers registers; /* the frame's, to be replaced by its caller's */
+	bool is_return; /* the frame is making a call: it is not the innermost, nor interrupted */
+	const struct unwind_bytes *stack; /* the copy */
+	uint64_t note; /* for the runtime's own use: kept in the frame, whatever the result */
+};
+
+enum unwind_step_result {
+	UNWIND_STEP_DECLINED, /* the unwinder follows the frame pointer */
+	UNWIND_STEP_TAKEN, /* `registers.known` holds only those that are the caller's */
+	UNWIND_STEP_OUT_OF_BYTES,
+	UNWIND_STEP_LOST, /* the caller cannot be known, and the frame pointer would mislead */
+};
+
 /* The process that a stack belongs to. */
 struct unwind_space {
 	/* `out` arrives zeroed, which says that nothing is mapped there. */
@@ -91,6 +106,12 @@ struct unwind_space {
 	 * thread came from to this stack. Frames from it count only if they lead to a first frame.
 	 */
 	size_t (*read_stack)(void *context, uint64_t address, size_t size, void *out);
+	/*
+	 * Optional: asked first for each frame in UNWIND_CODE_ANONYMOUS. A walk may try several
+	 * ways, so it can be asked about a frame twice, or about one that the stack ends up
+	 * without.
+	 */
+	enum unwind_step_result (*step_generated)(void *context, struct unwind_step *step);
 };
 
 /*
@@ -112,6 +133,7 @@ struct unwind_frame {
 	uint64_t stack_pointer; /* or 0 */
 	bool is_return; /* `pc` follows a call, and so pc - 1 says where the frame is */
 	bool read_late; /* it comes from read_stack(), and so from another moment than the sample */
+	uint64_t note; /* from step_generated(), or 0 */
 };
 
 /*
