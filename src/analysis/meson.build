@@ -6,6 +6,7 @@ sources += files(
   'compare/run_costs.c',
   'compare/speed_correction.c',
   'query/core_kinds.c',
+  'query/dimension.c',
   'query/functions.c',
   'query/gather.c',
   'query/namesakes.c',

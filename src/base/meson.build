@@ -16,6 +16,7 @@ base_sources += base_core_sources + files(
   'exhausted.c',
   'folder.c',
   'intern.c',
+  'label.c',
   'map.c',
   'mapping.c',
   'name_claim.c',

@@ -36,6 +36,8 @@ const char *wait_reason_name(enum wait_reason reason)
 		[REASON_BARRIER] = "barrier",
 		[REASON_LATCH] = "latch",
 		[REASON_PARKED] = "parked",
+		[REASON_FILE_LOCK] = "file lock",
+		[REASON_THROTTLED] = "throttled",
 	};
 	return NAME_IN(names, reason);
 }

@@ -37,6 +37,8 @@ enum wait_reason {
 	REASON_BARRIER,
 	REASON_LATCH,
 	REASON_PARKED, /* by a language's runtime, until there is work for it */
+	REASON_FILE_LOCK,
+	REASON_THROTTLED, /* it was runnable, and its cgroup had used up its quota */
 	REASON_COUNT
 };
 
@@ -66,6 +68,13 @@ const char *stack_end_text(enum stack_end end);
 static inline _Bool wait_reason_is_lock(enum wait_reason reason)
 {
 	return reason == REASON_MUTEX || reason == REASON_RWLOCK || reason == REASON_KERNEL_LOCK;
+}
+
+/* Whether such a wait is on something that has a name, even where that was not seen. */
+static inline _Bool wait_reason_has_resource(enum wait_reason reason)
+{
+	return reason != REASON_SLEEP && reason != REASON_SIGNAL && reason != REASON_STOPPED &&
+	       reason != REASON_CHILD && reason != REASON_JOIN;
 }
 
 static inline _Bool stack_end_is_truncated(enum stack_end end)

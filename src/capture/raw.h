@@ -16,6 +16,7 @@
 
 #include "base/arch.h"
 #include "base/build_id.h"
+#include "base/label.h"
 #include "base/vocabulary.h"
 
 #define RAW_NO_CPU UINT32_MAX
@@ -51,7 +52,8 @@ struct raw_sample {
 	struct raw_stack stack;
 	uint64_t futex_address; /* if it is known to be inside futex(2) */
 	uint64_t kernel_lock; /* if it is known to be spinning on one */
-	const char *fields; /* a tracepoint's "name=value" pairs, joined by tabs, or NULL */
+	const struct label *labels;
+	size_t label_count;
 	bool in_kernel; /* it has no stack, but the thread was seen to be in the kernel */
 	bool is_biased; /* its moment is not random to the thread */
 };

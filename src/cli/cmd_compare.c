@@ -89,7 +89,7 @@ static const struct cli_option filter_options[] = {
 	{ 'd', "dso", "NAMES", parse_text_list, FIELD(filter.dsos),
 	  "These executables and libraries" },
 	{ 0, "comm", "NAMES", parse_text_list, FIELD(filter.comms), "Threads of these names" },
-	{ 0, "region", "NAMES", parse_text_list, FIELD(filter.regions),
+	{ 0, "region", "NAMES", parse_text_list, FIELD(filter.labels[LABEL_REGION]),
 	  "These regions (hotwait_region_begin)" },
 	{ 0 },
 };

@@ -9,9 +9,7 @@ static struct error *run(void *context, char **operands, int *status)
 	TRY(reading_refuse_operands(operands));
 	AUTO(reading_close) struct reading reading = { 0 };
 	TRY(reading_open(&arguments->reading, &reading));
-	const struct query_filter *filter = &arguments->reading.filter;
-	if (filter->comms.count || filter->cpus.count || filter->dsos.count ||
-	    filter->symbols.count || filter->regions.count)
+	if (query_filter_splits_threads(&arguments->reading.filter))
 		notify_warn(
 			&terminal_notifier,
 			"a path has no gaps, so it ignores all filters but --pid, --tid and --time");

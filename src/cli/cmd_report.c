@@ -72,8 +72,12 @@ static const struct cli_option form_options[] = {
 };
 
 static const struct cli_option table_options[] = {
-	{ 's', "sort", "comm|pid|tid|cpu|dso|symbol|srcline|event|reason|state|region", parse_text,
-	  FIELD(sort),
+#define LABEL(key, name, type, shared, help) "|" name
+	{ 's', "sort", "comm|command|pid|tid|cpu|dso|symbol|srcline|event|reason|state"
+#include "base/labels.def"
+	  ,
+	  parse_text, FIELD(sort),
+#undef LABEL
 	  "What makes a row: any of these or of a tracepoint's fields, parted by commas "
 	  "(default " SORT_DEFAULT ")" },
 	{ 'n', "show-nr-samples", NULL, parse_flag, FIELD(report.sample_counts),

@@ -89,8 +89,10 @@ const struct cli_option reading_option_table[] = {
 	  "Only time in these executables and libraries" },
 	{ 'S', "symbol", "NAMES", parse_symbols, FIELD(filter.symbols),
 	  "Only time in these functions" },
-	{ 0, "region", "NAMES", parse_text_list, FIELD(filter.regions),
-	  "Only time within these regions (hotwait_region_begin)" },
+#define LABEL(key, name, type, shared, help) \
+	{ 0, name, "NAMES", parse_text_list, FIELD(filter.labels[LABEL_##key]), help },
+#include "base/labels.def"
+#undef LABEL
 	{ 0, "time", "FROM,TO", parse_time_range, FIELD(filter.time),
 	  "Only this stretch, in seconds from the start" },
 	{ 0, "since", "WHEN", parse_moment, FIELD(load.since_ns),

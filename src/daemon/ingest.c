@@ -169,7 +169,7 @@ static int compare_groups(const void *left, const void *right)
 	const struct group *a = left, *b = right;
 	return COMPARE(a->stack, b->stack)	     ?:
 		       COMPARE(a->comm, b->comm)     ?:
-		       COMPARE(a->region, b->region) ?:
+		       COMPARE(a->labels, b->labels) ?:
 						       COMPARE(a->filler, b->filler);
 }
 
@@ -182,7 +182,8 @@ struct error *upload_create(struct ingest *ingest, struct profile *profile,
 	upload->ingest = ingest;
 	upload->progress = progress;
 	TRY(query_create(profile, &(struct query_filter){ .no_idle = true }, &upload->query));
-	query_gather(upload->query, GATHER_COMM | GATHER_REGION, &upload->groups);
+	query_gather(upload->query, (struct grouping){ .comm = true, .labels = true },
+		     &upload->groups);
 	vector_sort(&upload->groups, compare_groups);
 	upload->sample_type =
 		ingest_sample_type(export_measure(upload->query, &(struct export_options){ 0 }));

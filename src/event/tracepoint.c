@@ -233,20 +233,23 @@ static struct cursor field_bytes(const struct field *field, struct cursor record
 	return cursor_slice(&record, location >> 16);
 }
 
-const char *tracepoint_decode(const struct tracepoint_format *format, const void *payload,
-			      size_t size, struct buffer *out)
+void tracepoint_decode(const struct tracepoint_format *format, const void *payload, size_t size,
+		       struct buffer *texts, struct label_list *out)
 {
 	struct cursor record = cursor_over(payload, size);
 	record.big_endian = format->big_endian;
-	out->count = 0;
+	size_t first = out->count;
+	texts->count = 0;
 	vector_for_each(field, &format->fields) {
 		struct cursor bytes = field_bytes(field, record);
 		if (bytes.failed)
 			continue;
-		buffer_append_text(out, out->count ? "\t" : "");
-		buffer_append_text(out, field->name);
-		buffer_append_text(out, "=");
-		append_value(out, field, bytes);
+		append_value(texts, field, bytes);
+		vector_push(texts, '\0');
+		vector_push(out, { LABEL_FIELD, .field_name = field->name });
 	}
-	return buffer_text(out);
+	/* Only now has the buffer stopped moving. */
+	const char *text = (const char *)texts->items;
+	for (size_t i = first; i < out->count; i++, text += strlen(text) + 1)
+		out->items[i].text = text;
 }

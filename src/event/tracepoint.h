@@ -3,6 +3,7 @@
 #define EVENT_TRACEPOINT_H
 
 #include "base/error.h"
+#include "base/label.h"
 #include "base/text.h"
 
 /*
@@ -39,10 +40,10 @@ uint64_t tracepoint_format_id(const struct tracepoint_format *format);
 const char *tracepoint_format_field(const struct tracepoint_format *format, size_t index);
 
 /*
- * Decodes the bytes of PERF_SAMPLE_RAW to "name=value" pairs joined by tabs, without the common_
- * fields and any that the payload is too short for. Replaces what `out` held, and returns its text.
+ * Decodes the bytes of PERF_SAMPLE_RAW, and appends a label for each field, but for the common_
+ * ones and any that the payload is too short for. Their values replace what `texts` held.
  */
-const char *tracepoint_decode(const struct tracepoint_format *format, const void *payload,
-			      size_t size, struct buffer *out);
+void tracepoint_decode(const struct tracepoint_format *format, const void *payload, size_t size,
+		       struct buffer *texts, struct label_list *out);
 
 #endif

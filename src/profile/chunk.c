@@ -24,7 +24,7 @@ void file_header_append(struct buffer *out)
 	buffer_append_le(out, FORMAT_VERSION, 4);
 }
 
-struct error *file_header_check(int fd, uint64_t file_size)
+struct error *file_header_check(int fd, uint64_t file_size, uint32_t *version)
 {
 	if (!file_size)
 		return error_create("the file is empty");
@@ -41,6 +41,7 @@ struct error *file_header_check(int fd, uint64_t file_size)
 						 ", and this one reads up to %d",
 						 oldest_reader, FORMAT_VERSION),
 				    "open it with a later hotwait");
+	*version = cursor_u32(&in);
 	return NULL;
 }
 

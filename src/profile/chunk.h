@@ -11,13 +11,14 @@
 #define FILE_HEADER_SIZE 16
 /* What this release writes, and the oldest reader that can read that. */
 #define FORMAT_VERSION 2
-#define FORMAT_OLDEST_READER 1
+#define FORMAT_OLDEST_READER 2
 
 #define CHUNK_HEADER_SIZE 20
 #define CHUNK_SIZE_MAX (UINT32_C(64) << 20)
 
 void file_header_append(struct buffer *out);
-struct error *file_header_check(int fd, uint64_t file_size);
+/* Gives the format version of the file's writer. */
+struct error *file_header_check(int fd, uint64_t file_size, uint32_t *version);
 
 /* Appends a whole chunk to `out`. */
 void chunk_encode(ZSTD_CCtx *compressor, uint32_t kind, const struct buffer *payload,

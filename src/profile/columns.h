@@ -9,9 +9,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 
-/*
- * A chunk's kind. Each refers only to itself and to kinds before it, so they are written in order.
- */
+/* A chunk's kind. Stored: add at the end. Any kind may refer to those up to TABLE_LOCKS. */
 enum table_kind {
 	TABLE_NONE,
 	TABLE_STRINGS,
@@ -29,6 +27,8 @@ enum table_kind {
 	TABLE_CODE,
 	TABLE_SAMPLES,
 	TABLE_RECORDING,
+	TABLE_LABELS,
+	TABLE_MEMORY,
 	TABLE_COUNT
 };
 
@@ -53,6 +53,11 @@ struct table_schema {
 };
 
 const struct table_schema *table_schema(enum table_kind kind);
+
+/* Gives the new value of an index into the table of this kind. */
+typedef uint32_t index_mapper(void *context, enum table_kind kind, uint32_t index);
+/* Replaces each index that a row of this kind holds. */
+void row_renumber(enum table_kind kind, void *row, index_mapper *map, void *context);
 
 /* Rows on their way to or from a chunk. */
 struct rows {

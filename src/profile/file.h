@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/map.h"
 #include "base/vector.h"
 
 struct sample_chunk {
@@ -16,6 +17,8 @@ struct sample_chunk {
 
 struct profile_file {
 	int fd;
+	uint32_t version;
+	struct index_map format1_labels; /* by the two strings that stood for a set */
 	uint64_t read_to; /* the end of the last good chunk */
 	uint64_t table_bytes; /* the memory that its chunks have asked for */
 	VECTOR(struct sample_chunk) sample_chunks;

@@ -1,6 +1,7 @@
 #include "profile/merge.h"
 
 #include "base/clock.h"
+#include "profile/columns.h"
 
 struct object_key {
 	uint64_t file_size, modified_ns;
@@ -35,7 +36,7 @@ struct part {
 	struct profile_writer *writer;
 	const struct profile *profile;
 	uint64_t start_ns;
-	struct id_list strings, events, objects, functions, frames, stacks, threads, locks;
+	struct id_list indexes[TABLE_COUNT];
 };
 
 struct merger *merger_create(struct profile_writer *writer)
@@ -60,14 +61,20 @@ void merger_destroy(struct merger *merger)
 
 static void part_deinit(struct part *part)
 {
-	struct id_list *const lists[] = { &part->strings,   &part->events, &part->objects,
-					  &part->functions, &part->frames, &part->stacks,
-					  &part->threads,   &part->locks };
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		vector_deinit(lists[i]);
+	for (int kind = 0; kind < TABLE_COUNT; kind++)
+		vector_deinit(&part->indexes[kind]);
 }
 
-#define RENUMBER(part, table, index) ((index) = (part)->table.items[index])
+static uint32_t merged_index(void *context, enum table_kind kind, uint32_t index)
+{
+	const struct part *part = context;
+	return part->indexes[kind].items[index];
+}
+
+static void renumber(struct part *part, enum table_kind kind, void *row)
+{
+	row_renumber(kind, row, merged_index, part);
+}
 
 static void add_recording(struct merger *merger, struct part *part)
 {
@@ -75,12 +82,7 @@ static void add_recording(struct merger *merger, struct part *part)
 			 next = part->profile->recording;
 	if (!merger->started) {
 		*sum = next;
-		uint32_t *const strings[] = { &sum->capture,	    &sum->command,
-					      &sum->hostname,	    &sum->writer,
-					      &sum->kernel_release, &sum->cpu_model,
-					      &sum->public_command };
-		for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
-			RENUMBER(part, strings, *strings[i]);
+		renumber(part, TABLE_RECORDING, sum);
 		/* That the newest is still being written is no fault. */
 		sum->flags |= RECORDING_FINISHED;
 		merger->started = true;
@@ -94,6 +96,7 @@ static void add_recording(struct merger *merger, struct part *part)
 	sum->lost_records += next.lost_records;
 	sum->recorder_cpu_ns += next.recorder_cpu_ns;
 	sum->target_cost_ns += next.target_cost_ns;
+	sum->peak_rss_bytes = MAX(sum->peak_rss_bytes, next.peak_rss_bytes);
 }
 
 static void add_events_and_notes(struct merger *merger, struct part *part)
@@ -102,15 +105,16 @@ static void add_events_and_notes(struct merger *merger, struct part *part)
 	bool added;
 	vector_for_each(each, &profile->events) {
 		struct profile_event event = *each;
-		RENUMBER(part, strings, event.name);
+		renumber(part, TABLE_EVENTS, &event);
 		uint32_t *index =
 			index_map_insert(&merger->events, key_pair(event.name, event.unit), &added);
 		if (added)
 			*index = profile_add_event(part->writer, &event);
-		vector_push(&part->events, *index);
+		vector_push(&part->indexes[TABLE_EVENTS], *index);
 	}
 	vector_for_each(note, &profile->notes) {
-		index_map_insert(&merger->notes, part->strings.items[note->id], &added);
+		index_map_insert(&merger->notes, part->indexes[TABLE_STRINGS].items[note->id],
+				 &added);
 		if (added)
 			profile_add_note(part->writer, profile_string(profile, note->id),
 					 profile_string(profile, note->text));
@@ -121,13 +125,10 @@ static void add_objects(struct merger *merger, struct part *part)
 {
 	const struct profile *profile = part->profile;
 	AUTO(mem_free) bool *is_new = mem_alloc(profile->objects.count, sizeof(bool));
-	vector_push(&part->objects, 0);
+	vector_push(&part->indexes[TABLE_OBJECTS], 0);
 	for (size_t i = 1; i < profile->objects.count; i++) {
 		struct profile_object object = profile->objects.items[i];
-		RENUMBER(part, strings, object.path);
-		RENUMBER(part, strings, object.name);
-		RENUMBER(part, strings, object.build_id);
-		RENUMBER(part, strings, object.debug_path);
+		renumber(part, TABLE_OBJECTS, &object);
 		/* Only in a file does an offset mean the same from one recording to the next. */
 		struct object_key key = { object.file_size, object.modified_ns, object.path,
 					  object.build_id };
@@ -135,11 +136,11 @@ static void add_objects(struct merger *merger, struct part *part)
 		is_new[i] |= object.kind != OBJECT_FILE && object.kind != OBJECT_VDSO;
 		if (is_new[i])
 			*index = profile_add_object(part->writer, &object);
-		vector_push(&part->objects, *index);
+		vector_push(&part->indexes[TABLE_OBJECTS], *index);
 	}
 	vector_for_each(each, &profile->code) {
 		struct profile_code code = *each;
-		RENUMBER(part, objects, code.object);
+		code.object = merged_index(part, TABLE_OBJECTS, code.object);
 		if (is_new[each->object])
 			profile_add_code(part->writer, &code);
 	}
@@ -148,26 +149,22 @@ static void add_objects(struct merger *merger, struct part *part)
 static void add_frames(struct merger *merger, struct part *part)
 {
 	const struct profile *profile = part->profile;
-	vector_push(&part->functions, 0);
+	vector_push(&part->indexes[TABLE_FUNCTIONS], 0);
 	for (size_t i = 1; i < profile->functions.count; i++) {
 		struct profile_function function = profile->functions.items[i];
-		RENUMBER(part, strings, function.name);
-		RENUMBER(part, strings, function.file);
-		RENUMBER(part, strings, function.parameters);
-		RENUMBER(part, strings, function.origin);
-		RENUMBER(part, strings, function.folded_names);
-		RENUMBER(part, objects, function.object);
-		vector_push(&part->functions, profile_intern_function(part->writer, &function));
+		renumber(part, TABLE_FUNCTIONS, &function);
+		vector_push(&part->indexes[TABLE_FUNCTIONS],
+			    profile_intern_function(part->writer, &function));
 	}
 
 	AUTO(vector_deinit) VECTOR(struct profile_location) locations = { 0 };
-	vector_push(&part->frames, 0);
+	vector_push(&part->indexes[TABLE_FRAMES], 0);
 	for (size_t i = 1; i < profile->frames.count; i++) {
 		const struct profile_frame *frame = &profile->frames.items[i];
-		uint32_t index =
-			profile_intern_frame(part->writer, part->objects.items[frame->object],
-					     frame->offset, frame->is_return, NULL);
-		vector_push(&part->frames, index);
+		uint32_t index = profile_intern_frame(
+			part->writer, part->indexes[TABLE_OBJECTS].items[frame->object],
+			frame->offset, frame->is_return, NULL);
+		vector_push(&part->indexes[TABLE_FRAMES], index);
 		bool is_first_name = false;
 		if (frame->location_count)
 			index_map_insert(&merger->named_frames, index, &is_first_name);
@@ -178,30 +175,26 @@ static void add_frames(struct merger *merger, struct part *part)
 			struct profile_location *location = vector_push(
 				&locations,
 				profile->locations.items[frame->first_location + level]);
-			RENUMBER(part, functions, location->function);
-			RENUMBER(part, strings, location->file);
+			renumber(part, TABLE_LOCATIONS, location);
 		}
 		profile_name_frame(part->writer, index, locations.items, locations.count);
 	}
 
 	for (uint32_t i = 0; i < profile->stacks.count; i++) {
 		const struct profile_stack *stack = &profile->stacks.items[i];
-		vector_push(&part->stacks,
+		vector_push(&part->indexes[TABLE_STACKS],
 			    i < STACK_ROOTS ?
 				    i :
-				    profile_intern_stack(part->writer,
-							 part->stacks.items[stack->parent],
-							 part->frames.items[stack->frame]));
+				    profile_intern_stack(
+					    part->writer,
+					    part->indexes[TABLE_STACKS].items[stack->parent],
+					    part->indexes[TABLE_FRAMES].items[stack->frame]));
 	}
 }
 
 static uint32_t add_thread(struct merger *merger, struct part *part, struct profile_thread row)
 {
-	RENUMBER(part, strings, row.name);
-	RENUMBER(part, strings, row.command);
-	RENUMBER(part, strings, row.public_command);
-	RENUMBER(part, threads, row.process);
-	RENUMBER(part, threads, row.parent);
+	renumber(part, TABLE_THREADS, &row);
 	row.start_ns += part->start_ns;
 	row.end_ns += part->start_ns;
 
@@ -229,40 +222,54 @@ static uint32_t add_thread(struct merger *merger, struct part *part, struct prof
 static void add_threads(struct merger *merger, struct part *part)
 {
 	const struct profile *profile = part->profile;
-	vector_resize(&part->threads, profile->threads.count);
+	vector_resize(&part->indexes[TABLE_THREADS], profile->threads.count);
 	for (size_t i = 1; i < profile->threads.count; i++)
-		part->threads.items[i] = add_thread(merger, part, profile->threads.items[i]);
+		part->indexes[TABLE_THREADS].items[i] =
+			add_thread(merger, part, profile->threads.items[i]);
 	vector_for_each(each, &profile->renames) {
 		struct profile_rename rename = *each;
 		rename.time_ns += part->start_ns;
-		RENUMBER(part, threads, rename.thread);
-		RENUMBER(part, strings, rename.name);
-		RENUMBER(part, strings, rename.command);
-		RENUMBER(part, strings, rename.public_command);
+		renumber(part, TABLE_RENAMES, &rename);
 		profile_add_rename(part->writer, &rename);
 	}
 	vector_for_each(each, &profile->intervals) {
 		struct profile_interval interval = *each;
 		interval.start_ns += part->start_ns;
 		interval.end_ns += part->start_ns;
-		RENUMBER(part, threads, interval.thread);
+		renumber(part, TABLE_INTERVALS, &interval);
 		profile_add_interval(part->writer, &interval);
 	}
 }
 
 static void add_locks(struct merger *merger, struct part *part)
 {
-	vector_push(&part->locks, 0);
+	vector_push(&part->indexes[TABLE_LOCKS], 0);
 	for (size_t i = 1; i < part->profile->locks.count; i++) {
 		struct profile_lock lock = part->profile->locks.items[i];
-		RENUMBER(part, threads, lock.process);
-		RENUMBER(part, strings, lock.name);
-		RENUMBER(part, objects, lock.object);
+		renumber(part, TABLE_LOCKS, &lock);
 		uint32_t *index = lock_map_insert(
 			&merger->locks, (struct lock_key){ lock.address, lock.process }, NULL);
 		if (!*index)
 			*index = profile_add_lock(part->writer, &lock);
-		vector_push(&part->locks, *index);
+		vector_push(&part->indexes[TABLE_LOCKS], *index);
+	}
+}
+
+static void add_labels_and_memory(struct part *part)
+{
+	struct id_list *sets = &part->indexes[TABLE_LABELS];
+	vector_push(sets, 0);
+	for (size_t i = 1; i < part->profile->labels.count; i++) {
+		struct profile_label label = part->profile->labels.items[i];
+		renumber(part, TABLE_LABELS, &label);
+		label.rest = sets->items[label.rest];
+		vector_push(sets, profile_intern_label_row(part->writer, label));
+	}
+	vector_for_each(each, &part->profile->memory) {
+		struct profile_memory memory = *each;
+		memory.time_ns += part->start_ns;
+		renumber(part, TABLE_MEMORY, &memory);
+		profile_add_memory(part->writer, &memory);
 	}
 }
 
@@ -273,15 +280,7 @@ static void add_samples(struct part *part)
 	for (const struct sample *each; (each = sample_reader_next(&reader));) {
 		struct sample sample = *each;
 		sample.time_ns += part->start_ns;
-		RENUMBER(part, threads, sample.thread);
-		RENUMBER(part, threads, sample.waker);
-		RENUMBER(part, threads, sample.holder);
-		RENUMBER(part, strings, sample.comm);
-		RENUMBER(part, strings, sample.region);
-		RENUMBER(part, strings, sample.fields);
-		RENUMBER(part, stacks, sample.stack);
-		RENUMBER(part, locks, sample.lock);
-		sample.event = (uint16_t)part->events.items[sample.event];
+		renumber(part, TABLE_SAMPLES, &sample);
 		profile_add_sample(part->writer, &sample);
 	}
 }
@@ -289,9 +288,9 @@ static void add_samples(struct part *part)
 void merger_add(struct merger *merger, const struct profile *profile)
 {
 	AUTO(part_deinit) struct part part = { merger->writer, profile };
-	vector_resize(&part.strings, string_count(&profile->strings));
-	for (uint32_t id = 1; id < part.strings.count; id++)
-		part.strings.items[id] =
+	vector_resize(&part.indexes[TABLE_STRINGS], string_count(&profile->strings));
+	for (uint32_t id = 1; id < part.indexes[TABLE_STRINGS].count; id++)
+		part.indexes[TABLE_STRINGS].items[id] =
 			profile_intern_string(part.writer, profile_string(profile, id));
 	add_recording(merger, &part);
 	add_events_and_notes(merger, &part);
@@ -299,5 +298,6 @@ void merger_add(struct merger *merger, const struct profile *profile)
 	add_frames(merger, &part);
 	add_threads(merger, &part);
 	add_locks(merger, &part);
+	add_labels_and_memory(&part);
 	add_samples(&part);
 }

@@ -2,8 +2,9 @@
  * What a recording holds. docs/format.md says how it is stored.
  *
  * Rows refer to each other by index, and to text by string id. Row 0 of the objects, functions,
- * frames, threads and locks is "none" or "unknown", and string 0 is "". Times are nanoseconds
- * since the recording began. Text comes from the profiled program as it was: any bytes but NUL.
+ * frames, threads, locks and labels is "none" or "unknown", and string 0 is "". Times are
+ * nanoseconds since the recording began. Text comes from the profiled program as it was: any bytes
+ * but NUL.
  *
  * Every enum and flag here is stored: add at the end, and never renumber.
  */
@@ -13,7 +14,9 @@
 #include <stdint.h>
 
 #include "base/arch.h"
+#include "base/label.h"
 #include "base/vocabulary.h"
+#include "profile/unit.h"
 
 #define PROFILE_STRING_MAX 65535 /* bytes */
 #define THREAD_NAME_MAX 15 /* the bytes of a name that Linux keeps */
@@ -55,6 +58,7 @@ struct recording {
 	uint64_t lost_records; /* switches, mappings and the like */
 	uint64_t recorder_cpu_ns; /* our own CPU time */
 	uint64_t target_cost_ns; /* an estimate of what being recorded cost the target */
+	uint64_t peak_rss_bytes; /* of the largest process, or 0 */
 };
 
 /* Something that only the recorder could know, for the findings. */
@@ -62,8 +66,6 @@ struct profile_note {
 	uint32_t id; /* string: a finding id */
 	uint32_t text; /* string: what was seen and what to do next */
 };
-
-enum weight_unit { UNIT_NS, UNIT_COUNT };
 
 struct profile_event {
 	uint32_t name; /* string */
@@ -227,6 +229,23 @@ struct profile_lock {
 	uint64_t offset; /* a global's address as its object gives it, or the offset in `file` */
 };
 
+/* One label, and the set that it is the first of. See profile/labels.h. */
+struct profile_label {
+	uint64_t number;
+	uint32_t rest; /* an earlier row: the other labels of the set */
+	uint32_t name, text; /* strings */
+	uint32_t process; /* a main thread, whose program's name completes the text; or 0 */
+	uint32_t type; /* enum label_type */
+	uint32_t key; /* enum label_key; not stored: the reader finds it by the name */
+};
+
+/* A process's resident memory at one moment. */
+struct profile_memory {
+	uint64_t time_ns;
+	uint64_t resident_bytes, peak_bytes;
+	uint32_t process; /* its main thread */
+};
+
 /* Machine code that exists in no file: JIT code and the vdso. */
 struct profile_code {
 	uint32_t object;
@@ -253,6 +272,11 @@ enum sample_flag {
 	SAMPLE_WOKEN_FROM_OUTSIDE = 1 << 6,
 	/* The holder was read just before or after this piece, and not on both sides of it. */
 	SAMPLE_HOLDER_ASSUMED = 1 << 7,
+	/* The lock named the waiting thread itself as its owner, or one that no longer exists. */
+	SAMPLE_HELD_BY_WAITER = 1 << 8,
+	SAMPLE_HOLDER_GONE = 1 << 9,
+	/* The wait has a timeout. */
+	SAMPLE_TIMED = 1 << 10,
 };
 
 #define CPU_UNKNOWN UINT32_MAX
@@ -273,9 +297,10 @@ struct sample {
 	uint32_t stack;
 	uint32_t waker; /* the thread that ended the wait */
 	uint32_t lock; /* waited for, or being worked on in the kernel */
-	uint32_t holder; /* the thread that held it throughout this piece, or is being joined */
-	uint32_t region; /* string: the open regions, outermost first, joined by "/" */
-	uint32_t fields; /* string: a tracepoint's "name=value" pairs, joined by tabs */
+	/* The thread that held it throughout this piece, is being joined, or has a pipe's other
+	 * end. */
+	uint32_t holder;
+	uint32_t labels; /* a set */
 	uint16_t event; /* 0, and meaningless, for a wait */
 	uint16_t flags;
 	uint8_t state; /* enum thread_state */

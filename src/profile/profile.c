@@ -8,6 +8,7 @@
 #include "profile/chunk.h"
 #include "profile/columns.h"
 #include "profile/file.h"
+#include "profile/format1.h"
 #include "profile/sharing.h"
 
 /* Real tables take some 10 to 30 times their stored size. A file that asks for more is a trap. */
@@ -26,6 +27,7 @@ static void count_tables(const struct profile *profile, size_t *counts)
 	counts[TABLE_STACKS] = profile->stacks.count;
 	counts[TABLE_THREADS] = profile->threads.count;
 	counts[TABLE_LOCKS] = profile->locks.count;
+	counts[TABLE_LABELS] = profile->labels.count;
 }
 
 static struct error *take_strings(struct profile *profile, struct cursor *in)
@@ -91,6 +93,20 @@ static struct error *take_stacks(struct profile *profile, const struct rows *row
 	return NULL;
 }
 
+static struct error *take_labels(struct profile *profile, const struct rows *rows)
+{
+	const struct profile_label *labels = (const void *)rows->bytes.items;
+	for (size_t i = 0; i < rows->count; i++) {
+		if (labels[i].rest >= profile->labels.count)
+			return error_create("a label comes before the rest of its set");
+		struct profile_label *label = vector_push(&profile->labels, labels[i]);
+		label->key = label->type == LABEL_TYPE_FIELD ?
+				     LABEL_FIELD :
+				     label_key_named(profile_string(profile, label->name));
+	}
+	return NULL;
+}
+
 /* They stay in the file: only counts, and where to find them again, are kept. */
 static void take_samples(struct profile *profile, const struct chunk *chunk,
 			 const struct rows *rows)
@@ -144,6 +160,10 @@ static struct error *take_rows(struct profile *profile, enum table_kind kind,
 		return STORE_ROWS(&profile->intervals, rows);
 	case TABLE_LOCKS:
 		return STORE_ROWS(&profile->locks, rows);
+	case TABLE_MEMORY:
+		return STORE_ROWS(&profile->memory, rows);
+	case TABLE_LABELS:
+		return take_labels(profile, rows);
 	case TABLE_LOCATIONS:
 		return take_locations(profile, rows);
 	case TABLE_STACKS:
@@ -195,6 +215,8 @@ static struct error *take_chunk(struct profile *profile, const struct chunk *chu
 	if (profile->sample_count > SAMPLES_ALLOWED(profile->file->read_to))
 		return error_create("it has far more samples than a recording of this size does");
 	if (chunk->kind == TABLE_SAMPLES) {
+		if (profile->file->version == 1)
+			TRY(format1_note_samples(profile, &chunk->payload));
 		take_samples(profile, chunk, rows);
 		return NULL;
 	}
@@ -223,6 +245,9 @@ static struct error *read_chunks(struct profile *profile)
 
 bool profile_refresh(struct profile *profile)
 {
+	/* Converting format 1 adds strings, after which no more of the file's own can be read. */
+	if (profile->file->version == 1 && profile->file_size)
+		return false;
 	struct stat status;
 	if (fstat(profile->file->fd, &status) || (uint64_t)status.st_size <= profile->file_size)
 		return false;
@@ -234,6 +259,7 @@ bool profile_refresh(struct profile *profile)
 	profile->damage = err ? TAKE(err->message) : NULL;
 	profile->damage_errnum = err ? err->errnum : 0;
 	error_destroy(err);
+	format1_make_labels(profile);
 	vector_for_each(thread, &profile->threads)
 		if (!(thread->flags & THREAD_EXITED))
 			thread->end_ns = MAX(thread->start_ns, profile->recording.end_ns);
@@ -253,6 +279,7 @@ static void add_fixed_rows(struct profile *profile)
 	vector_resize(&profile->frames, 1);
 	vector_resize(&profile->threads, 1);
 	vector_resize(&profile->locks, 1);
+	vector_resize(&profile->labels, 1);
 	for (uint8_t end = 0; end < STACK_ROOTS; end++)
 		vector_push(&profile->stacks,
 			    { .parent = end, .end = end < STACK_END_COUNT ? end : STACK_BAD_RULE });
@@ -263,7 +290,8 @@ struct error *profile_open(int fd, struct profile **out)
 	struct stat status;
 	if (fstat(fd, &status))
 		return error_from_errno(errno, "finding its size");
-	TRY(file_header_check(fd, (uint64_t)status.st_size));
+	uint32_t version = 0;
+	TRY(file_header_check(fd, (uint64_t)status.st_size, &version));
 	int own_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	if (own_fd < 0)
 		return error_from_errno(errno, "keeping it open");
@@ -271,6 +299,7 @@ struct error *profile_open(int fd, struct profile **out)
 	struct profile *profile = NEW(struct profile);
 	profile->file = NEW(struct profile_file);
 	profile->file->fd = own_fd;
+	profile->file->version = version;
 	profile->file->read_to = FILE_HEADER_SIZE;
 	add_fixed_rows(profile);
 	profile_refresh(profile);
@@ -288,11 +317,13 @@ void profile_destroy(struct profile *profile)
 		&profile->notes,     &profile->events, &profile->objects, &profile->functions,
 		&profile->locations, &profile->frames, &profile->stacks,  &profile->threads,
 		&profile->renames,   &profile->locks,  &profile->code,	  &profile->intervals,
+		&profile->labels,    &profile->memory,
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		vector_deinit(tables[i]);
 	string_table_deinit(&profile->strings);
 	vector_deinit(&profile->file->sample_chunks);
+	index_map_deinit(&profile->file->format1_labels);
 	close(profile->file->fd);
 	free(profile->file);
 	free(profile->damage);

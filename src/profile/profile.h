@@ -26,6 +26,8 @@ struct profile {
 	VECTOR(struct profile_rename) renames; /* each thread's in time order */
 	VECTOR(struct profile_interval) intervals; /* likewise */
 	VECTOR(struct profile_lock) locks;
+	VECTOR(struct profile_label) labels;
+	VECTOR(struct profile_memory) memory; /* in time order */
 	VECTOR(struct profile_code) code;
 	uint64_t sample_count; /* of every kind, fillers too */
 	uint64_t file_size;

@@ -2,7 +2,7 @@
 #include "profile/chunk.h"
 #include "profile/columns.h"
 #include "profile/file.h"
-#include "profile/profile.h"
+#include "profile/format1.h"
 
 struct sample_decoder {
 	size_t next_chunk;
@@ -33,7 +33,8 @@ static struct error *decode(struct sample_decoder *decoder, const struct profile
 	if (decoder->chunk.checksum != where.checksum)
 		return error_create("the file has changed");
 	struct cursor in = cursor_over(decoder->chunk.payload.items, decoder->chunk.payload.count);
-	return table_decode(table_schema(TABLE_SAMPLES), &in, &decoder->rows);
+	TRY(table_decode(table_schema(TABLE_SAMPLES), &in, &decoder->rows));
+	return format1_label_samples(profile, &decoder->chunk.payload, &decoder->rows);
 }
 
 bool sample_reader_refill(struct sample_reader *reader)

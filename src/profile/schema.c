@@ -18,7 +18,7 @@ static const struct column notes[] = {
 
 static const struct column events[] = {
 	COLUMN(1, profile_event, name, STRING),
-	COLUMN(2, profile_event, unit, .known = UNIT_COUNT + 1, .other = UNIT_COUNT),
+	COLUMN(2, profile_event, unit, .known = UNIT_KINDS, .other = UNIT_COUNT),
 	COLUMN(3, profile_event, frequency, PLAIN),
 	COLUMN(4, profile_event, period, PLAIN),
 	{ 0 },
@@ -121,6 +121,24 @@ static const struct column locks[] = {
 	{ 0 },
 };
 
+static const struct column labels[] = {
+	COLUMN(1, profile_label, rest, PLAIN),
+	COLUMN(2, profile_label, name, STRING),
+	COLUMN(3, profile_label, type, .known = LABEL_TYPE_ADDRESS + 1, .other = LABEL_TYPE_FIELD),
+	COLUMN(4, profile_label, text, STRING),
+	COLUMN(5, profile_label, number, DELTA),
+	COLUMN(6, profile_label, process, .refers = TABLE_THREADS),
+	{ 0 },
+};
+
+static const struct column memory[] = {
+	COLUMN(1, profile_memory, time_ns, DELTA),
+	COLUMN(2, profile_memory, process, .refers = TABLE_THREADS),
+	COLUMN(3, profile_memory, resident_bytes, PLAIN),
+	COLUMN(4, profile_memory, peak_bytes, PLAIN),
+	{ 0 },
+};
+
 static const struct column samples[] = {
 	COLUMN(1, sample, time_ns, DELTA),
 	COLUMN(2, sample, duration_ns, PLAIN),
@@ -134,12 +152,12 @@ static const struct column samples[] = {
 	COLUMN(10, sample, waker, .refers = TABLE_THREADS),
 	COLUMN(11, sample, lock, .refers = TABLE_LOCKS),
 	COLUMN(12, sample, holder, .refers = TABLE_THREADS),
-	COLUMN(13, sample, region, STRING),
-	COLUMN(14, sample, fields, STRING),
+	/* 13 and 14 are format 1's: see format1.h. */
 	COLUMN(15, sample, event, .refers = TABLE_EVENTS),
 	COLUMN(16, sample, flags, PLAIN),
 	COLUMN(17, sample, state, .known = STATE_COUNT, .other = STATE_BLOCKED),
 	COLUMN(18, sample, reason, .known = REASON_COUNT, .other = REASON_OTHER),
+	COLUMN(19, sample, labels, .refers = TABLE_LABELS),
 	{ 0 },
 };
 
@@ -164,6 +182,7 @@ static const struct column recording[] = {
 	COLUMN(18, recording, recorder_cpu_ns, PLAIN),
 	COLUMN(19, recording, target_cost_ns, PLAIN),
 	COLUMN(20, recording, public_command, STRING),
+	COLUMN(21, recording, peak_rss_bytes, PLAIN),
 	{ 0 },
 };
 
@@ -188,6 +207,8 @@ const struct table_schema *table_schema(enum table_kind kind)
 		[TABLE_CODE] = { "code" },
 		[TABLE_SAMPLES] = { "samples", sizeof(struct sample), false, samples },
 		[TABLE_RECORDING] = { "recording", sizeof(struct recording), false, recording },
+		[TABLE_LABELS] = { "labels", sizeof(struct profile_label), false, labels },
+		[TABLE_MEMORY] = { "memory", sizeof(struct profile_memory), false, memory },
 	};
 	return &tables[kind];
 }

@@ -273,12 +273,14 @@ void profile_withhold_arguments(struct profile *profile)
 	}
 	vector_for_each(note, &profile->notes)
 		note->text = shared_note(profile, note);
+	/* A tracepoint's fields can be anything: a path that was opened, another's title. */
+	vector_for_each(label, &profile->labels)
+		if (!label_info(label->key)->shared)
+			*label = (struct profile_label){ .rest = label->rest };
 	profile->recording.command = shared_subject(profile);
 }
 
 void sample_withhold_arguments(const struct profile *profile, struct sample *sample)
 {
 	sample->comm = shared_name(profile, sample->thread, sample->comm);
-	/* A tracepoint's fields can be anything: a path that was opened, another's title. */
-	sample->fields = 0;
 }

@@ -24,6 +24,7 @@ struct child {
 };
 
 DEFINE_MAP(frame_map, struct frame_key, uint32_t);
+DEFINE_MAP(label_map, struct profile_label, uint32_t);
 DEFINE_MAP(function_map, struct profile_function, uint32_t);
 
 /* Rows on their way to the file. While the writer is `busy`, this belongs to its `thread`. */
@@ -48,6 +49,8 @@ struct profile_writer {
 	struct string_table strings;
 	struct function_map functions;
 	struct frame_map frames;
+	struct label_map label_sets;
+	VECTOR(struct profile_label) labels;
 	/* Most stacks have one child, and an array keeps a new chain of them side by side. */
 	VECTOR(struct child) first_children; /* for each stack */
 	struct index_map other_children; /* by parent and frame */
@@ -63,6 +66,8 @@ struct profile_writer *profile_writer_create(int fd)
 	writer->counts[TABLE_OBJECTS] = writer->counts[TABLE_FUNCTIONS] = 1;
 	writer->counts[TABLE_FRAMES] = writer->counts[TABLE_THREADS] = 1;
 	writer->counts[TABLE_LOCKS] = writer->counts[TABLE_STRINGS] = 1;
+	writer->counts[TABLE_LABELS] = 1;
+	vector_resize(&writer->labels, 1);
 	writer->counts[TABLE_STACKS] = STACK_ROOTS;
 	vector_resize(&writer->first_children, STACK_ROOTS);
 	return writer;
@@ -91,6 +96,8 @@ void profile_writer_destroy(struct profile_writer *writer)
 	}
 	string_table_deinit(&writer->strings);
 	function_map_deinit(&writer->functions);
+	label_map_deinit(&writer->label_sets);
+	vector_deinit(&writer->labels);
 	frame_map_deinit(&writer->frames);
 	vector_deinit(&writer->first_children);
 	index_map_deinit(&writer->other_children);
@@ -101,27 +108,36 @@ void profile_writer_destroy(struct profile_writer *writer)
 	free(writer);
 }
 
+static void encode_rows(struct output *output, enum table_kind kind)
+{
+	const struct table_schema *table = table_schema(kind);
+	struct rows *rows = &output->rows[kind];
+	if (!rows->count)
+		return;
+	output->payload.count = 0;
+	if (table->columns)
+		table_encode(table, rows, &output->payload);
+	chunk_encode(output->compressor, kind, table->columns ? &output->payload : &rows->bytes,
+		     &output->chunks);
+	rows_clear(rows);
+}
+
 /* In one write, so that a reader seldom meets half of it. */
 static void *write_output(void *context)
 {
 	struct output *output = context;
-	struct buffer *chunks = &output->chunks, *payload = &output->payload;
+	struct buffer *chunks = &output->chunks;
 	chunks->count = 0;
 	if (!output->has_header)
 		file_header_append(chunks);
 	output->has_header = true;
-	for (int kind = TABLE_STRINGS; kind < TABLE_COUNT; kind++) {
-		const struct table_schema *table = table_schema(kind);
-		struct rows *rows = &output->rows[kind];
-		if (!rows->count)
-			continue;
-		payload->count = 0;
-		if (table->columns)
-			table_encode(table, rows, payload);
-		chunk_encode(output->compressor, kind, table->columns ? payload : &rows->bytes,
-			     chunks);
-		rows_clear(rows);
-	}
+	/* Samples may refer to any table, and the recording's row says that all the rest is there.
+	 */
+	for (int kind = TABLE_STRINGS; kind < TABLE_COUNT; kind++)
+		if (kind != TABLE_SAMPLES && kind != TABLE_RECORDING)
+			encode_rows(output, kind);
+	encode_rows(output, TABLE_SAMPLES);
+	encode_rows(output, TABLE_RECORDING);
 	if (!output->failure)
 		output->failure = fd_write_all(output->fd, chunks->items, chunks->count);
 	file_seal(output->fd);
@@ -229,6 +245,69 @@ uint32_t profile_intern_frame(struct profile_writer *writer, uint32_t object, ui
 		*index = add_row(writer, TABLE_FRAMES,
 				 &(struct profile_frame){ offset, object, is_return });
 	return *index;
+}
+
+uint32_t profile_intern_label_row(struct profile_writer *writer, struct profile_label row)
+{
+	row.key = 0;
+	uint32_t *index = label_map_insert(&writer->label_sets, row, NULL);
+	if (!*index)
+		*index = add_row(writer, TABLE_LABELS, vector_push(&writer->labels, row));
+	return *index;
+}
+
+uint32_t profile_label_set_add(struct profile_writer *writer, uint32_t set,
+			       const struct label *label, uint32_t process)
+{
+	const struct label_info *info = label_info(label->key);
+	struct profile_label row = { label->number, set, .process = process, .type = info->type };
+	row.name = profile_intern_string(writer, label->key == LABEL_FIELD ? label->field_name :
+									     info->name);
+	row.text = profile_intern_string(writer, label->text);
+	return profile_intern_label_row(writer, row);
+}
+
+struct carrying {
+	struct profile_writer *to;
+	const struct profile_writer *from;
+	const struct index_map *threads;
+};
+
+static uint32_t carry_index(void *context, enum table_kind kind, uint32_t index)
+{
+	const struct carrying *carrying = context;
+	if (kind == TABLE_STRINGS)
+		return profile_intern_string(carrying->to,
+					     profile_writer_string(carrying->from, index));
+	const uint32_t *thread = index_map_find(carrying->threads, index);
+	return thread ? *thread : 0;
+}
+
+void profile_carry_recording(struct profile_writer *to, const struct profile_writer *from)
+{
+	to->recording = from->recording;
+	row_renumber(TABLE_RECORDING, &to->recording, carry_index, &(struct carrying){ to, from });
+}
+
+void profile_carry_object(struct profile_writer *to, const struct profile_writer *from,
+			  struct profile_object *object)
+{
+	row_renumber(TABLE_OBJECTS, object, carry_index, &(struct carrying){ to, from });
+}
+
+void profile_carry_labels(struct profile_writer *to, const struct profile_writer *from,
+			  const struct index_map *threads, uint32_t *set)
+{
+	AUTO(vector_deinit) struct id_list rows = { 0 };
+	for (; *set; *set = from->labels.items[*set].rest)
+		vector_push(&rows, *set);
+	while (rows.count) {
+		struct profile_label row = from->labels.items[rows.items[--rows.count]];
+		row_renumber(TABLE_LABELS, &row, carry_index,
+			     &(struct carrying){ to, from, threads });
+		row.rest = *set;
+		*set = profile_intern_label_row(to, row);
+	}
 }
 
 uint32_t profile_intern_label(struct profile_writer *writer, const char *label)
@@ -344,6 +423,11 @@ void profile_add_rename(struct profile_writer *writer, const struct profile_rena
 void profile_add_interval(struct profile_writer *writer, const struct profile_interval *interval)
 {
 	add_row(writer, TABLE_INTERVALS, interval);
+}
+
+void profile_add_memory(struct profile_writer *writer, const struct profile_memory *memory)
+{
+	add_row(writer, TABLE_MEMORY, memory);
 }
 
 void profile_add_code(struct profile_writer *writer, const struct profile_code *code)

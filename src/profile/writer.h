@@ -8,6 +8,7 @@
 #define PROFILE_WRITER_H
 
 #include "base/error.h"
+#include "base/map.h"
 #include "profile/model.h"
 
 struct profile_writer;
@@ -37,6 +38,18 @@ static inline void profile_carry_string(struct profile_writer *to,
 {
 	*id = profile_intern_string(to, profile_writer_string(from, *id));
 }
+
+/* The same for all that a row refers to. `threads` gives their new indexes by their old. */
+void profile_carry_recording(struct profile_writer *to, const struct profile_writer *from);
+void profile_carry_object(struct profile_writer *to, const struct profile_writer *from,
+			  struct profile_object *object);
+void profile_carry_labels(struct profile_writer *to, const struct profile_writer *from,
+			  const struct index_map *threads, uint32_t *set);
+
+/* The set that is `label` and then `set`. `process` is as in struct profile_label. */
+uint32_t profile_label_set_add(struct profile_writer *writer, uint32_t set,
+			       const struct label *label, uint32_t process);
+uint32_t profile_intern_label_row(struct profile_writer *writer, struct profile_label row);
 
 uint32_t profile_intern_function(struct profile_writer *writer,
 				 const struct profile_function *function);
@@ -68,6 +81,7 @@ void profile_update_lock(struct profile_writer *writer, uint32_t index,
 void profile_add_note(struct profile_writer *writer, const char *id, const char *text);
 void profile_add_rename(struct profile_writer *writer, const struct profile_rename *rename);
 void profile_add_interval(struct profile_writer *writer, const struct profile_interval *interval);
+void profile_add_memory(struct profile_writer *writer, const struct profile_memory *memory);
 void profile_add_code(struct profile_writer *writer, const struct profile_code *code);
 void profile_add_sample(struct profile_writer *writer, const struct sample *sample);
 

@@ -247,11 +247,7 @@ void objects_rotate(struct objects *objects, const struct profile_writer *old_wr
 			object_destroy(object);
 			continue;
 		}
-		struct profile_object *row = &object->row;
-		uint32_t *const strings[] = { &row->path, &row->name, &row->build_id,
-					      &row->debug_path };
-		for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
-			profile_carry_string(objects->options->writer, old_writer, strings[i]);
+		profile_carry_object(objects->options->writer, old_writer, &object->row);
 		object->index = 0;
 		object->mapped = false;
 		objects->all.items[kept++] = object;

@@ -291,8 +291,12 @@ static void handle_thread_event(struct recorder *recorder, struct thread *thread
 			mark_exited(thread, time_ns);
 		break;
 	case RAW_REGION:
-		thread->region =
-			profile_intern_string(recorder->options.writer, event->region.path);
+		thread->labels =
+			*event->region.path ?
+				profile_label_set_add(
+					recorder->options.writer, 0,
+					&(struct label){ LABEL_REGION, event->region.path }, 0) :
+				0;
 		break;
 	default:
 		break;

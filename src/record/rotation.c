@@ -25,13 +25,7 @@ static void carry_recording(struct rotation *rotation)
 {
 	struct recorder *recorder = rotation->recorder;
 	struct recording *recording = profile_writer_recording(rotation->to);
-	*recording = *recorder->recording;
-	uint32_t *const strings[] = { &recording->capture,	  &recording->command,
-				      &recording->hostname,	  &recording->cpu_model,
-				      &recording->kernel_release, &recording->writer,
-				      &recording->public_command };
-	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
-		profile_carry_string(rotation->to, rotation->from, strings[i]);
+	profile_carry_recording(rotation->to, rotation->from);
 	recording->flags &= ~(uint32_t)RECORDING_FINISHED;
 	recording->clock_start_ns += rotation->shift_ns;
 	recording->epoch_start_ns += rotation->shift_ns;
@@ -96,7 +90,7 @@ static void carry_processes(struct rotation *rotation, const struct thread_list 
 static void carry_thread(struct rotation *rotation, struct thread *thread)
 {
 	profile_carry_string(rotation->to, rotation->from, &thread->row.name);
-	profile_carry_string(rotation->to, rotation->from, &thread->region);
+	profile_carry_labels(rotation->to, rotation->from, &rotation->threads, &thread->labels);
 	thread->row.command = thread->process->command;
 	thread->row.public_command = thread->process->public_command;
 	thread->row.flags |= THREAD_PREEXISTING;

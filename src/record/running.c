@@ -75,7 +75,9 @@ void running_add(struct recorder *recorder, struct thread *thread, const struct 
 	else
 		sample.stack = stacks_intern(&recorder->stacks, thread, &raw->stack);
 	sample.lock = lock_worked_on(recorder, thread, raw);
-	sample.fields = profile_intern_string(recorder->options.writer, raw->fields);
+	for (size_t i = raw->label_count; i-- > 0;)
+		sample.labels = profile_label_set_add(recorder->options.writer, sample.labels,
+						      &raw->labels[i], 0);
 	profile_add_sample(recorder->options.writer, &sample);
 
 	recorder->sample_count++;

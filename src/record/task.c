@@ -209,6 +209,6 @@ void thread_exec(struct thread *thread)
 	space_clear(&thread->process->space);
 	index_map_clear(&thread->process->locks);
 	thread->process->command = 0;
-	thread->region = 0;
+	thread->labels = 0;
 	thread->in_exec = true;
 }

@@ -59,7 +59,7 @@ struct thread {
 	struct profile_thread row;
 	bool row_changed;
 	struct process *process;
-	uint32_t region; /* string */
+	uint32_t labels; /* the set that all its samples have: its open regions */
 	bool lives_on; /* it counts as exited only until it is retired */
 	bool in_exec; /* its registers are still those of the program before */
 
@@ -143,7 +143,7 @@ static inline struct sample thread_sample(const struct thread *thread, enum thre
 	return (struct sample){ .time_ns = time_ns,
 				.thread = thread->index,
 				.comm = thread->row.name,
-				.region = thread->region,
+				.labels = thread->labels,
 				.cpu = CPU_UNKNOWN,
 				.state = state,
 				.reason = state == STATE_RUNNABLE ? REASON_CPU : REASON_NONE };

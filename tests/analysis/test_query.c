@@ -3,7 +3,7 @@
 static uint64_t passing_ms(struct sketch *sketch, struct query_filter filter)
 {
 	AUTO(vector_deinit) struct group_list groups;
-	query_gather(sketch_query(sketch, filter), 0, &groups);
+	query_gather(sketch_query(sketch, filter), (struct grouping){ 0 }, &groups);
 	return groups.weight / MS;
 }
 
@@ -13,7 +13,8 @@ TEST(filters_choose_samples)
 {
 	SKETCH(sketch);
 	sketch_run(&sketch, "main;parse(char const*)+next", 1);
-	sketch.next.region = profile_intern_string(sketch.writer, "load/parse");
+	sketch.next.labels = profile_label_set_add(
+		sketch.writer, 0, &(struct label){ LABEL_REGION, "load/parse" }, 0);
 	sketch_run(&sketch, "main;libc.so.6!memcpy", 2);
 	sketch_thread(&sketch, "worker", 101, 0);
 	sketch.next.cpu = 3;
@@ -37,9 +38,9 @@ TEST(filters_choose_samples)
 	assert_int_equal(PASSING(.symbols = TEXTS("next"), .no_inline = true), 0);
 	assert_int_equal(PASSING(.symbols = TEXTS("pars", "main")), 0);
 	assert_int_equal(PASSING(.symbols = TEXTS("work"), .view = VIEW_WAIT), 8);
-	assert_int_equal(PASSING(.regions = TEXTS("parse")), 2);
-	assert_int_equal(PASSING(.regions = TEXTS("load/parse")), 2);
-	assert_int_equal(PASSING(.regions = TEXTS("loa", "arse")), 0);
+	assert_int_equal(PASSING(.labels[LABEL_REGION] = TEXTS("parse")), 2);
+	assert_int_equal(PASSING(.labels[LABEL_REGION] = TEXTS("load/parse")), 2);
+	assert_int_equal(PASSING(.labels[LABEL_REGION] = TEXTS("loa", "arse")), 0);
 }
 
 TEST(waits_are_clipped_to_the_time_range)

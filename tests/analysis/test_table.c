@@ -45,7 +45,7 @@ TEST(recursion_counts_once)
 	check_rows(&sketch, all, "symbol", "even 4 5\nodd 1 5\nmain 0 5\n");
 
 	AUTO(vector_deinit) struct group_list groups;
-	query_gather(sketch.query, 0, &groups);
+	query_gather(sketch.query, (struct grouping){ 0 }, &groups);
 	AUTO(calltree_deinit) struct calltree tree;
 	calltree_init(&tree, sketch.query, groups.items, groups.count, false);
 	AUTO(branch_list_deinit) struct branch_list leaves;
@@ -73,7 +73,10 @@ TEST(waits_belong_to_user_code)
 TEST(fields_and_threads_are_keys)
 {
 	SKETCH(sketch);
-	sketch.next.fields = profile_intern_string(sketch.writer, "old_fd=9\tfd=1");
+	uint32_t fd = profile_label_set_add(sketch.writer, 0,
+					    &(struct label){ .text = "1", .field_name = "fd" }, 0);
+	sketch.next.labels = profile_label_set_add(
+		sketch.writer, fd, &(struct label){ .text = "9", .field_name = "old_fd" }, 0);
 	sketch_run(&sketch, "main", 2);
 	sketch_thread(&sketch, "worker", 101, 0);
 	sketch_run(&sketch, "main", 1);

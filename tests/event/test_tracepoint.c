@@ -26,6 +26,19 @@ static const uint8_t payload[] = {
 
 #define FORMAT AUTO(tracepoint_format_release) struct tracepoint_format *
 
+static const char *decoded(const struct tracepoint_format *format, const void *bytes, size_t size,
+			   struct buffer *out)
+{
+	AUTO(vector_deinit) struct buffer texts = { 0 };
+	AUTO(vector_deinit) struct label_list labels = { 0 };
+	tracepoint_decode(format, bytes, size, &texts, &labels);
+	out->count = 0;
+	vector_for_each(label, &labels)
+		buffer_printf(out, "%s%s=%s", out->count ? "\t" : "", label->field_name,
+			      label->text);
+	return buffer_text(out);
+}
+
 TEST(every_kind_of_field_is_decoded)
 {
 	FORMAT format = NULL;
@@ -33,10 +46,10 @@ TEST(every_kind_of_field_is_decoded)
 	assert_string_equal(tracepoint_format_name(format), "sample");
 	assert_int_equal(tracepoint_format_id(format), 42);
 	AUTO(vector_deinit) struct buffer out = { 0 };
-	assert_string_equal(tracepoint_decode(format, payload, sizeof(payload), &out),
+	assert_string_equal(decoded(format, payload, sizeof(payload), &out),
 			    "comm=full\tdelta=-2\tpath=a b\tnote=n\towner=0x1234\tports=[0x1,0x2]\t"
 			    "flags=0x10\tdepth=16");
-	assert_string_equal(tracepoint_decode(format, payload, 12, &out), "comm=full\tdelta=-2");
+	assert_string_equal(decoded(format, payload, 12, &out), "comm=full\tdelta=-2");
 }
 
 TEST(another_byte_order)
@@ -44,7 +57,7 @@ TEST(another_byte_order)
 	FORMAT format = NULL;
 	assert_ok(tracepoint_format_parse(format_text, strlen(format_text), true, &format));
 	AUTO(vector_deinit) struct buffer out = { 0 };
-	assert_string_equal(tracepoint_decode(format, payload, 8, &out), "comm=full\tdelta=-257");
+	assert_string_equal(decoded(format, payload, 8, &out), "comm=full\tdelta=-257");
 }
 
 TEST(formats_and_payloads_may_be_cut_anywhere)
@@ -59,8 +72,7 @@ TEST(formats_and_payloads_may_be_cut_anywhere)
 		parsed++;
 		for (size_t size = 0; size <= sizeof(payload); size++) {
 			AUTO(mem_free) void *bytes = mem_copy(payload, size);
-			assert_null(
-				strstr(tracepoint_decode(format, bytes, size, &out), "common_"));
+			assert_null(strstr(decoded(format, bytes, size, &out), "common_"));
 		}
 	}
 	assert_in_range(parsed, 100, sizeof(format_text) - 100);

@@ -58,6 +58,7 @@ void fuzz_events(const uint8_t *data, size_t size)
 
 	AUTO(tracepoint_format_release) struct tracepoint_format *format = NULL;
 	AUTO(vector_deinit) struct buffer fields = { 0 };
+	AUTO(vector_deinit) struct label_list labels = { 0 };
 	if (!error_discard(tracepoint_format_parse((const char *)data, size, size % 2, &format)))
-		tracepoint_decode(format, data, size, &fields);
+		tracepoint_decode(format, data, size, &fields, &labels);
 }

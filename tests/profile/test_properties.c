@@ -95,7 +95,7 @@ static void put_event(struct trial *trial)
 {
 	RANDOM_ROW(profile_event, row);
 	row.name = any_string(trial);
-	row.unit %= UNIT_COUNT + 1;
+	row.unit %= UNIT_KINDS;
 	row.samples = 0;
 	KEEP(events, profile_add_event(trial->writer, &row), row);
 }
@@ -211,8 +211,7 @@ static void put_sample(struct trial *trial)
 	row.waker = ANY(threads);
 	row.holder = ANY(threads);
 	row.comm = any_string(trial);
-	row.region = any_string(trial);
-	row.fields = any_string(trial);
+	row.labels = 0;
 	row.stack = ANY(stacks);
 	row.lock = ANY(locks);
 	row.event = (uint16_t)ANY(events);

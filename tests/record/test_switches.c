@@ -71,7 +71,7 @@ TEST(a_stack_read_while_the_thread_ran_is_not_believed)
 	stream_finish(&stream, 150 * US);
 
 	AUTO(vector_deinit) struct group_list groups;
-	query_gather(stream.query, GATHER_LOCK, &groups);
+	query_gather(stream.query, (struct grouping){ .lock = true }, &groups);
 	AUTO(vector_deinit) struct call_list calls = { 0 };
 	assert_int_equal(groups.count, 2);
 	stack_calls(&stream.query->functions, groups.items[0].stack, &calls);

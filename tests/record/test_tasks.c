@@ -162,7 +162,7 @@ TEST(samples_that_fall_alike_in_every_thread_give_no_tight_interval)
 	run_short_threads(&stream);
 	stream_finish(&stream, 200 * MS);
 	AUTO(vector_deinit) struct group_list groups;
-	query_gather(stream.query, 0, &groups);
+	query_gather(stream.query, (struct grouping){ 0 }, &groups);
 	/* The one address has 56%, and may truly have had next to nothing. */
 	assert_true(sampled_share_margin(1 / 1.8, 100, &groups.quality) > 0.55);
 }
@@ -179,7 +179,7 @@ TEST(a_few_heavy_samples_count_for_no_more_than_a_few)
 	}
 	stream_finish(&stream, 1001 * MS);
 	AUTO(vector_deinit) struct group_list groups;
-	query_gather(stream.query, 0, &groups);
+	query_gather(stream.query, (struct grouping){ 0 }, &groups);
 	assert_float_equal(sampled_share_margin(0.5, 1000, &groups.quality), share_margin(0.5, 10),
 			   1e-6);
 }

@@ -129,7 +129,7 @@ static void find_code(void *context, uint64_t pc, struct unwind_code *out)
 	struct world *world = context;
 	if (pc - AT(TEXT) < TEXT_SIZE)
 		*out = (struct unwind_code){ UNWIND_CODE_FILE, AT(TEXT), AT(TEXT) + TEXT_SIZE, BIAS,
-					     world->table,     world };
+					     world->table };
 	else if (pc - JIT < 0x10000)
 		*out = (struct unwind_code){ UNWIND_CODE_ANONYMOUS, JIT, JIT + 0x10000 };
 	else if (pc - UNREADABLE < 0x10000)

@@ -27,9 +27,8 @@ static bool both_have(const struct query *const queries[SIDE_COUNT], enum record
 static bool is_narrowed(const struct query_filter *filter)
 {
 	return (filter->view_chosen && filter->view != VIEW_WALL) || filter->event ||
-	       filter->time.from_ns || filter->time.to_ns || filter->comms.count ||
-	       filter->regions.count || filter->dsos.count || filter->symbols.count ||
-	       filter->pids.count || filter->tids.count || filter->cpus.count;
+	       filter->time.from_ns || filter->time.to_ns || filter->pids.count ||
+	       filter->tids.count || query_filter_splits_threads(filter);
 }
 
 /* Every run has a thread, which bounds what a damaged file can claim. */
@@ -67,7 +66,7 @@ static void add_measures(struct comparison *out, const struct sides *sides, bool
 	else if (query->filter.view != VIEW_WAIT)
 		comparison_add_states(out, 1U << STATE_RUNNING, "cpu", "CPU time");
 	if (query->filter.view == VIEW_WALL &&
-	    (query->filter.symbols.count || query->filter.regions.count))
+	    (query->filter.symbols.count || query->filter.labels[LABEL_REGION].count))
 		comparison_add_elapsed(out);
 	if (query->filter.view != VIEW_CPU) {
 		comparison_add_states(out, 1U << STATE_BLOCKED, "blocked", "blocked");

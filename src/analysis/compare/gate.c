@@ -61,10 +61,15 @@ static char *find_missing_name(const struct query *const queries[SIDE_COUNT])
 	const struct {
 		const char *option;
 		struct text_list *names;
-	} lists[] = { { "symbol", &filter.symbols },
-		      { "dso", &filter.dsos },
-		      { "comm", &filter.comms },
-		      { "region", &filter.regions } };
+	} lists[] = {
+		{ "symbol", &filter.symbols },
+		{ "dso", &filter.dsos },
+		{ "comm", &filter.comms },
+
+#define LABEL(key, name, type, shared, help) { name, &filter.labels[LABEL_##key] },
+#include "base/labels.def"
+#undef LABEL
+	};
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
 		const struct text_list all = *lists[i].names;
 		vector_for_each(name, &all) {
@@ -96,7 +101,7 @@ static char *find_empty_side(const struct run_costs *costs)
 static double truncated_share(const struct query *query)
 {
 	AUTO(vector_deinit) struct group_list groups = { 0 };
-	query_gather(query, GATHER_ANY_CODE, &groups);
+	query_gather(query, (struct grouping){ .any_code = true }, &groups);
 	uint64_t running = 0, truncated = 0;
 	vector_for_each(group, &groups) {
 		if (group->state != STATE_RUNNING)

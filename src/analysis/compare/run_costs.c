@@ -207,7 +207,8 @@ static bool is_stackless(const struct query *query, const struct sample *sample)
 static void sum_stackless(const struct query *query, double *by_run, size_t count)
 {
 	struct query_filter filter = query->filter;
-	filter.symbols = filter.dsos = filter.regions = (struct text_list){ 0 };
+	filter.symbols = filter.dsos = (struct text_list){ 0 };
+	memset(filter.labels, 0, sizeof(filter.labels));
 	AUTO(query_release) struct query *wider = NULL;
 	if (error_discard(query_create(query->profile, &filter, &wider)))
 		return;
@@ -241,7 +242,8 @@ void run_costs_add(struct run_costs *costs, const struct query *query, const uin
 		places[run] = (uint32_t)costs->runs[sides[run]]++;
 
 	const struct query_filter *filter = &query->filter;
-	bool selects = filter->symbols.count || filter->dsos.count || filter->regions.count;
+	bool selects =
+		filter->symbols.count || filter->dsos.count || query_filter_tests_labels(filter);
 	AUTO(mem_free) double *stackless = mem_alloc(count, sizeof(*stackless));
 	if (selects)
 		sum_stackless(query, stackless, count);

@@ -2,28 +2,28 @@
 #include "analysis/query/query.h"
 
 /* All that tells groups apart but the stack. It seldom changes from one sample to the next. */
-struct context {
-	uint64_t comm_thread, cpu_region, fields_lock, kind;
+struct group_key {
+	uint64_t comm_thread, cpu_labels, lock, kind;
 };
 
-DEFINE_MAP(context_map, struct context, uint32_t);
+DEFINE_MAP(key_map, struct group_key, uint32_t);
 
 /* The group that a stack was last seen in. Ids count from 1, so a zeroed one is none. */
 struct latest {
-	uint32_t context, group;
+	uint32_t key, group;
 };
 
 struct gathering {
 	const struct profile *profile;
-	unsigned int flags;
+	struct grouping by;
 	bool by_stack;
 	struct group_list *groups;
-	struct context_map contexts;
-	struct context last_context;
-	uint32_t last_context_id;
+	struct key_map keys;
+	struct group_key last_key;
+	uint32_t last_key_id;
 	struct latest *latest; /* for each stack */
 	bool *shared; /* for each stack: it has several groups, and they are all in `others` */
-	struct index_map others; /* by context and stack */
+	struct index_map others; /* by key and stack */
 };
 
 static uint32_t stack_of(const struct gathering *gathering, const struct sample *sample)
@@ -34,17 +34,16 @@ static uint32_t stack_of(const struct gathering *gathering, const struct sample 
 static ALWAYS_INLINE struct group group_of(const struct gathering *gathering,
 					   const struct sample *sample)
 {
-	unsigned int flags = gathering->flags;
-	if (sample->state == STATE_BLOCKED && (flags & GATHER_BLOCKED_THREAD))
-		flags |= GATHER_THREAD;
+	const struct grouping *by = &gathering->by;
+	bool by_thread = by->thread || (by->blocked_thread && sample->state == STATE_BLOCKED);
+	bool by_labels = by->labels || (by->wait_labels && sample->state != STATE_RUNNING);
 	return (struct group){
 		.stack = stack_of(gathering, sample),
-		.comm = flags & GATHER_COMM ? sample->comm : 0,
-		.thread = flags & GATHER_THREAD ? sample->thread : 0,
-		.cpu = flags & GATHER_CPU ? sample->cpu : 0,
-		.region = flags & GATHER_REGION ? sample->region : 0,
-		.fields = flags & GATHER_FIELDS ? sample->fields : 0,
-		.lock = flags & GATHER_LOCK ? sample->lock : 0,
+		.comm = by->comm ? sample->comm : 0,
+		.thread = by_thread ? sample->thread : 0,
+		.cpu = by->cpu ? sample->cpu : 0,
+		.labels = by_labels ? sample->labels : 0,
+		.lock = by->lock ? sample->lock : 0,
 		.event = sample->event,
 		.state = sample->state,
 		.reason = sample->reason,
@@ -53,27 +52,26 @@ static ALWAYS_INLINE struct group group_of(const struct gathering *gathering,
 	};
 }
 
-static uint32_t context_id(struct gathering *gathering, const struct sample *sample)
+static uint32_t key_id(struct gathering *gathering, const struct sample *sample)
 {
 	struct group group = group_of(gathering, sample);
-	struct context context = {
+	struct group_key key = {
 		key_pair(group.comm, group.thread),
-		key_pair(group.cpu, group.region),
-		key_pair(group.fields, group.lock),
+		key_pair(group.cpu, group.labels),
+		group.lock,
 		key_pair((uint32_t)group.event << 16 | group.state << 8 | group.reason,
-			 group.idle << 16 | group.filler),
+			 (uint32_t)group.idle << 16 | group.filler),
 	};
-	const struct context *last = &gathering->last_context;
-	if (gathering->last_context_id && context.comm_thread == last->comm_thread &&
-	    context.cpu_region == last->cpu_region && context.fields_lock == last->fields_lock &&
-	    context.kind == last->kind)
-		return gathering->last_context_id;
+	const struct group_key *last = &gathering->last_key;
+	if (gathering->last_key_id && key.comm_thread == last->comm_thread &&
+	    key.cpu_labels == last->cpu_labels && key.lock == last->lock && key.kind == last->kind)
+		return gathering->last_key_id;
 
-	uint32_t *id = context_map_insert(&gathering->contexts, context, NULL);
+	uint32_t *id = key_map_insert(&gathering->keys, key, NULL);
 	if (!*id)
-		*id = (uint32_t)context_map_count(&gathering->contexts);
-	gathering->last_context = context;
-	return gathering->last_context_id = *id;
+		*id = (uint32_t)key_map_count(&gathering->keys);
+	gathering->last_key = key;
+	return gathering->last_key_id = *id;
 }
 
 static uint32_t add_group(struct gathering *gathering, const struct sample *sample)
@@ -82,33 +80,42 @@ static uint32_t add_group(struct gathering *gathering, const struct sample *samp
 	return (uint32_t)gathering->groups->count;
 }
 
-static uint32_t other_group(struct gathering *gathering, const struct sample *sample,
-			    uint32_t context)
+static uint32_t other_group(struct gathering *gathering, const struct sample *sample, uint32_t key)
 {
 	uint32_t stack = stack_of(gathering, sample);
 	struct latest latest = gathering->latest[stack];
 	if (!gathering->shared[stack])
-		*index_map_insert(&gathering->others, key_pair(latest.context, stack), NULL) =
+		*index_map_insert(&gathering->others, key_pair(latest.key, stack), NULL) =
 			latest.group;
 	gathering->shared[stack] = true;
-	uint32_t *group = index_map_insert(&gathering->others, key_pair(context, stack), NULL);
+	uint32_t *group = index_map_insert(&gathering->others, key_pair(key, stack), NULL);
 	if (!*group)
 		*group = add_group(gathering, sample);
 	return *group;
 }
 
+static void count_wait(struct wait_count *count, const struct sample *wait)
+{
+	count->longest_ns = MAX(count->longest_ns, wait->earlier_ns + wait->duration_ns);
+	if (!wait->earlier_ns && wait->duration_ns)
+		*(wait->state == STATE_BLOCKED ? &count->blocked : &count->runnable) +=
+			(double)wait->weight / (double)wait->duration_ns;
+}
+
 static void gathering_add(struct gathering *gathering, const struct sample *sample)
 {
-	uint32_t context = context_id(gathering, sample);
+	uint32_t key = key_id(gathering, sample);
 	struct latest *latest = &gathering->latest[stack_of(gathering, sample)];
-	if (latest->context != context) {
-		latest->group = latest->group ? other_group(gathering, sample, context) :
+	if (latest->key != key) {
+		latest->group = latest->group ? other_group(gathering, sample, key) :
 						add_group(gathering, sample);
-		latest->context = context;
+		latest->key = key;
 	}
 	struct group *group = &gathering->groups->items[latest->group - 1];
 	group->weight += sample->weight;
 	group->samples += !(sample->flags & SAMPLE_FILLER);
+	if (sample->state != STATE_RUNNING)
+		count_wait(&group->waits, sample);
 }
 
 static void quality_add(struct sample_quality *quality, const struct sample *sample)
@@ -126,13 +133,13 @@ static void quality_add(struct sample_quality *quality, const struct sample *sam
 }
 
 static void gathering_init(struct gathering *gathering, const struct profile *profile,
-			   unsigned int flags, bool by_stack, struct group_list *out)
+			   struct grouping by, bool by_stack, struct group_list *out)
 {
 	size_t stack_count = by_stack ? profile->stacks.count : 1;
 	*out = (struct group_list){ 0 };
 	*gathering = (struct gathering){
 		.profile = profile,
-		.flags = flags,
+		.by = by,
 		.by_stack = by_stack,
 		.groups = out,
 		.latest = mem_alloc(stack_count, sizeof(*gathering->latest)),
@@ -148,21 +155,22 @@ static void gathering_finish(struct gathering *gathering)
 	}
 	free(gathering->latest);
 	free(gathering->shared);
-	context_map_deinit(&gathering->contexts);
+	key_map_deinit(&gathering->keys);
 	index_map_deinit(&gathering->others);
 }
 
-void query_gather_with_threads(const struct query *query, unsigned int flags,
+void query_gather_with_threads(const struct query *query, struct grouping by,
 			       struct group_list *out, struct group_list *threads)
 {
 	struct gathering by_stack, by_thread;
-	gathering_init(&by_stack, query->profile, flags, true, out);
+	gathering_init(&by_stack, query->profile, by, true, out);
 	if (threads)
-		gathering_init(&by_thread, query->profile, GATHER_THREAD, false, threads);
+		gathering_init(&by_thread, query->profile, (struct grouping){ .thread = true },
+			       false, threads);
 
 	AUTO(query_reader_deinit) struct query_reader reader;
 	query_reader_init(&reader, query);
-	reader.any_code = flags & GATHER_ANY_CODE;
+	reader.any_code = by.any_code;
 	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
 		gathering_add(&by_stack, sample);
 		if (sample->state == STATE_RUNNING && sample->event == query->event &&
@@ -176,7 +184,7 @@ void query_gather_with_threads(const struct query *query, unsigned int flags,
 		gathering_finish(&by_thread);
 }
 
-void query_gather(const struct query *query, unsigned int flags, struct group_list *out)
+void query_gather(const struct query *query, struct grouping by, struct group_list *out)
 {
-	query_gather_with_threads(query, flags, out, NULL);
+	query_gather_with_threads(query, by, out, NULL);
 }

@@ -1,6 +1,7 @@
 #include "analysis/query/query.h"
 
 #include "analysis/query/core_kinds.h"
+#include "analysis/query/dimension.h"
 #include "analysis/query/reason.h"
 #include "profile/sharing.h"
 
@@ -17,18 +18,34 @@ struct query_index {
 	uint8_t *stacks; /* likewise; MATCH_ flags */
 	struct id_list comms;
 	struct reason_hint *hints; /* NULL in the cpu view */
+	bool tests_labels;
 	bool by_period; /* the query's event counts for itself, not for time */
 };
 
 void query_filter_deinit(struct query_filter *filter)
 {
 	text_list_deinit(&filter->comms);
-	text_list_deinit(&filter->regions);
+	for (int key = 0; key < LABEL_KEY_COUNT; key++)
+		text_list_deinit(&filter->labels[key]);
 	text_list_deinit(&filter->dsos);
 	text_list_deinit(&filter->symbols);
 	vector_deinit(&filter->pids);
 	vector_deinit(&filter->tids);
 	vector_deinit(&filter->cpus);
+}
+
+bool query_filter_tests_labels(const struct query_filter *filter)
+{
+	for (int key = 0; key < LABEL_KEY_COUNT; key++)
+		if (filter->labels[key].count)
+			return true;
+	return false;
+}
+
+bool query_filter_splits_threads(const struct query_filter *filter)
+{
+	return filter->comms.count || filter->cpus.count || filter->dsos.count ||
+	       filter->symbols.count || query_filter_tests_labels(filter);
 }
 
 static bool ids_pass(const struct id_list *list, uint32_t id)
@@ -55,11 +72,12 @@ static bool symbols_pass(const struct text_list *list, const struct function *fu
 	return !function->named ? texts_pass(list, "[unknown]") : !list->count;
 }
 
-static bool regions_pass(const struct text_list *list, const char *open)
+static bool parts_pass(const struct text_list *list, const char *value, const char *separators)
 {
 	vector_for_each(each, list)
-		for (const char *at = open; *at && (at = strstr(at, *each)); at++)
-			if ((at == open || at[-1] == '/') && strchr("/", at[strlen(*each)]))
+		for (const char *at = value; *at && (at = strstr(at, *each)); at++)
+			if ((at == value || strchr(separators, at[-1])) &&
+			    strchr(separators, at[strlen(*each)]))
 				return true;
 	return false;
 }
@@ -195,6 +213,7 @@ struct error *query_create(const struct profile *profile, const struct query_fil
 
 	function_table_init(&query->functions, profile, !filter->no_inline);
 	index_threads(query);
+	query->index->tests_labels = query_filter_tests_labels(filter);
 	if (filter->dsos.count || filter->symbols.count)
 		index_code(query);
 	if (filter->view != VIEW_CPU)
@@ -246,7 +265,7 @@ enum weight_unit query_event_unit(const struct query *query, uint32_t event)
 {
 	if (query->index->by_period && event == query->event)
 		return UNIT_COUNT;
-	return query->profile->events.items[event].unit == UNIT_NS ? UNIT_NS : UNIT_COUNT;
+	return query->profile->events.items[event].unit;
 }
 
 bool query_has_thread(const struct query *query, uint32_t thread)
@@ -279,16 +298,32 @@ void query_reader_init_window(struct query_reader *reader, const struct query *q
 void query_reader_deinit(struct query_reader *reader)
 {
 	sample_reader_deinit(&reader->samples);
-	index_map_deinit(&reader->region_passes);
+	index_map_deinit(&reader->label_verdicts);
 }
 
-static bool region_passes(struct query_reader *reader, uint32_t region)
+static bool group_labels_pass(const struct query *query, const struct group *group)
 {
+	AUTO(vector_deinit) struct buffer value = { 0 };
+	for (enum label_key key = 0; key < LABEL_KEY_COUNT; key++) {
+		const struct text_list *wanted = &query->filter.labels[key];
+		if (wanted->count &&
+		    (!group_label(query, group, key, &value) ||
+		     !parts_pass(wanted, buffer_text(&value), key == LABEL_REGION ? "/" : "/ ")))
+			return false;
+	}
+	return true;
+}
+
+static bool labels_pass(struct query_reader *reader, const struct sample *sample)
+{
+	struct group group = { .labels = sample->labels,
+			       .lock = sample->state == STATE_BLOCKED ? sample->lock : 0,
+			       .state = sample->state };
 	bool added;
-	uint32_t *passes = index_map_insert(&reader->region_passes, region, &added);
+	uint32_t *passes = index_map_insert(&reader->label_verdicts,
+					    key_pair(group.labels, group.lock), &added);
 	if (added)
-		*passes = regions_pass(&reader->query->filter.regions,
-				       profile_string(reader->query->profile, region));
+		*passes = group_labels_pass(reader->query, &group);
 	return *passes;
 }
 
@@ -308,7 +343,7 @@ static bool sample_passes(struct query_reader *reader, const struct sample *samp
 		return false;
 	return index->threads[sample->thread] && ids_pass(&index->comms, sample->comm) &&
 	       ids_pass(&filter->cpus, sample->cpu) &&
-	       (!filter->regions.count || region_passes(reader, sample->region));
+	       (!index->tests_labels || labels_pass(reader, sample));
 }
 
 /* Returns whether any of the sample lies in the range. */
@@ -372,7 +407,8 @@ const struct sample *query_reader_next(struct query_reader *reader)
 			if (!sample->weight && (sample->flags & SAMPLE_FILLER))
 				continue;
 		} else if (sample->state == STATE_RUNNABLE) {
-			sample->reason = REASON_CPU;
+			sample->reason =
+				sample->reason == REASON_THROTTLED ? REASON_THROTTLED : REASON_CPU;
 		} else {
 			reason_refine(sample, query->index->hints[sample->stack]);
 		}

@@ -24,7 +24,8 @@ struct query_filter {
 	bool no_inline;
 	struct time_range time;
 	struct text_list comms;
-	struct text_list regions; /* any of those open, or a path of them such as "load/parse" */
+	/* By label: a whole value, or whole parts of one, such as "load/parse" of a path. */
+	struct text_list labels[LABEL_KEY_COUNT];
 	/* These two test a running sample's innermost frame, and every frame of a wait. */
 	struct text_list dsos, symbols;
 	bool with_callees; /* they test every frame of a running sample too */
@@ -32,6 +33,9 @@ struct query_filter {
 };
 
 void query_filter_deinit(struct query_filter *filter);
+bool query_filter_tests_labels(const struct query_filter *filter);
+/* Whether it picks among a thread's samples by more than their time, as no count can. */
+bool query_filter_splits_threads(const struct query_filter *filter);
 
 struct query {
 	const struct profile *profile;
@@ -69,7 +73,7 @@ struct query_reader {
 	bool any_code; /* set it to pass over --dso and --symbol */
 	struct sample_reader samples;
 	struct sample current;
-	struct index_map region_passes;
+	struct index_map label_verdicts; /* by set and lock */
 };
 
 void query_reader_init(struct query_reader *reader, const struct query *query);
@@ -84,26 +88,43 @@ void query_reader_deinit(struct query_reader *reader);
 const struct sample *query_reader_next(struct query_reader *reader);
 
 /* What tells groups apart, besides stack, state, reason, event and idleness. */
-enum gather_flag {
-	GATHER_COMM = 1 << 0,
-	GATHER_THREAD = 1 << 1,
-	GATHER_CPU = 1 << 2,
-	GATHER_REGION = 1 << 3,
-	GATHER_FIELDS = 1 << 4,
-	GATHER_LOCK = 1 << 5,
-	GATHER_ANY_CODE = 1 << 6, /* pass over --dso and --symbol */
-	GATHER_BLOCKED_THREAD = 1 << 7, /* as GATHER_THREAD, for blocked time alone */
+struct grouping {
+	bool comm, thread, cpu, labels, lock;
+	bool blocked_thread; /* as `thread`, for blocked time alone */
+	bool wait_labels; /* as `labels`, for waits alone */
+	bool any_code; /* pass over --dso and --symbol */
 };
+
+/* How often threads waited. A wait counts once, however many pieces it was written in. */
+struct wait_count {
+	double blocked, runnable; /* estimates, where short waits were sampled */
+	uint64_t longest_ns;
+};
+
+static inline void wait_count_add(struct wait_count *sum, struct wait_count count)
+{
+	sum->blocked += count.blocked;
+	sum->runnable += count.runnable;
+	sum->longest_ns = MAX(sum->longest_ns, count.longest_ns);
+}
+
+/* The turn in the run queue that follows a blocked wait is a part of that wait. */
+static inline uint64_t wait_count_total(struct wait_count count)
+{
+	return MAX(whole_part((count.blocked > 0 ? count.blocked : count.runnable) + 0.5),
+		   count.longest_ns > 0);
+}
 
 /* Samples that are alike. The fields are those of a sample, and 0 where not asked for. */
 struct group {
-	uint32_t stack, comm, thread, cpu, region, fields, lock;
+	uint32_t stack, comm, thread, cpu, labels, lock;
 	uint16_t event;
 	uint8_t state, reason;
-	uint32_t idle; /* not 0 for a CPU's idle task */
-	uint32_t filler; /* not 0 for time that no sample saw */
+	uint16_t idle; /* not 0 for a CPU's idle task */
+	uint16_t filler; /* not 0 for time that no sample saw */
 	uint64_t weight;
 	uint64_t samples; /* fillers count as none */
+	struct wait_count waits;
 };
 
 struct group_list {
@@ -113,9 +134,9 @@ struct group_list {
 };
 
 /* One pass over the samples. `out` is overwritten; vector_deinit() frees it. */
-void query_gather(const struct query *query, unsigned int flags, struct group_list *out);
+void query_gather(const struct query *query, struct grouping by, struct group_list *out);
 /* The same pass also gives `threads`: groups by thread and without stacks. It may be NULL. */
-void query_gather_with_threads(const struct query *query, unsigned int flags,
+void query_gather_with_threads(const struct query *query, struct grouping by,
 			       struct group_list *out, struct group_list *threads);
 
 #endif

@@ -38,9 +38,7 @@ static void add_intervals(struct totals *totals, const struct query *query)
 
 static bool counts_apply(const struct query *query)
 {
-	const struct query_filter *filter = &query->filter;
-	return query->profile->intervals.count && !filter->comms.count && !filter->cpus.count &&
-	       !filter->regions.count && !filter->dsos.count && !filter->symbols.count;
+	return query->profile->intervals.count && !query_filter_splits_threads(&query->filter);
 }
 
 static void add_threads(struct totals *totals, const struct profile *profile)

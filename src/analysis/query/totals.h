@@ -19,7 +19,7 @@ struct totals {
 };
 
 /*
- * `groups` are the query's, gathered with GATHER_THREAD. They stand in where the recording has no
+ * `groups` are the query's, gathered by `thread`. They stand in where the recording has no
  * counts, or where the filter cuts finer than counts can.
  */
 void totals_init(struct totals *totals, const struct query *query, const struct group_list *groups);

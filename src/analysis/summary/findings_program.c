@@ -75,10 +75,7 @@ static bool is_no_wait_for_work(enum wait_reason reason)
 static bool could_be_mostly_waiting(const struct summary *summary)
 {
 	const struct totals *totals = &summary->totals;
-	const struct query_filter *filter = &summary->query->filter;
-	bool follows_threads = !filter->comms.count && !filter->cpus.count &&
-			       !filter->regions.count && !filter->dsos.count &&
-			       !filter->symbols.count;
+	bool follows_threads = !query_filter_splits_threads(&summary->query->filter);
 	return totals->has_running && follows_threads && totals->ns[STATE_BLOCKED] >= NOTABLE_NS &&
 	       totals->ns[STATE_RUNNING] + totals->ns[STATE_RUNNABLE] < totals->wall_ns / 2 &&
 	       !(summary->query->profile->recording.flags & RECORDING_SYSTEM_WIDE);

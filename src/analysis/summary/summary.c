@@ -13,8 +13,9 @@ struct error *summary_create(const struct profile *profile, const struct query_f
 	/* Groups of every stack in every thread would grow with the length of the recording. */
 	AUTO(vector_deinit) struct group_list groups;
 	AUTO(vector_deinit) struct group_list threads;
-	query_gather_with_threads(summary->query, GATHER_BLOCKED_THREAD | GATHER_LOCK, &groups,
-				  &threads);
+	query_gather_with_threads(summary->query,
+				  (struct grouping){ .blocked_thread = true, .lock = true },
+				  &groups, &threads);
 	totals_init(&summary->totals, summary->query, &threads);
 	vector_deinit(&threads);
 	summary_add_running(summary, &groups);

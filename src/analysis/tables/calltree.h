@@ -53,7 +53,7 @@ struct calltree {
 	uint32_t *group_nodes; /* for each group that it was made from, the node where it ends */
 };
 
-/* With `by_comm`, the root's children are thread names, for groups gathered with GATHER_COMM. */
+/* With `by_comm`, the root's children are thread names, for groups gathered by `comm`. */
 void calltree_init(struct calltree *tree, const struct query *query, const struct group *groups,
 		   size_t count, bool by_comm);
 void calltree_deinit(struct calltree *tree);

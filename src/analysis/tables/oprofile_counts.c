@@ -109,7 +109,7 @@ void counts_init(struct counts *counts, const struct query *query,
 	*counts = (struct counts){ 0 };
 	AUTO(counter_deinit) struct counter counter = { query, options, counts };
 	AUTO(vector_deinit) struct group_list groups;
-	query_gather(query, GATHER_COMM, &groups);
+	query_gather(query, (struct grouping){ .comm = true }, &groups);
 	vector_for_each(group, &groups)
 		add_group(&counter, group);
 	vector_sort(&counts->images, compare_rows);

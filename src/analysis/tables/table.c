@@ -2,13 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/file.h"
-
-static const char *const key_names[SORT_FIELD] = {
-	"comm",	   "pid",   "tid",    "cpu",   "dso",	 "symbol",
-	"srcline", "event", "reason", "state", "region",
-};
-
 /* The values of some keys: numbers, or ids in the index's `texts`. The other keys' are 0. */
 struct values {
 	uint32_t of[SORT_KEYS_MAX];
@@ -25,6 +18,7 @@ struct values_set {
 /* A row is a context, from the keys that describe a sample, and a place, from those of code. */
 struct table_index {
 	struct string_table texts;
+	struct buffer text;
 	struct values_set contexts, places;
 	VECTOR(uint32_t) first_group; /* of each context */
 	VECTOR(uint32_t) row_place; /* by row id */
@@ -33,44 +27,6 @@ struct table_index {
 };
 
 #define NO_ROW UINT32_MAX
-
-/* Where the value of `name` starts in "a=1\tb=2", or NULL. */
-static const char *find_field(const char *fields, const char *name)
-{
-	size_t length = strlen(name);
-	for (const char *at = fields; at; at = strchr(at, '\t')) {
-		at += *at == '\t';
-		if (strncmp(at, name, length) == 0 && at[length] == '=')
-			return at + length + 1;
-	}
-	return NULL;
-}
-
-static bool profile_has_field(const struct profile *profile, const char *name)
-{
-	AUTO(sample_reader_deinit) struct sample_reader reader;
-	sample_reader_init(&reader, profile);
-	for (const struct sample *sample; (sample = sample_reader_next(&reader));)
-		if (sample->fields && find_field(profile_string(profile, sample->fields), name))
-			return true;
-	return false;
-}
-
-static struct error *parse_key(const char *word, const struct profile *profile,
-			       struct sort_key *key)
-{
-	const char *name = text_equal(word, "sym") ? "symbol" : word;
-	snprintf(key->name, sizeof(key->name), "%s", name);
-	for (key->kind = 0; key->kind < SORT_FIELD; key->kind++)
-		if (text_equal(name, key_names[key->kind]))
-			return NULL;
-	if (text_equal(key->name, name) && profile_has_field(profile, name))
-		return NULL;
-	return error_advise(
-		error_usage("unknown sort key '%s'", word),
-		"the keys are comm, pid, tid, cpu, dso, symbol, srcline, event, reason, "
-		"state, region, and the fields of a recorded tracepoint");
-}
 
 struct error *sort_keys_parse(const char *text, const struct profile *profile,
 			      struct sort_keys *out)
@@ -82,7 +38,7 @@ struct error *sort_keys_parse(const char *text, const struct profile *profile,
 	struct sort_keys keys = { 0 };
 	vector_for_each(word, &words) {
 		struct sort_key *key = &keys.items[keys.count];
-		TRY(parse_key(*word, profile, key));
+		TRY(sort_key_parse(*word, profile, key));
 		keys.count += key->kind == SORT_FIELD || !sort_keys_have(&keys, key->kind);
 	}
 	*out = keys;
@@ -97,22 +53,18 @@ bool sort_keys_have(const struct sort_keys *keys, enum sort_kind kind)
 	return false;
 }
 
-static bool is_place_key(enum sort_kind kind)
+static struct grouping grouping_for(const struct sort_keys *keys)
 {
-	return kind == SORT_DSO || kind == SORT_SYMBOL || kind == SORT_SRCLINE;
-}
-
-static unsigned int gather_flags(const struct sort_keys *keys)
-{
-	static const unsigned int needs[SORT_FIELD + 1] = {
-		[SORT_COMM] = GATHER_COMM,     [SORT_PID] = GATHER_THREAD,
-		[SORT_TID] = GATHER_THREAD,    [SORT_CPU] = GATHER_CPU,
-		[SORT_REGION] = GATHER_REGION, [SORT_FIELD] = GATHER_FIELDS,
-	};
-	unsigned int flags = GATHER_ANY_CODE;
-	for (size_t i = 0; i < keys->count; i++)
-		flags |= needs[keys->items[i].kind];
-	return flags;
+	struct grouping by = { .any_code = true };
+	for (size_t i = 0; i < keys->count; i++) {
+		struct grouping needs = dimension_of(keys->items[i].kind).needs;
+		by.comm |= needs.comm;
+		by.thread |= needs.thread;
+		by.cpu |= needs.cpu;
+		by.labels |= needs.labels;
+		by.lock |= needs.lock;
+	}
+	return by;
 }
 
 static uint32_t values_intern(struct values_set *set, struct values values)
@@ -126,57 +78,25 @@ static uint32_t values_intern(struct values_set *set, struct values values)
 	return *index;
 }
 
-static uint32_t context_value(const struct table *table, const struct sort_key *key,
-			      const struct group *group)
+/* Of the keys that describe a call, if one is given; else of those that describe a group. */
+static struct values values_of(const struct table *table, const struct group *group,
+			       const struct call *call)
 {
-	const struct profile *profile = table->query->profile;
-	struct string_table *texts = &table->index->texts;
-	const char *text;
-	switch (key->kind) {
-	case SORT_COMM:
-		return string_intern(texts, profile_string(profile, group->comm));
-	case SORT_PID:
-		return profile->threads.items[group->thread].pid;
-	case SORT_TID:
-		return profile->threads.items[group->thread].tid;
-	case SORT_CPU:
-		return group->cpu;
-	case SORT_EVENT:
-		if (group->state != STATE_RUNNING || group->event >= profile->events.count)
-			return string_intern(texts, "wait");
-		text = profile_string(profile, profile->events.items[group->event].name);
-		return string_intern(texts, text);
-	case SORT_REASON:
-		return string_intern(texts, wait_reason_name(group->reason));
-	case SORT_STATE:
-		return string_intern(texts, thread_state_name(group->state));
-	case SORT_REGION:
-		return string_intern(texts, group->region ? profile_string(profile, group->region) :
-							    "[none]");
-	case SORT_FIELD:
-		text = find_field(profile_string(profile, group->fields), key->name);
-		return text ? string_intern_n(texts, text, strcspn(text, "\t")) :
-			      string_intern(texts, "[none]");
-	default:
-		return 0;
+	struct values values = { 0 };
+	struct buffer *text = &table->index->text;
+	for (size_t i = 0; i < table->keys.count; i++) {
+		struct subject subject = { table->query, &table->keys.items[i], group, call };
+		struct dimension dimension = dimension_of(subject.key->kind);
+		if (dimension.of_calls != (call != NULL))
+			continue;
+		text->count = 0;
+		if (dimension.append_text)
+			dimension.append_text(text, &subject);
+		values.of[i] = dimension.number ?
+				       dimension.number(&subject) :
+				       string_intern(&table->index->texts, buffer_text(text));
 	}
-}
-
-static uint32_t place_value(const struct table *table, enum sort_kind kind, const struct call *call)
-{
-	const struct function *function = &table->query->functions.items[call->function];
-	struct string_table *texts = &table->index->texts;
-	if (kind == SORT_DSO)
-		return string_intern(texts, function->dso);
-	if (kind == SORT_SYMBOL)
-		return string_intern(texts, function->named ? function->name : "[unknown]");
-	if (kind != SORT_SRCLINE)
-		return 0;
-	if (!call->line)
-		return string_intern(texts, function->code == CODE_LABEL ? function->name : "??:0");
-	const char *path = profile_string(table->query->profile, call->file);
-	AUTO(mem_free) char *text = string_format("%s:%" PRIu32, path_base_name(path), call->line);
-	return string_intern(texts, text);
+	return values;
 }
 
 struct builder {
@@ -191,10 +111,7 @@ struct builder {
 
 static uint32_t place_of(const struct table *table, const struct call *call)
 {
-	struct values values = { 0 };
-	for (size_t i = 0; i < table->keys.count; i++)
-		values.of[i] = place_value(table, table->keys.items[i].kind, call);
-	return values_intern(&table->index->places, values);
+	return values_intern(&table->index->places, values_of(table, NULL, call));
 }
 
 static uint32_t cached_place(struct builder *builder, const struct call *call)
@@ -258,6 +175,7 @@ static void count_self(struct builder *builder, uint32_t group, uint32_t frame)
 							 cached_place(builder, calls);
 	struct row *row = visit(builder, group, place, &self);
 	cost_add(&row->self, group_cost(&table->groups.items[group]));
+	wait_count_add(&row->waits, table->groups.items[group].waits);
 	table->index->group_row[group] = row->id;
 }
 
@@ -270,9 +188,7 @@ static void count_group(struct builder *builder, uint32_t index)
 	if (group->state != STATE_RUNNING)
 		group->stack = stack_user_part(&query->functions, group->stack);
 
-	struct values values = { 0 };
-	for (size_t i = 0; i < table->keys.count; i++)
-		values.of[i] = context_value(table, &table->keys.items[i], group);
+	struct values values = values_of(table, group, NULL);
 	table->index->group_context[index] = values_intern(&table->index->contexts, values);
 	if (table->index->first_group.count < table->index->contexts.count)
 		vector_push(&table->index->first_group, index);
@@ -290,7 +206,7 @@ static void count_group(struct builder *builder, uint32_t index)
 static const struct values *row_values(const struct table *table, const struct row *row, size_t key)
 {
 	const struct table_index *index = table->index;
-	if (is_place_key(table->keys.items[key].kind))
+	if (dimension_of(table->keys.items[key].kind).of_calls)
 		return &index->places.items[index->row_place.items[row->id]];
 	return &index->contexts.items[row->context];
 }
@@ -351,7 +267,7 @@ static void make_rows(struct table *table)
 void table_init(struct table *table, const struct query *query, const struct sort_keys *keys)
 {
 	*table = (struct table){ .query = query, .keys = *keys };
-	query_gather(query, gather_flags(keys), &table->groups);
+	query_gather(query, grouping_for(keys), &table->groups);
 	make_rows(table);
 }
 
@@ -373,6 +289,7 @@ void table_deinit(struct table *table)
 	if (!index)
 		return;
 	string_table_deinit(&index->texts);
+	vector_deinit(&index->text);
 	free(index->contexts.items);
 	values_map_deinit(&index->contexts.known);
 	free(index->places.items);

@@ -8,30 +8,11 @@
 #ifndef ANALYSIS_TABLES_TABLE_H
 #define ANALYSIS_TABLES_TABLE_H
 
+#include "analysis/query/dimension.h"
 #include "analysis/tables/calltree.h"
-
-enum sort_kind {
-	SORT_COMM,
-	SORT_PID,
-	SORT_TID,
-	SORT_CPU,
-	SORT_DSO,
-	SORT_SYMBOL,
-	SORT_SRCLINE,
-	SORT_EVENT,
-	SORT_REASON,
-	SORT_STATE,
-	SORT_REGION,
-	SORT_FIELD, /* of a tracepoint */
-};
 
 #define SORT_KEYS_MAX 12
 #define SORT_DEFAULT "comm,dso,symbol"
-
-struct sort_key {
-	enum sort_kind kind;
-	char name[64];
-};
 
 struct sort_keys {
 	struct sort_key items[SORT_KEYS_MAX];
@@ -45,7 +26,7 @@ bool sort_keys_have(const struct sort_keys *keys, enum sort_kind kind);
 
 static inline bool sort_kind_is_number(enum sort_kind kind)
 {
-	return kind == SORT_PID || kind == SORT_TID || kind == SORT_CPU;
+	return dimension_of(kind).number;
 }
 
 struct row {
@@ -55,6 +36,7 @@ struct row {
 	uint32_t id; /* its place before any sorting */
 	struct cost self;
 	struct cost total; /* recursion counted once */
+	struct wait_count waits; /* behind `self` */
 };
 
 /* Borrows the query. */

@@ -326,7 +326,7 @@ struct error *locks_find(const struct query *query, struct lock_list *out)
 	AUTO(query_release) struct query *wall = NULL;
 	TRY(query_create(query->profile, &filter, &wall));
 	AUTO(vector_deinit) struct group_list groups;
-	query_gather(wall, GATHER_LOCK | GATHER_BLOCKED_THREAD, &groups);
+	query_gather(wall, (struct grouping){ .lock = true, .blocked_thread = true }, &groups);
 	lock_list_init(out, wall, &groups);
 	return lock_list_measure(out, wall);
 }

@@ -58,7 +58,7 @@ struct error *locks_find(const struct query *query, struct lock_list *out);
 
 /*
  * Names the locks and adds up their waits, without a pass over the samples. `groups` are those of
- * a query in the wall view, gathered with GATHER_LOCK and GATHER_BLOCKED_THREAD.
+ * a query in the wall view, gathered by `lock` and `blocked_thread`.
  */
 void lock_list_init(struct lock_list *list, const struct query *query,
 		    const struct group_list *groups);

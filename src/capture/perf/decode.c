@@ -44,6 +44,7 @@ void perf_decoder_deinit(struct perf_decoder *decoder)
 	perf_counts_deinit(&decoder->counts);
 	vector_deinit(&decoder->chain);
 	vector_deinit(&decoder->fields);
+	vector_deinit(&decoder->labels);
 }
 
 uint32_t perf_decoder_add_layout(struct perf_decoder *decoder, struct perf_layout layout)
@@ -255,8 +256,8 @@ static void read_fields(struct decoding *d)
 	uint32_t size = cursor_u32(&d->body);
 	const uint8_t *payload = cursor_take(&d->body, size);
 	if (payload && d->layout->tracepoint)
-		d->event.sample.fields = tracepoint_decode(d->layout->tracepoint, payload, size,
-							   &d->decoder->fields);
+		tracepoint_decode(d->layout->tracepoint, payload, size, &d->decoder->fields,
+				  &d->decoder->labels);
 }
 
 static void read_stack_copy(struct cursor *c, struct raw_stack *stack)
@@ -309,7 +310,7 @@ static enum perf_decoded decode_sample(struct decoding *d)
 	sample->period = has & PERF_SAMPLE_PERIOD ? cursor_u64(c) : layout->period;
 	struct cursor members =
 		has & PERF_SAMPLE_READ ? take_counts(c, layout->read_format) : cursor_over(NULL, 0);
-	d->decoder->chain.count = d->decoder->cookie = 0;
+	d->decoder->chain.count = d->decoder->labels.count = d->decoder->cookie = 0;
 	if (has & PERF_SAMPLE_CALLCHAIN)
 		read_chain(d, in_user);
 	if (has & PERF_SAMPLE_RAW)
@@ -326,6 +327,8 @@ static enum perf_decoded decode_sample(struct decoding *d)
 	}
 	if (has & PERF_SAMPLE_STACK_USER)
 		read_stack_copy(c, &sample->stack);
+	sample->labels = d->decoder->labels.items;
+	sample->label_count = d->decoder->labels.count;
 	sample->stack.precise = in_user && (d->misc & PERF_RECORD_MISC_EXACT_IP);
 	finish_chains(d, is_in_guest(d) ? RAW_GUEST_ADDRESS : ip, in_user);
 	if (is_in_guest(d))

@@ -37,6 +37,7 @@ struct perf_decoder {
 	struct perf_counts counts; /* by id: the last value that PERF_SAMPLE_READ gave */
 	VECTOR(uint64_t) chain;
 	struct buffer fields;
+	struct label_list labels;
 };
 
 void perf_decoder_deinit(struct perf_decoder *decoder);

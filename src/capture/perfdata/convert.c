@@ -91,20 +91,22 @@ void converter_collect(struct converter *c, struct cursor record)
 	}
 }
 
-static uint64_t field_value(const char *fields, const char *key)
+static uint64_t field_value(const struct raw_sample *sample, const char *name)
 {
-	const char *found = strstr(fields, key);
-	return found ? strtoull(found + strlen(key), NULL, 0) : 0;
+	for (size_t i = 0; i < sample->label_count; i++)
+		if (sample->labels[i].key == LABEL_FIELD &&
+		    text_equal(sample->labels[i].field_name, name))
+			return strtoull(sample->labels[i].text, NULL, 0);
+	return 0;
 }
 
 static void deliver_sched_switch(struct converter *c, const struct raw_event *sample)
 {
-	const char *fields = sample->sample.fields;
 	struct raw_event event = *sample;
 	event.kind = RAW_SWITCH;
 	event.context_switch = (struct raw_switch){
 		.out = true,
-		.preempted = !(field_value(fields, "\tprev_state=") & SLEEP_STATES),
+		.preempted = !(field_value(&sample->sample, "prev_state") & SLEEP_STATES),
 		.stack = &sample->sample.stack,
 	};
 	*index_map_insert(&c->switched_out, event.tid, NULL) = event.pid;
@@ -112,7 +114,7 @@ static void deliver_sched_switch(struct converter *c, const struct raw_event *sa
 	if (c->has_switch_records)
 		return;
 
-	event.tid = field_value(fields, "\tnext_pid=");
+	event.tid = field_value(&sample->sample, "next_pid");
 	const uint32_t *pid = index_map_find(&c->switched_out, event.tid);
 	if (!pid)
 		return;
@@ -159,7 +161,7 @@ static void deliver_sample(struct converter *c, const struct raw_event *decoded)
 		*stack = (struct raw_stack){ .user_chain = &nowhere, .user_depth = 1 };
 	}
 	raw_deliver(c->sink, &event);
-	if (event.sample.event == c->sched_switch && event.sample.fields)
+	if (event.sample.event == c->sched_switch && event.sample.label_count)
 		deliver_sched_switch(c, &event);
 }
 

@@ -128,7 +128,7 @@ static void draw_list(struct browser *browser)
 	AUTO(vector_deinit) struct buffer heads = { 0 };
 	if (listing->first_title)
 		buffer_printf(&heads, "%*s%*s", SHARE_WIDTH, listing->first_title,
-			      weight_width(listing), listing->unit == UNIT_NS ? "Time" : "Count");
+			      weight_width(listing), unit_info(listing->unit)->title);
 	if (listing->second_title)
 		buffer_printf(&heads, "%*s", SHARE_WIDTH, listing->second_title);
 	buffer_printf(&heads, "%s%s", heads.count ? "  " : " ", listing->name_title ?: "");

@@ -82,7 +82,7 @@ struct error *browser_reload(struct browser *browser)
 
 	drop_answers(browser);
 	browser->query = query;
-	query_gather(query, GATHER_COMM, &browser->groups);
+	query_gather(query, (struct grouping){ .comm = true }, &browser->groups);
 	browser->whole = (struct cost){ 0 };
 	vector_for_each(group, &browser->groups)
 		cost_add(&browser->whole, group_cost(group));

@@ -85,7 +85,7 @@ static void fill_threads(struct browser *browser, struct listing *listing)
 	if (error_discard(query_create(profile, &filter, &query)))
 		return;
 	AUTO(vector_deinit) struct group_list groups;
-	query_gather(query, GATHER_THREAD, &groups);
+	query_gather(query, (struct grouping){ .thread = true }, &groups);
 	AUTO(totals_deinit) struct totals totals;
 	totals_init(&totals, query, &groups);
 

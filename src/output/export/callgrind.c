@@ -121,7 +121,7 @@ static void print_header(FILE *stream, const struct query *query,
 	fputs("# callgrind format\nversion: 1\ncreator: hotwait " HOTWAIT_VERSION "\ncmd: ",
 	      stream);
 	text_print(stream, export_title(query->profile));
-	const char *event = export_is_time(query, options) ? "Nanoseconds" : "Count";
+	const char *event = unit_info(export_unit(query, options))->callgrind_name;
 	fprintf(stream, "\npositions: line\nevent: %s : ", event);
 	text_print(stream, export_measure(query, options));
 	fprintf(stream, "\nevents: %s\nsummary: %" PRIu64 "\n", event, total);
@@ -136,7 +136,7 @@ struct error *callgrind_write(const struct query *query, const struct export_opt
 		.last_seen = mem_alloc(query->functions.count, sizeof(uint32_t)),
 	};
 	AUTO(vector_deinit) struct group_list groups = { 0 };
-	query_gather(query, 0, &groups);
+	query_gather(query, (struct grouping){ 0 }, &groups);
 	AUTO(vector_deinit) struct call_list calls = { 0 };
 	for (uint32_t i = 0; i < groups.count; i++) {
 		struct cost cost = group_cost(&groups.items[i]);

@@ -25,7 +25,7 @@ struct error *export_write(export_writer *write, struct profile *profile, const 
 void export_tree_init(struct calltree *tree, const struct query *query, bool by_comm)
 {
 	AUTO(vector_deinit) struct group_list groups = { 0 };
-	query_gather(query, by_comm ? GATHER_COMM : 0, &groups);
+	query_gather(query, (struct grouping){ .comm = by_comm }, &groups);
 	calltree_init(tree, query, groups.items, groups.count, by_comm);
 }
 

@@ -58,10 +58,11 @@ static inline uint64_t export_sample_weight(const struct export_options *options
 	return options->weigh_samples ? !(sample->flags & SAMPLE_FILLER) : sample->weight;
 }
 
-/* Whether export_weight() gives nanoseconds. */
-static inline bool export_is_time(const struct query *query, const struct export_options *options)
+/* Of export_weight(). */
+static inline enum weight_unit export_unit(const struct query *query,
+					   const struct export_options *options)
 {
-	return !options->weigh_samples && query->unit == UNIT_NS;
+	return options->weigh_samples ? UNIT_COUNT : query->unit;
 }
 
 /* Where a displayed function is declared; its file is 0 if that is not known. */

@@ -35,7 +35,7 @@ DEFINE_MAP(frame_map, struct frame_key, uint32_t);
 
 struct firefox {
 	const struct query *query;
-	bool is_time;
+	enum weight_unit unit;
 	struct string_table strings;
 	struct call_list calls;
 };
@@ -187,15 +187,16 @@ static void add_sample(struct thread_tables *tables, const struct timed_sample *
 	const struct firefox *firefox = tables->firefox;
 	uint64_t longest_ns =
 		MAX(firefox->query->profile->recording.end_ns / WAIT_PIECES, NS_PER_MS);
-	uint64_t pieces =
-		firefox->is_time ? MIN(sample->duration_ns / longest_ns, WAIT_PIECES) + 1 : 1;
+	uint64_t pieces = firefox->unit == UNIT_NS ?
+				  MIN(sample->duration_ns / longest_ns, WAIT_PIECES) + 1 :
+				  1;
 	uint32_t stack = stack_index(tables, sample);
 	for (uint64_t piece = 0; piece < pieces; piece++) {
 		uint64_t weight = sample->weight / pieces + (piece ? 0 : sample->weight % pieces);
 		*latest_ns =
 			MAX(*latest_ns, sample->time_ns + sample->duration_ns / pieces * piece);
 		TABLE_ADD(tables->samples, json_count(stack), json_ms(*latest_ns),
-			  firefox->is_time ? json_ms(weight) : json_count(weight),
+			  firefox->unit == UNIT_NS ? json_ms(weight) : json_count(weight),
 			  json_count(sample->state == STATE_RUNNING ? weight / NS_PER_US : 0));
 	}
 	if (sample->state != STATE_RUNNING)
@@ -241,8 +242,7 @@ static json_t *make_thread(struct firefox *firefox, const struct timed_sample *s
 			     "name isJS relevantForJS resource fileName lineNumber columnNumber");
 	tables.resources = table_create(thread, "resourceTable", "lib name host type");
 	table_create(thread, "nativeSymbols", "libIndex address name functionSize");
-	json_put(tables.samples, "weightType",
-		 json_text(firefox->is_time ? "tracing-ms" : "samples"));
+	json_put(tables.samples, "weightType", json_text(unit_info(firefox->unit)->firefox_name));
 
 	uint64_t latest_ns = 0;
 	for (size_t i = 0; i < count; i++)
@@ -268,7 +268,7 @@ static json_t *make_meta(const struct firefox *firefox)
 	/*
 	 * With this, the height of a thread's graph is its use of the CPU, which would hide waits.
 	 */
-	if (firefox->is_time && query->filter.view == VIEW_CPU)
+	if (firefox->unit == UNIT_NS && query->filter.view == VIEW_CPU)
 		json_put(meta, "sampleUnits",
 			 json_pack("{ss ss ss}", "time", "ms", "eventDelay", "ms", "threadCPUDelta",
 				   "µs"));
@@ -282,7 +282,7 @@ static json_t *make_meta(const struct firefox *firefox)
 struct error *firefox_write(const struct query *query, const struct export_options *options,
 			    FILE *stream)
 {
-	AUTO(firefox_deinit) struct firefox firefox = { query, export_is_time(query, options) };
+	AUTO(firefox_deinit) struct firefox firefox = { query, export_unit(query, options) };
 	AUTO(vector_deinit) struct timed_samples samples = { 0 };
 	timed_samples_read(&samples, query, options);
 

@@ -1,7 +1,6 @@
 /* Folded stacks: "THREAD;ROOT;...;LEAF WEIGHT", a line for each distinct stack. */
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "output/export/export.h"
 
 static void append_frame(struct buffer *line, const struct calltree *tree, uint32_t index)
@@ -30,7 +29,7 @@ struct error *folded_write(const struct query *query, const struct export_option
 	AUTO(mem_free) size_t *line_ends = mem_alloc(tree.count, sizeof(*line_ends));
 
 	/* What one line rounds away goes to the next, so that the lines add up to the total. */
-	uint64_t divisor = export_is_time(query, options) ? NS_PER_US : 1;
+	uint64_t divisor = unit_info(export_unit(query, options))->folded_divisor;
 	uint64_t carried = divisor / 2;
 
 	for (uint32_t node = calltree_next(&tree, 0); node && !ferror(stream);

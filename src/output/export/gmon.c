@@ -161,7 +161,7 @@ struct error *gmon_write(const struct query *query, const struct export_options 
 {
 	const struct profile *profile = query->profile;
 	AUTO(vector_deinit) struct group_list groups = { 0 };
-	query_gather(query, 0, &groups);
+	query_gather(query, (struct grouping){ 0 }, &groups);
 	AUTO(gmon_deinit) struct gmon gmon = { query, choose_object(query, &groups) };
 	if (!gmon.object)
 		return error_advise(
@@ -172,7 +172,7 @@ struct error *gmon_write(const struct query *query, const struct export_options 
 		arch_info(object->arch ? object->arch : profile->recording.arch)->word_size;
 
 	/* The counts of an event would overflow gprof's, so they go by samples. */
-	bool is_time = export_is_time(query, options);
+	bool is_time = export_unit(query, options) == UNIT_NS;
 	vector_for_each(group, &groups)
 		add_stack(&gmon, group->stack, is_time ? group->weight : group->samples,
 			  group->samples);

@@ -6,9 +6,11 @@
  */
 #include "output/export/pprof.h"
 
+#include "analysis/query/dimension.h"
 #include "base/clock.h"
 #include "output/export/export.h"
 #include "output/export/gzip.h"
+#include "profile/labels.h"
 
 enum { WIRE_NUMBER = 0, WIRE_BYTES = 2 };
 
@@ -47,7 +49,7 @@ struct pprof {
 	const struct profile *profile;
 	/* The profile, a message in it, and a message in that. */
 	struct buffer out, message, inner;
-	struct buffer text;
+	struct buffer text, label;
 	struct string_table strings;
 	bool *has_location; /* by frame, and one more for [truncated] */
 	struct index_map functions; /* ids, by displayed function and file */
@@ -62,6 +64,7 @@ static void pprof_deinit(struct pprof *pprof)
 	vector_deinit(&pprof->message);
 	vector_deinit(&pprof->inner);
 	vector_deinit(&pprof->text);
+	vector_deinit(&pprof->label);
 	string_table_deinit(&pprof->strings);
 	free(pprof->has_location);
 	index_map_deinit(&pprof->functions);
@@ -98,10 +101,11 @@ static void put_text(struct pprof *pprof, struct buffer *out, unsigned int field
 	put_number(out, field, string_intern(&pprof->strings, buffer_text(&pprof->text)));
 }
 
-static void put_type(struct pprof *pprof, unsigned int field, const char *name, bool is_time)
+static void put_type(struct pprof *pprof, unsigned int field, const char *name,
+		     enum weight_unit unit)
 {
 	put_text(pprof, &pprof->message, TYPE_NAME, name);
-	put_text(pprof, &pprof->message, TYPE_UNIT, is_time ? "nanoseconds" : "count");
+	put_text(pprof, &pprof->message, TYPE_UNIT, unit_info(unit)->pprof_name);
 	put_message(&pprof->out, field, &pprof->message);
 }
 
@@ -120,9 +124,9 @@ static void use_location(struct pprof *pprof, size_t frame)
 	buffer_append_uleb(&pprof->inner, frame + 1);
 }
 
-static void use_label_frame(struct pprof *pprof, uint32_t text)
+static void use_label_frame(struct pprof *pprof, const char *text)
 {
-	uint32_t id = string_intern(&pprof->label_frames, profile_string(pprof->profile, text));
+	uint32_t id = string_intern(&pprof->label_frames, text);
 	if (id)
 		buffer_append_uleb(&pprof->inner, pprof->profile->frames.count + 1 + id);
 }
@@ -139,8 +143,8 @@ static void put_sample(struct pprof *pprof, const struct group *group, bool with
 	if (stack_end_is_truncated(stacks[group->stack].end))
 		use_location(pprof, profile->frames.count);
 	if (pprof->labels_as_frames) {
-		use_label_frame(pprof, group->region);
-		use_label_frame(pprof, group->comm);
+		use_label_frame(pprof, labels_text(profile, group->labels, LABEL_REGION));
+		use_label_frame(pprof, profile_string(profile, group->comm));
 	}
 	put_message(&pprof->message, SAMPLE_LOCATIONS, &pprof->inner);
 
@@ -151,7 +155,9 @@ static void put_sample(struct pprof *pprof, const struct group *group, bool with
 
 	if (!pprof->labels_as_frames) {
 		put_label(pprof, "thread", profile_string(profile, group->comm));
-		put_label(pprof, "region", profile_string(profile, group->region));
+		for (enum label_key key = LABEL_FIELD + 1; key < LABEL_KEY_COUNT; key++)
+			if (group_label(pprof->query, group, key, &pprof->label))
+				put_label(pprof, label_info(key)->name, buffer_text(&pprof->label));
 	}
 	if (pprof->query->filter.view != VIEW_CPU)
 		put_label(pprof, "state", thread_state_name(group->state));
@@ -241,14 +247,14 @@ static void put_header(struct pprof *pprof, const struct export_options *options
 		       const struct pprof_part *part)
 {
 	const struct query *query = pprof->query;
-	bool is_time = export_is_time(query, options);
+	enum weight_unit unit = export_unit(query, options);
 	if (!options->weigh_samples)
-		put_type(pprof, PROFILE_SAMPLE_TYPE, "samples", false);
-	put_type(pprof, PROFILE_SAMPLE_TYPE, part->measure, is_time);
-	put_type(pprof, PROFILE_PERIOD_TYPE, part->measure, is_time);
+		put_type(pprof, PROFILE_SAMPLE_TYPE, "samples", UNIT_COUNT);
+	put_type(pprof, PROFILE_SAMPLE_TYPE, part->measure, unit);
+	put_type(pprof, PROFILE_PERIOD_TYPE, part->measure, unit);
 
 	uint64_t frequency = 0;
-	if (is_time && pprof->profile->events.count)
+	if (unit == UNIT_NS && pprof->profile->events.count)
 		frequency = pprof->profile->events.items[query->event].frequency;
 	put_number(&pprof->out, PROFILE_PERIOD, frequency ? NS_PER_S / frequency : 1);
 
@@ -298,7 +304,8 @@ struct error *pprof_write(const struct query *query, const struct export_options
 			  FILE *stream)
 {
 	AUTO(vector_deinit) struct group_list groups = { 0 };
-	query_gather(query, GATHER_COMM | GATHER_REGION, &groups);
+	query_gather(query, (struct grouping){ .comm = true, .labels = true, .lock = true },
+		     &groups);
 	uint64_t start_ns = query->profile->recording.epoch_start_ns;
 	struct pprof_part whole = { groups.items, groups.count, export_measure(query, options),
 				    start_ns ? start_ns + export_span(query).from_ns : 0 };

@@ -97,7 +97,7 @@ struct error *speedscope_write(const struct query *query, const struct export_op
 	};
 	AUTO(vector_deinit) struct timed_samples samples = { 0 };
 	timed_samples_read(&samples, query, options);
-	const char *unit = export_is_time(query, options) ? "nanoseconds" : "none";
+	const char *unit = unit_info(export_unit(query, options))->speedscope_name;
 
 	fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
 	      "\"exporter\":\"hotwait@" HOTWAIT_VERSION "\"",

@@ -30,9 +30,8 @@ static void drawing_deinit(struct drawing *drawing)
 
 static struct short_text format_cost(const struct drawing *drawing, struct cost cost)
 {
-	bool is_time = export_is_time(drawing->tree.query, drawing->options);
-	return format_weight(export_weight(drawing->options, cost), is_time ? UNIT_NS : UNIT_COUNT,
-			     0);
+	enum weight_unit unit = export_unit(drawing->tree.query, drawing->options);
+	return format_weight(export_weight(drawing->options, cost), unit, 0);
 }
 
 static uint32_t describe(const void *context, uint32_t index, struct buffer *figures)

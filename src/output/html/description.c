@@ -198,7 +198,7 @@ void page_describe(struct page *page, const struct query_filter *asked, json_t *
 	describe_tables(page, out);
 
 	json_put(out, "hasWaits", json_boolean(query->filter.view != VIEW_CPU));
-	json_put(out, "isTime", json_boolean(export_is_time(query, page->options)));
+	json_put(out, "unit", json_unit(export_unit(query, page->options)));
 	json_put(out, "event", export_json_name(export_measure(query, page->options)));
 	json_put(out, "startNs", json_count(page->start_ns));
 	json_put(out, "sliceNs", json_count(page->slice_ns));

@@ -76,7 +76,7 @@ static void build_tree(struct builder *builder)
 {
 	struct page *page = builder->page;
 	AUTO(vector_deinit) struct group_list groups = { 0 };
-	query_gather(page->query, 0, &groups);
+	query_gather(page->query, (struct grouping){ 0 }, &groups);
 	calltree_init(&page->tree, page->query, groups.items, groups.count, false);
 
 	AUTO(mem_free) uint32_t *preorder = mem_alloc(page->tree.count, sizeof(*preorder));

@@ -33,7 +33,7 @@ json_t *json_count_if(bool measured, uint64_t value)
 
 json_t *json_unit(enum weight_unit unit)
 {
-	return json_text(unit == UNIT_NS ? "ns" : "count");
+	return json_text(unit_info(unit)->name);
 }
 
 json_t *json_measure(double value)

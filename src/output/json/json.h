@@ -16,7 +16,7 @@ json_t *json_text(const char *text);
 json_t *json_count(uint64_t value);
 /* null unless `measured`. */
 json_t *json_count_if(bool measured, uint64_t value);
-/* "ns" or "count". */
+/* "ns", "count" or "bytes". */
 json_t *json_unit(enum weight_unit unit);
 /* null for NAN and the infinities. */
 json_t *json_measure(double value);

@@ -48,13 +48,9 @@ static bool is_shown(const struct report *report, const struct row *row)
 
 static struct short_text key_title(const struct sort_key *key)
 {
-	static const char *const titles[SORT_FIELD + 1] = {
-		[SORT_COMM] = "Command",      [SORT_PID] = "PID",
-		[SORT_TID] = "TID",	      [SORT_CPU] = "CPU",
-		[SORT_DSO] = "Shared Object", [SORT_SRCLINE] = "Source:Line",
-	};
 	struct short_text title;
-	snprintf(title.text, sizeof(title.text), "%.31s", titles[key->kind] ?: key->name);
+	snprintf(title.text, sizeof(title.text), "%.31s",
+		 dimension_of(key->kind).title ?: key->name);
 	if (key->kind != SORT_FIELD)
 		title.text[0] = (char)toupper((unsigned char)title.text[0]);
 	return title;

@@ -3,12 +3,13 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "profile/labels.h"
 
 /* What is printed of a sample: all of them are held in memory to be sorted. */
 struct entry {
 	uint64_t time_ns, period;
 	uint32_t order;
-	uint32_t thread, comm, cpu, stack, fields;
+	uint32_t thread, comm, cpu, stack, labels;
 	uint16_t event;
 	uint8_t reason;
 };
@@ -90,12 +91,17 @@ static void append_heading(struct script *script, const struct entry *entry)
 	text_append_printable(out,
 			      profile_string(profile, profile->events.items[entry->event].name));
 	buffer_append_text(out, ": ");
-	if (!entry->fields)
-		return;
-	AUTO(mem_free) char *fields = string_copy(profile_string(profile, entry->fields));
-	for (char *tab = fields; (tab = strchr(tab, '\t'));)
-		*tab = ' ';
-	text_append_printable(out, fields);
+	const char *separator = "";
+	labels_for_each(label, profile, entry->labels)
+	{
+		if (label->key != LABEL_FIELD)
+			continue;
+		buffer_append_text(out, separator);
+		text_append_printable(out, profile_string(profile, label->name));
+		buffer_append_text(out, "=");
+		text_append_printable(out, profile_string(profile, label->text));
+		separator = " ";
+	}
 }
 
 static void append_entry(struct script *script, const struct entry *entry)
@@ -126,7 +132,7 @@ void script_print(FILE *stream, const struct query *query, const struct script_o
 				    { sample->time_ns,
 				      running && sample->period ? sample->period : sample->weight,
 				      (uint32_t)entries.count, sample->thread, sample->comm,
-				      sample->cpu, sample->stack, sample->fields, sample->event,
+				      sample->cpu, sample->stack, sample->labels, sample->event,
 				      sample->reason });
 	}
 	vector_sort(&entries, compare_entries);

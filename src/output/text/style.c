@@ -81,8 +81,8 @@ void text_print_fitted(FILE *stream, const char *text, size_t width, bool pad)
 
 struct short_text format_weight(uint64_t weight, enum weight_unit unit, uint64_t samples)
 {
-	if (unit == UNIT_COUNT)
-		return format_count(weight);
+	if (unit != UNIT_NS)
+		return unit_info(unit)->format(weight);
 	/* The third digit is noise until there are some ten thousand samples. */
 	if (!samples || samples >= 10000 || weight < 1000)
 		return format_duration(weight);

@@ -27,9 +27,7 @@ struct compare_options {
 
 static inline bool compare_is_filtered(const struct compare_options *options)
 {
-	const struct query_filter *filter = &options->filter;
-	return filter->symbols.count || filter->dsos.count || filter->comms.count ||
-	       filter->regions.count;
+	return query_filter_splits_threads(&options->filter);
 }
 
 /* `out` starts zeroed. `signal` is one that ended the runs early, or 0. */

@@ -66,7 +66,7 @@ static void judge_selection(const struct query *query, struct comparison *out)
 	AUTO(vector_deinit) typeof(out->measures) whole = out->measures;
 	out->measures = (typeof(out->measures)){ 0 };
 	comparison_add_states(out, 1U << STATE_RUNNING, "selected-cpu", "selected CPU time");
-	if (query->filter.symbols.count || query->filter.regions.count)
+	if (query->filter.symbols.count || query->filter.labels[LABEL_REGION].count)
 		comparison_add_elapsed(out);
 	vector_for_each(measure, &whole)
 		vector_push(&out->measures, *measure);

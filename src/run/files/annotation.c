@@ -35,7 +35,7 @@ static uint32_t frame_in(const struct query *query, const struct group *group, u
 static void gather_costs(const struct query *query, uint32_t function, struct frame_costs *costs)
 {
 	AUTO(vector_deinit) struct group_list groups;
-	query_gather(query, 0, &groups);
+	query_gather(query, (struct grouping){ 0 }, &groups);
 	vector_for_each(group, &groups) {
 		uint32_t frame =
 			function ? frame_in(query, group, function) : own_frame(query, group);

@@ -21,8 +21,8 @@ export function formatMoment(ns, stepNs) {
   return `${(ns / 1e9).toFixed(digits)} s`;
 }
 
-export function formatWeight({ isTime }, weight) {
-  if (isTime) return formatDuration(weight);
+export function formatWeight({ unit }, weight) {
+  if (unit === "ns") return formatDuration(weight);
   return weight.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 }
 

@@ -4,13 +4,13 @@ import { STATES, STATE_LABELS } from "./data.js";
 import { bar, byId, el } from "./dom.js";
 import { formatCount, formatDuration, formatShare } from "./format.js";
 
-function figures({ wallNs, stateNs, threads, samples, isTime, event }) {
+function figures({ wallNs, stateNs, threads, samples, unit, event }) {
   return [
     ["Elapsed", formatDuration(wallNs)],
     stateNs[0] !== null && wallNs > 0 && ["CPUs busy", (stateNs[0] / wallNs).toFixed(1)],
     ["Threads", formatCount(threads.length)],
     ["Samples", formatCount(samples)],
-    !isTime && ["Event", event],
+    unit !== "ns" && ["Event", event],
   ].filter(Boolean);
 }
 

@@ -49,7 +49,7 @@ function drawTracks(profile, shown) {
   const step = Math.ceil(Math.max(
     (2 * profile.sliceCount) / Math.max(width, 1), (3 * profile.periodNs) / profile.sliceNs));
   const tracks = sumColumns(profile, shown, step);
-  const full = profile.isTime
+  const full = profile.unit === "ns"
     ? Math.max(step * profile.sliceNs - profile.periodNs, 1)
     : Math.max(...tracks.map(([counts]) => Math.max(...counts)));
   const height = TRACK_HEIGHT - TRACK_GAP;

@@ -11,7 +11,7 @@ function mountViews(store) {
   for (const [view, label] of Object.entries(VIEWS)) {
     const amount = el("span");
     const button = el("button", { onclick: () => store.set({ view }) },
-      profile.isTime ? label : profile.event, amount);
+      profile.unit === "ns" ? label : profile.event, amount);
     button.dataset.view = view;
     button.hidden = button.disabled = view !== "cpu" && !profile.hasWaits;
     byId("views").append(button);
