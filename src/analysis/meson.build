@@ -23,6 +23,7 @@ sources += files(
   'tables/oprofile_counts.c',
   'tables/table.c',
   'waits/blame.c',
+  'waits/hold_log.c',
   'waits/holders.c',
   'waits/late_holders.c',
   'waits/lock_list.c',

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "analysis/waits/hold_log.h"
 #include "analysis/waits/holders.h"
 #include "analysis/waits/late_holders.h"
 #include "base/statistics.h"
@@ -100,13 +101,18 @@ static uint32_t path_of(struct finder *finder, uint32_t stack)
 	return path;
 }
 
+static uint32_t shown_part(struct finder *finder, uint32_t lock, uint32_t stack)
+{
+	if (finder->list->items[lock].kind == REASON_KERNEL_LOCK)
+		return stack;
+	uint32_t *part = &finder->user_part_of_stack[stack];
+	return *part = *part ?: stack_user_part(&finder->query->functions, stack);
+}
+
 static void add_stack(struct finder *finder, struct lock_stacks *list, struct party party,
 		      enum role role, struct lock_stack add)
 {
-	if (finder->list->items[party.lock].kind != REASON_KERNEL_LOCK) {
-		uint32_t *part = &finder->user_part_of_stack[add.stack];
-		add.stack = *part = *part ?: stack_user_part(&finder->query->functions, add.stack);
-	}
+	add.stack = shown_part(finder, party.lock, add.stack);
 	bool added;
 	struct stack_key key = { party, path_of(finder, add.stack), role, add.reason, add.unknown };
 	uint32_t *index = stack_key_map_insert(&finder->stacks, key, &added);
@@ -162,6 +168,7 @@ static void add_holder(void *context, uint32_t site, uint32_t holder,
 {
 	struct finder *finder = context;
 	struct party party = finder->sites.items[site].party;
+	uint32_t named_holder = holder;
 	if (span && has_let_go(finder, party.lock, span)) {
 		span = NULL;
 		holder = 0;
@@ -179,8 +186,12 @@ static void add_holder(void *context, uint32_t site, uint32_t holder,
 	struct lock_stack add = { .unknown = !holder, .ns = ns };
 	if (span)
 		add = (struct lock_stack){ span->stack, span->reason, .ns = ns };
-	if (span &&
-	    (is_assumed || (span->state == STATE_RUNNABLE && (span->flags & SAMPLE_ESTIMATED))))
+	is_assumed = span && (is_assumed ||
+			      (span->state == STATE_RUNNABLE && (span->flags & SAMPLE_ESTIMATED)));
+	if (finder->list->log)
+		hold_log_add(finder->list->log,
+			     (struct hold){ party.lock, named_holder, add, is_assumed }, span);
+	if (is_assumed)
 		add_stack(finder, &finder->sites.items[site].assumed, party, ROLE_ASSUMED_HOLDER,
 			  add);
 	else
@@ -248,17 +259,30 @@ static bool was_seen_held(struct finder *finder, uint32_t lock, uint32_t stack, 
  * let go. So may the last sample of a preempted holder, which stands in for its stack. Such a stack
  * is believed only if the lock was seen held there too.
  */
-static void add_assumed_holders(struct finder *finder, const struct site_tally *site)
+static struct lock_stack if_believed(struct finder *finder, uint32_t lock, struct lock_stack holder)
 {
-	vector_for_each(holder, &site->assumed) {
-		uint8_t reason = holder->reason == REASON_CPU ? REASON_NONE : holder->reason;
-		if (!was_seen_held(finder, site->party.lock, holder->stack, reason))
-			*holder = (struct lock_stack){ .reason = holder->reason == REASON_CPU ?
-									 REASON_CPU :
-									 REASON_NONE,
-						       .ns = holder->ns };
-		add_holder_stack(finder, site->party, *holder);
-	}
+	bool preempted = holder.reason == REASON_CPU;
+	if (was_seen_held(finder, lock, holder.stack, preempted ? REASON_NONE : holder.reason))
+		return holder;
+	return (struct lock_stack){ .reason = preempted ? REASON_CPU : REASON_NONE,
+				    .ns = holder.ns };
+}
+
+/* Gives a logged hold the stack that stands for it among the lock's holders. */
+static void settle_hold(struct finder *finder, struct hold *hold)
+{
+	struct lock_stack *where = &hold->where;
+	where->stack = shown_part(finder, hold->lock, where->stack);
+	if (hold->is_assumed)
+		*where = if_believed(finder, hold->lock, *where);
+	struct stack_key key = { { hold->lock, NO_SITE },
+				 path_of(finder, where->stack),
+				 ROLE_HOLDER,
+				 where->reason,
+				 where->unknown };
+	const uint32_t *index = stack_key_map_find(&finder->stacks, key);
+	if (index)
+		where->stack = finder->list->items[hold->lock].holders.items[*index].stack;
 }
 
 static int compare_stacks(const void *left, const void *right)
@@ -276,7 +300,12 @@ static int compare_holders(const void *left, const void *right)
 static void finish(struct finder *finder)
 {
 	vector_for_each(site, &finder->sites)
-		add_assumed_holders(finder, site);
+		vector_for_each(holder, &site->assumed)
+			add_holder_stack(finder, site->party,
+					 if_believed(finder, site->party.lock, *holder));
+	if (finder->list->log)
+		vector_for_each(hold, finder->list->log)
+			settle_hold(finder, hold);
 	for (uint32_t i = 0; i < finder->list->count; i++) {
 		struct lock_contention *lock = &finder->list->items[i];
 		lock->waits = whole_part(round(MAX(finder->waits[i], lock->wait_ns > 0)));

@@ -51,6 +51,7 @@ struct lock_list {
 	VECTOR_FIELDS(struct lock_contention); /* by falling `wait_ns` */
 	struct index_map by_lock; /* from a profile's lock and a reason to an index above */
 	bool measured;
+	struct hold_log *log; /* borrowed, for lock_list_measure() to fill; or NULL */
 };
 
 /* Both steps below. The filter selects among the waiters; its view makes no difference. */
