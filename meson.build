@@ -49,8 +49,8 @@ base_sources = []
 sources = []
 cli_sources = []
 foreach layer : [
-  'base', 'profile', 'event', 'unwind', 'symbol', 'capture', 'record', 'load', 'analysis',
-  'annotate', 'run', 'output', 'daemon', 'cli',
+  'base', 'profile', 'event', 'unwind', 'symbol', 'capture', 'runtime', 'record', 'load',
+  'analysis', 'annotate', 'run', 'output', 'daemon', 'cli',
 ]
   subdir('src' / layer)
 endforeach

@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 INCLUDE = re.compile(r'\s*#\s*include\s+"([^"/]+)/')
 
-LOWER = {"base", "profile", "event", "unwind", "symbol", "capture"}
+LOWER = {"base", "profile", "event", "unwind", "symbol", "capture", "runtime"}
 RESULTS = {"analysis", "annotate", "run"}
 MAY_USE: dict[str, set[str]] = {
     "src/base": set(),
@@ -17,9 +17,10 @@ MAY_USE: dict[str, set[str]] = {
     "src/unwind": {"base"},
     "src/symbol": {"base"},
     "src/capture": {"base", "event"},
+    "src/runtime": {"base", "unwind", "symbol", "capture"},
     "src/record": LOWER,
     "src/load": LOWER | {"record"},
-    "src/analysis": {"base", "profile"},
+    "src/analysis": {"base", "profile", "runtime"},
     "src/annotate": {"base", "profile", "symbol"},
     "src/run": LOWER | RESULTS | {"record", "load"},
     "src/output": RESULTS | {"base", "profile"},

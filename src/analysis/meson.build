@@ -7,6 +7,7 @@ sources += files(
   'compare/speed_correction.c',
   'query/core_kinds.c',
   'query/dimension.c',
+  'query/folding.c',
   'query/functions.c',
   'query/gather.c',
   'query/namesakes.c',

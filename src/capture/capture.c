@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "capture/frames/programs.h"
 #include "capture/method.h"
 #include "capture/priority.h"
 #include "capture/procfs.h"
@@ -28,7 +29,7 @@ static const struct method_ops *const methods[] = {
 };
 
 struct capture {
-	const struct capture_options *options;
+	struct capture_options *options; /* a shallow copy */
 	struct raw_sink sink;
 	struct region_tagger *regions;
 	const struct method_ops *ops;
@@ -71,6 +72,7 @@ static struct error *choose_method(struct capture *capture)
 						&capture->method);
 		if (!err) {
 			capture->ops = ops;
+			capture->method->source.frame_programs = options->frame_programs;
 			return NULL;
 		}
 		/* Where the last resort fails too, what would allow perf events is the better
@@ -95,7 +97,8 @@ struct error *capture_create(const struct capture_options *options, const struct
 {
 	TRY(check_named_tasks(options));
 	AUTO(capture_release) struct capture *capture = NEW(struct capture);
-	capture->options = options;
+	capture->options = mem_copy(options, sizeof(*options));
+	capture->options->frame_programs = frame_programs_create();
 	capture->sink = *sink;
 	capture->regions = region_tagger_create(&capture->sink);
 	TRY(choose_method(capture));
@@ -112,6 +115,8 @@ void capture_destroy(struct capture *capture)
 	region_tagger_destroy(capture->regions);
 	priority_restore(&capture->priority);
 	error_destroy(capture->refusal);
+	frame_programs_destroy(capture->options->frame_programs);
+	free(capture->options);
 	free(capture);
 }
 

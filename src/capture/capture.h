@@ -28,6 +28,7 @@ struct capture_options {
 	struct id_list cpus;
 	const char *cgroup;
 	const struct notifier *notifier;
+	struct frame_programs *frame_programs; /* capture_create() sets it, in its own copy */
 };
 
 /* Whether they name whom to watch. A command then only says for how long. */

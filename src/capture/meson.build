@@ -9,6 +9,7 @@ sources += files(
   'inspection.c',
   'system_calls.c',
   'target.c',
+  'frames/programs.c',
   'perf/decode.c',
   'perf/dither.c',
   'perf/feed.c',

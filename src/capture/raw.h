@@ -44,6 +44,10 @@ struct raw_stack {
 	const uint8_t *other_bytes;
 	uint32_t other_size;
 	uint64_t other_address;
+	/* What the process's frame program (frames/program.h) emitted at that instant, if it ran.
+	 */
+	const uint64_t *reading;
+	uint32_t reading_count;
 };
 
 struct raw_sample {
@@ -269,6 +273,7 @@ struct raw_source {
 	bool clock_per_thread; /* a new thread's first sample comes after a whole period */
 	bool attached;
 	bool system_wide;
+	struct frame_programs *frame_programs; /* those that it runs; NULL if it cannot */
 };
 
 #endif

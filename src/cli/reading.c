@@ -18,6 +18,14 @@ struct error *parse_view(const char *text, void *field)
 	return NULL;
 }
 
+static struct error *parse_frames(const char *text, void *field)
+{
+	int index;
+	TRY(parse_choice(text, frame_choice_names, &index));
+	*(enum frame_choice *)field = index;
+	return NULL;
+}
+
 /* Reads seconds up to `stop`, and moves `*text` past it. Nothing at all is 0. */
 static bool read_seconds(const char **text, char stop, uint64_t *ns)
 {
@@ -101,6 +109,8 @@ const struct cli_option reading_option_table[] = {
 	{ 0, "symfs", "DIR", parse_text, FIELD(load.symfs), "Look for binaries under this folder" },
 	{ 0, "no-inline", NULL, parse_flag, FIELD(filter.no_inline),
 	  "Do not show inlined calls as frames" },
+	{ 0, "frames", "language|native|all", parse_frames, FIELD(filter.frames),
+	  "Python, Java and the like in their own terms (the default), as machine code, or both" },
 	{ 'f', "force", NULL, parse_flag, FIELD(load.force), "Read a file that another user owns" },
 	/* As perf spells them. */
 	{ 0, "comms", "NAMES", parse_text_list, FIELD(filter.comms) },

@@ -83,6 +83,7 @@ enum object_kind {
 	OBJECT_KERNEL,
 	OBJECT_MODULE,
 	OBJECT_LABEL, /* no code: its frames are labels in brackets, such as [unsampled] */
+	OBJECT_LANGUAGE, /* no code: the functions that a runtime executes, such as [python] */
 };
 
 enum object_flag {
@@ -91,6 +92,7 @@ enum object_flag {
 	OBJECT_STRIPPED = 1 << 2, /* no full symbol table was found */
 	OBJECT_NO_LINES = 1 << 3,
 	OBJECT_NO_UNWIND_TABLES = 1 << 4,
+	OBJECT_RUNTIME = 1 << 5, /* it holds a language's interpreter or virtual machine */
 };
 
 struct profile_object {
@@ -136,7 +138,8 @@ struct profile_location {
 struct profile_frame {
 	/*
 	 * The offset in the object's file. For the kernel and unknown code, the address. For JIT
-	 * code, a place in a made-up file in which no two versions of code overlap.
+	 * code, a place in a made-up file in which no two versions of code overlap. In a
+	 * language, any number that tells it from the others.
 	 */
 	uint64_t offset;
 	uint32_t object;

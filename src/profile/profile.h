@@ -35,6 +35,7 @@ struct profile {
 	int damage_errnum; /* not 0 where a read failed, so that the file itself may be sound */
 	struct withheld_names *withheld; /* NULL until profile_withhold_arguments() */
 	struct profile_file *file;
+	const struct profile *recorded; /* in a shallow copy with other stacks, the original */
 };
 
 #define PROFILE_MAGIC_SIZE 8

@@ -29,7 +29,7 @@ static const struct column objects[] = {
 	COLUMN(2, profile_object, name, STRING),
 	COLUMN(3, profile_object, build_id, STRING),
 	COLUMN(4, profile_object, debug_path, STRING),
-	COLUMN(5, profile_object, kind, .known = OBJECT_LABEL + 1),
+	COLUMN(5, profile_object, kind, .known = OBJECT_LANGUAGE + 1),
 	COLUMN(6, profile_object, arch, .known = ARCH_COUNT),
 	COLUMN(7, profile_object, flags, PLAIN),
 	COLUMN(8, profile_object, file_size, PLAIN),

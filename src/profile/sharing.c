@@ -231,10 +231,13 @@ static uint32_t shared_subject(const struct profile *profile)
 static uint32_t shared_note(struct profile *profile, const struct profile_note *note)
 {
 	static const char *const harmless[] = {
-		"bpf-unsafe",		"incomplete-file",     "jit-unnamed",
-		"lost-regions",		"lost-samples",	       "no-hardware-counters",
-		"perf-data-incomplete", "sample-rate-lowered", "throttled",
-		"timer-fallback",	"timer-lockstep",      "wait-stacks-denied",
+		"bpf-unsafe",		"incomplete-file",
+		"jit-unnamed",		"lost-regions",
+		"lost-samples",		"no-hardware-counters",
+		"perf-data-incomplete", "runtime-unknown",
+		"sample-rate-lowered",	"throttled",
+		"timer-fallback",	"timer-lockstep",
+		"wait-stacks-denied",
 	};
 	const char *id = profile_string(profile, note->id);
 	for (size_t i = 0; i < ARRAY_SIZE(harmless); i++)

@@ -124,12 +124,15 @@ void holds_write_wait(struct recorder *recorder, struct thread *thread, const st
 	struct profile_writer *writer = recorder->options.writer;
 	/* The names on its stack may yet show a bare futex to be a lock. */
 	bool may_be_held = wait_reason_is_lock(wait->reason) || wait->reason == REASON_FUTEX;
-	if (!wait->lock || !may_be_held || !thread->holds.count || !wait->duration_ns) {
+	AUTO(vector_deinit) struct lock_holds global = { 0 };
+	bool is_global = languages_find_holds(&recorder->stacks.languages, thread, wait, &global);
+	const struct lock_holds *holds = is_global ? &global : &thread->holds;
+	if (!wait->lock || !may_be_held || !holds->count || !wait->duration_ns) {
 		profile_add_sample(writer, wait);
 		return;
 	}
 	AUTO(vector_deinit) struct lock_holds pieces = { 0 };
-	cut_into_pieces(&thread->holds, wait, &pieces);
+	cut_into_pieces(holds, wait, &pieces);
 
 	double weight_per_ns = (double)wait->weight / (double)wait->duration_ns;
 	uint64_t weight_left = wait->weight;

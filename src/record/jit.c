@@ -463,11 +463,11 @@ void jits_rotate(struct jits *jits)
 	}
 }
 
-void jits_end_process(struct jits *jits, struct process *process)
+void jits_end_process(struct jits *jits, struct process *process, bool was_read)
 {
 	struct jit_process *jit = numbered(jits, process->jit.own);
 	uint64_t unnamed = jit ? name_waiting(jit, jits->event_ns, true) : 0;
-	jit_advice_add(&jits->advice, process, jit && jit->file.table, unnamed);
+	jit_advice_add(&jits->advice, process, was_read || (jit && jit->file.table), unnamed);
 	if (jit) {
 		name_file_frames(jits, jit, true);
 		jit_process_destroy(TAKE(jits->processes.items[process->jit.own - 1]));

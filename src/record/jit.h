@@ -49,7 +49,7 @@ const struct jit_code *jits_next_listed(struct jits *jits, const struct process 
 void jits_flush(struct jits *jits);
 /* After a last flush, a new file begins. */
 void jits_rotate(struct jits *jits);
-/* The process has exited, or is about to drop its mappings for an exec. */
-void jits_end_process(struct jits *jits, struct process *process);
+/* The process has exited, or is about to exec. `was_read` if a runtime named its frames. */
+void jits_end_process(struct jits *jits, struct process *process, bool was_read);
 
 #endif

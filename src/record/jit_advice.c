@@ -11,7 +11,7 @@
 static const struct {
 	const char *files[4]; /* patterns for a binary that gives it away */
 	const char *advice;
-} runtimes[RUNTIME_COUNT] = {
+} advised[RUNTIME_COUNT] = {
 	[RUNTIME_OTHER] = { { NULL },
 			    "Generated code has no names. Have its runtime write a perf map "
 			    "(/tmp/perf-PID.map) or a jitdump file." },
@@ -31,12 +31,12 @@ static const struct {
 			   "Ruby methods have no names. Run ruby with --yjit-perf." },
 };
 
-static enum runtime runtime_of(const struct process *process)
+static enum advised_runtime runtime_of(const struct process *process)
 {
 	vector_for_each(mapping, &process->space.mappings) {
 		const char *name = path_base_name(mapping->object->path);
-		for (enum runtime runtime = 0; runtime < RUNTIME_COUNT; runtime++)
-			for (const char *const *pattern = runtimes[runtime].files; *pattern;
+		for (enum advised_runtime runtime = 0; runtime < RUNTIME_COUNT; runtime++)
+			for (const char *const *pattern = advised[runtime].files; *pattern;
 			     pattern++)
 				if (!fnmatch(*pattern, name, 0))
 					return runtime;
@@ -44,26 +44,26 @@ static enum runtime runtime_of(const struct process *process)
 	return RUNTIME_OTHER;
 }
 
-void jit_advice_add(struct jit_advice *advice, const struct process *process, bool had_file,
+void jit_advice_add(struct jit_advice *advice, const struct process *process, bool had_names,
 		    uint64_t unnamed)
 {
 	uint64_t stacks = process->jit.stack_count;
 	advice->all += stacks;
-	if (had_file || !stacks)
+	if (had_names || !stacks)
 		return;
 	/* Python generates no code until it is asked for names. */
-	enum runtime runtime = runtime_of(process);
+	enum advised_runtime runtime = runtime_of(process);
 	advice->unnamed[runtime] += runtime == RUNTIME_PYTHON ? stacks : MIN(unnamed, stacks);
 }
 
 void jit_advice_write(const struct jit_advice *advice, struct profile_writer *writer)
 {
 	AUTO(vector_deinit) struct buffer text = { 0 };
-	for (enum runtime runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
+	for (enum advised_runtime runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
 		uint64_t stacks = advice->unnamed[runtime];
 		if (stacks >= STACKS_MIN && stacks * 100 >= advice->all * PERCENT_MIN)
 			buffer_printf(&text, "%s%s", text.count ? " " : "",
-				      runtimes[runtime].advice);
+				      advised[runtime].advice);
 	}
 	if (text.count)
 		profile_add_note(writer, "jit-unnamed", buffer_text(&text));

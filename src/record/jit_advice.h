@@ -6,7 +6,7 @@
 
 #include "record/task.h"
 
-enum runtime {
+enum advised_runtime {
 	RUNTIME_OTHER,
 	RUNTIME_NODE,
 	RUNTIME_JVM,
@@ -23,7 +23,7 @@ struct jit_advice {
 };
 
 /* Counts a process at its end, in which frames without a name were seen `unnamed` times. */
-void jit_advice_add(struct jit_advice *advice, const struct process *process, bool had_file,
+void jit_advice_add(struct jit_advice *advice, const struct process *process, bool had_names,
 		    uint64_t unnamed);
 /* Adds the note, if enough went unnamed to matter. */
 void jit_advice_write(const struct jit_advice *advice, struct profile_writer *writer);

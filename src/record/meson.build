@@ -3,6 +3,7 @@ sources += files(
   'jit.c',
   'jit_advice.c',
   'jit_file.c',
+  'languages.c',
   'ledger.c',
   'live.c',
   'live_command.c',

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "runtime/runtime.h"
 #include "symbol/go_lines.h"
 #include "symbol/symbolizer.h"
 
@@ -29,6 +30,8 @@ static struct object *object_create(struct objects *objects, enum object_kind ki
 
 static void object_destroy(struct object *object)
 {
+	if (object->runtime)
+		(object->runtime->forget ?: free)(object->detected);
 	unwind_table_destroy(object->unwind_table);
 	symbolizer_destroy(object->debug_frame_source);
 	binary_destroy(object->binary);
@@ -101,6 +104,15 @@ static struct binary *open_binary(const struct objects *objects, uint32_t pid,
 	return binary;
 }
 
+static void detect_runtime(struct object *object)
+{
+	for (const struct runtime *const *each = runtimes; *each && !object->detected; each++) {
+		object->detected = (*each)->detect(object->binary);
+		object->runtime = object->detected ? *each : NULL;
+	}
+	object->row.flags |= object->runtime ? OBJECT_RUNTIME : 0;
+}
+
 /* Takes `binary`, which may be NULL. */
 static struct object *file_create(struct objects *objects, uint32_t pid, const struct raw_map *map,
 				  struct binary *binary)
@@ -128,6 +140,8 @@ static struct object *file_create(struct objects *objects, uint32_t pid, const s
 	const struct host *host = objects->options->host;
 	if (host->open_root)
 		object->root_fd = host->open_root(host->context, pid);
+	if (host->read_memory)
+		detect_runtime(object);
 	return object;
 }
 
@@ -218,7 +232,7 @@ struct object *objects_find_module(struct objects *objects, const char *name)
 
 bool objects_needs(const struct objects *objects, const struct object *object)
 {
-	return object->mapped || object->index || object == objects->unknown ||
+	return object->mapped || object->index || object->runtime || object == objects->unknown ||
 	       object->kind == OBJECT_KERNEL;
 }
 

@@ -13,6 +13,8 @@ struct object {
 	char *path;
 	struct binary *binary; /* NULL if it has none, or it could not be opened */
 	int root_fd; /* its process's root, or -1 where that is ours */
+	const struct runtime *runtime; /* that the binary holds, or NULL */
+	void *detected; /* what that learnt from it */
 
 	uint32_t index; /* in the profile; 0 until a frame lies in it */
 	struct profile_object row;
@@ -52,7 +54,7 @@ static inline bool object_is_unreadable(const struct object *object)
 	return object->row.flags & OBJECT_UNREADABLE;
 }
 
-/* A new file begins. An object stays if it is mapped, or if the file before had a frame in it. */
+/* A new file begins. An object stays if it is mapped, holds a runtime, or had a frame in it. */
 bool objects_needs(const struct objects *objects, const struct object *object);
 void objects_rotate(struct objects *objects, const struct profile_writer *old_writer);
 

@@ -5,7 +5,6 @@
 #include "config.h"
 #include "record/holds.h"
 #include "record/ledger.h"
-#include "record/mappings.h"
 #include "record/overhead.h"
 #include "record/public_name.h"
 #include "record/rotation.h"
@@ -46,6 +45,7 @@ struct recorder *recorder_create(const struct recorder_options *options)
 	recorder->stacks =
 		(struct stacks){ &recorder->options, &recorder->objects, recorder->namer };
 	recorder->stacks.jits = (struct jits){ &recorder->options, recorder->namer };
+	recorder->stacks.languages.tasks = &recorder->tasks;
 	running_init(recorder);
 	return recorder;
 }
@@ -114,7 +114,7 @@ static void retire(struct recorder *recorder, struct thread *thread)
 	if (!(thread->row.flags & THREAD_IDLE))
 		ledger_end(recorder, thread);
 	if (thread->process->thread_count == 1)
-		jits_end_process(&recorder->stacks.jits, thread->process);
+		stacks_end_process(&recorder->stacks, thread->process);
 	if (thread->lives_on)
 		thread->row.flags &= ~(uint32_t)THREAD_EXITED;
 	tasks_remove(&recorder->tasks, thread);
@@ -187,7 +187,7 @@ static void handle_fork(struct recorder *recorder, const struct raw_event *event
 		tasks_add(&recorder->tasks, event->pid, event->tid, parent, time_ns);
 	recorder->fork_count++;
 	if (thread->process != parent->process)
-		jits_fork(&recorder->stacks.jits, parent->process, thread->process);
+		stacks_fork(&recorder->stacks, parent->process, thread->process);
 	/* perf describes the tasks that it finds at its start by forks without a time. */
 	if (event->time_ns)
 		begin_in_state(recorder, thread, STATE_RUNNABLE, time_ns);
@@ -214,7 +214,7 @@ static void handle_exec(struct recorder *recorder, struct thread *thread, uint64
 				mark_exited(other, time_ns);
 		}
 	}
-	jits_end_process(&recorder->stacks.jits, thread->process);
+	stacks_end_process(&recorder->stacks, thread->process);
 	thread_exec(thread);
 	begin_in_state(recorder, thread, STATE_RUNNING, time_ns);
 }
@@ -263,8 +263,7 @@ static void handle_thread_event(struct recorder *recorder, struct thread *thread
 		handle_totals(recorder, thread, &event->totals, time_ns);
 		break;
 	case RAW_MAP:
-		mappings_add(&recorder->objects, &recorder->stacks.jits, thread->process,
-			     &event->map);
+		stacks_add_map(&recorder->stacks, thread->process, &event->map);
 		public_name_see_map(tasks, thread->process, &event->map);
 		break;
 	case RAW_NAME:

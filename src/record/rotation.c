@@ -85,6 +85,7 @@ static void carry_processes(struct rotation *rotation, const struct thread_list 
 			namer_forget(recorder->namer, *object);
 	objects_rotate(&recorder->objects, rotation->from);
 	jits_rotate(&recorder->stacks.jits);
+	languages_rotate(&recorder->stacks.languages);
 }
 
 static void carry_thread(struct rotation *rotation, struct thread *thread)

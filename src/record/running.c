@@ -74,6 +74,7 @@ void running_add(struct recorder *recorder, struct thread *thread, const struct 
 		sample.stack = stacks_intern_label(&recorder->stacks, NULL, "[kernel]", NULL);
 	else
 		sample.stack = stacks_intern(&recorder->stacks, thread, &raw->stack);
+	sample.comm = thread->row.name; /* its runtime may have just named it */
 	sample.lock = lock_worked_on(recorder, thread, raw);
 	for (size_t i = raw->label_count; i-- > 0;)
 		sample.labels = profile_label_set_add(recorder->options.writer, sample.labels,

@@ -20,11 +20,13 @@ struct walk {
 	const struct host *host;
 	const struct process *process;
 	struct stacks *stacks;
+	const struct language_process *languages;
 };
 
 void stacks_deinit(struct stacks *stacks)
 {
 	jits_deinit(&stacks->jits);
+	languages_deinit(&stacks->languages);
 	space_deinit(&stacks->kernel);
 	vector_deinit(&stacks->frames);
 	for (size_t i = 0; i < ARRAY_SIZE(stacks->late_reads); i++)
@@ -36,6 +38,24 @@ void stacks_add_kernel_map(struct stacks *stacks, const struct raw_map *map)
 	struct object *object = objects_find(stacks->objects, RAW_KERNEL_PID, map);
 	stacks->kernel_is_mapped |= object == stacks->objects->kernel && map->size;
 	space_add(&stacks->kernel, map, object);
+}
+
+void stacks_add_map(struct stacks *stacks, struct process *process, const struct raw_map *map)
+{
+	mappings_add(stacks->objects, &stacks->jits, process, map);
+	languages_add_mapping(&stacks->languages, process, space_find(&process->space, map->start));
+}
+
+void stacks_fork(struct stacks *stacks, const struct process *parent, struct process *child)
+{
+	jits_fork(&stacks->jits, parent, child);
+	languages_fork(&stacks->languages, parent, child);
+}
+
+void stacks_end_process(struct stacks *stacks, struct process *process)
+{
+	jits_end_process(&stacks->jits, process,
+			 languages_end_process(&stacks->languages, process));
 }
 
 static void find_code(void *context, uint64_t pc, struct unwind_code *out)
@@ -83,6 +103,12 @@ static size_t read_stack(void *context, uint64_t address, size_t size, void *out
 	return got;
 }
 
+static enum unwind_step_result step_generated(void *context, struct unwind_step *step)
+{
+	const struct walk *walk = context;
+	return languages_step(walk->languages, step);
+}
+
 /* Once is enough: the pages stay mapped, and the copies that follow are whole. */
 static void touch_missing_pages(const struct host *host, struct thread *thread,
 				const struct raw_stack *raw)
@@ -99,8 +125,11 @@ static enum stack_end unwind_copy(struct stacks *stacks, struct thread *thread,
 				  const struct raw_stack *raw)
 {
 	const struct host *host = stacks->options->host;
-	struct walk walk = { host, thread->process, stacks };
+	struct walk walk = { host, thread->process, stacks,
+			     languages_find(&stacks->languages, thread->process) };
 	struct unwind_space space = { .find_code = find_code, .context = &walk };
+	if (walk.languages)
+		space.step_generated = step_generated;
 	if (host->read_memory) {
 		space.read_memory = read_memory;
 		space.read_stack = read_stack;
@@ -255,9 +284,14 @@ static uint32_t intern_kernel_frame(struct stacks *stacks, uint64_t pc, bool is_
 static void intern_level(struct stacks *stacks, struct thread *thread, uint32_t parent,
 			 struct stack_level *level)
 {
-	uint32_t frame = level->in_kernel ?
-				 intern_kernel_frame(stacks, level->pc, level->is_return) :
-				 intern_user_frame(stacks, thread, level->pc, level->is_return);
+	uint32_t frame;
+	if (level->in_language)
+		frame = languages_intern_frame(&stacks->languages, (uint32_t)(level->pc >> 32),
+					       (uint32_t)level->pc);
+	else if (level->in_kernel)
+		frame = intern_kernel_frame(stacks, level->pc, level->is_return);
+	else
+		frame = intern_user_frame(stacks, thread, level->pc, level->is_return);
 	level->stack = profile_intern_stack(stacks->options->writer, parent, frame);
 }
 
@@ -267,12 +301,56 @@ static ALWAYS_INLINE uint32_t extend(struct stacks *stacks, struct thread *threa
 {
 	struct stack_level *level = &thread->levels.items[depth];
 	if (depth < thread->levels.count && level->pc == wanted.pc &&
-	    level->is_return == wanted.is_return)
+	    level->is_return == wanted.is_return && level->in_language == wanted.in_language)
 		return level->stack;
 	*level = wanted;
 	thread->levels.count = depth + 1;
 	intern_level(stacks, thread, parent, level);
 	return level->stack;
+}
+
+/* Leaves the frames that the process's runtimes find in `stacks->languages.stack`. */
+static void read_languages(struct stacks *stacks, struct thread *thread,
+			   const struct raw_stack *raw, enum stack_end end)
+{
+	struct runtime_stack *found = &stacks->languages.stack;
+	found->frames.count = 0;
+	struct language_process *process = languages_find(&stacks->languages, thread->process);
+	if (!process || !stacks->frames.count)
+		return;
+	struct runtime_sample sample = {
+		.tid = thread->row.tid,
+		.namespace_tid = thread->row.namespace_tid ?: thread->row.tid,
+		.time_ns = stacks->jits.event_ns,
+		.raw = raw,
+		.stack = { raw->bytes, raw->bytes ? raw->size : 0,
+			   stacks->frames.items[0].stack_pointer },
+		.native = stacks->frames.items,
+		.native_count = stacks->frames.count,
+		.is_whole = end == STACK_WHOLE,
+	};
+	languages_read_stack(&stacks->languages, process, thread, &sample);
+	found->frames.count = MIN(found->frames.count, USER_DEPTH_MAX - stacks->frames.count);
+}
+
+/* Adds the user frames from the outermost on, each followed by those that it executes. */
+static uint32_t extend_by_user(struct stacks *stacks, struct thread *thread, uint32_t stack)
+{
+	const struct runtime_frame *in_language = stacks->languages.stack.frames.items;
+	size_t depth = 0, left = stacks->languages.stack.frames.count;
+	for (size_t i = stacks->frames.count;; i--) {
+		for (; left && in_language[left - 1].native >= i; left--) {
+			const struct runtime_frame *frame = &in_language[left - 1];
+			stack = extend(stacks, thread, depth++, stack,
+				       (struct stack_level){ key_pair(frame->function, frame->line),
+							     .in_language = true });
+		}
+		if (!i)
+			return stack;
+		const struct unwind_frame *frame = &stacks->frames.items[i - 1];
+		stack = extend(stacks, thread, depth++, stack,
+			       (struct stack_level){ frame->pc, .is_return = frame->is_return });
+	}
 }
 
 uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struct raw_stack *raw)
@@ -284,6 +362,7 @@ uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struc
 			       vector_last(&stacks->frames)->pc))
 		stack = walk_user(stacks, thread, raw);
 	thread->process->jit.stack_count++;
+	read_languages(stacks, thread, raw, stack);
 	uint32_t version = thread->process->space.version + stacks->kernel.version;
 	if (!stacks->frames.count && !raw->kernel_depth)
 		return stack;
@@ -294,18 +373,20 @@ uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struc
 
 	size_t kernel_depth =
 		MIN(raw->kernel_depth, stacks->options->source->stacks ? KERNEL_DEPTH_MAX : 1);
-	vector_reserve(&thread->levels, stacks->frames.count + kernel_depth);
-	size_t depth = 0;
-	for (size_t i = stacks->frames.count; i-- > 0;) {
-		const struct unwind_frame *frame = &stacks->frames.items[i];
-		stack = extend(stacks, thread, depth++, stack,
-			       (struct stack_level){ frame->pc, .is_return = frame->is_return });
-	}
+	size_t depth = stacks->frames.count + stacks->languages.stack.frames.count;
+	vector_reserve(&thread->levels, depth + kernel_depth);
+	stack = extend_by_user(stacks, thread, stack);
 	for (size_t i = kernel_depth; i-- > 0;)
 		stack = extend(stacks, thread, depth++, stack,
 			       (struct stack_level){ raw->kernel_chain[i], .is_return = i > 0,
 						     .in_kernel = true });
 	return stack;
+}
+
+struct raw_cause stacks_explain_wait(struct stacks *stacks, const struct thread *thread,
+				     const struct raw_cause *cause)
+{
+	return languages_explain_wait(&stacks->languages, thread, cause, stacks->jits.event_ns);
 }
 
 uint32_t stacks_rotate(struct stacks *stacks, struct thread *thread, uint32_t old_stack)

@@ -307,9 +307,10 @@ void switches_add(struct recorder *recorder, struct thread *thread, const struct
 static struct wait_site site_of(struct recorder *recorder, struct thread *thread,
 				const struct raw_inspection *inspection, bool stack_is_good)
 {
+	uint32_t stack =
+		stack_is_good ? stacks_intern(&recorder->stacks, thread, &inspection->stack) : 0;
 	struct wait_site site = waiting_site(recorder, thread, &inspection->cause);
-	if (stack_is_good)
-		site.stack = stacks_intern(&recorder->stacks, thread, &inspection->stack);
+	site.stack = stack;
 	if (site.stack < STACK_ROOTS)
 		site.stack = stacks_intern_label(
 			&recorder->stacks, thread,

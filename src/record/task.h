@@ -25,9 +25,9 @@ struct process {
 
 /* One level of a thread's last stack: consecutive stacks mostly share their outer frames. */
 struct stack_level {
-	uint64_t pc;
+	uint64_t pc; /* or, in a language, its function and line joined by key_pair() */
 	uint32_t stack;
-	bool is_return, in_kernel;
+	bool is_return, in_kernel, in_language;
 };
 
 /* Where a thread waits, and what for. */

@@ -17,8 +17,11 @@ static uint32_t add_user_lock(struct recorder *recorder, const struct process *p
 		host->place_lock(host->context, process->pid, &lock);
 	}
 	lock.memory = lock.memory ?: assumed;
+	lock.name = profile_intern_string(
+		recorder->options.writer,
+		languages_lock_name(&recorder->stacks.languages, process, address));
 	uint32_t index = profile_add_lock(recorder->options.writer, &lock);
-	if (mapping)
+	if (mapping && !lock.name)
 		namer_ask_lock(recorder->namer, index, &lock, mapping->object, lock.offset);
 	return index;
 }
@@ -45,8 +48,10 @@ uint32_t waiting_intern_lock(struct recorder *recorder, struct thread *thread, u
 }
 
 struct wait_site waiting_site(struct recorder *recorder, struct thread *thread,
-			      const struct raw_cause *cause)
+			      const struct raw_cause *seen)
 {
+	const struct raw_cause explained = stacks_explain_wait(&recorder->stacks, thread, seen);
+	const struct raw_cause *cause = &explained;
 	struct wait_site site = { .reason = cause->reason ?: REASON_OTHER };
 	if (cause->reason == REASON_JOIN && cause->owner_tid) {
 		const struct thread *joined = tasks_find_in_namespace(
@@ -59,6 +64,10 @@ struct wait_site waiting_site(struct recorder *recorder, struct thread *thread,
 									MEMORY_UNKNOWN;
 	if (cause->lock_address)
 		site.lock = waiting_intern_lock(recorder, thread, cause->lock_address, memory);
+	if (cause->owner_tid != seen->owner_tid && cause->owner_tid && site.lock) {
+		thread->site.lock = site.lock;
+		holds_add_owner(recorder, thread, cause->owner_tid, recorder->latest_ns, false);
+	}
 	/* Samples in futex(2) know only the word. */
 	if (cause->futex_offset)
 		*index_map_insert(&thread->process->locks,

@@ -13,7 +13,7 @@ uint32_t waiting_intern_lock(struct recorder *recorder, struct thread *thread, u
 
 /* A site without its stack. */
 struct wait_site waiting_site(struct recorder *recorder, struct thread *thread,
-			      const struct raw_cause *cause);
+			      const struct raw_cause *seen);
 
 static inline void waiting_place(struct sample *sample, struct wait_site site)
 {

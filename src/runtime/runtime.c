@@ -1,8 +1,37 @@
 #include "runtime/runtime.h"
 
+#include "base/text.h"
+
 const struct runtime *const runtimes[] = {
 	NULL,
 };
+
+const struct runtime *runtime_named(const char *name)
+{
+	static const struct runtime unknown;
+	for (const struct runtime *const *each = runtimes; *each; each++)
+		if (text_equal((*each)->name, name))
+			return *each;
+	return &unknown;
+}
+
+static const struct runtime_clue *find_among(const struct runtime_clue *clue, const char *function)
+{
+	for (; clue && clue->prefix; clue++)
+		if (text_starts_with(function, clue->prefix))
+			return clue;
+	return NULL;
+}
+
+const struct runtime_clue *runtime_find_clue(const struct runtime *language, const char *function)
+{
+	if (language)
+		return find_among(language->language_clues, function);
+	const struct runtime_clue *clue = NULL;
+	for (const struct runtime *const *each = runtimes; *each && !clue; each++)
+		clue = find_among((*each)->native_clues, function);
+	return clue;
+}
 
 void runtime_functions_deinit(struct runtime_functions *functions)
 {

@@ -155,7 +155,7 @@ struct runtime {
 	/* Whether a function of its binary is folded into the language's frames. NULL: all are. */
 	bool (*folds)(const char *function, const char *binary_name);
 	/* Whether a language's function is of its standard library, and so no place to blame. */
-	bool (*is_library)(const char *function, const char *file);
+	bool (*is_library)(const char *function, const char *file); /* ":LINE" follows the file */
 	bool generates_code; /* so frames in anonymous code are folded too */
 	/* Ended by a zeroed one. Those for native functions hold in every object. */
 	const struct runtime_clue *native_clues, *language_clues;
@@ -163,5 +163,10 @@ struct runtime {
 
 /* Ended by NULL. */
 extern const struct runtime *const runtimes[];
+
+/* By the name of its object. One that a later release knows gives a runtime that does nothing. */
+const struct runtime *runtime_named(const char *name);
+/* For a function of that runtime's language, or with NULL for a native one. NULL if it has none. */
+const struct runtime_clue *runtime_find_clue(const struct runtime *language, const char *function);
 
 #endif

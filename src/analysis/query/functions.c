@@ -1,9 +1,13 @@
 #include "analysis/query/functions.h"
 
+#include "analysis/query/folding.h"
 #include "analysis/query/namesakes.h"
 #include "base/text.h"
+#include "runtime/runtime.h"
 
 #define UNKNOWN_NAME "[unknown]"
+
+const char *const frame_choice_names[FRAME_CHOICE_COUNT + 1] = { "language", "native", "all" };
 
 static enum code_class classify(const struct profile *profile, const struct profile_object *object)
 {
@@ -46,13 +50,27 @@ DEFINE_MAP(identity_map, struct identity, uint32_t);
 
 struct builder {
 	struct function_table *table;
+	enum frame_choice frames;
 	uint32_t *first_alike; /* by object */
-	struct identity_map known;
+	struct identity_map known, activities;
 	/* By what an inlined call may know of itself: the one fuller function, or SEVERAL. */
 	struct identity_map completions;
 };
 
 #define SEVERAL UINT32_MAX
+
+/* One function stands for all those of an object that do the same work for a runtime. */
+static uint32_t intern_activity(struct builder *builder, const char *name, struct function function)
+{
+	struct identity identity = { function.object, string_intern(&builder->table->names, name) };
+	bool added;
+	uint32_t *id = identity_map_insert(&builder->activities, identity, &added);
+	function.parameters = function.origin = NULL;
+	function.is_activity = true;
+	if (added)
+		*id = add_function(builder->table, name, function);
+	return *id;
+}
 
 static uint32_t intern_function(struct builder *builder, struct identity identity)
 {
@@ -76,6 +94,17 @@ static uint32_t intern_function(struct builder *builder, struct identity identit
 	const char *text = profile_string(profile, identity.name);
 	function.stripped = text_starts_with(text, function.dso) &&
 			    text_starts_with(text + strlen(function.dso), "+0x");
+	function.is_runtimes = object->flags & OBJECT_RUNTIME && builder->frames == FRAMES_ALL;
+	if (object->kind == OBJECT_LANGUAGE)
+		function.runtime = runtime_named(function.dso);
+	if (function.runtime && function.runtime->is_library)
+		function.is_runtimes = function.runtime->is_library(text, function.origin);
+	const struct runtime_clue *clue =
+		object->flags & OBJECT_RUNTIME && builder->frames == FRAMES_LANGUAGE ?
+			runtime_find_clue(NULL, text) :
+			NULL;
+	if (clue && clue->activity)
+		return *id = intern_activity(builder, clue->activity, function);
 	if (identity.name || function.dso[0] == '[')
 		return *id = add_function(table, identity.name ? text : function.dso, function);
 	AUTO(mem_free) char *bracketed = string_format("[%s]", function.dso);
@@ -177,10 +206,12 @@ static void add_calls(struct builder *builder, uint32_t index, bool inlines)
 	}
 }
 
-void function_table_init(struct function_table *table, const struct profile *profile, bool inlines)
+void function_table_init(struct function_table *table, const struct profile *profile, bool inlines,
+			 enum frame_choice frames)
 {
-	*table = (struct function_table){ .profile = profile };
-	struct builder builder = { table, find_first_alike(profile) };
+	profile = profile->recorded ?: profile;
+	*table = (struct function_table){ .profile = profile, .recorded = profile };
+	struct builder builder = { table, frames, find_first_alike(profile) };
 	intern_function(&builder, (struct identity){ 0 });
 	add_function(
 		table, "[truncated]",
@@ -198,10 +229,23 @@ void function_table_init(struct function_table *table, const struct profile *pro
 	free(builder.first_alike);
 	identity_map_deinit(&builder.known);
 	identity_map_deinit(&builder.completions);
+	identity_map_deinit(&builder.activities);
+
+	struct profile_stack *folded = stacks_fold(table, frames);
+	if (!folded)
+		return;
+	struct profile *shown = mem_copy(profile, sizeof(*profile));
+	shown->stacks.items = folded;
+	shown->recorded = profile;
+	table->profile = shown;
 }
 
 void function_table_deinit(struct function_table *table)
 {
+	if (table->profile != table->recorded) {
+		free(table->profile->stacks.items);
+		free((struct profile *)table->profile);
+	}
 	free(table->items);
 	vector_deinit(&table->calls);
 	free(table->first_call);
@@ -294,6 +338,8 @@ bool function_is_runtime(const struct function *function)
 		"__",	 "_IO_",    "pthread_",	  "futex_",    "lll_",	      "runtime.",
 		"sync.", "syscall", "time.Sleep", "internal/", "parking_lot",
 	};
+	if (function->runtime || function->is_runtimes)
+		return function->is_runtimes;
 	if (function->code == CODE_KERNEL || function->code == CODE_LABEL ||
 	    text_equal(function->plain_name, "_start"))
 		return true;

@@ -14,6 +14,16 @@ enum code_class {
 	CODE_LABEL, /* no code: [unsampled], [truncated] and the like */
 };
 
+enum frame_choice {
+	FRAMES_LANGUAGE, /* a language's functions, with its runtime's own folded into them */
+	FRAMES_NATIVE,
+	FRAMES_ALL,
+	FRAME_CHOICE_COUNT
+};
+
+/* "language", "native", "all", then NULL. */
+extern const char *const frame_choice_names[FRAME_CHOICE_COUNT + 1];
+
 /* These two exist in every table. */
 enum { FUNCTION_UNKNOWN, FUNCTION_TRUNCATED };
 
@@ -42,6 +52,7 @@ struct function {
 	uint32_t folded_count;
 	struct namesakes namesakes;
 	const char *dso; /* the object's short name */
+	const struct runtime *runtime; /* that executes it, if it is no machine code; else NULL */
 	uint32_t object;
 	uint32_t source; /* in the profile's functions, one with an address if any has; or 0 */
 	uint32_t name_id; /* the same for functions of the same name, in whichever object */
@@ -49,6 +60,8 @@ struct function {
 	bool named;
 	bool stripped; /* its name is only its place, such as "gzip+0x4290" */
 	bool called; /* somewhere it holds code; else it was only ever inlined */
+	bool is_activity; /* it stands for some of a runtime's work: "[garbage collection]" */
+	bool is_runtimes; /* of a language's runtime or its standard library */
 };
 
 /* One level of a displayed stack. */
@@ -65,14 +78,16 @@ DEFINE_VECTOR(call_list, struct call);
 /* Borrows the profile, and must be made anew after profile_refresh(). */
 struct function_table {
 	VECTOR_FIELDS(struct function);
-	const struct profile *profile;
+	const struct profile *profile; /* with its stacks as they are shown: see folding.h */
+	const struct profile *recorded;
 	struct call_list calls;
 	uint32_t *first_call; /* for each frame, and one more */
 	struct string_table names;
 };
 
 /* Without `inlines`, a frame is only the function that holds its code. */
-void function_table_init(struct function_table *table, const struct profile *profile, bool inlines);
+void function_table_init(struct function_table *table, const struct profile *profile, bool inlines,
+			 enum frame_choice frames);
 void function_table_deinit(struct function_table *table);
 
 /* A frame's calls, at least one: the function that holds the code, then those inlined into it. */

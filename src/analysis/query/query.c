@@ -211,7 +211,8 @@ struct error *query_create(const struct profile *profile, const struct query_fil
 	TRY(choose_event(query));
 	join_core_kinds(query);
 
-	function_table_init(&query->functions, profile, !filter->no_inline);
+	function_table_init(&query->functions, profile, !filter->no_inline, filter->frames);
+	query->profile = query->functions.profile;
 	index_threads(query);
 	query->index->tests_labels = query_filter_tests_labels(filter);
 	if (filter->dsos.count || filter->symbols.count)

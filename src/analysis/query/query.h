@@ -22,6 +22,7 @@ struct query_filter {
 	bool all_events; /* weights may then be of several units */
 	bool no_idle; /* leave out the CPUs' idle tasks */
 	bool no_inline;
+	enum frame_choice frames;
 	struct time_range time;
 	struct text_list comms;
 	/* By label: a whole value, or whole parts of one, such as "load/parse" of a path. */
@@ -38,7 +39,7 @@ bool query_filter_tests_labels(const struct query_filter *filter);
 bool query_filter_splits_threads(const struct query_filter *filter);
 
 struct query {
-	const struct profile *profile;
+	const struct profile *profile; /* with the stacks that `filter.frames` shows */
 	/* A shallow copy. For another view or range, copy it, change it and make another query. */
 	struct query_filter filter;
 	struct function_table functions;

@@ -1,6 +1,7 @@
 #include "analysis/query/reason.h"
 
 #include "base/text.h"
+#include "runtime/runtime.h"
 
 struct clue {
 	const char *part; /* of a function's name */
@@ -140,6 +141,10 @@ static struct reason_hint function_hint(const struct function *function)
 	if (function->code == CODE_KERNEL)
 		return (struct reason_hint){ .kernel = match_within(kernel_clues,
 								    function->plain_name) };
+	const struct runtime_clue *clue =
+		runtime_find_clue(function->runtime, function->plain_name);
+	if (function->runtime || clue)
+		return (struct reason_hint){ .runtime = clue ? clue->reason : REASON_NONE };
 	return (struct reason_hint){ library_reason(function->plain_name),
 				     match_start(runtime_clues, function->plain_name) };
 }
@@ -150,7 +155,7 @@ struct reason_hint *reason_hints_create(const struct function_table *functions)
 	for (size_t i = 0; i < functions->count; i++)
 		own[i] = function_hint(&functions->items[i]);
 
-	const struct profile *profile = functions->profile;
+	const struct profile *profile = functions->recorded;
 	struct reason_hint *hints = mem_alloc(profile->stacks.count, sizeof(*hints));
 	for (size_t i = STACK_ROOTS; i < profile->stacks.count; i++) {
 		const struct profile_stack *stack = &profile->stacks.items[i];

@@ -35,6 +35,7 @@ struct error *query_create_everything(const struct query *like, struct query **o
 {
 	struct query_filter filter = { .view = VIEW_WALL,
 				       .no_inline = like->filter.no_inline,
+				       .frames = like->filter.frames,
 				       .time = like->filter.time };
 	return query_create(like->profile, &filter, out);
 }

@@ -74,8 +74,8 @@ FRAME_INLINE void frame_machine_start(struct frame_machine *machine, uint64_t th
 }
 
 /* The next instruction, or NULL at the end. */
-FRAME_INLINE const struct frame_instruction *frame_machine_fetch(struct frame_machine *machine,
-								 const struct frame_program *program)
+FRAME_INLINE const struct frame_instruction *frame_machine_fetch(
+	struct frame_machine *machine, const struct frame_program *program)
 {
 	uint64_t at = machine->next++;
 	return at < FRAME_PROGRAM_MAX ? &program->instructions[at] : 0;
