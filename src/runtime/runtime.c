@@ -1,8 +1,11 @@
 #include "runtime/runtime.h"
 
+#include "runtime/hotspot/hotspot.h"
+
 #include "base/text.h"
 
 const struct runtime *const runtimes[] = {
+	&hotspot_runtime,
 	NULL,
 };
 

@@ -27,6 +27,7 @@ sources += files(
   'jit_name.c',
   'kallsyms.c',
   'loaded_image.c',
+  'exports.c',
   'open.c',
   'plt.c',
   'ranges.c',
