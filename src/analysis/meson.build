@@ -1,4 +1,12 @@
 sources += files(
+  'calls/calls.c',
+  'calls/causes.c',
+  'calls/distribution.c',
+  'calls/finding.c',
+  'calls/slow_calls.c',
+  'calls/source.c',
+  'calls/spans.c',
+  'calls/stretches.c',
   'compare/change.c',
   'compare/comparison.c',
   'compare/diff.c',

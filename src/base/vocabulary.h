@@ -58,6 +58,14 @@ enum stack_end {
 	STACK_END_COUNT
 };
 
+/* What was timed. */
+enum timed_kind {
+	TIMED_FUNCTION,
+	TIMED_REGION,
+	TIMED_STRETCH, /* a thread's work between two waits for more; found from waits, not stored
+			*/
+};
+
 /* Each is "unknown" for a number from a later release. */
 const char *thread_state_name(enum thread_state state);
 const char *wait_reason_name(enum wait_reason reason);

@@ -198,8 +198,10 @@ void capture_sync(struct capture *capture)
 void capture_stop(struct capture *capture)
 {
 	capture_sync(capture);
-	if (capture->running)
+	if (capture->running) {
 		capture->ops->stop(capture->method);
+		region_tagger_finish(capture->regions);
+	}
 	capture->running = false;
 	priority_restore(&capture->priority);
 }

@@ -40,6 +40,7 @@ sources += files(
   'timer/task_files.c',
   'timer/tick.c',
   'region/tagger.c',
+  'region/timing.c',
   'region/watch.c',
 )
 

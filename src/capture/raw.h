@@ -96,6 +96,7 @@ struct raw_wait {
 	uint64_t blocked_ns, runnable_ns;
 	/* What each part stands for, where waits are sampled; else the same as above. */
 	uint64_t blocked_weight_ns, runnable_weight_ns;
+	uint64_t busy_ns; /* as in struct sample */
 	struct raw_cause cause;
 	struct raw_stack stack;
 	uint32_t waker_tid; /* 0 if unknown, or outside the target */
@@ -176,6 +177,24 @@ struct raw_region {
 	const char *path;
 };
 
+enum raw_call_outcome {
+	RAW_CALL_RETURNED,
+	RAW_CALL_UNTIMED, /* it began at the event's time, and was not seen to return */
+	RAW_CALL_NONE, /* the event only names what is timed, or gives a caveat */
+};
+
+/* A call of a function or region, which ends at the event's time. These may come late. */
+struct raw_call {
+	enum raw_call_outcome outcome;
+	enum timed_kind kind;
+	uint32_t id; /* the same for all of this kind and name */
+	const char *name;
+	const char *caveat; /* why some of them are missing, or NULL */
+	uint64_t duration_ns;
+	uint32_t cost_ns, bias_ns; /* as in struct profile_call */
+	bool in_goroutine;
+};
+
 /* Something for the findings. Only the first of each id is kept. */
 struct raw_note {
 	const char *id;
@@ -198,6 +217,7 @@ enum raw_kind {
 	RAW_EXIT,
 	RAW_LOST,
 	RAW_REGION,
+	RAW_CALL,
 	RAW_NOTE,
 	RAW_SYSTEM_TIME,
 };
@@ -222,6 +242,7 @@ struct raw_event {
 		struct raw_exit exit;
 		struct raw_lost lost;
 		struct raw_region region;
+		struct raw_call call;
 		struct raw_note note;
 		uint64_t system_ns; /* more that the kernel has charged to itself for the target */
 	};

@@ -2,6 +2,7 @@ cli_sources += files(
   'background.c',
   'cmd_annotate.c',
   'cmd_archive.c',
+  'cmd_calls.c',
   'cmd_compare.c',
   'cmd_completions.c',
   'cmd_daemon.c',

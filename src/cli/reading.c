@@ -101,6 +101,10 @@ const struct cli_option reading_option_table[] = {
 	{ 0, name, "NAMES", parse_text_list, FIELD(filter.labels[LABEL_##key]), help },
 #include "base/labels.def"
 #undef LABEL
+	{ 0, "slower-than", "DURATION", parse_seconds, FIELD(filter.slower_than_ns),
+	  "Only time within calls that took longer than this, such as 5ms; see hotwait calls" },
+	{ 0, "call", "NAME", parse_text, FIELD(filter.call),
+	  "Only time within the calls that hotwait calls lists under this name" },
 	{ 0, "time", "FROM,TO", parse_time_range, FIELD(filter.time),
 	  "Only this stretch, in seconds from the start" },
 	{ 0, "since", "WHEN", parse_moment, FIELD(load.since_ns),

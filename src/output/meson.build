@@ -23,6 +23,7 @@ sources += files(
 )
 
 embed = find_program('embed.py')
+subdir('calls')
 subdir('comparison')
 subdir('counts')
 subdir('export')

@@ -273,6 +273,16 @@ static void add_labels_and_memory(struct part *part)
 	}
 }
 
+static void add_calls(struct part *part)
+{
+	vector_for_each(each, &part->profile->calls) {
+		struct profile_call call = *each;
+		call.start_ns += part->start_ns;
+		renumber(part, TABLE_CALLS, &call);
+		profile_add_call(part->writer, &call);
+	}
+}
+
 static void add_samples(struct part *part)
 {
 	AUTO(sample_reader_deinit) struct sample_reader reader;
@@ -299,5 +309,6 @@ void merger_add(struct merger *merger, const struct profile *profile)
 	add_threads(merger, &part);
 	add_locks(merger, &part);
 	add_labels_and_memory(&part);
+	add_calls(&part);
 	add_samples(&part);
 }

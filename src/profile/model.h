@@ -258,6 +258,24 @@ struct profile_code {
 	const uint8_t *bytes;
 };
 
+enum call_flag {
+	CALL_UNTIMED = 1 << 0, /* it was not seen to return */
+	CALL_IN_GOROUTINE = 1 << 1,
+};
+
+/* A call of a function or region. Short ones are sampled: it stands for `count` of like length. */
+struct profile_call {
+	uint64_t start_ns, duration_ns;
+	uint32_t count; /* 0 for a row that only names what was timed, or gives a caveat */
+	uint32_t thread;
+	uint32_t name; /* string */
+	uint32_t caveat; /* string: why some calls of this name are missing */
+	uint32_t cost_ns; /* of timing it, to the program */
+	uint32_t bias_ns; /* the part of that which was taken out of the duration */
+	uint8_t kind; /* enum timed_kind */
+	uint8_t flags;
+};
+
 enum sample_flag {
 	/* Not an observation, and counted as no sample: time that is known to have been missed. */
 	SAMPLE_FILLER = 1 << 0,
@@ -292,6 +310,8 @@ struct sample {
 	uint64_t time_ns; /* the instant, or the start of the wait */
 	uint64_t duration_ns; /* 0 when running */
 	uint64_t earlier_ns; /* how much of this wait lies in earlier, unfinished pieces */
+	uint64_t busy_ns; /* where a blocked wait begins: the time since the one before ended, or 0
+			   */
 	uint64_t weight; /* the time it stands for, or the count for an event of UNIT_COUNT */
 	uint64_t period; /* the event's own count; 0 for a wait */
 	uint32_t thread;

@@ -162,6 +162,8 @@ static struct error *take_rows(struct profile *profile, enum table_kind kind,
 		return STORE_ROWS(&profile->locks, rows);
 	case TABLE_MEMORY:
 		return STORE_ROWS(&profile->memory, rows);
+	case TABLE_CALLS:
+		return STORE_ROWS(&profile->calls, rows);
 	case TABLE_LABELS:
 		return take_labels(profile, rows);
 	case TABLE_LOCATIONS:
@@ -317,7 +319,7 @@ void profile_destroy(struct profile *profile)
 		&profile->notes,     &profile->events, &profile->objects, &profile->functions,
 		&profile->locations, &profile->frames, &profile->stacks,  &profile->threads,
 		&profile->renames,   &profile->locks,  &profile->code,	  &profile->intervals,
-		&profile->labels,    &profile->memory,
+		&profile->labels,    &profile->memory, &profile->calls,
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		vector_deinit(tables[i]);

@@ -27,6 +27,7 @@ struct profile {
 	VECTOR(struct profile_interval) intervals; /* likewise */
 	VECTOR(struct profile_lock) locks;
 	VECTOR(struct profile_label) labels;
+	VECTOR(struct profile_call) calls;
 	VECTOR(struct profile_memory) memory; /* in time order */
 	VECTOR(struct profile_code) code;
 	uint64_t sample_count; /* of every kind, fillers too */

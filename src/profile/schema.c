@@ -139,6 +139,20 @@ static const struct column memory[] = {
 	{ 0 },
 };
 
+static const struct column calls[] = {
+	COLUMN(1, profile_call, start_ns, DELTA),
+	COLUMN(2, profile_call, duration_ns, DELTA),
+	COLUMN(3, profile_call, count, PLAIN),
+	COLUMN(4, profile_call, thread, .refers = TABLE_THREADS),
+	COLUMN(5, profile_call, name, STRING),
+	COLUMN(6, profile_call, caveat, STRING),
+	COLUMN(7, profile_call, cost_ns, PLAIN),
+	COLUMN(8, profile_call, bias_ns, PLAIN),
+	COLUMN(9, profile_call, kind, .known = TIMED_REGION + 1),
+	COLUMN(10, profile_call, flags, PLAIN),
+	{ 0 },
+};
+
 static const struct column samples[] = {
 	COLUMN(1, sample, time_ns, DELTA),
 	COLUMN(2, sample, duration_ns, PLAIN),
@@ -158,6 +172,7 @@ static const struct column samples[] = {
 	COLUMN(17, sample, state, .known = STATE_COUNT, .other = STATE_BLOCKED),
 	COLUMN(18, sample, reason, .known = REASON_COUNT, .other = REASON_OTHER),
 	COLUMN(19, sample, labels, .refers = TABLE_LABELS),
+	COLUMN(20, sample, busy_ns, PLAIN),
 	{ 0 },
 };
 
@@ -209,6 +224,7 @@ const struct table_schema *table_schema(enum table_kind kind)
 		[TABLE_RECORDING] = { "recording", sizeof(struct recording), false, recording },
 		[TABLE_LABELS] = { "labels", sizeof(struct profile_label), false, labels },
 		[TABLE_MEMORY] = { "memory", sizeof(struct profile_memory), false, memory },
+		[TABLE_CALLS] = { "calls", sizeof(struct profile_call), false, calls },
 	};
 	return &tables[kind];
 }

@@ -430,6 +430,11 @@ void profile_add_memory(struct profile_writer *writer, const struct profile_memo
 	add_row(writer, TABLE_MEMORY, memory);
 }
 
+void profile_add_call(struct profile_writer *writer, const struct profile_call *call)
+{
+	add_row(writer, TABLE_CALLS, call);
+}
+
 void profile_add_code(struct profile_writer *writer, const struct profile_code *code)
 {
 	struct rows *rows = &writer->pending[TABLE_CODE];

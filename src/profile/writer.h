@@ -82,6 +82,7 @@ void profile_add_note(struct profile_writer *writer, const char *id, const char 
 void profile_add_rename(struct profile_writer *writer, const struct profile_rename *rename);
 void profile_add_interval(struct profile_writer *writer, const struct profile_interval *interval);
 void profile_add_memory(struct profile_writer *writer, const struct profile_memory *memory);
+void profile_add_call(struct profile_writer *writer, const struct profile_call *call);
 void profile_add_code(struct profile_writer *writer, const struct profile_code *code);
 void profile_add_sample(struct profile_writer *writer, const struct sample *sample);
 

@@ -142,6 +142,7 @@ void holds_write_wait(struct recorder *recorder, struct thread *thread, const st
 		sample.time_ns = piece->from_ns;
 		sample.duration_ns = piece->to_ns - piece->from_ns;
 		sample.earlier_ns += piece->from_ns - wait->time_ns;
+		sample.busy_ns = sample.earlier_ns ? 0 : wait->busy_ns;
 		sample.holder = piece->holder;
 		sample.weight = weight_left;
 		if (pieces.count) {

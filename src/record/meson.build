@@ -1,4 +1,5 @@
 sources += files(
+  'calls.c',
   'holds.c',
   'jit.c',
   'jit_advice.c',

@@ -57,6 +57,7 @@ void recorder_destroy(struct recorder *recorder)
 	namer_destroy(recorder->namer);
 	map_for_each(thread_map, entry, &recorder->tasks.threads)
 		switches_forget(entry->value);
+	call_sampler_deinit(&recorder->calls);
 	tasks_deinit(&recorder->tasks);
 	stacks_deinit(&recorder->stacks);
 	objects_deinit(&recorder->objects);
@@ -340,6 +341,10 @@ void recorder_handle(struct recorder *recorder, const struct raw_event *event)
 		recorder->recording->lost_records += event->lost.records;
 	} else if (event->kind == RAW_MAP && event->pid == RAW_KERNEL_PID) {
 		stacks_add_kernel_map(&recorder->stacks, &event->map);
+	} else if (event->kind == RAW_CALL) {
+		const struct thread *thread = tasks_find(&recorder->tasks, event->tid);
+		call_sampler_add(&recorder->calls, recorder->options.writer, &event->call,
+				 thread ? thread->index : 0, time_ns);
 	} else if (event->kind == RAW_FORK) {
 		handle_fork(recorder, event, time_ns);
 	} else if (!needs_known_thread(event->kind) || tasks_find(&recorder->tasks, event->tid)) {
@@ -356,6 +361,7 @@ void recorder_handle(struct recorder *recorder, const struct raw_event *event)
 static struct error *write_out(struct recorder *recorder, bool last)
 {
 	struct recording *recording = recorder->recording;
+	call_sampler_flush(&recorder->calls, recorder->options.writer);
 	ledger_balance(recorder);
 	jits_flush(&recorder->stacks.jits);
 	namer_collect(recorder->namer, last);

@@ -2,6 +2,7 @@
 #ifndef RECORD_STATE_H
 #define RECORD_STATE_H
 
+#include "record/calls.h"
 #include "record/stack.h"
 
 #define LABEL_UNSAMPLED "[unsampled]"
@@ -27,6 +28,8 @@ struct recorder {
 	uint64_t run_start_ns, earlier_runs_ns;
 	uint64_t latest_ns, submitted_ns;
 	struct index_map notes; /* from the string of an id to that of its text */
+
+	struct call_sampler calls;
 
 	/* For running.c. */
 	uint64_t sample_count;

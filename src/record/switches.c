@@ -32,12 +32,14 @@
 #define PIECE_MIN_NS (200 * NS_PER_MS)
 /* A thread's samples wait no longer for its runnable total, which a perf.data never gives. */
 #define HELD_MAX 1024
+/* A wait that follows this much work, and twice the usual, may end a slow stretch. */
+#define ALONE_AFTER_NS NS_PER_MS
 
 /* One or more waits of like length, which become one sample. */
 struct batch {
 	uint64_t ns;
 	uint64_t late_ns; /* the part that was spent runnable, once woken */
-	uint64_t last_start_ns, last_duration_ns;
+	uint64_t last_start_ns, last_duration_ns, last_busy_ns;
 	/* Of those that have ended since the last runnable total. */
 	uint64_t fresh_ns; /* less what a poll saw to be blocked */
 	uint64_t found_woken_ns;
@@ -63,6 +65,9 @@ struct switch_state {
 	uint64_t found_woken_ns; /* when a poll first did so in this wait, or 0 */
 	uint64_t found_blocked_ns; /* when a poll last did so */
 	uint64_t unsampled_ns; /* how long it has run since its last sample */
+	uint64_t resumed_ns; /* when its last blocked wait ended, or 0 */
+	uint64_t lost_by_then; /* records: a switch may be among any more */
+	uint64_t usual_busy_ns; /* a moving average */
 
 	uint64_t preempted_ns, unwritten_preempted_ns;
 	uint64_t late_ns, wakeups; /* in all that a runnable total has covered */
@@ -145,6 +150,7 @@ static struct held_sample *hold(struct thread *thread, struct batch *batch, stru
 	struct held_sample held = { thread_sample(thread, STATE_BLOCKED, batch->last_start_ns),
 				    *batch };
 	held.sample.duration_ns = batch->last_duration_ns;
+	held.sample.busy_ns = batch->last_busy_ns;
 	held.sample.weight = batch->ns;
 	held.sample.flags = batch->ns > batch->last_duration_ns ? SAMPLE_ESTIMATED : 0;
 	held.sample.cpu = thread->switches->cpu;
@@ -181,6 +187,7 @@ static void write_split(struct recorder *recorder, struct thread *thread,
 	blocked.weight -= runnable.weight;
 	blocked.duration_ns -= runnable.duration_ns;
 	runnable.time_ns += blocked.duration_ns;
+	runnable.busy_ns = blocked.weight ? 0 : blocked.busy_ns;
 	write_sample(recorder, thread, &blocked);
 	write_sample(recorder, thread, &runnable);
 }
@@ -206,15 +213,23 @@ static void end_blocked(struct recorder *recorder, struct thread *thread, uint64
 	uint64_t duration_ns = elapsed_ns(s->since_ns, time_ns);
 	struct wait_class *class = class_of(s, duration_ns);
 	bool is_seen = thread->site.stack;
-	bool carries = is_fairly_sampled(s, class) && !unfinished && !thread->earlier_ns;
+	bool knows_start = s->resumed_ns && s->lost_by_then == recorder->recording->lost_records;
+	uint64_t busy_ns = knows_start ? elapsed_ns(s->resumed_ns, s->since_ns) : 0;
+	bool follows_long_run = busy_ns >= MAX(ALONE_AFTER_NS, 2 * s->usual_busy_ns);
+	s->usual_busy_ns = (7 * s->usual_busy_ns + busy_ns) / 8;
+	s->resumed_ns = unfinished ? 0 : time_ns;
+	s->lost_by_then = recorder->recording->lost_records;
+	bool carries = is_fairly_sampled(s, class) && !unfinished && !thread->earlier_ns &&
+		       !follows_long_run;
 	/* One that was found woken is no fair sample of the others, nor are they of it. */
 	struct batch alone = { 0 };
 	bool is_alone = is_seen ? !carries :
-				  unfinished || s->found_woken_ns ||
+				  unfinished || s->found_woken_ns || follows_long_run ||
 					  (!carries && duration_ns >= threshold(recorder));
 	struct batch *batch = is_alone ? &alone : &class->missed;
 	batch->last_start_ns = s->since_ns;
 	batch->last_duration_ns = duration_ns;
+	batch->last_busy_ns = busy_ns;
 	batch->ns += duration_ns;
 	if (!unfinished) {
 		batch->fresh_ns += elapsed_ns(MAX(s->found_blocked_ns, s->since_ns), time_ns);
@@ -479,5 +494,5 @@ void switches_rotate(struct thread *thread)
 {
 	struct switch_state *s = thread->switches;
 	if (s)
-		s->since_ns = s->found_woken_ns = s->found_blocked_ns = 0;
+		s->since_ns = s->found_woken_ns = s->found_blocked_ns = s->resumed_ns = 0;
 }

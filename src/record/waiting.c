@@ -114,6 +114,7 @@ void waiting_add(struct recorder *recorder, struct thread *thread, const struct 
 		holds_add_owner(recorder, thread, wait->cause.owner_tid, end_ns, false);
 	waiting_place(&blocked, thread->site);
 	blocked.earlier_ns = thread->earlier_ns;
+	blocked.busy_ns = wait->busy_ns;
 	blocked.cpu = event->cpu;
 	blocked.waker = waker ? waker->index : 0;
 	blocked.flags = (wait->unfinished ? SAMPLE_UNFINISHED : 0) |
@@ -129,6 +130,7 @@ void waiting_add(struct recorder *recorder, struct thread *thread, const struct 
 
 	struct sample runnable = thread_sample(thread, STATE_RUNNABLE, 0);
 	runnable.stack = blocked.stack;
+	runnable.busy_ns = wait->blocked_ns ? 0 : wait->busy_ns;
 	runnable.cpu = event->cpu;
 	runnable.flags = blocked.flags & (SAMPLE_UNFINISHED | SAMPLE_ESTIMATED);
 	add_part(recorder, thread, runnable, end_ns, wait->runnable_ns, wait->runnable_weight_ns);

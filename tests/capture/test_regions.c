@@ -19,7 +19,7 @@ static void listen_in(void *context, const struct raw_event *event)
 	struct buffer *heard = context;
 	if (event->kind == RAW_REGION)
 		buffer_printf(heard, "(%s)", event->region.path);
-	else
+	else if (event->kind != RAW_CALL)
 		buffer_append_text(heard, event->kind == RAW_NOTE ? "!" : ".");
 }
 

@@ -1,5 +1,6 @@
 #include "analysis/query/query.h"
 
+#include "analysis/calls/slow_calls.h"
 #include "analysis/query/core_kinds.h"
 #include "analysis/query/dimension.h"
 #include "analysis/query/reason.h"
@@ -17,6 +18,7 @@ struct query_index {
 	bool *functions; /* NULL without --dso and --symbol */
 	uint8_t *stacks; /* likewise; MATCH_ flags */
 	struct id_list comms;
+	struct call_spans calls; /* those that the filter asks for */
 	struct reason_hint *hints; /* NULL in the cpu view */
 	bool tests_labels;
 	bool by_period; /* the query's event counts for itself, not for time */
@@ -45,7 +47,8 @@ bool query_filter_tests_labels(const struct query_filter *filter)
 bool query_filter_splits_threads(const struct query_filter *filter)
 {
 	return filter->comms.count || filter->cpus.count || filter->dsos.count ||
-	       filter->symbols.count || query_filter_tests_labels(filter);
+	       filter->symbols.count || query_filter_tests_labels(filter) ||
+	       query_filter_tests_calls(filter);
 }
 
 static bool ids_pass(const struct id_list *list, uint32_t id)
@@ -217,6 +220,8 @@ struct error *query_create(const struct profile *profile, const struct query_fil
 	query->index->tests_labels = query_filter_tests_labels(filter);
 	if (filter->dsos.count || filter->symbols.count)
 		index_code(query);
+	if (query_filter_tests_calls(filter))
+		TRY(slow_calls_find(query, &query->index->calls));
 	if (filter->view != VIEW_CPU)
 		query->index->hints = reason_hints_create(&query->functions);
 	*out = TAKE(query);
@@ -234,6 +239,7 @@ void query_destroy(struct query *query)
 	free(query->index->functions);
 	free(query->index->stacks);
 	vector_deinit(&query->index->comms);
+	vector_deinit(&query->index->calls);
 	free(query->index->hints);
 	free(query->index);
 	free(query);
@@ -381,7 +387,7 @@ static bool needs_no_change(const struct query *query, const struct sample *samp
 {
 	return sample->state == STATE_RUNNING && sample->reason == REASON_NONE && sample->weight &&
 	       !sample->duration_ns && !sample->lock && !query->index->by_period &&
-	       !query->profile->withheld &&
+	       !query->profile->withheld && !query_filter_tests_calls(&query->filter) &&
 	       time_range_touches(query->filter.time, sample->time_ns, sample->time_ns);
 }
 
@@ -398,6 +404,9 @@ const struct sample *query_reader_next(struct query_reader *reader)
 		if (query->profile->withheld)
 			sample_withhold_arguments(query->profile, sample);
 		if (!clip(sample, query->filter.time))
+			continue;
+		if (query_filter_tests_calls(&query->filter) &&
+		    !slow_calls_clip(&query->index->calls, sample))
 			continue;
 		if (sample->state == STATE_RUNNING) {
 			sample->reason = REASON_NONE;

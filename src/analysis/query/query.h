@@ -31,9 +31,17 @@ struct query_filter {
 	struct text_list dsos, symbols;
 	bool with_callees; /* they test every frame of a running sample too */
 	struct id_list pids, tids, cpus;
+	/* With either of these, only the time within calls passes: see calls/slow_calls.h. */
+	uint64_t slower_than_ns;
+	const char *call;
 };
 
 void query_filter_deinit(struct query_filter *filter);
+static inline bool query_filter_tests_calls(const struct query_filter *filter)
+{
+	return filter->slower_than_ns || filter->call;
+}
+
 bool query_filter_tests_labels(const struct query_filter *filter);
 /* Whether it picks among a thread's samples by more than their time, as no count can. */
 bool query_filter_splits_threads(const struct query_filter *filter);

@@ -254,6 +254,7 @@ static const struct {
 	{ "incomplete-file", incomplete_file },
 	{ "too-few-samples", too_few_samples },
 	{ "lock-contention", check_lock_contention },
+	{ "stalls", check_stalls },
 	{ "mostly-waiting", check_mostly_waiting },
 	{ "cpu-starved", check_cpu_starved },
 	{ "startup-dominates", check_startup_dominates },

@@ -18,7 +18,7 @@ void summary_add_findings(struct summary *summary);
 typedef bool finding_check(struct summary *summary, struct buffer *text);
 
 /* The checks that are about the program, rather than about the recording. */
-finding_check check_lock_contention, check_mostly_waiting, check_cpu_starved,
+finding_check check_lock_contention, check_stalls, check_mostly_waiting, check_cpu_starved,
 	check_startup_dominates;
 
 #endif

@@ -159,6 +159,7 @@ struct wait_times {
 	uint64_t woken_ns; /* blocked until then, and runnable from then on */
 	uint64_t ended_ns;
 	uint64_t weight_ns;
+	uint64_t busy_ns; /* as in struct sample */
 };
 
 struct thread_totals {
@@ -180,6 +181,7 @@ struct thread_account {
 	uint64_t run_delay_ns; /* the scheduler's count of its time in run queues, at `since_ns` */
 	struct thread_totals totals;
 	uint64_t runtime_base_ns; /* the scheduler's own count when watching began */
+	uint64_t resumed_ns; /* when its last blocked wait ended, or 0 */
 	uint64_t swept_ns; /* the beginning of the last wait that a sweep told of */
 	uint64_t kernel_lock; /* the one that it contends for */
 	uint64_t kernel_lock_words[2]; /* its start, as the wait began */

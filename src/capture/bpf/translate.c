@@ -134,6 +134,7 @@ static struct raw_wait wait_from(const struct wait_times *times, uint64_t from_n
 	uint64_t length_ns = times->ended_ns - from_ns;
 	struct raw_wait wait = { .blocked_ns = elapsed_ns(from_ns, times->woken_ns) };
 	wait.runnable_ns = length_ns - wait.blocked_ns;
+	wait.busy_ns = from_ns == times->began_ns ? times->busy_ns : 0;
 	if (times->weight_ns > times->ended_ns - times->began_ns && from_ns == times->began_ns) {
 		double blocked_share = (double)wait.blocked_ns / (double)length_ns;
 		wait.blocked_weight_ns = (uint64_t)((double)times->weight_ns * blocked_share);

@@ -3,6 +3,7 @@
  *
  * A program may change regions millions of times between two samples. So a RAW_REGION is delivered
  * only just ahead of an event of its thread, with that event's time, and only if it is news.
+ * Each region that ends is also a RAW_CALL.
  */
 #ifndef CAPTURE_REGION_TAGGER_H
 #define CAPTURE_REGION_TAGGER_H
@@ -26,5 +27,7 @@ char *const *region_tagger_environment(const struct region_tagger *tagger);
  * has begun a region, that is UINT64_MAX: look again at leisure.
  */
 uint64_t region_tagger_collect(struct region_tagger *tagger);
+/* After the last event: counts the regions that are still open. */
+void region_tagger_finish(struct region_tagger *tagger);
 
 #endif

@@ -45,6 +45,17 @@ static __always_inline uint64_t wait_draw_weight_ns(uint64_t length_ns, uint64_t
 	return drawn_ns < length_ns ? threshold_ns : 0;
 }
 
+/* A wait that follows this much work is always kept, as it may end a slow stretch. */
+#define WAIT_KEPT_AFTER_NS 1000000ULL
+
+static __always_inline uint64_t wait_busy_ns(const struct thread_account *account,
+					     uint64_t began_ns)
+{
+	bool blocks = account->notes.task_state != TASK_RUNNING;
+	uint64_t resumed_ns = account->resumed_ns;
+	return blocks && resumed_ns && resumed_ns < began_ns ? began_ns - resumed_ns : 0;
+}
+
 static __always_inline void wait_charge(uint32_t bytes, uint32_t holds, uint64_t now_ns)
 {
 	uint64_t cost_ns =

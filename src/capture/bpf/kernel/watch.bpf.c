@@ -185,11 +185,15 @@ static __always_inline void switch_in(struct thread_account *account, uint64_t n
 	lock_note_resume(account, woken_ns, now_ns);
 
 	uint64_t length_ns = now_ns - began_ns;
-	uint64_t weight_ns =
-		account->swept_ns == began_ns ? length_ns : wait_draw_weight_ns(length_ns, now_ns);
+	uint64_t busy_ns = wait_busy_ns(account, began_ns);
+	if (account->notes.task_state != TASK_RUNNING)
+		account->resumed_ns = now_ns;
+	bool is_certain = account->swept_ns == began_ns || busy_ns >= WAIT_KEPT_AFTER_NS;
+	uint64_t weight_ns = is_certain ? length_ns : wait_draw_weight_ns(length_ns, now_ns);
 	account->keep_wait = weight_ns;
 	if (weight_ns)
-		account->kept = (struct wait_times){ began_ns, woken_ns, now_ns, weight_ns };
+		account->kept =
+			(struct wait_times){ began_ns, woken_ns, now_ns, weight_ns, busy_ns };
 }
 
 SEC("tp_btf/sched_switch")
@@ -362,7 +366,7 @@ static __always_inline uint32_t sweep_wait(struct task_struct *task, struct thre
 	record.head = record_head_for(RECORD_WAIT_SO_FAR, account, now_ns);
 	record.wait.times =
 		(struct wait_times){ began_ns, account_woken_ns(account, began_ns, now_ns), now_ns,
-				     length_ns };
+				     length_ns, wait_busy_ns(account, began_ns) };
 	lock_tell_holds(task, account, &record.head, &record.wait.times, FROM_SWEEP);
 	if (told) {
 		ring_write(&record.head, offsetof(struct stack_record, stack));

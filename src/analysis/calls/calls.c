@@ -1,0 +1,232 @@
+#include "analysis/calls/calls.h"
+
+#include "analysis/calls/spans.h"
+#include "base/clock.h"
+
+/* Enough to show what typical calls do. They are taken evenly from the middle half. */
+#define TYPICAL_CALLS 20000
+
+/* Stalls are few among many. */
+#define STALL_STRETCHES_LEAST 20
+#define STALL_SHARE_MOST 0.1
+#define STALL_CANDIDATES_MOST 100000
+/* A wait is measured. Running time is sampled, and includes what a hypervisor took. */
+#define STALL_BLOCKED_NS (4 * NS_PER_MS)
+#define STALL_RUNNING_NS (10 * NS_PER_MS)
+#define STALL_RUNNING_FACTOR 5
+
+/* What to keep of one set's calls. */
+struct choice {
+	struct distribution durations;
+	uint64_t untimed;
+	uint64_t slow_from_ns, typical_from_ns, typical_to_ns;
+	uint64_t typical_stride, typical_seen;
+	struct timed_calls slow, typical;
+};
+
+DEFINE_VECTOR(choices, struct choice);
+
+static void choices_deinit(struct choices *choices)
+{
+	vector_for_each(choice, choices) {
+		distribution_deinit(&choice->durations);
+		vector_deinit(&choice->slow);
+		vector_deinit(&choice->typical);
+	}
+	vector_deinit(choices);
+}
+
+static void measure_call(void *context, const struct timed_call *call)
+{
+	struct choice *choice = &((struct choices *)context)->items[call->set];
+	if (call->is_untimed)
+		choice->untimed += whole_part(call->count);
+	else
+		distribution_add(&choice->durations, call->duration_ns, call->count);
+}
+
+/* Leaves `slow_from_ns` to the caller. */
+static void measure(const struct call_source *source, struct choices *choices)
+{
+	vector_resize(choices, source->sets.count);
+	call_source_visit(source, measure_call, choices);
+	vector_for_each(choice, choices) {
+		choice->typical_from_ns = distribution_percentile(&choice->durations, 0.25);
+		choice->typical_to_ns = distribution_percentile(&choice->durations, 0.75);
+		choice->typical_stride = 1 + choice->durations.observed / 2 / TYPICAL_CALLS;
+	}
+}
+
+static void choose_call(void *context, const struct timed_call *call)
+{
+	struct choice *choice = &((struct choices *)context)->items[call->set];
+	if (call->is_untimed)
+		return;
+	if (call->duration_ns >= choice->slow_from_ns)
+		vector_push(&choice->slow, *call);
+	else if (call->duration_ns >= choice->typical_from_ns &&
+		 call->duration_ns <= choice->typical_to_ns &&
+		 choice->typical_seen++ % choice->typical_stride == 0)
+		vector_push(&choice->typical, *call);
+}
+
+static int compare_durations(const void *left, const void *right)
+{
+	const struct timed_call *a = left, *b = right;
+	return COMPARE(b->duration_ns, a->duration_ns) ?: COMPARE(a->start_ns, b->start_ns);
+}
+
+/* Keeps the slow and the typical calls, and gives the `most` slowest of each set their states. */
+static void choose(const struct call_source *source, const struct query *everything,
+		   struct choices *choices, size_t most)
+{
+	call_source_visit(source, choose_call, choices);
+	AUTO(vector_deinit) VECTOR(struct timed_call *) slowest = { 0 };
+	vector_for_each(choice, choices) {
+		vector_sort(&choice->slow, compare_durations);
+		for (size_t i = 0; i < MIN(choice->slow.count, most); i++)
+			vector_push(&slowest, &choice->slow.items[i]);
+	}
+	timed_calls_add_states(everything, slowest.items, slowest.count);
+}
+
+static uint64_t slow_threshold(const struct distribution *durations)
+{
+	uint64_t far_ns = MAX(3 * distribution_percentile(durations, 0.5),
+			      distribution_percentile(durations, 0.9));
+	uint64_t above_ns = MIN(far_ns, distribution_percentile(durations, 0.99));
+	return MIN(above_ns + 1, distribution_max(durations));
+}
+
+static int compare_reports(const void *left, const void *right)
+{
+	const struct call_report *a = left, *b = right;
+	if (a->set.kind != b->set.kind)
+		return COMPARE(a->set.kind, b->set.kind);
+	if (a->set.kind != TIMED_STRETCH)
+		return COMPARE(b->durations.total_ns, a->durations.total_ns);
+	return COMPARE(b->slow.count * (double)b->slow.excess_ns,
+		       a->slow.count * (double)a->slow.excess_ns);
+}
+
+static struct error *open_calls(const struct query *query, enum call_choice choice,
+				struct call_source *source, struct query **everything)
+{
+	TRY(call_source_init(source, query->profile, &query->filter, choice));
+	/* A call that a time range touches is explained as a whole. */
+	const struct query_filter all = { .view = VIEW_WALL, .no_inline = query->filter.no_inline };
+	if (!error_discard(query_create(query->profile, &all, everything)))
+		return NULL;
+	/* The running samples are of a count, such as page faults, and say nothing of time. */
+	return query_create(query->profile, &source->waits->filter, everything);
+}
+
+struct error *calls_find(const struct query *query, struct call_reports *out)
+{
+	struct call_source *source = &out->source;
+	TRY(open_calls(query, CALLS_ALL, source, &out->query));
+	AUTO(choices_deinit) struct choices choices = { 0 };
+	measure(source, &choices);
+	uint64_t slower_than_ns = query->filter.slower_than_ns;
+	vector_for_each(choice, &choices)
+		choice->slow_from_ns =
+			slower_than_ns ? slower_than_ns + 1 : slow_threshold(&choice->durations);
+	choose(source, out->query, &choices, SLOWEST_CALLS);
+
+	AUTO(vector_deinit) VECTOR(struct contrast) contrasts = { 0 };
+	vector_reserve(out, choices.count);
+	for (size_t i = 0; i < choices.count; i++) {
+		struct choice *choice = &choices.items[i];
+		const struct call_set *set = &source->sets.items[i];
+		if (!call_source_wants(source, set) ||
+		    (set->kind == TIMED_STRETCH && !choice->durations.observed))
+			continue;
+		struct call_report *report = vector_push(
+			out, { *set, choice->durations, choice->untimed, choice->slow_from_ns });
+		choice->durations = (struct distribution){ 0 };
+		for (size_t k = 0; k < MIN(choice->slow.count, SLOWEST_CALLS); k++)
+			vector_push(&report->slowest, choice->slow.items[k]);
+		vector_push(&contrasts, { set, choice->slow, choice->typical, &report->slow });
+	}
+	contrasts_explain(out->query, contrasts.items, contrasts.count);
+	vector_sort(out, compare_reports);
+	return NULL;
+}
+
+void call_reports_deinit(struct call_reports *reports)
+{
+	vector_for_each(report, reports) {
+		distribution_deinit(&report->durations);
+		explanation_deinit(&report->slow);
+		vector_deinit(&report->slowest);
+	}
+	vector_deinit(reports);
+	query_destroy(TAKE(reports->query));
+	call_source_deinit(&reports->source);
+}
+
+/* Drops the slow calls that are no stalls, and returns how long the others took. */
+static double keep_stalls(struct choice *choice)
+{
+	uint64_t median_ns = distribution_percentile(&choice->durations, 0.5);
+	uint64_t running_ns = MAX(STALL_RUNNING_NS, STALL_RUNNING_FACTOR * choice->typical_to_ns);
+	double count = 0, ns = 0;
+	size_t kept = 0;
+	vector_for_each(call, &choice->slow) {
+		if (call->state_ns[STATE_RUNNING] < running_ns &&
+		    call->state_ns[STATE_BLOCKED] < MAX(STALL_BLOCKED_NS, median_ns / 2))
+			continue;
+		count += call->count;
+		ns += call->count * (double)call->duration_ns;
+		choice->slow.items[kept++] = *call;
+	}
+	choice->slow.count = kept;
+	return count <= STALL_SHARE_MOST * choice->durations.count ? ns : 0;
+}
+
+struct error *stalls_find(const struct query *query, struct stalls *out)
+{
+	TRY(open_calls(query, CALLS_STRETCHES, &out->source, &out->query));
+	AUTO(choices_deinit) struct choices choices = { 0 };
+	measure(&out->source, &choices);
+	bool may_stall = false;
+	vector_for_each(choice, &choices) {
+		const struct distribution *durations = &choice->durations;
+		double unexamined = 1 - STALL_CANDIDATES_MOST / MAX(durations->count, 1);
+		choice->slow_from_ns =
+			MAX(distribution_percentile(durations, 0.5) + STALL_BLOCKED_NS / 2,
+			    distribution_percentile(durations, unexamined));
+		if (durations->count < STALL_STRETCHES_LEAST)
+			choice->slow_from_ns = UINT64_MAX;
+		may_stall |= distribution_max(durations) >= choice->slow_from_ns;
+	}
+	if (!may_stall)
+		return NULL;
+	choose(&out->source, out->query, &choices, SIZE_MAX);
+
+	struct choice *worst = NULL;
+	double worst_ns = 0;
+	vector_for_each(choice, &choices) {
+		double ns = keep_stalls(choice);
+		worst = ns > worst_ns ? choice : worst;
+		worst_ns = MAX(worst_ns, ns);
+	}
+	if (!worst)
+		return NULL;
+	out->set = out->source.sets.items[worst - choices.items];
+	out->median_ns = distribution_percentile(&worst->durations, 0.5);
+	out->calls = worst->slow;
+	worst->slow = (struct timed_calls){ 0 };
+	contrasts_explain(
+		out->query,
+		&(struct contrast){ &out->set, out->calls, worst->typical, &out->explanation }, 1);
+	return NULL;
+}
+
+void stalls_deinit(struct stalls *stalls)
+{
+	explanation_deinit(&stalls->explanation);
+	vector_deinit(&stalls->calls);
+	query_destroy(TAKE(stalls->query));
+	call_source_deinit(&stalls->source);
+}
