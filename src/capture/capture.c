@@ -29,7 +29,8 @@ static const struct method_ops *const methods[] = {
 };
 
 struct capture {
-	struct capture_options *options; /* a shallow copy */
+	struct capture_options *options; /* a shallow copy, whose own `pids` has the descendants too */
+	const struct id_list *named_pids;
 	struct raw_sink sink;
 	struct region_tagger *regions;
 	const struct method_ops *ops;
@@ -58,6 +59,34 @@ static struct error *check_named_tasks(const struct capture_options *options)
 		if (!procfs_process_of(*tid))
 			return error_create("there is no thread %" PRIu32, *tid);
 	return NULL;
+}
+
+/* Those that are another user's, as under sudo, must not keep the rest from being watched. */
+static void add_descendants(const struct capture_options *options, struct id_list *out)
+{
+	AUTO(vector_deinit) struct id_list family = { 0 };
+	vector_for_each(pid, &options->pids)
+		vector_push(&family, *pid);
+	if (!options->no_children)
+		procfs_add_descendants(&family, SIZE_MAX);
+	for (size_t i = 0; i < family.count; i++) {
+		uint32_t pid = family.items[i];
+		struct procfs_stat stat;
+		if (i < options->pids.count ||
+		    (pid != (uint32_t)getpid() && procfs_read_stat(pid, pid, &stat) &&
+		     stat.stack_start && stat.parent_pid != (uint32_t)getpid()))
+			vector_push(out, pid);
+	}
+}
+
+static bool is_any_alive(const struct id_list *pids)
+{
+	struct procfs_stat stat;
+	vector_for_each(pid, pids)
+		if (procfs_read_stat(*pid, *pid, &stat) &&
+		    (!procfs_stat_is_dead(&stat) || stat.thread_count > 1))
+			return true;
+	return false;
 }
 
 static struct error *choose_method(struct capture *capture)
@@ -99,6 +128,9 @@ struct error *capture_create(const struct capture_options *options, const struct
 	AUTO(capture_release) struct capture *capture = NEW(struct capture);
 	capture->options = mem_copy(options, sizeof(*options));
 	capture->options->frame_programs = frame_programs_create();
+	capture->named_pids = &options->pids;
+	capture->options->pids = (struct id_list){ 0 };
+	add_descendants(options, &capture->options->pids);
 	capture->sink = *sink;
 	capture->regions = region_tagger_create(&capture->sink);
 	TRY(choose_method(capture));
@@ -113,6 +145,7 @@ void capture_destroy(struct capture *capture)
 	if (capture->ops)
 		capture->ops->destroy(capture->method);
 	region_tagger_destroy(capture->regions);
+	vector_deinit(&capture->options->pids);
 	priority_restore(&capture->priority);
 	error_destroy(capture->refusal);
 	frame_programs_destroy(capture->options->frame_programs);
@@ -186,7 +219,11 @@ struct error *capture_run(struct capture *capture, uint64_t deadline_ns, int wak
 
 bool capture_is_idle(const struct capture *capture)
 {
-	return capture_is_attached(capture->options) && capture->ops->is_idle(capture->method);
+	const struct capture_options *options = capture->options;
+	if (options->pids.count > capture->named_pids->count && !options->tids.count &&
+	    !is_any_alive(capture->named_pids))
+		return true;
+	return capture_is_attached(options) && capture->ops->is_idle(capture->method);
 }
 
 void capture_sync(struct capture *capture)

@@ -65,6 +65,13 @@ static bool waits_on_descriptor(enum call_kind kind)
 	       kind == CALL_DESCRIPTOR;
 }
 
+/* The C library's own constants depend on its size of off_t. */
+static bool is_blocking_lock(uint32_t command)
+{
+	enum { SETLKW = 7, SETLKW64 = 14, OFD_SETLKW = 38 };
+	return command == SETLKW || command == SETLKW64 || command == OFD_SETLKW;
+}
+
 static enum wait_reason call_reason(const struct system_call *call, enum call_kind kind)
 {
 	switch (kind) {
@@ -72,6 +79,7 @@ static enum wait_reason call_reason(const struct system_call *call, enum call_ki
 	case CALL_SEND_MESSAGE:
 	case CALL_RECEIVE:
 	case CALL_SOCKET:
+	case CALL_SOCKETCALL:
 		return REASON_SOCKET;
 	case CALL_POLL:
 		return (uint32_t)call->arguments[1] ? REASON_POLL : REASON_SLEEP;
@@ -88,8 +96,15 @@ static enum wait_reason call_reason(const struct system_call *call, enum call_ki
 		return REASON_CHILD;
 	case CALL_SIGNAL:
 		return REASON_SIGNAL;
+	case CALL_FLOCK:
+		return REASON_FILE_LOCK;
+	case CALL_FCNTL:
+		return is_blocking_lock((uint32_t)call->arguments[1]) ? REASON_FILE_LOCK :
+									REASON_OTHER;
 	case CALL_FILE:
+	case CALL_FILE_DESCRIPTOR:
 	case CALL_OPEN:
+	case CALL_OPEN_AT:
 	case CALL_ASYNCHRONOUS_FILE:
 		return REASON_DISK;
 	case CALL_SEMAPHORE:
@@ -101,7 +116,8 @@ static enum wait_reason call_reason(const struct system_call *call, enum call_ki
 	}
 }
 
-struct raw_cause cause_from_facts(const struct system_call *call, const struct call_facts *facts)
+static struct raw_cause nameless_cause(const struct system_call *call,
+				       const struct call_facts *facts)
 {
 	enum call_kind kind = system_call_kind(call);
 	if (kind == CALL_FUTEX)
@@ -115,6 +131,14 @@ struct raw_cause cause_from_facts(const struct system_call *call, const struct c
 	if (reason == REASON_DISK && facts->interruptible && kind != CALL_ASYNCHRONOUS_FILE)
 		reason = REASON_OTHER;
 	return (struct raw_cause){ reason };
+}
+
+struct raw_cause cause_from_facts(const struct system_call *call, const struct call_facts *facts)
+{
+	struct raw_cause cause = nameless_cause(call, facts);
+	cause.syscall = system_call_name(call);
+	cause.timed = facts->futex.timed && system_call_kind(call) == CALL_FUTEX;
+	return cause;
 }
 
 static struct futex_wait read_futex_wait(uint32_t tid, const struct system_call *call)
@@ -148,8 +172,8 @@ struct raw_cause cause_from_call(uint32_t tid, const struct system_call *call, b
 {
 	struct call_facts facts = { .interruptible = interruptible };
 	enum call_kind kind = system_call_kind(call);
-	if (kind == CALL_OPEN && interruptible && is_opening_fifo(tid))
-		return (struct raw_cause){ REASON_PIPE };
+	if ((kind == CALL_OPEN || kind == CALL_OPEN_AT) && interruptible && is_opening_fifo(tid))
+		return (struct raw_cause){ REASON_PIPE, .syscall = system_call_name(call) };
 	if (waits_on_descriptor(kind))
 		facts.descriptor = cause_of_descriptor(tid, (int)call->arguments[0]);
 	if (kind == CALL_FUTEX)

@@ -27,6 +27,7 @@ enum call_kind {
 	CALL_SEND_MESSAGE,
 	CALL_RECEIVE,
 	CALL_SOCKET,
+	CALL_SOCKETCALL, /* any of those, with the arguments in memory */
 	CALL_POLL,
 	CALL_SELECT,
 	CALL_EPOLL,
@@ -35,13 +36,33 @@ enum call_kind {
 	CALL_SIGNAL,
 	CALL_SEMAPHORE,
 	CALL_FILE,
+	CALL_FILE_DESCRIPTOR, /* waits for the disk, on the descriptor in the first argument */
+	CALL_FLOCK,
+	CALL_FCNTL,
 	CALL_OPEN,
+	CALL_OPEN_AT,
 	CALL_ASYNCHRONOUS_FILE,
 	CALL_GETRANDOM,
 	CALL_RESTART, /* the rest of a timed wait that a stop broke into */
 };
 
 enum call_kind system_call_kind(const struct system_call *call);
+/* A constant; NULL outside a system call, or for one that is not known. */
+const char *system_call_name(const struct system_call *call);
+
+static inline bool call_kind_writes(enum call_kind kind)
+{
+	return kind == CALL_WRITE || kind == CALL_WRITE_VECTOR || kind == CALL_SEND ||
+	       kind == CALL_SEND_MESSAGE;
+}
+
+/* Whether it waits on the descriptor in its first argument. */
+static inline bool call_kind_has_descriptor(enum call_kind kind)
+{
+	return call_kind_writes(kind) || kind == CALL_READ || kind == CALL_DESCRIPTOR ||
+	       kind == CALL_RECEIVE || kind == CALL_SOCKET || kind == CALL_FILE_DESCRIPTOR ||
+	       kind == CALL_FLOCK || kind == CALL_FCNTL;
+}
 
 /*
  * Looks at the descriptor's type and at the memory around a futex, through `tid` or any other live

@@ -24,6 +24,7 @@ void inspector_init(struct inspector *inspector, const struct capture_options *o
 void inspector_deinit(struct inspector *inspector)
 {
 	free(inspector->bytes);
+	resource_finder_deinit(&inspector->resources);
 }
 
 struct raw_stack inspector_copy_stack(struct inspector *inspector, uint32_t tid)
@@ -110,10 +111,12 @@ enum look inspector_inspect(struct inspector *inspector, uint32_t pid, uint32_t 
 	/* A stopped thread still shows the system call that the stop broke into. */
 	struct procfs_stat stat = { 0 };
 	procfs_read_stat(pid, tid, &stat);
-	if (stat.state == 'T' || stat.state == 't')
+	if (stat.state == 'T' || stat.state == 't') {
 		out->cause.reason = REASON_STOPPED;
-	else
-		out->cause = cause_from_call(tid, &entry.call, stat.state == 'S');
+		return LOOK_BLOCKED;
+	}
+	out->cause = cause_from_call(tid, &entry.call, stat.state == 'S');
+	resource_inspect(&inspector->resources, pid, tid, &entry.call, &out->cause);
 	return LOOK_BLOCKED;
 }
 

@@ -3,7 +3,7 @@
 #define CAPTURE_INSPECTION_H
 
 #include "capture/capture.h"
-#include "capture/cause.h"
+#include "capture/resource/resource.h"
 
 /* The room for one inspection at a time. */
 struct inspector {
@@ -12,6 +12,7 @@ struct inspector {
 	uint64_t pc;
 	uint8_t *bytes;
 	uint32_t capacity;
+	struct resource_finder resources;
 	bool denied; /* at least once */
 };
 

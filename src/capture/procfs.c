@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/file.h"
+#include "base/map.h"
 
 #define COMMAND_LIMIT (128 * 1024)
 
@@ -111,6 +112,26 @@ bool procfs_list_children(uint32_t pid, uint32_t tid, struct id_list *out)
 	return procfs_read_ids(path, out);
 }
 
+void procfs_add_descendants(struct id_list *pids, size_t limit)
+{
+	AUTO(index_map_deinit) struct index_map listed = { 0 };
+	vector_for_each(pid, pids)
+		index_map_insert(&listed, *pid, NULL);
+	for (size_t i = 0; i < pids->count && pids->count < limit; i++) {
+		AUTO(vector_deinit) struct id_list threads = { 0 };
+		AUTO(vector_deinit) struct id_list children = { 0 };
+		procfs_list_threads(pids->items[i], &threads);
+		vector_for_each(tid, &threads)
+			procfs_list_children(pids->items[i], *tid, &children);
+		vector_for_each(child, &children) {
+			bool added;
+			index_map_insert(&listed, *child, &added);
+			if (added)
+				vector_push(pids, *child);
+		}
+	}
+}
+
 static uint64_t status_field(const char *text, const char *label, int base)
 {
 	const char *line = strstr(text, label);
@@ -184,6 +205,9 @@ bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *out)
 		.ignored_signals = status_field(text, "\nSigIgn:", 16),
 		.caught_signals = status_field(text, "\nSigCgt:", 16),
 		.sleeps = status_field(text, "\nvoluntary_ctxt_switches:", 10),
+		.resident_kib = status_field(text, "\nVmRSS:", 10),
+		.peak_resident_kib = status_field(text, "\nVmHWM:", 10),
+		.descriptor_room = status_field(text, "\nFDSize:", 10),
 		.code_kib = status_field(text, "\nVmExe:", 10) + status_field(text, "\nVmLib:", 10),
 	};
 	return true;

@@ -13,6 +13,8 @@ bool procfs_list_processes(struct id_list *out);
 bool procfs_list_threads(uint32_t pid, struct id_list *out);
 /* The processes that this one thread is the parent of. */
 bool procfs_list_children(uint32_t pid, uint32_t tid, struct id_list *out);
+/* All that descend from those in the list, until it holds `limit`. */
+void procfs_add_descendants(struct id_list *pids, size_t limit);
 /* The numbers in a file such as cgroup.procs. */
 bool procfs_read_ids(const char *path, struct id_list *out);
 
@@ -49,6 +51,8 @@ struct procfs_status {
 	uint64_t pending_signals, blocked_signals, ignored_signals, caught_signals;
 	uint64_t code_kib; /* executable memory that is not writable */
 	uint64_t sleeps; /* voluntary context switches */
+	uint64_t resident_kib, peak_resident_kib;
+	uint64_t descriptor_room; /* the size of its table */
 };
 
 bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *out);

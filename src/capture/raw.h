@@ -62,6 +62,13 @@ struct raw_sample {
 	bool is_biased; /* its moment is not random to the thread */
 };
 
+/* What a wait is on, other than a lock in memory. */
+struct raw_resource {
+	const char *name; /* NULL if it is not known */
+	const char *preposition; /* for one that is named after its peer, as in "pipe to gzip" */
+	uint32_t peer_pid; /* the one process that has its other end, or holds its lock; or 0 */
+};
+
 /* What a blocked thread is waiting for. */
 struct raw_cause {
 	enum wait_reason reason;
@@ -74,6 +81,9 @@ struct raw_cause {
 	uint64_t owner_address; /* where the lock names its owner, or 0 */
 	uint8_t futex_offset; /* of the futex word, from `lock_address` */
 	bool shared; /* the futex is not private to the process */
+	bool timed; /* the futex wait has a timeout */
+	const char *syscall; /* a constant, or NULL */
+	struct raw_resource resource;
 };
 
 /*

@@ -46,13 +46,21 @@ struct error *syscall_numbers(const char *pattern, struct id_list *numbers)
 	return nearest ? error_advise(err, "did you mean %s?", nearest) : err;
 }
 
+const char *syscall_known_name(uint32_t number)
+{
+	for (size_t i = ARRAY_SIZE(calls); i-- > 0;)
+		if (calls[i].number == number)
+			return calls[i].name;
+	return NULL;
+}
+
 struct short_text syscall_name(uint32_t number)
 {
 	struct short_text name;
-	snprintf(name.text, sizeof(name.text), "%" PRIu32, number);
-	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
-		if (calls[i].number == number)
-			snprintf(name.text, sizeof(name.text), "%s", calls[i].name);
-	}
+	const char *known = syscall_known_name(number);
+	if (known)
+		snprintf(name.text, sizeof(name.text), "%s", known);
+	else
+		snprintf(name.text, sizeof(name.text), "%" PRIu32, number);
 	return name;
 }

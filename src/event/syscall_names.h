@@ -10,5 +10,7 @@ struct error *syscall_numbers(const char *pattern, struct id_list *numbers);
 
 /* Its number as text, for one that is newer than our headers. */
 struct short_text syscall_name(uint32_t number);
+/* NULL for a number that has no name. */
+const char *syscall_known_name(uint32_t number);
 
 #endif

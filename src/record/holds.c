@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/statistics.h"
+#include "record/gauges.h"
 
 /*
  * One reading of a lock's owner speaks for this long on either side, which is about the time to the
@@ -11,26 +12,48 @@
 /* About how long it takes, on either side. What the holder did then, it did with the lock. */
 #define READING_NS (10 * NS_PER_US)
 
-/* A thread that finds its own id in a lock has just taken it. */
+/* A holder may exit before its waiter is back on a CPU. */
+#define GONE_AFTER_NS (50 * NS_PER_MS)
+#define NEVER_RELEASED (SAMPLE_HELD_BY_WAITER | SAMPLE_HOLDER_GONE)
+
+/* A thread that finds its own id in a lock has mostly just taken it. */
 static uint32_t other_thread(const struct thread *waiter, const struct thread *found)
 {
 	return found && found != waiter ? found->index : 0;
 }
 
-static uint32_t find_owner(struct recorder *recorder, const struct thread *waiter, uint32_t tid)
+static bool has_ceased(const struct host *host, const struct process *process, uint32_t tid)
+{
+	uint32_t ids[2];
+	return process->namespace_pid == process->pid && host->namespace_ids &&
+	       !host->namespace_ids(host->context, tid, tid, &ids[0], &ids[1]);
+}
+
+/* Sets the holder of a hold whose times are set, or the flag that says why nobody will end it. */
+static void name_owner(struct recorder *recorder, const struct thread *waiter, uint32_t tid,
+		       struct lock_hold *hold)
 {
 	if (!tid)
-		return 0;
-	return other_thread(waiter,
-			    tasks_find_in_namespace(&recorder->tasks, waiter->process, tid));
+		return;
+	const struct thread *owner =
+		tasks_find_in_namespace(&recorder->tasks, waiter->process, tid);
+	hold->holder = other_thread(waiter, owner);
+	if (owner == waiter)
+		hold->flags |= SAMPLE_HELD_BY_WAITER;
+	else if (owner ? thread_has_exited(owner) &&
+				 owner->row.end_ns + GONE_AFTER_NS < hold->to_ns :
+			 has_ceased(recorder->options.host, waiter->process, tid))
+		hold->flags |= SAMPLE_HOLDER_GONE;
 }
 
 void holds_add(struct recorder *recorder, struct thread *thread, const struct raw_hold *raw,
 	       uint64_t from_ns, uint64_t to_ns)
 {
-	struct lock_hold hold = { from_ns, to_ns, find_owner(recorder, thread, raw->owner_tid) };
+	struct lock_hold hold = { from_ns, to_ns };
 	hold.flags = raw->owner_tid || raw->releaser_tid ? 0 : SAMPLE_HOLD_GOES_ON;
+	name_owner(recorder, thread, raw->owner_tid, &hold);
 	if (raw->releaser_tid) {
+		hold.flags = 0;
 		uint32_t releaser =
 			other_thread(thread, tasks_find(&recorder->tasks, raw->releaser_tid));
 		/* They differ where the last holder was late with its wake-up. */
@@ -43,17 +66,20 @@ void holds_add_owner(struct recorder *recorder, struct thread *thread, uint32_t 
 		     uint64_t time_ns, bool again)
 {
 	struct lock_hold hold = { elapsed_ns(READING_NS, time_ns), time_ns + READING_NS,
-				  find_owner(recorder, thread, owner_tid), thread->site.lock };
+				  .lock = thread->site.lock };
+	name_owner(recorder, thread, owner_tid, &hold);
 	struct lock_hold *last = thread->holds.count ? vector_last(&thread->holds) : NULL;
-	bool agrees = again && last && last->lock == hold.lock && last->holder == hold.holder;
+	bool agrees = again && last && last->lock == hold.lock && last->holder == hold.holder &&
+		      last->flags == hold.flags;
 	if (agrees && hold.from_ns <= last->to_ns + 2 * READING_REACH_NS) {
 		last->to_ns = MAX(last->to_ns, hold.to_ns);
 		return;
 	}
 	/* In a long gap it had time to let go, do something else, and take the lock again. */
 	if (agrees)
-		vector_push(&thread->holds, { last->to_ns, hold.from_ns, hold.holder, hold.lock,
-					      hold.holder ? SAMPLE_HOLDER_ASSUMED : 0 });
+		vector_push(&thread->holds,
+			    { last->to_ns, hold.from_ns, hold.holder, hold.lock,
+			      hold.flags | (hold.holder ? SAMPLE_HOLDER_ASSUMED : 0) });
 	if (hold.lock)
 		vector_push(&thread->holds, hold);
 }
@@ -82,7 +108,8 @@ static void add_reach(const struct lock_holds *holds, uint32_t lock, struct lock
 		if (hold->lock && hold->lock != lock)
 			continue;
 		struct lock_hold before = *hold, after = *hold;
-		before.flags = after.flags = hold->holder ? SAMPLE_HOLDER_ASSUMED : 0;
+		before.flags = after.flags =
+			hold->flags | (hold->holder ? SAMPLE_HOLDER_ASSUMED : 0);
 		before.to_ns = hold->from_ns;
 		before.from_ns = elapsed_ns(READING_REACH_NS, hold->from_ns);
 		after.from_ns = hold->to_ns;
@@ -122,6 +149,10 @@ static void cut_into_pieces(const struct lock_holds *known, const struct sample 
 void holds_write_wait(struct recorder *recorder, struct thread *thread, const struct sample *wait)
 {
 	struct profile_writer *writer = recorder->options.writer;
+	if (wait->state == STATE_RUNNABLE) {
+		gauges_write_runnable(recorder, thread, wait);
+		return;
+	}
 	/* The names on its stack may yet show a bare futex to be a lock. */
 	bool may_be_held = wait_reason_is_lock(wait->reason) || wait->reason == REASON_FUTEX;
 	AUTO(vector_deinit) struct lock_holds global = { 0 };
@@ -148,12 +179,13 @@ void holds_write_wait(struct recorder *recorder, struct thread *thread, const st
 		if (pieces.count) {
 			sample.weight = MIN(whole_part(weight_per_ns * (double)sample.duration_ns),
 					    weight_left);
-			sample.flags = (wait->flags & SAMPLE_ESTIMATED) | SAMPLE_UNFINISHED;
+			sample.flags = (wait->flags & (SAMPLE_ESTIMATED | SAMPLE_TIMED)) |
+				       SAMPLE_UNFINISHED;
 			sample.waker = 0;
 		} else if (wait->flags & SAMPLE_UNFINISHED) {
 			sample.flags |= piece->flags;
 		}
-		sample.flags |= piece->flags & SAMPLE_HOLDER_ASSUMED;
+		sample.flags |= piece->flags & (SAMPLE_HOLDER_ASSUMED | NEVER_RELEASED);
 		weight_left -= sample.weight;
 		profile_add_sample(writer, &sample);
 	}

@@ -19,6 +19,11 @@ struct process_origin {
 	uint64_t started_ns; /* since 1970 */
 };
 
+struct cpu_quota {
+	uint64_t throttled_ns; /* in all, summed over the CPUs */
+	const char *description; /* valid until the next reading */
+};
+
 struct host {
 	/*
 	 * The very binary behind a mapping, "[vdso]" included, which the caller then owns. It fails
@@ -58,6 +63,11 @@ struct host {
 	void (*keep_files)(void *context, uint32_t pid, struct text_list *paths);
 	/* Corrects a guess, where it can. Without this callback no JIT file is read. */
 	void (*learn_origin)(void *context, uint32_t pid, struct process_origin *origin);
+	/* Sets the two sizes. */
+	bool (*read_resident)(void *context, uint32_t pid, struct profile_memory *out);
+	/* A small number for the tightest CPU quota over the process, or 0 if it has none. */
+	uint32_t (*find_quota)(void *context, uint32_t pid);
+	bool (*read_quota)(void *context, uint32_t quota, struct cpu_quota *out);
 	void *context;
 };
 

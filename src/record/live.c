@@ -10,12 +10,14 @@
 #include "record/live_command.h"
 #include "record/live_memory.h"
 #include "record/live_object.h"
+#include "record/live_quota.h"
 #include "symbol/kallsyms.h"
 #include "symbol/open.h"
 
 struct live_host {
 	struct live_memory *memory;
 	struct kernel_names *kernel_names;
+	struct live_quotas quotas;
 	bool tried_kernel_names;
 };
 
@@ -106,6 +108,25 @@ static void learn_origin(void *context, uint32_t pid, struct process_origin *ori
 		booted_ns + stat.start_ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
+static bool read_resident(void *context, uint32_t pid, struct profile_memory *out)
+{
+	struct procfs_status status = { 0 };
+	procfs_read_status(pid, pid, &status);
+	out->resident_bytes = status.resident_kib * 1024;
+	out->peak_bytes = status.peak_resident_kib * 1024;
+	return out->resident_bytes;
+}
+
+static uint32_t find_quota(void *context, uint32_t pid)
+{
+	return live_quotas_find(&((struct live_host *)context)->quotas, pid);
+}
+
+static bool read_quota(void *context, uint32_t quota, struct cpu_quota *out)
+{
+	return live_quotas_read(&((struct live_host *)context)->quotas, quota, out);
+}
+
 void live_host_init(struct host *host)
 {
 	struct live_host *live = NEW(struct live_host);
@@ -124,6 +145,9 @@ void live_host_init(struct host *host)
 		.has_title = live_has_title,
 		.keep_files = live_keep_files,
 		.learn_origin = learn_origin,
+		.read_resident = read_resident,
+		.find_quota = find_quota,
+		.read_quota = read_quota,
 		.context = live,
 	};
 }
@@ -135,6 +159,7 @@ void live_host_deinit(struct host *host)
 		return;
 	kernel_names_destroy(live->kernel_names);
 	live_memory_destroy(live->memory);
+	live_quotas_deinit(&live->quotas);
 	free(live);
 }
 

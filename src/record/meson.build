@@ -1,5 +1,6 @@
 sources += files(
   'calls.c',
+  'gauges.c',
   'holds.c',
   'jit.c',
   'jit_advice.c',
@@ -10,6 +11,7 @@ sources += files(
   'live_command.c',
   'live_memory.c',
   'live_object.c',
+  'live_quota.c',
   'lookup.c',
   'mappings.c',
   'namer.c',
@@ -17,6 +19,7 @@ sources += files(
   'overhead.c',
   'public_name.c',
   'recorder.c',
+  'resources.c',
   'rotation.c',
   'running.c',
   'space.c',

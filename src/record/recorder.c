@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "config.h"
+#include "record/gauges.h"
 #include "record/holds.h"
 #include "record/ledger.h"
 #include "record/overhead.h"
@@ -63,6 +64,8 @@ void recorder_destroy(struct recorder *recorder)
 	objects_deinit(&recorder->objects);
 	index_map_deinit(&recorder->notes);
 	index_map_deinit(&recorder->kernel_locks);
+	index_map_deinit(&recorder->resources);
+	vector_deinit(&recorder->quotas);
 	vector_deinit(&recorder->shortfalls);
 	free(recorder);
 }
@@ -154,6 +157,9 @@ void recorder_end_run(struct recorder *recorder, uint64_t time_ns, const struct 
 	uint64_t end_ns = advance(recorder, time_ns);
 	settle_threads(recorder, UINT64_MAX, false);
 	ledger_end_run(recorder, usage);
+	if (usage)
+		recorder->recording->peak_rss_bytes =
+			MAX(recorder->recording->peak_rss_bytes, usage->peak_rss_bytes);
 	recorder->earlier_runs_ns += elapsed_ns(recorder->run_start_ns, end_ns);
 	recorder->in_run = false;
 }
@@ -356,6 +362,7 @@ void recorder_handle(struct recorder *recorder, const struct raw_event *event)
 		recorder->submitted_ns = time_ns + SUBMIT_INTERVAL_NS;
 		namer_submit(recorder->namer);
 	}
+	gauges_poll(recorder);
 }
 
 static struct error *write_out(struct recorder *recorder, bool last)

@@ -37,6 +37,7 @@ void recorder_begin_run(struct recorder *recorder, uint32_t pid, uint64_t time_n
 /* What the kernel charged a launched command, with the children that it waited for. */
 struct run_usage {
 	uint64_t user_ns, system_ns;
+	uint64_t peak_rss_bytes; /* of the largest, or 0 */
 };
 
 /* `usage` may be NULL. */

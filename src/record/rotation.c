@@ -1,6 +1,7 @@
 #include "record/rotation.h"
 
 #include "base/clock.h"
+#include "record/gauges.h"
 #include "record/running.h"
 #include "record/switches.h"
 #include "record/waiting.h"
@@ -38,6 +39,8 @@ static void carry_recording(struct rotation *rotation)
 	recorder->sample_count = recorder->switch_count = recorder->fork_count = 0;
 	recorder->running_ns = recorder->runnable_ns = 0;
 	running_add_events(recorder);
+	index_map_clear(&recorder->resources);
+	gauges_rotate(recorder);
 
 	AUTO(index_map_deinit) struct index_map notes = recorder->notes;
 	recorder->notes = (struct index_map){ 0 };
@@ -114,8 +117,9 @@ static void carry_wait(struct rotation *rotation, struct thread *thread)
 		*site = (struct wait_site){ .reason = REASON_OTHER };
 	site->stack = stacks_rotate(&rotation->recorder->stacks, thread, site->stack);
 	thread->holds.count = 0;
-	const uint32_t *joined = index_map_find(&rotation->threads, site->joined);
-	site->joined = joined ? *joined : 0;
+	profile_carry_labels(rotation->to, rotation->from, &rotation->threads, &site->labels);
+	const uint32_t *joined = index_map_find(&rotation->threads, site->awaited);
+	site->awaited = joined ? *joined : 0;
 	enum lock_memory memory =
 		site->reason == REASON_KERNEL_LOCK ? MEMORY_KERNEL : MEMORY_UNKNOWN;
 	const uint64_t *address = address_map_find(&rotation->lock_addresses, site->lock);

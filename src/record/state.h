@@ -14,6 +14,16 @@ struct shortfall {
 	uint64_t edge_ns; /* the part that may only have fallen after its last sample */
 };
 
+#define QUOTA_READINGS 32
+
+/* The last changes of a cgroup's count of throttled time. */
+struct quota_history {
+	struct quota_reading {
+		uint64_t time_ns, throttled_ns;
+	} readings[QUOTA_READINGS]; /* a ring */
+	uint32_t count;
+};
+
 struct recorder {
 	struct recorder_options options;
 	struct recording *recording;
@@ -37,6 +47,14 @@ struct recorder {
 
 	/* For waiting.c. */
 	struct index_map kernel_locks; /* by address */
+
+	/* For resources.c: by the hash of each name given, how many lie under it. */
+	struct index_map resources;
+
+	/* For gauges.c. */
+	uint64_t gauges_due_ns;
+	size_t gauges_turn;
+	VECTOR(struct quota_history) quotas;
 
 	/* For switches.c: the least wait that is worth a sample of its own, and how it is set. */
 	uint64_t threshold_ns, window_start_ns;

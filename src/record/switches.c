@@ -55,6 +55,7 @@ struct wait_class {
 struct held_sample {
 	struct sample sample;
 	struct batch batch;
+	uint32_t own_labels; /* the thread's, without those of the wait */
 	bool unseen;
 };
 
@@ -148,7 +149,7 @@ void switches_forget(struct thread *thread)
 static struct held_sample *hold(struct thread *thread, struct batch *batch, struct wait_site site)
 {
 	struct held_sample held = { thread_sample(thread, STATE_BLOCKED, batch->last_start_ns),
-				    *batch };
+				    *batch, thread->labels };
 	held.sample.duration_ns = batch->last_duration_ns;
 	held.sample.busy_ns = batch->last_busy_ns;
 	held.sample.weight = batch->ns;
@@ -178,6 +179,7 @@ static void write_split(struct recorder *recorder, struct thread *thread,
 	runnable.state = STATE_RUNNABLE;
 	runnable.reason = REASON_CPU;
 	runnable.flags = SAMPLE_ESTIMATED;
+	runnable.labels = held->own_labels;
 	runnable.lock = runnable.holder = runnable.earlier_ns = 0;
 	runnable.weight = MIN(held->batch.late_ns, blocked.weight);
 	runnable.duration_ns = blocked.weight == blocked.duration_ns ?
@@ -324,7 +326,11 @@ static struct wait_site site_of(struct recorder *recorder, struct thread *thread
 {
 	uint32_t stack =
 		stack_is_good ? stacks_intern(&recorder->stacks, thread, &inspection->stack) : 0;
-	struct wait_site site = waiting_site(recorder, thread, &inspection->cause);
+	/* A thread that ran meanwhile may have reused the descriptor. */
+	struct raw_cause cause = inspection->cause;
+	if (!stack_is_good)
+		cause.resource = (struct raw_resource){ 0 };
+	struct wait_site site = waiting_site(recorder, thread, &cause);
 	site.stack = stack;
 	if (site.stack < STACK_ROOTS)
 		site.stack = stacks_intern_label(

@@ -11,6 +11,13 @@ struct process_jit {
 	uint64_t stack_count;
 };
 
+/* For gauges.c. */
+struct process_gauges {
+	uint64_t resident_bytes; /* as last stored */
+	uint32_t quota; /* as the host numbers them, or 0 */
+	uint64_t quota_search_ns, quota_interval_ns;
+};
+
 struct process {
 	uint32_t pid;
 	uint32_t namespace_pid;
@@ -19,6 +26,7 @@ struct process {
 	uint32_t thread_count;
 	struct space space;
 	struct process_jit jit;
+	struct process_gauges gauges;
 	struct index_map locks; /* by address */
 	struct index_map tids; /* by namespace tid, where the process has a namespace of its own */
 };
@@ -34,7 +42,9 @@ struct stack_level {
 struct wait_site {
 	uint32_t stack; /* 0: not known yet */
 	uint32_t lock;
-	uint32_t joined; /* the thread whose end it awaits */
+	uint32_t awaited; /* the thread that it joins, or the process at the other end */
+	uint32_t labels; /* with the thread's own; or 0 */
+	uint16_t flags; /* SAMPLE_TIMED */
 	uint8_t reason;
 };
 
@@ -43,7 +53,7 @@ struct lock_hold {
 	uint64_t from_ns, to_ns;
 	uint32_t holder; /* or 0 */
 	uint32_t lock; /* or 0, for that of the next wait */
-	uint16_t flags; /* SAMPLE_HOLD_GOES_ON or SAMPLE_HOLDER_ASSUMED */
+	uint16_t flags; /* those of enum sample_flag that speak of the holder */
 };
 
 DEFINE_VECTOR(lock_holds, struct lock_hold);
@@ -82,6 +92,7 @@ struct thread {
 	uint64_t earlier_ns;
 	struct lock_holds holds; /* for holds.c */
 
+	uint64_t throttled_ns; /* for gauges.c: how far its waits have claimed its cgroup's count */
 	struct switch_state *switches; /* for switches.c, which frees it */
 };
 

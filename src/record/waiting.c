@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "record/holds.h"
+#include "record/resources.h"
 
 static uint32_t add_user_lock(struct recorder *recorder, const struct process *process,
 			      uint64_t address, enum lock_memory assumed)
@@ -52,11 +53,12 @@ struct wait_site waiting_site(struct recorder *recorder, struct thread *thread,
 {
 	const struct raw_cause explained = stacks_explain_wait(&recorder->stacks, thread, seen);
 	const struct raw_cause *cause = &explained;
-	struct wait_site site = { .reason = cause->reason ?: REASON_OTHER };
+	struct wait_site site = { .reason = cause->reason ?: REASON_OTHER, .flags = cause->timed ? SAMPLE_TIMED : 0 };
+	resources_label_site(recorder, thread, cause, &site);
 	if (cause->reason == REASON_JOIN && cause->owner_tid) {
 		const struct thread *joined = tasks_find_in_namespace(
 			&recorder->tasks, thread->process, cause->owner_tid);
-		site.joined = joined ? joined->index : 0;
+		site.awaited = joined ? joined->index : 0;
 		site.reason = joined ? REASON_JOIN : REASON_FUTEX;
 	}
 	enum lock_memory memory = cause->reason == REASON_KERNEL_LOCK ? MEMORY_KERNEL :
@@ -97,8 +99,14 @@ static void locate(struct recorder *recorder, struct thread *thread, const struc
 		stack = thread->site.stack;
 	if (stack < STACK_ROOTS)
 		stack = stacks_intern_label(&recorder->stacks, thread, LABEL_UNSAMPLED, NULL);
-	if (wait->blocked_ns && (!repeats || wait->cause.reason > REASON_OTHER))
-		thread->site = waiting_site(recorder, thread, &wait->cause);
+	/* A thread that ran while it was being looked at may have reused the descriptor. */
+	struct raw_cause cause = wait->cause;
+	if (wait->too_short)
+		cause.resource = (struct raw_resource){ 0 };
+	bool knew_more = thread->earlier_ns && cause.reason == thread->site.reason &&
+			 !cause.lock_address && !cause.resource.name;
+	if (wait->blocked_ns && !knew_more && (!repeats || cause.reason > REASON_OTHER))
+		thread->site = waiting_site(recorder, thread, &cause);
 	thread->site.stack = stack;
 }
 
@@ -117,10 +125,10 @@ void waiting_add(struct recorder *recorder, struct thread *thread, const struct 
 	blocked.busy_ns = wait->busy_ns;
 	blocked.cpu = event->cpu;
 	blocked.waker = waker ? waker->index : 0;
-	blocked.flags = (wait->unfinished ? SAMPLE_UNFINISHED : 0) |
-			(wait->estimated ? SAMPLE_ESTIMATED : 0) |
-			(wait->woken_from_outside ? SAMPLE_WOKEN_FROM_OUTSIDE : 0) |
-			(wait->woken_by_interrupt ? SAMPLE_WOKEN_BY_INTERRUPT : 0);
+	blocked.flags |= (wait->unfinished ? SAMPLE_UNFINISHED : 0) |
+			 (wait->estimated ? SAMPLE_ESTIMATED : 0) |
+			 (wait->woken_from_outside ? SAMPLE_WOKEN_FROM_OUTSIDE : 0) |
+			 (wait->woken_by_interrupt ? SAMPLE_WOKEN_BY_INTERRUPT : 0);
 	add_part(recorder, thread, blocked, elapsed_ns(wait->runnable_ns, end_ns), wait->blocked_ns,
 		 wait->blocked_weight_ns);
 	holds_forget_before(thread, end_ns);

@@ -20,7 +20,9 @@ static inline void waiting_place(struct sample *sample, struct wait_site site)
 	sample->stack = site.stack;
 	sample->reason = site.reason;
 	sample->lock = site.lock;
-	sample->holder = site.joined;
+	sample->holder = site.awaited;
+	sample->labels = site.labels ?: sample->labels;
+	sample->flags |= site.flags;
 }
 
 /* Adds a wait that the source has put together, and that ends at `end_ns`. */

@@ -10,7 +10,7 @@ struct meaning {
 };
 
 /* The "read" of "__x64_sys_read", or NULL. */
-static const char *system_call_name(const char *function)
+static const char *call_named_by(const char *function)
 {
 	static const char *const prefixes[] = {
 		"__x64_sys_", "__ia32_sys_", "__arm64_sys_", "__se_sys_", "__do_sys_",
@@ -65,7 +65,7 @@ static enum kernel_cause kernel_meaning(const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(clues); i++)
 		if (strstr(name, clues[i].part))
 			return clues[i].cause;
-	return system_call_name(name) ? CAUSE_CALL : CAUSE_OTHER;
+	return call_named_by(name) ? CAUSE_CALL : CAUSE_OTHER;
 }
 
 static enum phase user_meaning(const char *name)
@@ -118,7 +118,7 @@ static uint32_t calling_function(const struct function_table *functions, uint32_
 /* The caller frees it. */
 static char *plain_call_name(const struct function *function)
 {
-	const char *name = system_call_name(function->plain_name);
+	const char *name = call_named_by(function->plain_name);
 	return string_copy_n(name,
 			     text_equal(name, "mmap_pgoff") ? strlen("mmap") : strcspn(name, "."));
 }

@@ -61,4 +61,5 @@ sources += files(
   'translate.c',
   'type_excerpt.c',
   'wait_cause.c',
+  'wait_resource.c',
 )

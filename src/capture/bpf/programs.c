@@ -69,6 +69,7 @@ static void choose_programs(struct watch *watch)
 	bpf_program__set_autoload(watch->progs.on_waking, waits);
 	bool has_tracepoint = choose_tracepoint(watch->progs.on_resume, "sched_exit_tp", waits);
 	bpf_program__set_autoload(watch->progs.on_resume_kprobe, waits && !has_tracepoint);
+	choose_tracepoint(watch->progs.on_file_fault, "mm_filemap_fault", waits);
 	choose_tracepoint(watch->progs.on_contention_end, "contention_end", waits);
 	choose_tracepoint(watch->progs.on_contention_begin, "contention_begin", waits);
 }
@@ -133,6 +134,7 @@ static struct error *hook_all(struct programs *programs)
 		watch->progs.on_waking,		  watch->progs.on_contention_end,
 		watch->progs.on_contention_begin, watch->progs.on_exec,
 		watch->progs.on_rename,		  watch->progs.on_new_task,
+		watch->progs.on_file_fault,
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(in_order); i++) {
 		if (!bpf_program__autoload(in_order[i]))

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "capture/futex.h"
+#include "capture/resource/socket_facts.h"
 
 #if defined(__TARGET_ARCH_x86) || defined(__x86_64__)
 #define SAVED_REGS_X86 1
@@ -101,6 +102,21 @@ SAVED_ACCESSOR uint64_t saved_futex_address(const uint64_t *saved)
 	return in_futex ? saved_first_argument(saved) : 0;
 }
 
+SAVED_ACCESSOR bool saved_is_in_poll(const uint64_t *saved)
+{
+	enum { POLL = SAVED_REGS_X86 ? 7 : 73, PPOLL = SAVED_REGS_X86 ? 271 : 73 };
+	enum {
+		COMPAT_POLL = 168,
+		COMPAT_PPOLL = SAVED_REGS_X86 ? 309 : 336,
+		COMPAT_PPOLL_TIME64 = 414
+	};
+	int32_t number = saved_syscall(saved);
+	if (saved_is_compat(saved))
+		return number == COMPAT_POLL || number == COMPAT_PPOLL ||
+		       number == COMPAT_PPOLL_TIME64;
+	return number == POLL || number == PPOLL;
+}
+
 enum watch_scope {
 	SCOPE_LAUNCHED, /* children that user space has marked, from their exec */
 	SCOPE_NAMED, /* the processes and threads in the `wanted` map */
@@ -136,6 +152,7 @@ enum { TASK_INTERRUPTIBLE = 1, TASK_STOPPED_OR_TRACED = 0xc };
 struct wait_notes {
 	uint32_t task_state; /* TASK_* as it left the CPU: 0 if it stayed runnable */
 	uint32_t waker_tid; /* the watched thread that was on the waking CPU, or 0 */
+	uint32_t waker_pid;
 	int32_t waker_syscall;
 	bool woken_by_interrupt;
 	bool waker_is_known; /* else those three are of no use */
@@ -189,6 +206,8 @@ struct thread_account {
 	uint64_t owner_address; /* where that names its owner, or 0 */
 	uint64_t read_locked_ns; /* when it was last seen to join a lock's readers */
 	bool lock_was_released; /* a holder ended its latest wait */
+	uint64_t file; /* that its first argument named as the wait began, or 0 */
+	uint64_t fault_mapping, fault_pc; /* of its last fault on a mapped file */
 	uint64_t stack_top; /* or 0, for the process's first stack */
 	uint64_t stack_floor; /* from here to the top is known to be one mapping; or 0 */
 	struct wait_times kept;
@@ -199,6 +218,7 @@ enum record_kind {
 	RECORD_WAIT, /* struct stack_record */
 	RECORD_WAIT_SO_FAR, /* struct stack_record; after the first, only as far as `stack` */
 	RECORD_HOLD, /* struct hold_record */
+	RECORD_FILE, /* struct file_record */
 	RECORD_TOTALS, /* struct totals_record */
 	RECORD_EXIT, /* struct totals_record */
 	RECORD_FORK, /* struct start_record */
@@ -224,9 +244,6 @@ struct wait_body {
 	struct wait_times times;
 	struct wait_notes notes;
 	uint64_t kernel_lock;
-	/* Of the file that the first argument names, if it is a descriptor. */
-	uint32_t file_mode, file_device;
-	char file_name[15];
 	bool in_iowait;
 };
 
@@ -260,6 +277,20 @@ struct stack_record {
 struct hold_record {
 	struct record_head head;
 	struct hold hold;
+};
+
+#define FILE_NAME_BYTES 256
+#define FILE_NAMES_BYTES 384
+
+struct file_record {
+	struct record_head head;
+	uint64_t inode;
+	uint32_t mode, device;
+	struct socket_facts socket;
+	bool is_rooted; /* the names reach the root */
+	uint32_t names_size;
+	char names[FILE_NAMES_BYTES +
+		   FILE_NAME_BYTES]; /* of the file, then of each folder above it */
 };
 
 struct totals_record {

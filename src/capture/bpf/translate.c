@@ -10,6 +10,7 @@ void translator_deinit(struct translator *translator)
 {
 	live_threads_deinit(&translator->threads);
 	index_map_deinit(&translator->thread_counts);
+	wait_resources_deinit(&translator->resources);
 }
 
 static bool is_listed(const struct id_list *ids, uint32_t wanted)
@@ -125,6 +126,12 @@ static void deliver_sample(struct translator *translator, const struct stack_rec
 		.futex_address = saved && record->sample.in_kernel ? saved_futex_address(saved) : 0,
 		.kernel_lock = record->sample.kernel_lock,
 	};
+	struct label syscall = { LABEL_SYSCALL };
+	if (saved && record->sample.in_kernel)
+		syscall.text = system_call_name(
+			&(struct system_call){ saved_arch(saved), saved_syscall(saved) });
+	event.sample.labels = &syscall;
+	event.sample.label_count = syscall.text != NULL;
 	raw_deliver(translator->sink, &event);
 }
 
@@ -151,6 +158,8 @@ static void deliver_wait(struct translator *translator, const struct stack_recor
 			 bool has_stack)
 {
 	const struct wait_times *times = &record->wait.times;
+	enum wait_reason descriptor =
+		wait_resources_take_file(&translator->resources, &record->head);
 	/* Its fork may have been lost. A sweep's record, though, may follow its exit. */
 	if (record->head.kind == RECORD_WAIT &&
 	    !live_threads_find(&translator->threads, record->head.tid))
@@ -167,9 +176,11 @@ static void deliver_wait(struct translator *translator, const struct stack_recor
 	event.wait = wait_from(times, from_ns);
 	event.wait.unfinished = record->head.kind == RECORD_WAIT_SO_FAR;
 	event.wait.cause = thread->unfinished_cause;
+	const uint64_t *saved = has_stack ? record_registers(record) : NULL;
+	struct system_call call = saved ? saved_call(saved) : (struct system_call){ 0 };
 	if (has_stack) {
 		event.wait.stack = convert_stack(translator, record, &registers);
-		event.wait.cause = wait_cause(&record->wait, record_registers(record));
+		event.wait.cause = wait_cause(&record->wait, saved ? &call : NULL, descriptor);
 	}
 	if (event.wait.unfinished)
 		event.cpu = RAW_NO_CPU;
@@ -179,6 +190,10 @@ static void deliver_wait(struct translator *translator, const struct stack_recor
 	thread->told_until_ns = times->ended_ns;
 	thread->unfinished_began_ns = event.wait.unfinished ? times->began_ns : 0;
 	thread->unfinished_cause = event.wait.cause;
+	if (saved && event.wait.blocked_ns && !event.wait.cause.lock_address)
+		wait_resources_describe(&translator->resources, record, &call,
+					event.wait.waker_tid ? record->wait.notes.waker_pid : 0,
+					&event.wait);
 	raw_deliver(translator->sink, &event);
 }
 
@@ -277,6 +292,9 @@ void translator_deliver(struct translator *translator, const struct record_head 
 		break;
 	case RECORD_HOLD:
 		deliver_hold(translator, (const struct hold_record *)record);
+		break;
+	case RECORD_FILE:
+		wait_resources_add_file(&translator->resources, (const struct file_record *)record);
 		break;
 	case RECORD_TOTALS:
 		deliver_totals(translator, (const struct totals_record *)record);

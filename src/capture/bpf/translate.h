@@ -3,7 +3,7 @@
 #define CAPTURE_BPF_TRANSLATE_H
 
 #include "base/map.h"
-#include "capture/bpf/protocol.h"
+#include "capture/bpf/wait_resource.h"
 #include "capture/capture.h"
 #include "capture/perf/dither.h"
 
@@ -26,6 +26,7 @@ struct translator {
 	struct dither *dither;
 	struct live_threads threads; /* by tid */
 	struct index_map thread_counts; /* by pid */
+	struct wait_resources resources;
 	size_t named_count;
 	bool maps_lost; /* the side band has lost records */
 };

@@ -1,11 +1,9 @@
 #include "capture/bpf/wait_cause.h"
 
-#include "base/text.h"
+#include "base/memory.h"
 #include "capture/cause.h"
 
-#define KERNEL_MINOR_BITS 20
-
-static struct system_call saved_call(const uint64_t *saved)
+struct system_call saved_call(const uint64_t *saved)
 {
 #if SAVED_REGS_X86
 	static const uint8_t native[] = { SAVED_DI,  SAVED_SI, SAVED_DX,
@@ -25,34 +23,26 @@ static struct system_call saved_call(const uint64_t *saved)
 	return call;
 }
 
-static enum wait_reason descriptor_reason(const struct wait_body *wait)
-{
-	/* A file with no inode of its own has no type on some kernels, and is regular on others. */
-	if (wait->file_name[0] == '[' || text_equal(wait->file_name, "inotify"))
-		return cause_of_anonymous_file(wait->file_name);
-	return cause_of_file(wait->file_mode, wait->file_device >> KERNEL_MINOR_BITS);
-}
-
-struct raw_cause wait_cause(const struct wait_body *wait, const uint64_t *saved)
+struct raw_cause wait_cause(const struct wait_body *wait, const struct system_call *call,
+			    enum wait_reason descriptor)
 {
 	if (!wait->notes.task_state)
 		return (struct raw_cause){ REASON_CPU };
 	if (wait->notes.task_state & TASK_STOPPED_OR_TRACED)
 		return (struct raw_cause){ REASON_STOPPED };
 	if (wait->kernel_lock)
-		return (struct raw_cause){ REASON_KERNEL_LOCK, wait->kernel_lock };
+		return (struct raw_cause){ REASON_KERNEL_LOCK, wait->kernel_lock,
+					   .syscall = call ? system_call_name(call) : NULL };
 
 	struct raw_cause cause = { REASON_OTHER };
-	if (saved) {
-		struct system_call call = saved_call(saved);
-		struct call_facts facts = { descriptor_reason(wait),
-					    wait->notes.task_state & TASK_INTERRUPTIBLE,
+	if (call) {
+		struct call_facts facts = { descriptor, wait->notes.task_state & TASK_INTERRUPTIBLE,
 					    wait->notes.futex };
-		cause = cause_from_facts(&call, &facts);
+		cause = cause_from_facts(call, &facts);
 	}
 	/* sendfile() may wait for the disk, whatever it writes to. */
 	if (wait->in_iowait && cause.reason != REASON_PAGE_FAULT && cause.reason != REASON_POLL)
-		cause = (struct raw_cause){ REASON_DISK };
+		cause = (struct raw_cause){ REASON_DISK, .syscall = cause.syscall };
 	/* The holds tell of a lock's owners, each with its times. */
 	if (cause.reason != REASON_JOIN)
 		cause.owner_tid = cause.owner_address = 0;
@@ -66,8 +56,7 @@ static bool is_local_delivery(const struct wait_notes *notes, enum wait_reason r
 		return false;
 	enum call_kind kind =
 		system_call_kind(&(struct system_call){ ARCH_HOST, notes->waker_syscall });
-	return kind == CALL_WRITE || kind == CALL_WRITE_VECTOR || kind == CALL_SEND ||
-	       kind == CALL_SEND_MESSAGE || kind == CALL_SOCKET;
+	return call_kind_writes(kind) || kind == CALL_SOCKET || kind == CALL_RECEIVE;
 }
 
 void wait_name_waker(const struct wait_notes *notes, struct raw_wait *out)

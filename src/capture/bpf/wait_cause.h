@@ -3,10 +3,13 @@
 #define CAPTURE_BPF_WAIT_CAUSE_H
 
 #include "capture/bpf/protocol.h"
-#include "capture/raw.h"
+#include "capture/cause.h"
 
-/* `saved` are the thread's registers, or NULL if it has none. */
-struct raw_cause wait_cause(const struct wait_body *wait, const uint64_t *saved);
+struct system_call saved_call(const uint64_t *saved);
+
+/* `call` is NULL for a thread without registers. `descriptor` is as in struct call_facts. */
+struct raw_cause wait_cause(const struct wait_body *wait, const struct system_call *call,
+			    enum wait_reason descriptor);
 
 /* Sets the waker of `out`, whose cause is known. */
 void wait_name_waker(const struct wait_notes *notes, struct raw_wait *out);

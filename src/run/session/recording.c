@@ -313,6 +313,10 @@ static struct error *end_run(struct recording_session *session, struct target *t
 	bool exited = target && !result->cut_short;
 	struct run_usage usage = { timeval_ns(result->target.usage.ru_utime),
 				   timeval_ns(result->target.usage.ru_stime) };
+	/* The command shared our memory until its exec, so a peak that is no higher may be ours. */
+	struct rusage own;
+	if (getrusage(RUSAGE_SELF, &own) == 0 && result->target.usage.ru_maxrss > own.ru_maxrss)
+		usage.peak_rss_bytes = (uint64_t)result->target.usage.ru_maxrss * 1024;
 	bool usage_is_of_the_watched =
 		exited && !capture_watches_others(capture) && !capture->no_children;
 	if (usage_is_of_the_watched)

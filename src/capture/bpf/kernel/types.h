@@ -50,23 +50,35 @@ struct mm_struct {
 
 struct vm_area_struct {
 	unsigned long vm_start, vm_end;
+	struct file *vm_file;
+	struct {
+		struct rb_node {
+			void *rb_left;
+		} rb;
+	} shared;
 };
 
 struct inode {
 	unsigned short i_mode;
 	uint32_t i_rdev;
+	unsigned long i_ino;
 };
 
 struct dentry {
 	struct {
 		const char *name;
 	} d_name;
+	struct dentry *d_parent;
+};
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
 };
 
 struct file {
-	struct {
-		struct dentry *dentry;
-	} f_path;
+	struct path f_path;
+	void *private_data;
 	struct inode *f_inode;
 };
 
@@ -113,6 +125,7 @@ struct task_struct {
 	struct pid *thread_pid;
 	char comm[16];
 	struct files_struct *files;
+	struct fs_struct *fs;
 	unsigned long sas_ss_sp;
 	size_t sas_ss_size;
 	struct css_set *cgroups;

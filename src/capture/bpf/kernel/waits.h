@@ -5,6 +5,7 @@
 #ifndef CAPTURE_BPF_KERNEL_WAITS_H
 #define CAPTURE_BPF_KERNEL_WAITS_H
 
+#include "capture/bpf/kernel/files.h"
 #include "capture/bpf/kernel/locks.h"
 
 /*
@@ -84,8 +85,11 @@ static __always_inline void wait_note_start(struct thread_account *account,
 	}
 	const uint64_t *saved = task_saved_registers(task);
 	futex->address = saved_futex_address(saved);
-	if (!futex->address)
+	if (!futex->address) {
+		/* Another thread may give the number to another file before the wait is over. */
+		account->file = (uint64_t)file_at(task, saved_first_argument(saved));
 		return;
+	}
 	futex->operation = saved_argument(saved, 1);
 	futex->expected = saved_argument(saved, 2);
 	futex->timed = saved_argument(saved, 3);
@@ -105,21 +109,6 @@ static __always_inline void wait_note_start(struct thread_account *account,
 		lock_note_sleep(account, now_ns);
 }
 
-static __always_inline void wait_describe_file(struct task_struct *task, uint64_t fd,
-					       struct wait_body *wait)
-{
-	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
-	if (fd >= BPF_CORE_READ(table, max_fds))
-		return;
-	struct file *file = NULL;
-	bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
-	struct inode *inode = BPF_CORE_READ(file, f_inode);
-	wait->file_mode = BPF_CORE_READ(inode, i_mode);
-	wait->file_device = BPF_CORE_READ(inode, i_rdev);
-	bpf_probe_read_kernel_str(wait->file_name, sizeof(wait->file_name),
-				  BPF_CORE_READ(file, f_path.dentry, d_name.name));
-}
-
 /*
  * Completes and writes a record whose head and times are set. The thread has not yet returned from
  * schedule(), so its registers, its I/O flag and the lock are as they were during the wait.
@@ -132,7 +121,7 @@ static __always_inline uint32_t wait_record_write(void *ctx, struct task_struct 
 	wait->notes = account->notes;
 	wait->kernel_lock = account->kernel_lock;
 	wait->in_iowait = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
-	wait_describe_file(task, (uint32_t)saved_first_argument(task_saved_registers(task)), wait);
+	file_record_write(task, account, &record->head, hook);
 	return stack_record_write(ctx, task, account, record, hook);
 }
 

@@ -242,6 +242,7 @@ int on_waking(uint64_t *arguments)
 	account->woken_ns = bpf_ktime_get_ns();
 	account->notes.waker_is_known = true;
 	account->notes.waker_tid = waker ? waker->tid : 0;
+	account->notes.waker_pid = waker ? waker->pid : 0;
 	account->notes.waker_syscall = waker ? saved_syscall(task_saved_registers(current)) : -1;
 	account->notes.woken_by_interrupt = is_in_interrupt(arguments, current, account);
 	if (account->notes.woken_by_interrupt || !waker)
@@ -300,6 +301,18 @@ SEC("kretprobe")
 int on_resume_kprobe(void *ctx)
 {
 	return record_kept_wait(ctx, FROM_KPROBE);
+}
+
+SEC("tp_btf/mm_filemap_fault")
+int on_file_fault(uint64_t *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_account *account = account_find(task);
+	if (account) {
+		account->fault_mapping = arguments[0];
+		account->fault_pc = task_saved_registers(task)[SAVED_PC];
+	}
+	return 0;
 }
 
 /* Contention nests, as when a mutex takes its own spin lock. The outermost lock gets the time. */
