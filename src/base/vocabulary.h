@@ -78,6 +78,12 @@ static inline _Bool wait_reason_is_lock(enum wait_reason reason)
 	return reason == REASON_MUTEX || reason == REASON_RWLOCK || reason == REASON_KERNEL_LOCK;
 }
 
+/* Whether such a wait may be for another process, which its `holder` then names. */
+static inline _Bool wait_reason_has_peer(enum wait_reason reason)
+{
+	return reason == REASON_PIPE || reason == REASON_SOCKET || reason == REASON_FILE_LOCK;
+}
+
 /* Whether such a wait is on something that has a name, even where that was not seen. */
 static inline _Bool wait_reason_has_resource(enum wait_reason reason)
 {

@@ -206,6 +206,7 @@ bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *out)
 		.caught_signals = status_field(text, "\nSigCgt:", 16),
 		.sleeps = status_field(text, "\nvoluntary_ctxt_switches:", 10),
 		.resident_kib = status_field(text, "\nVmRSS:", 10),
+		.anonymous_kib = status_field(text, "\nRssAnon:", 10),
 		.peak_resident_kib = status_field(text, "\nVmHWM:", 10),
 		.descriptor_room = status_field(text, "\nFDSize:", 10),
 		.code_kib = status_field(text, "\nVmExe:", 10) + status_field(text, "\nVmLib:", 10),

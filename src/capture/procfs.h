@@ -51,7 +51,7 @@ struct procfs_status {
 	uint64_t pending_signals, blocked_signals, ignored_signals, caught_signals;
 	uint64_t code_kib; /* executable memory that is not writable */
 	uint64_t sleeps; /* voluntary context switches */
-	uint64_t resident_kib, peak_resident_kib;
+	uint64_t resident_kib, peak_resident_kib, anonymous_kib;
 	uint64_t descriptor_room; /* the size of its table */
 };
 

@@ -62,7 +62,7 @@ static struct error *parse_no_children(const char *text, void *field)
 
 static const struct cli_option form_options[] = {
 	{ 0, "stdio", NULL, parse_flag, FIELD(stdio), "Print the table, even on a terminal" },
-	{ 0, "json", NULL, parse_flag, FIELD(json), "Print the table as JSON" },
+	{ 0, "json", NULL, parse_flag, FIELD(json), "Print the table, or the summary, as JSON" },
 	{ 0, "summary", NULL, parse_flag, FIELD(summary), "Print the summary, as record does" },
 	{ 0, "open", NULL, parse_flag, FIELD(open),
 	  "Write the HTML page here, as RECORDING.html, and open it in a browser" },
@@ -93,10 +93,15 @@ static const struct cli_option table_options[] = {
 	{ 0 },
 };
 
-static struct error *print_summary(const struct reading *reading, const struct text_style *style)
+static struct error *print_summary(const struct reading *reading, bool as_json,
+				   const struct text_style *style)
 {
 	AUTO(summary_release) struct summary *summary = NULL;
 	TRY(summary_create(reading->profile, &reading->query->filter, &summary));
+	if (as_json) {
+		json_auto_t *document = summary_json(summary);
+		return json_print(stdout, document);
+	}
 	summary_print(stdout, summary, NULL, style);
 	return NULL;
 }
@@ -175,11 +180,19 @@ static struct error *make_table_and_summary(struct table *table, struct summary 
 	return err;
 }
 
+/* A script that reads the JSON counts on its keys. */
+static const char *default_sort(const struct arguments *arguments)
+{
+	return arguments->reading.filter.view == VIEW_WAIT && !arguments->json ? SORT_DEFAULT
+		       ",resource" :
+										 SORT_DEFAULT;
+}
+
 static struct error *print_table(struct arguments *arguments, struct reading *reading,
 				 const struct text_style *style)
 {
 	struct sort_keys keys;
-	TRY(sort_keys_parse(arguments->sort ?: SORT_DEFAULT, reading->profile, &keys));
+	TRY(sort_keys_parse(arguments->sort ?: default_sort(arguments), reading->profile, &keys));
 	TRY(refine_query(arguments, &keys, reading));
 	AUTO(table_deinit) struct table table = { .query = reading->query, .keys = keys };
 	AUTO(summary_release) struct summary *summary = NULL;
@@ -209,8 +222,8 @@ static struct error *run(void *context, char **operands, int *status)
 {
 	struct arguments *arguments = context;
 	TRY(reading_refuse_operands(operands));
-	if (arguments->json + arguments->summary + arguments->open > 1)
-		return error_usage("give only one of --json, --summary and --open");
+	if (arguments->open && (arguments->json || arguments->summary))
+		return error_usage("--open goes with neither --json nor --summary");
 	if (wants_browser(arguments))
 		return browse(arguments, status);
 	/* Debug information is the slowest part of reading a perf.data. */
@@ -221,7 +234,7 @@ static struct error *run(void *context, char **operands, int *status)
 	if (arguments->open)
 		return open_page(&reading, arguments->with_arguments);
 	if (arguments->summary)
-		return print_summary(&reading, &style);
+		return print_summary(&reading, arguments->json, &style);
 	return print_table(arguments, &reading, &style);
 }
 

@@ -12,6 +12,7 @@ sources += files(
   'browser/view_trees.c',
   'json/json.c',
   'json/report.c',
+  'json/summary.c',
   'text/daemon_status.c',
   'text/doctor.c',
   'text/graph.c',

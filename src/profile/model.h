@@ -246,6 +246,7 @@ struct profile_label {
 struct profile_memory {
 	uint64_t time_ns;
 	uint64_t resident_bytes, peak_bytes;
+	uint64_t anonymous_bytes; /* the resident part that no file holds */
 	uint32_t process; /* its main thread */
 };
 

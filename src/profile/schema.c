@@ -136,6 +136,7 @@ static const struct column memory[] = {
 	COLUMN(2, profile_memory, process, .refers = TABLE_THREADS),
 	COLUMN(3, profile_memory, resident_bytes, PLAIN),
 	COLUMN(4, profile_memory, peak_bytes, PLAIN),
+	COLUMN(5, profile_memory, anonymous_bytes, PLAIN),
 	{ 0 },
 };
 

@@ -63,7 +63,7 @@ struct host {
 	void (*keep_files)(void *context, uint32_t pid, struct text_list *paths);
 	/* Corrects a guess, where it can. Without this callback no JIT file is read. */
 	void (*learn_origin)(void *context, uint32_t pid, struct process_origin *origin);
-	/* Sets the two sizes. */
+	/* Sets the sizes. */
 	bool (*read_resident)(void *context, uint32_t pid, struct profile_memory *out);
 	/* A small number for the tightest CPU quota over the process, or 0 if it has none. */
 	uint32_t (*find_quota)(void *context, uint32_t pid);

@@ -113,6 +113,7 @@ static bool read_resident(void *context, uint32_t pid, struct profile_memory *ou
 	struct procfs_status status = { 0 };
 	procfs_read_status(pid, pid, &status);
 	out->resident_bytes = status.resident_kib * 1024;
+	out->anonymous_bytes = status.anonymous_kib * 1024;
 	out->peak_bytes = status.peak_resident_kib * 1024;
 	return out->resident_bytes;
 }

@@ -356,14 +356,18 @@ struct call stack_site(const struct function_table *table, uint32_t stack)
 {
 	const struct profile_stack *stacks = table->profile->stacks.items;
 	size_t count;
+	const struct call *nameless = NULL;
 	stack = stack_user_part(table, stack);
 	for (uint32_t at = stack; at >= STACK_ROOTS; at = stacks[at].parent) {
 		const struct call *calls = frame_calls(table, stacks[at].frame, &count);
 		while (count--) {
 			const struct function *function = &table->items[calls[count].function];
-			if (!function_is_runtime(function))
+			if (function_is_runtime(function))
+				continue;
+			if (function->named && !function->stripped)
 				return calls[count];
+			nameless = nameless ?: &calls[count];
 		}
 	}
-	return *frame_calls(table, stacks[stack].frame, &count);
+	return nameless ? *nameless : *frame_calls(table, stacks[stack].frame, &count);
 }

@@ -135,7 +135,8 @@ static inline uint32_t stack_self_frame(const struct function_table *table, uint
 
 /*
  * Where the program's own code comes nearest to the leaf: the innermost call that is not in the
- * kernel, the C library or a language's runtime. Failing that, the innermost outside the kernel.
+ * kernel, the C library or a language's runtime, and has a name if any such call does. Failing
+ * that, the innermost outside the kernel.
  */
 struct call stack_site(const struct function_table *table, uint32_t stack);
 

@@ -208,7 +208,8 @@ void reason_refine(struct sample *wait, struct reason_hint hint)
 		keeps_holder = false;
 	}
 	wait->reason = reason;
-	if (!keeps_holder || !(wait_reason_is_lock(reason) || reason == REASON_JOIN)) {
+	if (!keeps_holder || !(wait_reason_is_lock(reason) || reason == REASON_JOIN ||
+			       wait_reason_has_peer(reason))) {
 		wait->holder = 0;
 		wait->flags &= (uint16_t)~SAMPLE_HOLD_GOES_ON;
 	}

@@ -250,12 +250,17 @@ static bool timer_fallback(struct summary *summary, struct buffer *text)
 static const struct {
 	const char *id;
 	finding_check *run;
+	bool leads;
 } checks[] = {
+	{ "deadlock", check_deadlock, .leads = true },
+	{ "stuck", check_stuck, .leads = true },
 	{ "incomplete-file", incomplete_file },
 	{ "too-few-samples", too_few_samples },
 	{ "lock-contention", check_lock_contention },
 	{ "stalls", check_stalls },
 	{ "mostly-waiting", check_mostly_waiting },
+	{ "cpu-throttled", check_cpu_throttled },
+	{ "memory-growth", check_memory_growth },
 	{ "cpu-starved", check_cpu_starved },
 	{ "startup-dominates", check_startup_dominates },
 	{ "lost-samples", lost_samples },
@@ -302,8 +307,8 @@ void summary_add_findings(struct summary *summary)
 		AUTO(vector_deinit) struct buffer text = { 0 };
 		bool matters = checks[i].run(summary, &text);
 		if (text.count)
-			vector_push(&summary->findings,
-				    { checks[i].id, buffer_take_text(&text), !matters });
+			vector_push(&summary->findings, { checks[i].id, buffer_take_text(&text),
+							  !matters, checks[i].leads });
 	}
 	const struct profile *profile = summary->query->profile;
 	vector_for_each(note, &profile->notes)

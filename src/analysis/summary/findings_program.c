@@ -39,7 +39,8 @@ bool check_lock_contention(struct summary *summary, struct buffer *text)
 		}
 	}
 	const struct totals *totals = &summary->totals;
-	if (!worst || ns < NOTABLE_NS || share_of(ns, totals->wall_ns) < 2 * NOTABLE ||
+	if (!worst || summary->hangs.deadlock.count || ns < NOTABLE_NS ||
+	    share_of(ns, totals->wall_ns) < 2 * NOTABLE ||
 	    share_of(ns, summary->blocked[WAIT_MATTERS].ns + totals->ns[STATE_RUNNING]) < NOTABLE)
 		return false;
 	error_discard(summary_find_locks(summary));
@@ -113,21 +114,34 @@ bool check_mostly_waiting(struct summary *summary, struct buffer *text)
 	return true;
 }
 
+bool check_cpu_throttled(struct summary *summary, struct buffer *text)
+{
+	const uint64_t *ns = summary->totals.ns;
+	uint64_t ready_ns = ns[STATE_RUNNING] + ns[STATE_RUNNABLE];
+	if (summary->throttled_ns >= NOTABLE_NS)
+		buffer_printf(
+			text,
+			"Threads were throttled for %s, %.0f%% of the time that they could run, by the %s. Raise it, or use less CPU time in each period.",
+			format_duration(summary->throttled_ns).text,
+			percent_of(MIN(summary->throttled_ns, ready_ns), ready_ns), summary->quota);
+	return share_of(summary->throttled_ns, ready_ns) >= NOTABLE;
+}
+
 bool check_cpu_starved(struct summary *summary, struct buffer *text)
 {
 	const uint64_t *ns = summary->totals.ns;
 	uint64_t ready_ns = ns[STATE_RUNNING] + ns[STATE_RUNNABLE];
-	if (ns[STATE_RUNNABLE] < 2 * NOTABLE_NS || share_of(ns[STATE_RUNNABLE], ready_ns) < 0.2)
+	uint64_t queued_ns = elapsed_ns(summary->throttled_ns, ns[STATE_RUNNABLE]);
+	if (queued_ns < 2 * NOTABLE_NS || share_of(queued_ns, ready_ns) < 0.2)
 		return false;
 	uint32_t cpus = summary->query->profile->recording.cpu_count;
 	bool own_doing = cpus && share_of(ns[STATE_RUNNING], summary->totals.wall_ns) > 0.8 * cpus;
 	buffer_printf(text, "Threads waited %s for a CPU, %.0f%% of the time that they could run. ",
-		      format_duration(ns[STATE_RUNNABLE]).text,
-		      percent_of(ns[STATE_RUNNABLE], ready_ns));
+		      format_duration(queued_ns).text, percent_of(queued_ns, ready_ns));
 	if (own_doing)
 		buffer_printf(text, "They outnumber the %" PRIu32 " CPUs: use fewer.", cpus);
 	else
-		buffer_append_text(text, "Look for other load, a CPU quota or a narrow affinity.");
+		buffer_append_text(text, "Look for other load, or a narrow affinity.");
 	return true;
 }
 

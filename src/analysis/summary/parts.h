@@ -7,6 +7,7 @@
 
 void summary_add_running(struct summary *summary, const struct group_list *groups);
 void summary_add_blocked(struct summary *summary, const struct group_list *groups);
+void summary_add_commands(struct summary *summary);
 void summary_add_findings(struct summary *summary);
 
 /* The share from which a trouble is worth a line. */
@@ -18,7 +19,8 @@ void summary_add_findings(struct summary *summary);
 typedef bool finding_check(struct summary *summary, struct buffer *text);
 
 /* The checks that are about the program, rather than about the recording. */
-finding_check check_lock_contention, check_stalls, check_mostly_waiting, check_cpu_starved,
+finding_check check_deadlock, check_stuck, check_stalls, check_cpu_throttled, check_memory_growth;
+finding_check check_lock_contention, check_mostly_waiting, check_cpu_starved,
 	check_startup_dominates;
 
 #endif

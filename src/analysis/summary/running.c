@@ -118,9 +118,10 @@ static struct running_row make_row(const struct survey *survey, const struct gro
 			    group->weight);
 	}
 	const struct function *caller = &survey->functions->items[callers.winner];
-	if (callers.most > callers.all / 2 && caller->named && !function_is_runtime(caller) &&
-	    candidate->activity.cause != CAUSE_INTERRUPT &&
-	    (in_kernel || caller->object != survey->functions->items[candidate->function].object))
+	if (callers.most > callers.all / 2 && caller->named && !caller->stripped &&
+	    !function_is_runtime(caller) && candidate->activity.cause != CAUSE_INTERRUPT &&
+	    (in_kernel || survey->functions->items[candidate->function].stripped ||
+	     caller->object != survey->functions->items[candidate->function].object))
 		row.caller = (uint32_t)callers.winner;
 	if (in_kernel)
 		row.cause = activity_cause_text(survey->functions, candidate->activity);

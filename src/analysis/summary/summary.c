@@ -13,14 +13,16 @@ struct error *summary_create(const struct profile *profile, const struct query_f
 	/* Groups of every stack in every thread would grow with the length of the recording. */
 	AUTO(vector_deinit) struct group_list groups;
 	AUTO(vector_deinit) struct group_list threads;
-	query_gather_with_threads(summary->query,
-				  (struct grouping){ .blocked_thread = true, .lock = true },
-				  &groups, &threads);
+	query_gather_with_threads(
+		summary->query,
+		(struct grouping){ .blocked_thread = true, .lock = true, .wait_labels = true },
+		&groups, &threads);
 	totals_init(&summary->totals, summary->query, &threads);
 	vector_deinit(&threads);
 	summary_add_running(summary, &groups);
 	lock_list_init(&summary->locks, summary->query, &groups);
 	summary_add_blocked(summary, &groups);
+	summary_add_commands(summary);
 	summary_add_findings(summary);
 	*out = TAKE(summary);
 	return NULL;
@@ -38,6 +40,9 @@ void summary_destroy(struct summary *summary)
 	vector_for_each(finding, &summary->findings)
 		free(finding->text);
 	vector_deinit(&summary->findings);
+	hangs_deinit(&summary->hangs);
+	vector_deinit(&summary->commands);
+	string_table_deinit(&summary->texts);
 	lock_list_deinit(&summary->locks);
 	for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
 		vector_deinit(&summary->blocked[kind]);

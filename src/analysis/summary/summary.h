@@ -5,6 +5,8 @@
 #include "analysis/query/totals.h"
 #include "analysis/summary/activity.h"
 #include "analysis/waits/blame.h"
+#include "analysis/waits/hangs.h"
+#include "analysis/waits/wrappers.h"
 
 #define SUMMARY_ROWS 6
 /* With fewer, even the largest share is known to no better than ten points either way. */
@@ -26,13 +28,17 @@ struct running_row {
 
 DEFINE_VECTOR(running_rows, struct running_row);
 
-/* Waits that are alike in reason, lock and site. */
+/* Waits that are alike in reason, lock or resource, and place. */
 struct blocked_row {
 	uint64_t ns;
 	enum wait_reason reason;
 	const struct lock_contention *lock; /* the one that was waited for longest, or NULL */
 	bool several_locks;
+	const char *syscall, *resource, *peer; /* each NULL unless one stands for all the waits */
+	uint32_t resources; /* how many there are, where no one of them is worth a row */
+	struct wait_count waits;
 	struct call site;
+	struct distinct_callers callers;
 	struct blame
 		holders; /* during these waits, for the first SUMMARY_ROWS that are for locks */
 	uint32_t threads;
@@ -52,6 +58,14 @@ struct blocked_rows {
 	uint32_t threads;
 };
 
+/* The processes that have one public name. */
+struct command_row {
+	uint32_t name; /* string */
+	uint32_t processes;
+	uint64_t running_ns, longest_ns;
+	uint64_t peak_bytes; /* of the largest, or 0 */
+};
+
 /* The largest part of some trouble, and where it lies. */
 struct largest_part {
 	uint64_t all, most;
@@ -62,6 +76,7 @@ struct finding {
 	const char *id;
 	char *text; /* what was seen and what to do next */
 	bool minor; /* true, but of little consequence for this recording */
+	bool leads; /* it is the answer, and comes before all else */
 };
 
 DEFINE_VECTOR(finding_list, struct finding);
@@ -87,6 +102,11 @@ struct summary {
 
 	struct blocked_rows blocked[WAIT_KIND_COUNT];
 	struct lock_list locks; /* measured only if they matter, until summary_find_locks() */
+	struct hangs hangs;
+	uint64_t throttled_ns;
+	const char *quota; /* that throttled the longest */
+	VECTOR(struct command_row) commands; /* by falling running time */
+	struct string_table texts;
 	struct finding_list findings; /* the most pressing first */
 };
 
@@ -98,6 +118,10 @@ DEFINE_RELEASE(summary)
 
 /* Measures `locks`, unless the summary has needed them already. */
 struct error *summary_find_locks(struct summary *summary);
+
+/* "disk fsync /var/log/x", "pipe to gzip", "sleep". The last two may be NULL. The caller frees it.
+ */
+char *wait_describe(enum wait_reason reason, const char *syscall, const char *resource);
 
 /* Whether there are enough samples for shares of the running time to mean anything. */
 static inline bool summary_has_shares(const struct summary *summary)

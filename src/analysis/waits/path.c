@@ -23,6 +23,7 @@ struct walker {
 	struct time_ranges windows; /* those that the walk has not left yet */
 	struct thread_spans waits; /* that touch the last of them */
 	VECTOR(struct exit_record) exits;
+	struct index_map threaded; /* the processes that had more than one thread */
 	struct path *path; /* its steps are latest first until the walk ends */
 	uint32_t thread;
 	uint64_t time_ns;
@@ -38,6 +39,7 @@ static void walker_deinit(struct walker *walker)
 	vector_deinit(&walker->windows);
 	vector_deinit(&walker->waits);
 	vector_deinit(&walker->exits);
+	index_map_deinit(&walker->threaded);
 }
 
 static int compare_exits(const void *left, const void *right)
@@ -107,6 +109,8 @@ static void gather_exits(struct walker *walker)
 	const struct profile_thread *threads = walker->profile->threads.items;
 	for (uint32_t i = 1; i < walker->profile->threads.count; i++) {
 		uint32_t process = threads[i].process;
+		if (process != i)
+			index_map_insert(&walker->threaded, process, NULL);
 		if (threads[i].flags & THREAD_EXITED)
 			vector_push(&walker->exits,
 				    { process == i ? threads[threads[i].parent].process : process,
@@ -148,7 +152,8 @@ static void step_back(struct walker *walker, uint64_t from_ns, struct path_step 
 
 	struct path_step *later = path->count ? vector_last(path) : NULL;
 	if (later && later->thread == step.thread && later->reason == step.reason &&
-	    later->function == step.function && later->unfollowed == step.unfollowed &&
+	    later->function == step.function && later->labels == step.labels &&
+	    later->lock == step.lock && later->unfollowed == step.unfollowed &&
 	    later->approximate == step.approximate) {
 		later->start_ns = from_ns;
 		later->duration_ns += step.duration_ns;
@@ -169,6 +174,8 @@ static void step_back_waiting(struct walker *walker, const struct thread_span *w
 		  (struct path_step){
 			  .state = wait->state,
 			  .reason = wait->reason,
+			  .labels = wait->labels,
+			  .lock = wait->lock,
 			  .function = stack_site(&walker->query->functions, wait->stack).function,
 			  .approximate = is_thinned(wait),
 			  .unfollowed = unfollowed,
@@ -239,6 +246,18 @@ static uint32_t ended_by_exit(const struct walker *walker, const struct thread_s
 	return may_end_it && elapsed_ns(exit_ns, wait->end_ns) < prompt_ns ? gone : 0;
 }
 
+/* Without wakers: the process at the other end, unless it has several threads to choose from. */
+static uint32_t ended_by_peer(const struct walker *walker, const struct thread_span *wait,
+			      uint64_t *time_ns)
+{
+	const struct profile_thread *peer = &walker->profile->threads.items[wait->holder];
+	if (wait->holder == wait->thread || index_map_find(&walker->threaded, wait->holder) ||
+	    peer->end_ns < wait->start_ns)
+		return 0;
+	*time_ns = MIN(*time_ns, peer->end_ns);
+	return wait->holder;
+}
+
 /* The thread that ended a wait, or 0; and when it did. */
 static uint32_t ended_by(const struct walker *walker, const struct thread_span *wait,
 			 uint64_t *time_ns)
@@ -253,6 +272,8 @@ static uint32_t ended_by(const struct walker *walker, const struct thread_span *
 		return 0;
 	if (wait->waker || (walker->profile->recording.flags & RECORDING_WAKERS))
 		return wait->waker;
+	if (wait_reason_has_peer(wait->reason) && wait->holder)
+		return ended_by_peer(walker, wait, time_ns);
 	return wait_reason_is_lock(wait->reason) ? wait->holder :
 						   ended_by_exit(walker, wait, time_ns);
 }

@@ -22,10 +22,15 @@ struct path_step {
 	uint32_t thread;
 	uint32_t comm, command; /* strings, as they were then */
 	uint32_t function; /* where it waited, or mostly ran; FUNCTION_UNKNOWN if no sample says */
+	uint32_t labels, lock; /* of a wait */
 	uint8_t state, reason;
 	bool approximate; /* it may hold waits that were not kept, or its thread is a guess */
 	uint8_t unfollowed; /* enum path_stop */
 };
+
+/* Replaces `out` with what the step waited on, or its system call. Says whether that is known. */
+bool path_step_label(const struct query *query, const struct path_step *step, enum label_key key,
+		     struct buffer *out);
 
 struct path {
 	VECTOR_FIELDS(struct path_step); /* in time order, without gaps; vector_deinit() frees it */

@@ -1,5 +1,6 @@
 #include "analysis/waits/path_names.h"
 
+#include "analysis/query/dimension.h"
 #include "base/clock.h"
 
 /* A stretch between waits that is shorter than this has no room for one that was missed. */
@@ -116,4 +117,13 @@ void path_name_steps(const struct query *query, struct path *path)
 		step->command = (process ? process->command : thread->command) ?: step->comm;
 	}
 	name_functions(query, path);
+}
+
+bool path_step_label(const struct query *query, const struct path_step *step, enum label_key key,
+		     struct buffer *out)
+{
+	return group_label(
+		query,
+		&(struct group){ .labels = step->labels, .lock = step->lock, .state = step->state },
+		key, out);
 }

@@ -6,10 +6,10 @@ void thread_spans_add(struct thread_spans *spans, const struct sample *sample)
 {
 	bool is_first = !sample->earlier_ns, is_last = !(sample->flags & SAMPLE_UNFINISHED);
 	bool is_unseen_end = (sample->flags & SAMPLE_ESTIMATED) && is_first != is_last;
-	vector_push(spans,
-		    { sample->time_ns, sample->time_ns + sample->duration_ns, sample->weight,
-		      sample->thread, sample->stack, sample->lock, sample->waker, sample->holder,
-		      sample->flags, sample->state, sample->reason, is_unseen_end });
+	vector_push(spans, { sample->time_ns, sample->time_ns + sample->duration_ns, sample->weight,
+			     sample->thread, sample->stack, sample->lock, sample->labels,
+			     sample->waker, sample->holder, sample->flags, sample->state,
+			     sample->reason, is_unseen_end });
 }
 
 static int compare_spans(const void *left, const void *right)

@@ -7,7 +7,7 @@
 struct thread_span {
 	uint64_t start_ns, end_ns; /* the same, for a running sample */
 	uint64_t weight;
-	uint32_t thread, stack, lock, waker, holder;
+	uint32_t thread, stack, lock, labels, waker, holder;
 	uint16_t flags;
 	uint8_t state, reason;
 	bool is_unseen_end; /* the part of a wait before the first look at it, or after the last */

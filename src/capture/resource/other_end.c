@@ -53,15 +53,13 @@ static uint32_t search(struct end_key key)
 
 	uint32_t found = 0;
 	vector_for_each(pid, &family) {
-		if (*pid == key.waiting_pid || !has_end(*pid, key))
+		if (!has_end(*pid, key))
 			continue;
 		if (found)
 			return 0;
 		found = *pid;
 	}
-	return found || family.count >= FAMILY_MAX || !has_end(key.waiting_pid, key) ?
-		       found :
-		       key.waiting_pid;
+	return family.count < FAMILY_MAX ? found : 0;
 }
 
 uint32_t other_ends_find(struct other_ends *ends, struct end_key key)

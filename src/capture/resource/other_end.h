@@ -30,7 +30,7 @@ struct other_ends {
 
 void other_ends_deinit(struct other_ends *ends);
 
-/* The one process that has it, which is the waiting one only if no other does; else 0. */
+/* The one process that has it, which may be the waiting one; else 0. */
 uint32_t other_ends_find(struct other_ends *ends, struct end_key key);
 
 #endif

@@ -1,6 +1,6 @@
 #include "output/json/report.h"
 
-static json_t *recording_json(const struct summary *summary)
+json_t *recording_json(const struct summary *summary)
 {
 	const struct profile *profile = summary->query->profile;
 	const struct recording *recording = &profile->recording;
@@ -20,6 +20,8 @@ static json_t *recording_json(const struct summary *summary)
 		 json_count_if(totals->has_waits, totals->ns[STATE_RUNNABLE]));
 	json_put(object, "blocked_ns", json_count_if(totals->has_waits, totals->ns[STATE_BLOCKED]));
 	json_put(object, "samples", json_count(summary->samples));
+	json_put(object, "peak_rss_bytes",
+		 json_count_if(recording->peak_rss_bytes, recording->peak_rss_bytes));
 	json_put(object, "lost", json_count(recording->lost_samples));
 	json_put(object, "truncated",
 		 json_count_if(recording->flags & RECORDING_STACKS, summary->truncated.all));
@@ -40,7 +42,22 @@ static json_t *row_json(const struct table *table, const struct row *row)
 	json_put(object, "samples", json_count(row->self.samples));
 	json_put(object, "self", json_count(cost_weight(row->self)));
 	json_put(object, "total", json_count(cost_weight(row->total)));
+	if (table->query->filter.view == VIEW_WAIT) {
+		json_put(object, "count", json_count(wait_count_total(row->waits)));
+		json_put(object, "longest_ns", json_count(row->waits.longest_ns));
+	}
 	return object;
+}
+
+json_t *findings_json(const struct summary *summary)
+{
+	json_t *findings = json_array();
+	vector_for_each(finding, &summary->findings) {
+		json_t *object = json_push(findings, json_object());
+		json_put(object, "id", json_text(finding->id));
+		json_put(object, "text", json_text(finding->text));
+	}
+	return findings;
 }
 
 json_t *report_json(const struct table *table, const struct summary *summary)
@@ -63,11 +80,6 @@ json_t *report_json(const struct table *table, const struct summary *summary)
 	vector_for_each(row, table)
 		json_push(rows, row_json(table, row));
 
-	json_t *findings = json_put(document, "findings", json_array());
-	vector_for_each(finding, &summary->findings) {
-		json_t *object = json_push(findings, json_object());
-		json_put(object, "id", json_text(finding->id));
-		json_put(object, "text", json_text(finding->text));
-	}
+	json_put(document, "findings", findings_json(summary));
 	return document;
 }

@@ -128,6 +128,8 @@ static void print_titles(const struct report *report)
 										    "Weight");
 	if (report->has_totals)
 		fprintf(stream, " %8s", by_total ? "Self" : "Total");
+	if (table->query->filter.view == VIEW_WAIT)
+		fprintf(stream, " %9s %8s", "Waits", "Longest");
 	if (report->options->sample_counts)
 		fprintf(stream, " %9s", "Samples");
 	for (size_t key = 0; key < table->keys.count; key++) {
@@ -189,6 +191,9 @@ static void print_row(const struct report *report, const struct row *row, size_t
 			format_share(share_of(cost_weight(other), cost_weight(whole)), precision)
 				.text);
 	}
+	if (query->filter.view == VIEW_WAIT)
+		fprintf(report->stream, " %9s %8s", format_count(wait_count_total(row->waits)).text,
+			row->waits.longest_ns ? format_duration(row->waits.longest_ns).text : "");
 	if (report->options->sample_counts)
 		fprintf(report->stream, " %9llu", (unsigned long long)row->self.samples);
 	print_keys(report, row);

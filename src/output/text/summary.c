@@ -12,6 +12,9 @@
 #define LEAST_SAMPLES 3
 #define CAUSE_ROWS 5
 #define BLOCKED_ROWS 5
+#define COMMAND_ROWS 4
+/* Of a longer path, only the end is shown. */
+#define PATH_WIDTH 34
 #define SHORT_RUN_NS (100 * NS_PER_MS)
 
 /* A line of a section: figures, a name in a column of its own, and what else there is to say. */
@@ -246,6 +249,21 @@ static bool print_phases(struct page *page)
 	return true;
 }
 
+/* The caller frees it. */
+static char *short_resource(const struct blocked_row *row)
+{
+	if (!row->resource)
+		return row->resources > 1 ?
+			       string_format("(%s different)", format_count(row->resources).text) :
+			       string_copy("");
+	const char *slash = strchr(row->resource, '/'), *tail = slash;
+	while (tail && text_width(tail) > PATH_WIDTH && strchr(tail + 1, '/'))
+		tail = strchr(tail + 1, '/');
+	return tail == slash ? string_copy(row->resource) :
+			       string_format("%.*s...%s", (int)(slash - row->resource),
+					     row->resource, tail);
+}
+
 static char *blocked_name(const struct blocked_row *row)
 {
 	const char *reason = wait_reason_name(row->reason);
@@ -254,7 +272,8 @@ static char *blocked_name(const struct blocked_row *row)
 	if (row->lock && !row->several_locks &&
 	    (wait_reason_is_lock(row->reason) || row->reason == REASON_FUTEX))
 		return string_format("%s %#" PRIx64, reason, row->lock->address);
-	return string_copy(reason);
+	AUTO(mem_free) char *resource = short_resource(row);
+	return wait_describe(row->reason, row->syscall, resource);
 }
 
 /* `all_ns` is what the line stands for, which may be more than the row. */
@@ -270,7 +289,12 @@ static char *blocked_detail(const struct page *page, const struct blocked_row *r
 		buffer_append_text(&detail, " ");
 		append_line_number(&detail, page, row->site);
 	}
-	if (blame_is_known(&row->holders)) {
+	for (int i = 0; i < DISTINCT_CALLERS && row->callers.functions[i]; i++)
+		buffer_printf(&detail, " <- %s", page->functions[row->callers.functions[i]].name);
+	if (row->reason == REASON_FILE_LOCK) {
+		buffer_printf(&detail, row->peer ? ", held by %s" : ", holder %s",
+			      row->peer ?: "unknown");
+	} else if (blame_is_known(&row->holders)) {
 		buffer_append_text(&detail, ", held by ");
 		blame_append_names(&detail, &page->summary->query->functions, &row->holders);
 		if (row->holders.unknown_share >= 0.1)
@@ -291,8 +315,19 @@ static void add_unexplained(struct page *page)
 		ns -= MIN(ns, page->summary->blocked[kind].ns);
 	if (ns >= NS_PER_MS && share_of(ns, totals->ns[STATE_BLOCKED]) >= 0.25 &&
 	    share_of(ns, states_sum(totals->ns)) >= 0.1)
-		vector_push(&page->lines, { string_format("%9s%9s", format_duration(ns).text, ""),
+		vector_push(&page->lines, { string_format("%9s%25s", format_duration(ns).text, ""),
 					    string_copy("(not sampled)"), string_copy("") });
+}
+
+static void add_blocked_row(struct page *page, const struct blocked_rows *rows,
+			    const struct blocked_row *row)
+{
+	vector_push(&page->lines,
+		    { string_format("%9s %4.0f%% %7s %7s   ", format_duration(row->ns).text,
+				    percent_of(row->ns, rows->ns),
+				    format_count(wait_count_total(row->waits)).text,
+				    format_duration(row->waits.longest_ns).text),
+		      blocked_name(row), blocked_detail(page, row, row->ns) });
 }
 
 static void print_blocked(struct page *page)
@@ -302,10 +337,7 @@ static void print_blocked(struct page *page)
 	double least_ns = LEAST_SHARE * (double)MAX(rows->ns, summary->totals.wall_ns);
 	vector_for_each(row, rows)
 		if ((double)row->ns >= least_ns && page->lines.count < BLOCKED_ROWS)
-			vector_push(&page->lines,
-				    { string_format("%9s %4.0f%%   ", format_duration(row->ns).text,
-						    percent_of(row->ns, rows->ns)),
-				      blocked_name(row), blocked_detail(page, row, row->ns) });
+			add_blocked_row(page, rows, row);
 
 	for (int kind = WAIT_IDLE; kind < WAIT_KIND_COUNT; kind++) {
 		rows = &summary->blocked[kind];
@@ -320,11 +352,50 @@ static void print_blocked(struct page *page)
 				string_format("(waiting for %s)",
 					      top->reason == REASON_CHILD ? "children" : "threads");
 		vector_push(&page->lines,
-			    { string_format("%9s%9s", format_duration(rows->ns).text, ""), name,
+			    { string_format("%9s%25s", format_duration(rows->ns).text, ""), name,
 			      blocked_detail(page, top, rows->ns) });
 	}
 	add_unexplained(page);
-	end_section(page, "BLOCKED", INK_WAIT, "");
+	end_section(page, "BLOCKED", INK_WAIT, "           waits longest");
+}
+
+/* Returns whether there were several to tell apart. */
+static bool print_commands(struct page *page)
+{
+	const struct summary *summary = page->summary;
+	uint64_t all_ns = summary->totals.ns[STATE_RUNNING];
+	uint32_t runs = MAX(page->profile->recording.runs, 1);
+	if (summary->commands.count < 2 ||
+	    share_of(all_ns, summary->totals.wall_ns) < 10 * LEAST_SHARE)
+		return false;
+	vector_for_each(row, &summary->commands) {
+		if (page->lines.count == COMMAND_ROWS ||
+		    share_of(row->running_ns, all_ns) < LEAST_SHARE)
+			break;
+		struct buffer detail = { 0 };
+		if (row->processes > runs)
+			buffer_printf(&detail, "%s processes, the longest ",
+				      format_count(row->processes / runs).text);
+		buffer_printf(&detail, "lived %s", format_duration(row->longest_ns).text);
+		if (row->peak_bytes)
+			buffer_printf(&detail, ", %s", format_size(row->peak_bytes).text);
+		vector_push(&page->lines,
+			    { string_format("%9s %4.0f%%   ", format_duration(row->running_ns).text,
+					    percent_of(row->running_ns, all_ns)),
+			      string_copy(profile_string(page->profile, row->name)),
+			      buffer_take_text(&detail) });
+	}
+	end_section(page, "COMMANDS", INK_HOT, "  by running time");
+	return true;
+}
+
+static void print_findings(const struct page *page, bool leading)
+{
+	AUTO(vector_deinit) struct finding_list chosen = { 0 };
+	vector_for_each(finding, &page->summary->findings)
+		if (finding->leads == leading)
+			vector_push(&chosen, *finding);
+	findings_print(page->stream, &chosen, "", page->style);
 }
 
 static void print_footer(const struct page *page, const char *saved_path)
@@ -347,6 +418,9 @@ static void print_footer(const struct page *page, const char *saved_path)
 	buffer_printf(&line, ", %s lost",
 		      recording->lost_samples ? format_count(recording->lost_samples).text :
 						"none");
+	if (recording->peak_rss_bytes)
+		buffer_printf(&line, ". Peak memory %s",
+			      format_size(recording->peak_rss_bytes).text);
 	buffer_append_text(&line, ".");
 	if (saved_path) {
 		bool fits = line.count + text_width(saved_path) + 17 <= page->width;
@@ -370,13 +444,15 @@ void summary_print(FILE *stream, const struct summary *summary, const char *save
 		.width = style->width ? MAX(style->width, 60) : 132,
 	};
 	print_heading(&page);
+	print_findings(&page, true);
 	print_thread_time(&page);
 	events_print(stream, page.profile, "");
+	bool has_commands = print_commands(&page);
 	if (summary_has_shares(summary))
-		print_running(&page, print_phases(&page) ? 2 : 0);
+		print_running(&page, (print_phases(&page) ? 2 : 0) + (has_commands ? 2 : 0));
 	print_blocked(&page);
 	fputc('\n', stream);
-	findings_print(stream, &summary->findings, "", style);
+	print_findings(&page, false);
 	print_footer(&page, saved_path);
 	vector_deinit(&page.lines);
 }

@@ -15,6 +15,15 @@ static json_t *step_json(const struct query *query, const struct path_step *step
 	json_put(entry, "duration_ns", json_count(step->duration_ns));
 	json_put(entry, "reason",
 		 json_text(step->state == STATE_BLOCKED ? wait_reason_name(step->reason) : NULL));
+	AUTO(vector_deinit) struct buffer label = { 0 };
+	json_put(entry, "syscall",
+		 json_text(path_step_label(query, step, LABEL_SYSCALL, &label) ?
+				   buffer_text(&label) :
+				   NULL));
+	json_put(entry, "resource",
+		 json_text(path_step_label(query, step, LABEL_RESOURCE, &label) ?
+				   buffer_text(&label) :
+				   NULL));
 	json_put(entry, "function",
 		 json_text(step->function ? query->functions.items[step->function].name : NULL));
 	json_put(entry, "approximate", json_boolean(step->approximate));

@@ -1,5 +1,7 @@
 #include <inttypes.h>
 
+#include "analysis/summary/summary.h"
+
 #include "analysis/query/totals.h"
 #include "output/waits/path.h"
 
@@ -47,7 +49,8 @@ static void leg_add(struct leg *leg, const struct path *path, const struct path_
 	like.function = step->state == STATE_RUNNABLE ? FUNCTION_UNKNOWN : step->function;
 	vector_for_each(activity, &leg->activities) {
 		if (activity->like.reason == like.reason &&
-		    activity->like.function == like.function) {
+		    activity->like.function == like.function &&
+		    activity->like.labels == like.labels) {
 			activity->ns += step->duration_ns;
 			return;
 		}
@@ -145,9 +148,14 @@ static void print_leg(FILE *stream, const struct query *query, const struct path
 		const struct activity *activity = &leg->activities.items[i];
 		if (!all && activity->ns < path->wall_ns / 50)
 			break;
-		fprintf(stream, "|%*s| %15s  %s %s", TIMELINE_WIDTH, "", "",
-			format_duration(activity->ns).text,
-			wait_reason_name(activity->like.reason));
+		fprintf(stream, "|%*s| %15s  %s ", TIMELINE_WIDTH, "", "",
+			format_duration(activity->ns).text);
+		AUTO(vector_deinit) struct buffer resource = { 0 };
+		path_step_label(query, &activity->like, LABEL_RESOURCE, &resource);
+		AUTO(mem_free) char *what =
+			wait_describe(activity->like.reason, NULL,
+				      activity->like.lock ? NULL : buffer_text(&resource));
+		text_print(stream, what);
 		if (activity->like.function) {
 			fputs(activity->like.state == STATE_RUNNING ? ", mostly in " : " in ",
 			      stream);
