@@ -10,7 +10,7 @@
 #define ACTIVITIES_SHOWN 3
 
 /* One thing that a thread did on the path, however many steps it took. */
-struct activity {
+struct leg_activity {
 	struct path_step like;
 	uint64_t ns;
 };
@@ -20,7 +20,7 @@ struct leg {
 	const struct path_step *last; /* for the name: a thread is born with its creator's */
 	uint64_t ns;
 	uint64_t cells[TIMELINE_WIDTH][STATE_COUNT];
-	VECTOR(struct activity) activities;
+	VECTOR(struct leg_activity) activities;
 };
 
 DEFINE_VECTOR(legs, struct leg);
@@ -90,14 +90,14 @@ static void print_timeline(FILE *stream, const struct leg *leg)
 
 static int compare_activities(const void *left, const void *right)
 {
-	const struct activity *a = left, *b = right;
+	const struct leg_activity *a = left, *b = right;
 	return COMPARE(b->ns, a->ns) ?: COMPARE(a->like.start_ns, b->like.start_ns);
 }
 
 /* Makes one activity of all its running, which keeps a function only if that had the most of it. */
 static void join_running(struct leg *leg)
 {
-	struct activity longest = { 0 };
+	struct leg_activity longest = { 0 };
 	uint64_t running_ns = 0;
 	size_t kept = 0;
 	vector_for_each(activity, &leg->activities) {
@@ -145,7 +145,7 @@ static void print_leg(FILE *stream, const struct query *query, const struct path
 	for (size_t i = 0;
 	     i < (all ? leg->activities.count : MIN(leg->activities.count, ACTIVITIES_SHOWN));
 	     i++) {
-		const struct activity *activity = &leg->activities.items[i];
+		const struct leg_activity *activity = &leg->activities.items[i];
 		if (!all && activity->ns < path->wall_ns / 50)
 			break;
 		fprintf(stream, "|%*s| %15s  %s ", TIMELINE_WIDTH, "", "",
