@@ -19,6 +19,7 @@ sources += files(
   'dwarf_split.c',
   'dwarf_unit.c',
   'elf_image.c',
+  'exports.c',
   'folded_code.c',
   'function_starts.c',
   'go_lines.c',
