@@ -104,6 +104,7 @@ static struct error *choose_method(struct capture *capture)
 			capture->method->source.frame_programs = options->frame_programs;
 			return NULL;
 		}
+		frame_programs_listen(options->frame_programs, NULL, NULL);
 		/* Where the last resort fails too, what would allow perf events is the better
 		 * advice. */
 		if (!named && ops->id == CAPTURE_TIMER) {

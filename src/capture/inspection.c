@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/privilege.h"
+#include "capture/frames/reader.h"
 #include "capture/method.h"
 #include "capture/procfs.h"
 
@@ -17,17 +18,19 @@ void inspector_init(struct inspector *inspector, const struct capture_options *o
 	*inspector = (struct inspector){ .sink = sink };
 	if (options->call_graph == CALL_GRAPH_NONE)
 		return;
+	inspector->frames = frame_reader_create(options->frame_programs);
 	inspector->capacity = options->stack_size ? options->stack_size : STACK_LIMIT;
 	inspector->bytes = mem_resize(NULL, inspector->capacity, 1);
 }
 
 void inspector_deinit(struct inspector *inspector)
 {
+	frame_reader_destroy(inspector->frames);
 	free(inspector->bytes);
 	resource_finder_deinit(&inspector->resources);
 }
 
-struct raw_stack inspector_copy_stack(struct inspector *inspector, uint32_t tid)
+struct raw_stack inspector_copy_stack(struct inspector *inspector, uint32_t pid, uint32_t tid)
 {
 	const struct registers *registers = &inspector->registers;
 	inspector->pc = registers->arch == ARCH_ARM ? registers->pc & ~UINT64_C(1) : registers->pc;
@@ -39,6 +42,7 @@ struct raw_stack inspector_copy_stack(struct inspector *inspector, uint32_t tid)
 		stack.size_wanted = stack.size = (uint32_t)procfs_read_memory(
 			tid, from, inspector->capacity, inspector->bytes);
 		stack.bytes = stack.size ? inspector->bytes : NULL;
+		frame_reader_read(inspector->frames, pid, tid, &stack);
 	}
 	return stack;
 }
@@ -107,7 +111,7 @@ enum look inspector_inspect(struct inspector *inspector, uint32_t pid, uint32_t 
 	if (arch == ARCH_ARM && !follows_arm_system_call(tid, entry.pc))
 		entry.call.number = SYSTEM_CALL_NONE;
 	set_registers(&inspector->registers, &entry);
-	out->stack = inspector_copy_stack(inspector, tid);
+	out->stack = inspector_copy_stack(inspector, pid, tid);
 	/* A stopped thread still shows the system call that the stop broke into. */
 	struct procfs_stat stat = { 0 };
 	procfs_read_stat(pid, tid, &stat);

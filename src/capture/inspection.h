@@ -8,6 +8,7 @@
 /* The room for one inspection at a time. */
 struct inspector {
 	const struct raw_sink *sink; /* for the note that looking is denied */
+	struct frame_reader *frames;
 	struct registers registers;
 	uint64_t pc;
 	uint8_t *bytes;
@@ -30,6 +31,6 @@ enum look inspector_inspect(struct inspector *inspector, uint32_t pid, uint32_t 
 struct raw_event inspector_read_owner(uint32_t pid, uint32_t tid, uint64_t owner_address);
 
 /* The stack of a thread that is not running, whose `inspector->registers` the caller has set. */
-struct raw_stack inspector_copy_stack(struct inspector *inspector, uint32_t tid);
+struct raw_stack inspector_copy_stack(struct inspector *inspector, uint32_t pid, uint32_t tid);
 
 #endif

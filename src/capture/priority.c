@@ -1,12 +1,12 @@
 #include "capture/priority.h"
 
 #include <sched.h>
-#include <stdbool.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 
 #define RAISED_NICE (-20)
 #define FLAG_RESET_ON_FORK 1
@@ -49,4 +49,12 @@ void priority_restore(struct priority *before)
 	if (before->tid)
 		set_schedule(before->tid, before->nice, 0);
 	before->tid = 0;
+}
+
+bool priority_pin_to(uint32_t cpu)
+{
+	size_t size = CPU_ALLOC_SIZE(cpu + 1);
+	AUTO(mem_free) cpu_set_t *set = mem_alloc(1, size);
+	CPU_SET_S(cpu, size, set);
+	return sched_setaffinity(0, size, set) == 0;
 }

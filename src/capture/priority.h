@@ -5,6 +5,8 @@
 #ifndef CAPTURE_PRIORITY_H
 #define CAPTURE_PRIORITY_H
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 struct priority {
@@ -15,5 +17,8 @@ struct priority {
 /* Does what this user may, and nothing where a policy or a nice value was chosen for us. */
 void priority_raise(struct priority *before);
 void priority_restore(struct priority *before);
+
+/* Keeps the calling thread on one CPU, if it may run there. */
+bool priority_pin_to(uint32_t cpu);
 
 #endif

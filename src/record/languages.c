@@ -65,6 +65,7 @@ void languages_deinit(struct languages *languages)
 	index_map_deinit(&languages->frames);
 	string_table_deinit(&languages->problems);
 	vector_deinit(&languages->stack.frames);
+	vector_deinit(&languages->addresses);
 }
 
 struct language_process *languages_find(const struct languages *languages,
@@ -260,6 +261,21 @@ static void interleave(struct runtime_stack *stack, size_t first_new)
 	}
 }
 
+static const uint64_t *addresses_in(struct languages *languages, const struct object *object,
+				    const struct space *space, const struct runtime_sample *sample)
+{
+	vector_resize(&languages->addresses, sample->native_count);
+	const struct mapping *mapping = NULL;
+	for (size_t i = 0; i < sample->native_count; i++) {
+		uint64_t pc = sample->native[i].pc;
+		if (!mapping || pc < mapping->start || pc >= mapping->end)
+			mapping = space_find(space, pc);
+		languages->addresses.items[i] =
+			mapping && mapping->object == object ? pc - mapping->bias : 0;
+	}
+	return languages->addresses.items;
+}
+
 void languages_read_stack(struct languages *languages, struct language_process *process,
 			  struct thread *thread, const struct runtime_sample *sample)
 {
@@ -273,7 +289,10 @@ void languages_read_stack(struct languages *languages, struct language_process *
 		struct runtime_stack own = { 0 }, *out = stack->frames.count ? &own : stack;
 		out->thread_name = NULL;
 		out->held_lock = 0;
-		runtime->read_stack(attachment->instance, sample, out);
+		struct runtime_sample placed = *sample;
+		placed.addresses = addresses_in(languages, attachment->object,
+						&thread->process->space, sample);
+		runtime->read_stack(attachment->instance, &placed, out);
 		follow_up(languages, attachment);
 		if (out->held_lock)
 			see_holder(languages, process, out->held_lock, thread, sample->time_ns);
@@ -348,7 +367,8 @@ struct raw_cause languages_explain_wait(struct languages *languages, const struc
 		return wait.cause;
 	const struct thread *holder =
 		tasks_find_in_namespace(languages->tasks, thread->process, wait.cause.owner_tid);
-	if (wait.cause.owner_tid && holder && holder != thread)
+	if (wait.cause.owner_tid && holder && holder != thread &&
+	    holder->process == thread->process)
 		see_holder(languages, process, wait.cause.lock_address, holder, time_ns);
 	wait.cause.owner_tid = 0;
 	return wait.cause;

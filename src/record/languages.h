@@ -23,6 +23,7 @@ struct languages {
 	struct index_map frames; /* in the profile, by function and line */
 	struct string_table problems; /* that the profile has been told of */
 	struct runtime_stack stack; /* the one in hand */
+	VECTOR(uint64_t) addresses; /* for its runtime_sample */
 };
 
 void languages_deinit(struct languages *languages);

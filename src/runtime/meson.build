@@ -1,4 +1,11 @@
 sources += files(
+  'assembler.c',
+  'python/code.c',
+  'python/layout.c',
+  'python/lines.c',
+  'python/objects.c',
+  'python/program.c',
+  'python/python.c',
   'runtime.c',
 )
 sources += files(

@@ -3,9 +3,11 @@
 #include "runtime/hotspot/hotspot.h"
 
 #include "base/text.h"
+#include "runtime/python/python.h"
 
 const struct runtime *const runtimes[] = {
 	&hotspot_runtime,
+	&python_runtime,
 	NULL,
 };
 

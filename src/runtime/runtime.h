@@ -80,6 +80,8 @@ struct runtime_sample {
 	struct unwind_bytes stack; /* the copy, with its address */
 	const struct unwind_frame *native; /* leaf first; at least one */
 	size_t native_count;
+	/* For each, its pc as the runtime's binary gives it, if it lies in that; else 0. */
+	const uint64_t *addresses;
 	bool is_whole; /* the native frames reach the thread's first */
 };
 

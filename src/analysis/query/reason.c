@@ -54,12 +54,10 @@ static const struct clue std_clues[] = {
 
 /* How the names of runtimes' functions begin. The innermost counts. */
 static const struct clue runtime_clues[] = {
-	/* Java's `synchronized` and Python's global interpreter lock are made of other things. */
+	/* Java's `synchronized` is made of other things. */
 	{ "ObjectMonitor::enter", REASON_MUTEX },
 	{ "ObjectMonitor::EnterI", REASON_MUTEX },
 	{ "ObjectMonitor::ReenterI", REASON_MUTEX },
-	{ "take_gil", REASON_MUTEX },
-	{ "PyEval_RestoreThread", REASON_MUTEX },
 	{ "parking_lot::raw_mutex::RawMutex::lock", REASON_MUTEX },
 	{ "parking_lot::raw_rwlock::RawRwLock::lock", REASON_RWLOCK },
 	/* Go's threads that have no goroutine to run, and the one that watches the others. */

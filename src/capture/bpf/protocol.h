@@ -210,6 +210,7 @@ struct thread_account {
 	uint64_t fault_mapping, fault_pc; /* of its last fault on a mapped file */
 	uint64_t stack_top; /* or 0, for the process's first stack */
 	uint64_t stack_floor; /* from here to the top is known to be one mapping; or 0 */
+	uint64_t frames_kept; /* see FRAME_KEPT */
 	struct wait_times kept;
 };
 
@@ -258,6 +259,7 @@ struct stack_head {
 	uint64_t other_address; /* if not 0, OTHER_STACK_BYTES from there come last */
 	uint32_t user_room, user_size;
 	uint32_t kernel_size;
+	uint16_t reading_count; /* the words of a frame program, which follow all the rest */
 	bool has_user; /* false for a kernel thread, and late in an exit */
 	bool user_is_chain;
 };

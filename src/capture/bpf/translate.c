@@ -92,6 +92,11 @@ static struct raw_stack convert_stack(const struct translator *translator,
 
 	convert_registers(saved, registers);
 	stack.registers = registers;
+	stack.reading_count = record->stack.reading_count;
+	if (stack.reading_count)
+		stack.reading =
+			(const uint64_t *)(user + record->stack.user_room + CHAIN_BYTES +
+					   (record->stack.other_address ? OTHER_STACK_BYTES : 0));
 	if (!record->stack.user_size) {
 		stack.user_chain = &saved[SAVED_PC];
 		stack.user_depth = 1;

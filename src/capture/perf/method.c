@@ -10,6 +10,7 @@
 #include "base/privilege.h"
 #include "capture/perf/hotplug.h"
 #include "capture/perf/idle_time.h"
+#include "capture/perf/pinned_readers.h"
 #include "capture/perf/poller.h"
 #include "capture/perf/sampling.h"
 #include "capture/perf/short_tasks.h"
@@ -31,6 +32,7 @@ struct perf_capture {
 	struct raw_sink ring_sink;
 	struct tracker tracker;
 	struct poller poller;
+	struct pinned_readers *readers; /* NULL unless it samples stacks on one event */
 	struct hotplug hotplug;
 	struct short_tasks short_tasks;
 	struct system_time system_time;
@@ -105,6 +107,10 @@ static struct error *map_feeds(struct perf_capture *perf)
 		return error_from_errno(errno, "waiting on the ring buffers");
 	for (int role = 0; role < ROLE_COUNT; role++)
 		TRY(perf_feed_join(&perf->feeds[role], &perf->streams, perf->epoll_fd));
+	const struct perf_feed *samples = &perf->feeds[ROLE_SAMPLES];
+	if (samples->events.id_count == 1 && !event_is_tracepoint(samples->events.items))
+		perf->readers = pinned_readers_create(perf->options.frame_programs, samples,
+						      perf->epoll_fd);
 	return NULL;
 }
 
@@ -143,6 +149,7 @@ static struct error *check_scope(struct perf_capture *perf)
 static void perf_destroy(struct method *method)
 {
 	struct perf_capture *perf = perf_of(method);
+	pinned_readers_destroy(perf->readers);
 	for (int role = 0; role < ROLE_COUNT; role++)
 		perf_feed_deinit(&perf->feeds[role]);
 	sampling_deinit(&perf->sampling);
@@ -181,15 +188,13 @@ static void deliver_from_rings(void *context, const struct raw_event *event)
 {
 	struct perf_capture *perf = context;
 	struct perf_feed *feed = &perf->feeds[ROLE_SAMPLES];
-	struct raw_event weighed;
-	if (event->kind == RAW_SAMPLE) {
-		weighed = *event;
+	struct raw_event weighed = *event;
+	if (event->kind == RAW_SAMPLE)
 		weighed.sample.period = dither_weigh(&feed->dither, feed->decoder.sample_id,
 						     event->sample.period, event->time_ns);
-		event = &weighed;
-	}
-	short_tasks_observe(&perf->short_tasks, event, feed);
-	tracker_deliver(&perf->tracker, event);
+	short_tasks_observe(&perf->short_tasks, &weighed, feed);
+	if (pinned_readers_filter(perf->readers, &weighed))
+		tracker_deliver(&perf->tracker, &weighed);
 }
 
 static struct error *perf_create(const struct capture_options *options, const struct raw_sink *sink,
@@ -411,6 +416,7 @@ static struct error *perf_step(struct method *method, uint64_t deadline_ns, int 
 	uint64_t due_ns = polls ? perf->poller.next_ns : clock_now_ns() + DRAIN_INTERVAL_NS;
 	*woken = capture_poll(perf->epoll_fd, wake_fd,
 			      MIN(deadline_ns, MIN(due_ns, perf->retry_ns)));
+	pinned_readers_acknowledge(perf->readers);
 	uint64_t now_ns = streams_catch_up(&perf->streams);
 	perf->retry_ns = tracker_retry_commands(&perf->tracker, now_ns);
 	if (polls && now_ns >= due_ns)

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/privilege.h"
+#include "capture/perf/pinned_readers.h"
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
@@ -74,7 +75,7 @@ static void shrink_to(size_t sizes[ROLE_COUNT], uint64_t allowance)
 }
 
 static struct error *map_all(struct perf_feed *feeds, const size_t sizes[ROLE_COUNT],
-			     const struct raw_sink *sink)
+			     uint64_t sample_bytes_per_second, const struct raw_sink *sink)
 {
 	for (int role = 0; role < ROLE_COUNT; role++)
 		perf_feed_unmap(&feeds[role]);
@@ -82,6 +83,10 @@ static struct error *map_all(struct perf_feed *feeds, const size_t sizes[ROLE_CO
 		/* A new mapping's file, or a new command line, must be read while its process
 		 * lives. */
 		size_t wake_bytes = role == ROLE_TASKS ? 1 : sizes[role] / 8;
+		if (role == ROLE_SAMPLES)
+			wake_bytes = (size_t)MIN(
+				wake_bytes,
+				sample_bytes_per_second / PINNED_READINGS_PER_SECOND + 1);
 		TRY(perf_feed_map(&feeds[role], sizes[role], (uint32_t)wake_bytes, sink));
 	}
 	return NULL;
@@ -103,7 +108,7 @@ struct error *sizing_map_feeds(struct perf_feed *feeds, uint64_t sample_bytes_pe
 	shrink_to(sizes, allowance_per_cpu(cpu_count, raise_lockable_bytes()));
 	/* This user's other recordings draw on the same allowance, so only trying tells. */
 	for (;;) {
-		struct error *err = map_all(feeds, sizes, sink);
+		struct error *err = map_all(feeds, sizes, sample_bytes_per_second, sink);
 		*short_of_locked_memory = sizes[ROLE_SAMPLES] < unlimited_size;
 		if (!err || (err->errnum != EPERM && err->errnum != ENOMEM))
 			return err;

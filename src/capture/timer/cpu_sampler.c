@@ -168,7 +168,7 @@ static void take_stack(struct worker *worker)
 			task_files_read_schedstat(&worker->preemption.other_files, &thread->totals);
 	struct raw_stack stack = { 0 };
 	if (is_whole)
-		stack = inspector_copy_stack(&worker->inspector, thread->tid);
+		stack = inspector_copy_stack(&worker->inspector, thread->pid, thread->tid);
 	sample->time_ns = clock_now_ns();
 	stop_release(&worker->stop);
 	if (!is_whole)
@@ -177,6 +177,9 @@ static void take_stack(struct worker *worker)
 	sample->registers = worker->inspector.registers;
 	sample->stack_size = stack.size;
 	sample->stack = stack.size ? mem_copy(stack.bytes, stack.size) : NULL;
+	sample->reading_count = stack.reading_count;
+	if (stack.reading)
+		sample->reading = mem_copy(stack.reading, stack.reading_count * sizeof(uint64_t));
 	queue_sample(worker->sampler, sample);
 	eventfd_write(worker->sampler->wake_fd, 1);
 }
@@ -357,14 +360,6 @@ static void check_schedule(struct worker *worker)
 						    sampler->ticks.period_ns;
 }
 
-static bool pin_to(uint32_t cpu)
-{
-	size_t size = CPU_ALLOC_SIZE(cpu + 1);
-	AUTO(mem_free) cpu_set_t *set = mem_alloc(1, size);
-	CPU_SET_S(cpu, size, set);
-	return sched_setaffinity(0, size, set) == 0;
-}
-
 /* Until a stop has been requested, or it is time to quit. */
 static void take_ticks(struct worker *worker)
 {
@@ -374,7 +369,7 @@ static void take_ticks(struct worker *worker)
 			tick_after(&sampler->ticks, sampler->due_ns) - sampler->ticks.period_ns;
 		copy_candidates(sampler);
 		/* A CPU that goes offline sheds its threads. */
-		if (sched_getcpu() != (int)sampler->cpu && !pin_to(sampler->cpu))
+		if (sched_getcpu() != (int)sampler->cpu && !priority_pin_to(sampler->cpu))
 			sleep_until(worker, clock_now_ns() + NS_PER_S);
 		else if (!sampler->candidates.count)
 			sem_wait(&sampler->news);
@@ -395,7 +390,7 @@ static void *work(void *context)
 	priority_raise(&(struct priority){ 0 });
 	/* Any more slack, and it could wake in a later interrupt than the tick's. */
 	prctl(PR_SET_TIMERSLACK, 1);
-	pin_to(sampler->cpu);
+	priority_pin_to(sampler->cpu);
 	preemption_init(&worker->preemption, sampler->cpu, &sampler->history);
 	while (worker->state == WORKER_FREE && !atomic_load(&sampler->quitting)) {
 		pthread_mutex_lock(&sampler->turn);
@@ -464,8 +459,10 @@ void cpu_sampler_destroy(struct cpu_sampler *sampler)
 	for (size_t i = 0; i < WORKERS_MAX; i++)
 		if (sampler->workers[i].sampler)
 			end_worker(&sampler->workers[i]);
-	vector_for_each(sample, &sampler->samples)
+	vector_for_each(sample, &sampler->samples) {
 		free(sample->stack);
+		free(sample->reading);
+	}
 	vector_deinit(&sampler->samples);
 	vector_deinit(&sampler->offered);
 	vector_deinit(&sampler->candidates);

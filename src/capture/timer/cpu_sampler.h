@@ -38,6 +38,8 @@ struct tick_sample {
 	struct registers registers;
 	uint8_t *stack; /* owned */
 	uint32_t stack_size;
+	uint64_t *reading; /* owned */
+	uint32_t reading_count;
 };
 
 DEFINE_VECTOR(tick_sample_list, struct tick_sample);

@@ -186,7 +186,9 @@ static void deliver_stack(struct task_set_thread *thread, const struct tick_samp
 					     .registers = registers,
 					     .bytes = sample->stack,
 					     .size = sample->stack_size,
-					     .size_wanted = sample->stack_size } };
+					     .size_wanted = sample->stack_size,
+					     .reading = sample->reading,
+					     .reading_count = sample->reading_count } };
 	account_sample(&thread->account, &raw, sample->thread.stat.cpu);
 }
 
@@ -243,6 +245,7 @@ void sampler_deliver(struct sampler *sampler)
 	vector_for_each(sample, &samples) {
 		deliver_sample(sampler, sample);
 		free(sample->stack);
+		free(sample->reading);
 	}
 }
 

@@ -2,7 +2,7 @@
 #ifndef CAPTURE_BPF_KERNEL_STACK_H
 #define CAPTURE_BPF_KERNEL_STACK_H
 
-#include "capture/bpf/kernel/ring.h"
+#include "capture/bpf/kernel/frames.h"
 
 /*
  * The verifier wants pieces of a fixed size. Aligned ones never cross a page, and the room for the
@@ -14,22 +14,6 @@
 #define MIN_PAGE_BYTES 4096
 #define MAX_SYSTEM_FRAMES 16
 #define MAX_GOROUTINE_STACK (1 << 20)
-
-/* Where the program runs, which decides the helpers that it may use. */
-enum hook_kind {
-	FROM_SAMPLE,
-	FROM_KPROBE,
-	FROM_TRACEPOINT,
-	FROM_SWEEP, /* on another task */
-};
-
-/* What cannot be read is zeroed. */
-static __always_inline bool user_memory_read(void *out, uint32_t size, const void *address,
-					     struct task_struct *task, enum hook_kind hook)
-{
-	return !(hook == FROM_SWEEP ? bpf_copy_from_user_task(out, size, address, task, 0) :
-				      bpf_probe_read_user(out, size, address));
-}
 
 struct mapping {
 	uint64_t start, end;
@@ -272,6 +256,11 @@ static __always_inline uint32_t stack_record_write(void *ctx, struct task_struct
 	    !stack->other_address)
 		stack->other_address = first_frames_at(task, account, sp, stack->user_room);
 	uint32_t size = chain_offset + CHAIN_BYTES + (stack->other_address ? OTHER_STACK_BYTES : 0);
+	uint32_t reading_offset = size;
+	struct frame_machine *machine = stack->user_room ? frames_read(task, account, hook) : NULL;
+	if (machine)
+		stack->reading_count = machine->count;
+	size += stack->reading_count * sizeof(uint64_t);
 
 	struct bpf_dynptr record;
 	if (bpf_ringbuf_reserve_dynptr(&ring, size, 0, &record)) {
@@ -287,6 +276,10 @@ static __always_inline uint32_t stack_record_write(void *ctx, struct task_struct
 		stack->kernel_size = stack_copy_kernel(ctx, &record, task, chain_offset, hook);
 	if (hook != FROM_SWEEP && stack->other_address)
 		other_stack_copy(&record, chain_offset + CHAIN_BYTES, stack->other_address);
+	uint64_t reading_size = READ_ONCE(stack->reading_count) * sizeof(uint64_t);
+	barrier_var(reading_size);
+	if (machine && reading_size <= sizeof(machine->words))
+		bpf_dynptr_write(&record, reading_offset, machine->words, reading_size, 0);
 	bpf_dynptr_write(&record, 0, fixed, sizeof(*fixed), 0);
 
 	if (hook == FROM_SWEEP && READ_ONCE(account->since_ns) != fixed->wait.times.began_ns) {

@@ -25,6 +25,8 @@ int on_new_task(uint64_t *arguments)
 
 	account_open(account, task, bpf_ktime_get_ns());
 	account->off_cpu = true;
+	if (parent)
+		frames_inherit(parent->pid, account->pid);
 	uint64_t sp = saved_stack_pointer(task_saved_registers(task));
 	if (sp != saved_stack_pointer(task_saved_registers(bpf_get_current_task_btf())))
 		account->stack_top = sp;
@@ -89,6 +91,7 @@ int on_exec(uint64_t *arguments)
 		account->watched = true;
 	}
 	account->stack_top = account->stack_floor = 0;
+	frames_forget(account->pid);
 	record_command(task, account, now_ns);
 	return 0;
 }
