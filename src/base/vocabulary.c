@@ -38,6 +38,9 @@ const char *wait_reason_name(enum wait_reason reason)
 		[REASON_PARKED] = "parked",
 		[REASON_FILE_LOCK] = "file lock",
 		[REASON_THROTTLED] = "throttled",
+		[REASON_CHANNEL_SEND] = "channel send",
+		[REASON_CHANNEL_RECEIVE] = "channel receive",
+		[REASON_CHANNEL_SELECT] = "select",
 	};
 	return NAME_IN(names, reason);
 }

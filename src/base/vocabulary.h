@@ -39,6 +39,9 @@ enum wait_reason {
 	REASON_PARKED, /* by a language's runtime, until there is work for it */
 	REASON_FILE_LOCK,
 	REASON_THROTTLED, /* it was runnable, and its cgroup had used up its quota */
+	REASON_CHANNEL_SEND, /* these three are of goroutines */
+	REASON_CHANNEL_RECEIVE,
+	REASON_CHANNEL_SELECT,
 	REASON_COUNT
 };
 

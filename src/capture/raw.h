@@ -81,6 +81,7 @@ struct raw_cause {
 	uint64_t owner_address; /* where the lock names its owner, or 0 */
 	uint8_t futex_offset; /* of the futex word, from `lock_address` */
 	bool shared; /* the futex is not private to the process */
+	bool is_managed; /* a runtime has put an object of its language in the futex's place */
 	bool timed; /* the futex wait has a timeout */
 	const char *syscall; /* a constant, or NULL */
 	struct raw_resource resource;

@@ -217,7 +217,8 @@ enum lock_memory {
 	MEMORY_STACK,
 	MEMORY_SHARED,
 	MEMORY_ANONYMOUS,
-	MEMORY_KERNEL
+	MEMORY_KERNEL,
+	MEMORY_MANAGED, /* an object of a language's: the lock's name is only its type */
 };
 
 /* What threads wait on through a futex in one process, or a lock in the kernel. */

@@ -114,7 +114,7 @@ static const struct column locks[] = {
 	COLUMN(1, profile_lock, address, DELTA),
 	COLUMN(2, profile_lock, process, .refers = TABLE_THREADS),
 	COLUMN(3, profile_lock, name, STRING),
-	COLUMN(4, profile_lock, memory, .known = MEMORY_KERNEL + 1),
+	COLUMN(4, profile_lock, memory, .known = MEMORY_MANAGED + 1),
 	COLUMN(5, profile_lock, object, .refers = TABLE_OBJECTS),
 	COLUMN(6, profile_lock, file, PLAIN),
 	COLUMN(7, profile_lock, offset, DELTA),

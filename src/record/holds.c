@@ -157,6 +157,11 @@ void holds_write_wait(struct recorder *recorder, struct thread *thread, const st
 	bool may_be_held = wait_reason_is_lock(wait->reason) || wait->reason == REASON_FUTEX;
 	AUTO(vector_deinit) struct lock_holds global = { 0 };
 	bool is_global = languages_find_holds(&recorder->stacks.languages, thread, wait, &global);
+	if (thread->site.is_managed && wait->lock && wait->reason == REASON_MUTEX &&
+	    recorder->options.source->wakers) {
+		releases_explain(&recorder->releases, wait, &global);
+		is_global = true;
+	}
 	const struct lock_holds *holds = is_global ? &global : &thread->holds;
 	if (!wait->lock || !may_be_held || !holds->count || !wait->duration_ns) {
 		profile_add_sample(writer, wait);

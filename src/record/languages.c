@@ -126,6 +126,8 @@ static void attach(struct languages *languages, const struct process *process,
 		.functions = &languages->functions,
 		.origin = origin_of(languages, object->runtime, process->pid),
 	};
+	if (object->runtime->generates_code)
+		languages->generator_attached_ns = clock_now_ns();
 	attachment->instance = object->runtime->attach(object->detected, &attachment->process);
 	follow_up(languages, attachment);
 }
@@ -372,6 +374,21 @@ struct raw_cause languages_explain_wait(struct languages *languages, const struc
 		see_holder(languages, process, wait.cause.lock_address, holder, time_ns);
 	wait.cause.owner_tid = 0;
 	return wait.cause;
+}
+
+bool languages_poll_goroutines(struct languages *languages, const struct process *process,
+			       const struct goroutine_visitor *visitor)
+{
+	bool any = false;
+	vector_for_each(slot, &languages_find(languages, process)->attachments) {
+		const struct runtime *runtime = (*slot)->object->runtime;
+		if (!(*slot)->instance || !runtime->poll_goroutines)
+			continue;
+		any = true;
+		runtime->poll_goroutines((*slot)->instance, visitor);
+		follow_up(languages, *slot);
+	}
+	return any;
 }
 
 const char *languages_lock_name(const struct languages *languages, const struct process *process,

@@ -22,6 +22,7 @@ struct languages {
 	VECTOR(struct language_origin) origins;
 	struct index_map frames; /* in the profile, by function and line */
 	struct string_table problems; /* that the profile has been told of */
+	uint64_t generator_attached_ns; /* when the last runtime that generates code was found */
 	struct runtime_stack stack; /* the one in hand */
 	VECTOR(uint64_t) addresses; /* for its runtime_sample */
 };
@@ -53,6 +54,9 @@ uint32_t languages_intern_frame(struct languages *languages, uint32_t function, 
 /* What a wait means to the thread's runtime, if it has one. `time_ns` is on the source's clock. */
 struct raw_cause languages_explain_wait(struct languages *languages, const struct thread *thread,
 					const struct raw_cause *cause, uint64_t time_ns);
+/* Returns whether the process has a runtime with goroutines. */
+bool languages_poll_goroutines(struct languages *languages, const struct process *process,
+			       const struct goroutine_visitor *visitor);
 /* What a runtime has called the lock at this address, or NULL. */
 const char *languages_lock_name(const struct languages *languages, const struct process *process,
 				uint64_t address);

@@ -1,6 +1,7 @@
 sources += files(
   'calls.c',
   'gauges.c',
+  'goroutines.c',
   'holds.c',
   'jit.c',
   'jit_advice.c',
@@ -20,6 +21,7 @@ sources += files(
   'public_name.c',
   'recorder.c',
   'resources.c',
+  'releases.c',
   'rotation.c',
   'running.c',
   'space.c',

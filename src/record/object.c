@@ -110,7 +110,7 @@ static void detect_runtime(struct object *object)
 		object->detected = (*each)->detect(object->binary);
 		object->runtime = object->detected ? *each : NULL;
 	}
-	object->row.flags |= object->runtime ? OBJECT_RUNTIME : 0;
+	object->row.flags |= object->runtime && object->runtime->read_stack ? OBJECT_RUNTIME : 0;
 }
 
 /* Takes `binary`, which may be NULL. */

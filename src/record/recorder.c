@@ -16,6 +16,10 @@
 #define SUBMIT_INTERVAL_NS (10 * NS_PER_MS)
 /* A thread's last samples and totals may follow the record of its exit. */
 #define EXIT_GRACE_NS (200 * NS_PER_MS)
+/* How soon recorder_poll() asks to be called again: at the start of a run, and later. */
+#define EAGER_POLL_NS (4 * NS_PER_MS)
+#define IDLE_POLL_NS (100 * NS_PER_MS)
+#define EAGER_FOR_NS (4 * NS_PER_S)
 
 static uint32_t flags_of(const struct raw_source *source)
 {
@@ -61,6 +65,8 @@ void recorder_destroy(struct recorder *recorder)
 	call_sampler_deinit(&recorder->calls);
 	tasks_deinit(&recorder->tasks);
 	stacks_deinit(&recorder->stacks);
+	goroutines_deinit(&recorder->goroutines);
+	vector_deinit(&recorder->releases.list);
 	objects_deinit(&recorder->objects);
 	index_map_deinit(&recorder->notes);
 	index_map_deinit(&recorder->kernel_locks);
@@ -365,11 +371,26 @@ void recorder_handle(struct recorder *recorder, const struct raw_event *event)
 	gauges_poll(recorder);
 }
 
+/*
+ * Generated code can be named only while its process lives. The samples that are still in the rings
+ * when it ends are much of a short one's, so the rings are drained more often while one is young.
+ */
+uint64_t recorder_poll(struct recorder *recorder, uint64_t now_ns)
+{
+	uint64_t time_ns = profile_time(recorder, now_ns);
+	uint64_t wait_ns =
+		MIN(EAGER_POLL_NS + elapsed_ns(recorder->run_start_ns, time_ns), IDLE_POLL_NS);
+	if (now_ns < recorder->stacks.languages.generator_attached_ns + EAGER_FOR_NS)
+		wait_ns = EAGER_POLL_NS;
+	return now_ns + MIN(wait_ns, elapsed_ns(time_ns, goroutines_poll(recorder, time_ns)));
+}
+
 static struct error *write_out(struct recorder *recorder, bool last)
 {
 	struct recording *recording = recorder->recording;
 	call_sampler_flush(&recorder->calls, recorder->options.writer);
 	ledger_balance(recorder);
+	goroutines_flush(recorder);
 	jits_flush(&recorder->stacks.jits);
 	namer_collect(recorder->namer, last);
 	recording->end_ns = recorder->latest_ns;

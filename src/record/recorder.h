@@ -45,6 +45,9 @@ void recorder_end_run(struct recorder *recorder, uint64_t time_ns, const struct 
 
 void recorder_handle(struct recorder *recorder, const struct raw_event *event);
 
+/* For a live recording: looks at what no source tells of. Returns when to call it again. */
+uint64_t recorder_poll(struct recorder *recorder, uint64_t now_ns);
+
 /* Makes the file whole up to `time_ns`, before which no more events will come. */
 struct error *recorder_flush(struct recorder *recorder, uint64_t time_ns);
 

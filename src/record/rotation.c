@@ -89,6 +89,8 @@ static void carry_processes(struct rotation *rotation, const struct thread_list 
 	objects_rotate(&recorder->objects, rotation->from);
 	jits_rotate(&recorder->stacks.jits);
 	languages_rotate(&recorder->stacks.languages);
+	goroutines_deinit(&recorder->goroutines);
+	recorder->releases.list.count = recorder->releases.complete_from_ns = 0;
 }
 
 static void carry_thread(struct rotation *rotation, struct thread *thread)
@@ -120,8 +122,9 @@ static void carry_wait(struct rotation *rotation, struct thread *thread)
 	profile_carry_labels(rotation->to, rotation->from, &rotation->threads, &site->labels);
 	const uint32_t *joined = index_map_find(&rotation->threads, site->awaited);
 	site->awaited = joined ? *joined : 0;
-	enum lock_memory memory =
-		site->reason == REASON_KERNEL_LOCK ? MEMORY_KERNEL : MEMORY_UNKNOWN;
+	enum lock_memory memory = site->reason == REASON_KERNEL_LOCK ? MEMORY_KERNEL :
+				  site->is_managed		     ? MEMORY_MANAGED :
+								       MEMORY_UNKNOWN;
 	const uint64_t *address = address_map_find(&rotation->lock_addresses, site->lock);
 	site->lock =
 		address ? waiting_intern_lock(rotation->recorder, thread, *address, memory) : 0;

@@ -3,6 +3,8 @@
 #define RECORD_STATE_H
 
 #include "record/calls.h"
+#include "record/goroutines.h"
+#include "record/releases.h"
 #include "record/stack.h"
 
 #define LABEL_UNSAMPLED "[unsampled]"
@@ -31,6 +33,8 @@ struct recorder {
 	struct namer *namer;
 	struct tasks tasks;
 	struct stacks stacks;
+	struct goroutines goroutines;
+	struct releases releases;
 
 	/* In the profile's time, as is every time below recorder.c. */
 	bool started, in_run;

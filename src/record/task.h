@@ -46,6 +46,7 @@ struct wait_site {
 	uint32_t labels; /* with the thread's own; or 0 */
 	uint16_t flags; /* SAMPLE_TIMED */
 	uint8_t reason;
+	bool is_managed; /* as in struct raw_cause */
 };
 
 /* A stretch in which one thread had the lock that another waits for. */

@@ -14,7 +14,7 @@ static uint32_t add_user_lock(struct recorder *recorder, const struct process *p
 		lock.memory = MEMORY_GLOBAL;
 		lock.object = object_index(&recorder->objects, mapping->object);
 		lock.offset = address - mapping->bias;
-	} else if (host->place_lock) {
+	} else if (host->place_lock && assumed != MEMORY_MANAGED) {
 		host->place_lock(host->context, process->pid, &lock);
 	}
 	lock.memory = lock.memory ?: assumed;
@@ -53,7 +53,8 @@ struct wait_site waiting_site(struct recorder *recorder, struct thread *thread,
 {
 	const struct raw_cause explained = stacks_explain_wait(&recorder->stacks, thread, seen);
 	const struct raw_cause *cause = &explained;
-	struct wait_site site = { .reason = cause->reason ?: REASON_OTHER, .flags = cause->timed ? SAMPLE_TIMED : 0 };
+	struct wait_site site = { .reason = cause->reason ?: REASON_OTHER,
+				  .flags = cause->timed ? SAMPLE_TIMED : 0 };
 	resources_label_site(recorder, thread, cause, &site);
 	if (cause->reason == REASON_JOIN && cause->owner_tid) {
 		const struct thread *joined = tasks_find_in_namespace(
@@ -61,7 +62,9 @@ struct wait_site waiting_site(struct recorder *recorder, struct thread *thread,
 		site.awaited = joined ? joined->index : 0;
 		site.reason = joined ? REASON_JOIN : REASON_FUTEX;
 	}
+	site.is_managed = cause->is_managed;
 	enum lock_memory memory = cause->reason == REASON_KERNEL_LOCK ? MEMORY_KERNEL :
+				  cause->is_managed		      ? MEMORY_MANAGED :
 				  cause->shared			      ? MEMORY_SHARED :
 									MEMORY_UNKNOWN;
 	if (cause->lock_address)
@@ -105,6 +108,8 @@ static void locate(struct recorder *recorder, struct thread *thread, const struc
 		cause.resource = (struct raw_resource){ 0 };
 	bool knew_more = thread->earlier_ns && cause.reason == thread->site.reason &&
 			 !cause.lock_address && !cause.resource.name;
+	/* Without the stack, a runtime cannot tell its lock again. */
+	knew_more |= repeats && thread->site.is_managed;
 	if (wait->blocked_ns && !knew_more && (!repeats || cause.reason > REASON_OTHER))
 		thread->site = waiting_site(recorder, thread, &cause);
 	thread->site.stack = stack;

@@ -9,6 +9,8 @@ sources += files(
   'runtime.c',
 )
 sources += files(
+  'go/go.c',
+  'go/goroutine.c',
   'hotspot/code_cache.c',
   'hotspot/hotspot.c',
   'hotspot/instructions.c',

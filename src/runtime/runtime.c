@@ -1,5 +1,6 @@
 #include "runtime/runtime.h"
 
+#include "runtime/go/go.h"
 #include "runtime/hotspot/hotspot.h"
 
 #include "base/text.h"
@@ -8,6 +9,7 @@
 const struct runtime *const runtimes[] = {
 	&hotspot_runtime,
 	&python_runtime,
+	&go_runtime, /* last, as a Go program may have another runtime linked in */
 	NULL,
 };
 

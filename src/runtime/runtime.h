@@ -116,6 +116,20 @@ struct runtime_wait {
 	bool is_global_lock; /* its holders are those that samples show: see `held_lock` */
 };
 
+/* A goroutine that is waiting now. */
+struct runtime_goroutine {
+	uint32_t slot; /* its place in the runtime's list, which a later one may have too */
+	uint32_t stands_for; /* how many, where only a part of them were read */
+	uint32_t sequence; /* it changes from one of its waits to the next */
+	struct raw_stack stack;
+	struct raw_cause cause;
+};
+
+struct goroutine_visitor {
+	void (*visit)(void *context, const struct runtime_goroutine *goroutine);
+	void *context;
+};
+
 /* What it means that a function, native or the language's, is on a stack. */
 struct runtime_clue {
 	const char *prefix; /* of its name */
@@ -151,6 +165,8 @@ struct runtime {
 			   struct runtime_stack *out);
 	/* It follows read_stack() for the same wait, if that had a stack. */
 	void (*explain_wait)(void *instance, struct runtime_wait *wait);
+	/* For a runtime whose own threads wait without blocking the kernel's. */
+	void (*poll_goroutines)(void *instance, const struct goroutine_visitor *visitor);
 
 	/* The rest is for reports, which have only names to go by. */
 

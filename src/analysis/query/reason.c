@@ -54,16 +54,8 @@ static const struct clue std_clues[] = {
 
 /* How the names of runtimes' functions begin. The innermost counts. */
 static const struct clue runtime_clues[] = {
-	/* Java's `synchronized` is made of other things. */
-	{ "ObjectMonitor::enter", REASON_MUTEX },
-	{ "ObjectMonitor::EnterI", REASON_MUTEX },
-	{ "ObjectMonitor::ReenterI", REASON_MUTEX },
 	{ "parking_lot::raw_mutex::RawMutex::lock", REASON_MUTEX },
 	{ "parking_lot::raw_rwlock::RawRwLock::lock", REASON_RWLOCK },
-	/* Go's threads that have no goroutine to run, and the one that watches the others. */
-	{ "runtime.notesleep", REASON_PARKED },
-	{ "runtime.notetsleep", REASON_PARKED },
-	{ "runtime.sysmon", REASON_PARKED },
 	{ 0 },
 };
 

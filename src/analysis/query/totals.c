@@ -97,6 +97,8 @@ bool wait_is_idleness(const struct thread_totals *thread, enum wait_reason reaso
 		/* It may be a lock with no name for it, so being woken again and again counts. */
 		return hardly_ran && thread->switches <= IDLE_SWITCHES;
 	case REASON_PARKED:
+	case REASON_CHANNEL_RECEIVE:
+	case REASON_CHANNEL_SELECT:
 		return true;
 	case REASON_CONDVAR:
 	case REASON_SEMAPHORE:

@@ -32,9 +32,14 @@ static void lister_deinit(struct lister *lister)
 	vector_deinit(&lister->rows);
 }
 
+static bool has_own_name(const struct profile_lock *lock)
+{
+	return lock->name && lock->memory != MEMORY_MANAGED;
+}
+
 static struct identity identity_of(const struct lister *lister, const struct profile_lock *lock)
 {
-	if (lock->name || lock->object)
+	if (has_own_name(lock) || lock->object)
 		return (struct identity){ .object = lock->object,
 					  .name = lock->name,
 					  .place = lock->offset };
@@ -54,10 +59,13 @@ static char *name_of(const struct profile *profile, const struct profile_lock *l
 		[MEMORY_UNKNOWN] = "",	       [MEMORY_GLOBAL] = " (global)",
 		[MEMORY_HEAP] = " (heap)",     [MEMORY_STACK] = " (stack)",
 		[MEMORY_SHARED] = " (shared)", [MEMORY_ANONYMOUS] = " (anonymous)",
-		[MEMORY_KERNEL] = " (kernel)",
+		[MEMORY_KERNEL] = " (kernel)", [MEMORY_MANAGED] = "",
 	};
+	const char *name = profile_string(profile, lock->name);
+	if (has_own_name(lock))
+		return string_copy(name);
 	if (lock->name)
-		return string_copy(profile_string(profile, lock->name));
+		return string_format("0x%" PRIx64 " (%s)", lock->address, name);
 	return string_format("0x%" PRIx64 "%s", lock->address, places[lock->memory]);
 }
 
@@ -71,7 +79,7 @@ static uint32_t enter(struct lister *lister, struct identity identity, uint32_t 
 	const struct profile_lock *lock = &profile->locks.items[row];
 	vector_push(&lister->rows, row);
 	vector_push(lister->list, { .name = name_of(profile, lock),
-				    .is_global = lock->name,
+				    .is_global = has_own_name(lock),
 				    .address = lock->address,
 				    .pid = profile->threads.items[lock->process].pid,
 				    .kind = identity.kind });

@@ -184,7 +184,9 @@ static struct error *flush(struct recording_session *session)
 /* Or until something wakes it, or the next flush is done. */
 static struct error *record_until(struct recording_session *session, uint64_t until_ns)
 {
-	TRY(capture_run(session->capture, MIN(session->flush_ns, until_ns), session->wake_fd));
+	until_ns = MIN(until_ns, session->flush_ns);
+	uint64_t poll_ns = recorder_poll(session->recorder, clock_now_ns());
+	TRY(capture_run(session->capture, MIN(poll_ns, until_ns), session->wake_fd));
 	return clock_now_ns() >= session->flush_ns ? flush(session) : NULL;
 }
 

@@ -60,9 +60,9 @@ static enum blob_kind kind_by_name(const struct hotspot *vm, uint64_t address)
 		const char *name;
 		enum blob_kind kind;
 	} kinds[] = {
-		{ "nmethod", BLOB_COMPILED },		{ "native nmethod", BLOB_COMPILED },
-		{ "Interpreter", BLOB_INTERPRETER },	{ "vtable chunks", BLOB_ADAPTER },
-		{ "I2C/C2I adapters", BLOB_ADAPTER },	{ "MethodHandles adapters", BLOB_ADAPTER },
+		{ "nmethod", BLOB_COMPILED },	       { "native nmethod", BLOB_COMPILED },
+		{ "Interpreter", BLOB_INTERPRETER },   { "vtable chunks", BLOB_ADAPTER },
+		{ "I2C/C2I adapters", BLOB_ADAPTER },  { "MethodHandles adapters", BLOB_ADAPTER },
 		{ "InlineCacheBuffer", BLOB_ADAPTER },
 	};
 	char name[32];
@@ -127,7 +127,8 @@ static void read_compiled(struct hotspot *vm, struct cursor header, struct blob 
 	bool compact = has_compact_header(vm);
 	blob->method = FIELD(VM_NMETHOD_METHOD, 8);
 	blob->compile_id = (uint32_t)FIELD(VM_NMETHOD_COMPILE_ID, 4);
-	blob->entry = compact ? blob->code + FIELD(VM_NMETHOD_ENTRY, 2) : FIELD(VM_NMETHOD_ENTRY, 8);
+	blob->entry =
+		compact ? blob->code + FIELD(VM_NMETHOD_ENTRY, 2) : FIELD(VM_NMETHOD_ENTRY, 8);
 	int32_t complete = compact ? (int16_t)FIELD(VM_BLOB_FRAME_COMPLETE, 2) :
 				     (int32_t)FIELD(VM_BLOB_FRAME_COMPLETE, 4);
 	blob->frame_complete = blob->code + (uint64_t)MAX(complete, 0);
@@ -148,7 +149,8 @@ static struct blob *blob_create(struct hotspot *vm, uint64_t start, struct curso
 	struct blob *blob = NEW(struct blob);
 	blob->start = start;
 	blob->end = start + FIELD(VM_BLOB_SIZE, 4);
-	blob->code = has_compact_header(vm) ? start + FIELD(VM_BLOB_CODE, 4) : FIELD(VM_BLOB_CODE, 8);
+	blob->code =
+		has_compact_header(vm) ? start + FIELD(VM_BLOB_CODE, 4) : FIELD(VM_BLOB_CODE, 8);
 	blob->name = FIELD(VM_BLOB_NAME, 8);
 	blob->kind = kind_by_name(vm, blob->name);
 	uint64_t words = FIELD(VM_BLOB_FRAME_WORDS, 4);
@@ -178,9 +180,9 @@ static void blob_destroy(struct blob *blob)
 static struct blob *blob_in_block(struct hotspot *vm, uint64_t block)
 {
 	uint8_t room[HEADER_ROOM];
-	struct cursor c = cursor_over(room, 0);
-	c.size = vm->process->read_memory(vm->process->context, vm->process->pid, block,
-					  sizeof(room), room);
+	size_t size = vm->process->read_memory(vm->process->context, vm->process->pid, block,
+					       sizeof(room), room);
+	struct cursor c = cursor_over(room, size);
 	bool is_used = vm_copied_field(vm, c, VM_BLOCK_USED, 1);
 	cursor_seek(&c, vm->layout.of[VM_BLOCK_SIZEOF]);
 	struct cursor header = cursor_slice(&c, cursor_left(&c));

@@ -60,7 +60,7 @@ static void read_stack(void *instance, const struct runtime_sample *sample,
 			id = frame->caller;
 		}
 	}
-	vm->lock_search = hotspot_plan_lock_search(vm, sample, out);
+	hotspot_find_wanted_lock(vm, sample, out);
 }
 
 static void explain_wait(void *instance, struct runtime_wait *wait)
@@ -75,6 +75,7 @@ static bool is_library(const char *function, const char *file)
 }
 
 #define COLLECTING "[garbage collection]"
+#define PAUSED "[garbage collection pause]"
 #define COMPILING "[JIT compilation]"
 #define LOADING "[class loading]"
 
@@ -90,22 +91,24 @@ static const struct runtime_clue native_clues[] = {
 	{ "WorkerThread::run", REASON_PARKED, COLLECTING },
 	{ "GangWorker::", REASON_PARKED, COLLECTING },
 	{ "GCTaskThread::run", REASON_PARKED, COLLECTING },
+	{ COLLECTING, REASON_PARKED },
 	/* Pauses, in the VM thread and in the thread that ran out of room. */
-	{ "VM_G1", REASON_NONE, COLLECTING },
-	{ "VM_GenCollect", REASON_NONE, COLLECTING },
-	{ "VM_Serial", REASON_NONE, COLLECTING },
-	{ "VM_Parallel", REASON_NONE, COLLECTING },
-	{ "VM_Shenandoah", REASON_NONE, COLLECTING },
-	{ "VM_ZOperation", REASON_NONE, COLLECTING },
-	{ "VM_CollectFor", REASON_NONE, COLLECTING },
-	{ "G1CollectedHeap::do_collection_pause", REASON_NONE, COLLECTING },
-	{ "GenCollectedHeap::mem_allocate_work", REASON_NONE, COLLECTING },
-	{ "SerialHeap::mem_allocate_work", REASON_NONE, COLLECTING },
-	{ "ParallelScavengeHeap::mem_allocate", REASON_NONE, COLLECTING },
-	{ "JVM_GC", REASON_NONE, COLLECTING },
+	{ "VM_G1", REASON_NONE, PAUSED },
+	{ "VM_GenCollect", REASON_NONE, PAUSED },
+	{ "VM_Serial", REASON_NONE, PAUSED },
+	{ "VM_Parallel", REASON_NONE, PAUSED },
+	{ "VM_Shenandoah", REASON_NONE, PAUSED },
+	{ "VM_ZOperation", REASON_NONE, PAUSED },
+	{ "VM_CollectFor", REASON_NONE, PAUSED },
+	{ "G1CollectedHeap::do_collection_pause", REASON_NONE, PAUSED },
+	{ "GenCollectedHeap::mem_allocate_work", REASON_NONE, PAUSED },
+	{ "SerialHeap::mem_allocate_work", REASON_NONE, PAUSED },
+	{ "ParallelScavengeHeap::mem_allocate", REASON_NONE, PAUSED },
+	{ "JVM_GC", REASON_NONE, PAUSED },
 	{ "SafepointSynchronize::block", REASON_NONE, "[safepoint]" },
 
 	{ "CompileBroker::compiler_thread_loop", REASON_PARKED, COMPILING },
+	{ COMPILING, REASON_PARKED },
 	{ "SystemDictionary::resolve_instance_class_or_null", REASON_NONE, LOADING },
 	{ "KlassFactory::create_from_stream", REASON_NONE, LOADING },
 	{ "InstanceKlass::link_class_impl", REASON_NONE, LOADING },

@@ -17,6 +17,12 @@
 #define MARK_HAS_MONITOR 2
 #define MARK_CLASS_SHIFT 42
 
+/* The part of a thread's stack that holds the address of the lock that it is taking. */
+struct lock_search {
+	enum java_lock_kind kind;
+	struct cursor words;
+};
+
 static bool enters_monitor(const struct hotspot *vm, const struct unwind_frame *frame)
 {
 	const struct binary_symbol *functions = vm->exports->monitor_entries;
@@ -36,8 +42,7 @@ static struct lock_search search_frames(enum java_lock_kind kind,
 	uint64_t end = last + 1 < sample->native_count ? sample->native[last + 1].stack_pointer : 0;
 	struct cursor c = cursor_over(stack->data, stack->size);
 	cursor_seek(&c, start - stack->address);
-	struct cursor words = cursor_slice(&c, end - start);
-	return (struct lock_search){ kind, { words.data, MIN(words.size, SEARCH_SIZE_MAX), start } };
+	return (struct lock_search){ kind, cursor_slice(&c, MIN(end - start, SEARCH_SIZE_MAX)) };
 }
 
 static const char *frame_name(const struct hotspot *vm, const struct runtime_frame *frame)
@@ -46,9 +51,8 @@ static const char *frame_name(const struct hotspot *vm, const struct runtime_fra
 	return string_text(&functions->strings, functions->list.items[frame->function - 1].name);
 }
 
-struct lock_search hotspot_plan_lock_search(const struct hotspot *vm,
-					    const struct runtime_sample *sample,
-					    const struct runtime_stack *stack)
+static struct lock_search plan_search(const struct hotspot *vm, const struct runtime_sample *sample,
+				      const struct runtime_stack *stack)
 {
 	const struct runtime_frame *frames = stack->frames.items;
 	if (!stack->frames.count)
@@ -114,7 +118,6 @@ static bool name_monitor(const struct hotspot *vm, uint64_t monitor, struct buff
 	bool has_monitor = vm->known_locks.compact_headers ?
 				   (mark & MARK_STATE_MASK) == MARK_HAS_MONITOR :
 				   mark == (monitor | MARK_HAS_MONITOR);
-	buffer_append_text(out, "synchronized ");
 	return has_monitor && append_class_of(vm, object, out);
 }
 
@@ -135,9 +138,10 @@ static bool name_synchronizer(const struct hotspot *vm, uint64_t object, struct 
 static uint32_t lock_name(struct hotspot *vm, uint64_t address)
 {
 	struct known_locks *known = &vm->known_locks;
-	enum java_lock_kind kind = vm->lock_search.kind;
+	enum java_lock_kind kind = vm->wanted_lock.kind;
 	bool is_object = address - known->heap_start < known->heap_size;
-	if (!address || address % 8 || address >> 48 || (kind == JAVA_LOCK_SYNCHRONIZER && !is_object))
+	if (!address || address % 8 || address >> 48 ||
+	    (kind == JAVA_LOCK_SYNCHRONIZER && !is_object))
 		return 0;
 	bool added;
 	uint32_t *id = index_map_insert(&known->by_address, address | kind, &added);
@@ -171,18 +175,16 @@ static void vote(struct hotspot *vm, struct tally *tally, uint64_t address)
 }
 
 /* Another lock's address may linger in the frames. The one being taken is passed down them all. */
-static uint64_t find_lock(struct hotspot *vm)
+static uint64_t find_lock(struct hotspot *vm, struct lock_search search)
 {
 	const struct known_locks *known = &vm->known_locks;
-	const struct lock_search *search = &vm->lock_search;
 	struct tally tally = { 0 };
-	for (struct cursor c = cursor_over(search->words.data, search->words.size);
-	     cursor_left(&c) >= 8;) {
-		uint64_t word = cursor_u64(&c);
+	while (cursor_left(&search.words) >= 8) {
+		uint64_t word = cursor_u64(&search.words);
 		uint64_t halves[] = { word & UINT32_MAX, word >> 32 };
 		vote(vm, &tally, word);
 		for (size_t i = 0; i < 2; i++)
-			if (search->kind == JAVA_LOCK_SYNCHRONIZER && known->compressed_oops)
+			if (search.kind == JAVA_LOCK_SYNCHRONIZER && known->compressed_oops)
 				vote(vm, &tally, known->oop_base + (halves[i] << known->oop_shift));
 	}
 	struct candidate best = { 0 };
@@ -193,22 +195,34 @@ static uint64_t find_lock(struct hotspot *vm)
 	return best.address;
 }
 
+void hotspot_find_wanted_lock(struct hotspot *vm, const struct runtime_sample *sample,
+			      const struct runtime_stack *stack)
+{
+	struct lock_search search = plan_search(vm, sample, stack);
+	struct wanted_lock *wanted = &vm->wanted_lock;
+	*wanted = (struct wanted_lock){ sample->tid, search.kind };
+	if (!search.kind)
+		return;
+	refresh(vm);
+	wanted->address = find_lock(vm, search);
+	if (wanted->address)
+		wanted->name = string_text(&vm->known_locks.names, lock_name(vm, wanted->address));
+}
+
 void hotspot_explain_wait(struct hotspot *vm, struct runtime_wait *wait)
 {
-	enum java_lock_kind kind = vm->lock_search.kind;
+	struct wanted_lock wanted = vm->wanted_lock;
+	vm->wanted_lock = (struct wanted_lock){ 0 };
 	/* On its way to sleep, it may have blocked on something else: a page fault, for one. */
 	bool sleeps = wait->cause.reason == REASON_CONDVAR || wait->cause.reason == REASON_FUTEX;
-	if (kind && sleeps) {
-		refresh(vm);
-		uint64_t lock = find_lock(vm);
-		const char *name = string_text(&vm->known_locks.names, lock_name(vm, lock));
-		if (lock || kind == JAVA_LOCK_MONITOR) {
-			bool is_shared = text_equal(name, "ReentrantReadWriteLock");
-			wait->cause = (struct raw_cause){ is_shared ? REASON_RWLOCK : REASON_MUTEX, lock };
-			wait->lock_name = lock ? name : NULL;
-		}
-	}
-	vm->lock_search = (struct lock_search){ 0 };
+	/* A synchronizer that was not found may be a semaphore's or a latch's. */
+	if (wanted.tid != wait->tid || !sleeps ||
+	    (!wanted.address && wanted.kind != JAVA_LOCK_MONITOR))
+		return;
+	bool is_shared = wanted.name && text_equal(wanted.name, "ReentrantReadWriteLock");
+	wait->cause = (struct raw_cause){ is_shared ? REASON_RWLOCK : REASON_MUTEX, wanted.address,
+					  .is_managed = true };
+	wait->lock_name = wanted.name;
 }
 
 void hotspot_forget_locks(struct hotspot *vm)

@@ -4,10 +4,9 @@
 
 #include "runtime/hotspot/vm.h"
 
-/* It reads nothing from the process, so it may be asked of every sample. */
-struct lock_search hotspot_plan_lock_search(const struct hotspot *vm,
-					    const struct runtime_sample *sample,
-					    const struct runtime_stack *stack);
+/* Sets `vm->wanted_lock`. It reads the process only for a stack that is taking a lock. */
+void hotspot_find_wanted_lock(struct hotspot *vm, const struct runtime_sample *sample,
+			      const struct runtime_stack *stack);
 void hotspot_explain_wait(struct hotspot *vm, struct runtime_wait *wait);
 void hotspot_forget_locks(struct hotspot *vm);
 

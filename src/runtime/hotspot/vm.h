@@ -58,7 +58,8 @@ struct blob {
 	uint64_t name; /* a pointer */
 	uint64_t epoch;
 	enum blob_kind kind;
-	uint32_t frame_size; /* in bytes, with the return address; 0 if it has none of a fixed size */
+	uint32_t frame_size; /* in bytes, with the return address; 0 if it has none of a fixed size
+			      */
 
 	/* The rest is for BLOB_COMPILED. */
 	uint64_t method;
@@ -92,10 +93,12 @@ struct interpreter {
 
 enum java_lock_kind { JAVA_LOCK_NONE, JAVA_LOCK_MONITOR, JAVA_LOCK_SYNCHRONIZER };
 
-/* The part of a blocked thread's stack that holds the address of the lock that it waits for. */
-struct lock_search {
+/* The lock that a thread is taking. */
+struct wanted_lock {
+	uint32_t tid;
 	enum java_lock_kind kind;
-	struct unwind_bytes words;
+	uint64_t address; /* 0 if it was not found */
+	const char *name;
 };
 
 struct known_locks {
@@ -104,7 +107,8 @@ struct known_locks {
 	bool compressed_oops, compressed_classes, compact_headers;
 	uint64_t oop_base, class_base;
 	unsigned int oop_shift, class_shift;
-	/* By an address with its kind in the low bits: an id in `names`, or 0 if it is no such lock. */
+	/* By an address with its kind in the low bits: an id in `names`, or 0 if it is no such
+	 * lock. */
 	struct index_map by_address;
 	struct string_table names;
 };
@@ -134,7 +138,7 @@ struct hotspot {
 	VECTOR(struct java_frame) frames; /* id 1 first */
 	struct java_frame_map frame_ids;
 
-	struct lock_search lock_search; /* for the last stack that was read */
+	struct wanted_lock wanted_lock; /* on the last stack that was read */
 	struct known_locks known_locks;
 };
 
