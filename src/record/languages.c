@@ -349,29 +349,43 @@ uint32_t languages_intern_frame(struct languages *languages, uint32_t function, 
 	return *frame;
 }
 
-struct raw_cause languages_explain_wait(struct languages *languages, const struct thread *thread,
-					const struct raw_cause *cause, uint64_t time_ns)
+static struct runtime_wait explain(struct languages *languages, const struct thread *thread,
+				   const struct raw_cause *cause)
 {
 	struct language_process *process = languages_find(languages, thread->process);
-	if (!process)
-		return *cause;
 	struct runtime_wait wait = { thread->row.tid, thread->row.namespace_tid ?: thread->row.tid,
 				     *cause };
+	if (!process)
+		return wait;
 	vector_for_each(slot, &process->attachments)
 		if ((*slot)->instance && (*slot)->object->runtime->explain_wait)
 			(*slot)->object->runtime->explain_wait((*slot)->instance, &wait);
-	if (!wait.lock_name || !wait.cause.lock_address)
-		return wait.cause;
+	if (wait.lock_name && wait.cause.lock_address)
+		*index_map_insert(&process->lock_names, wait.cause.lock_address, NULL) =
+			string_intern(&languages->functions.strings, wait.lock_name);
+	return wait;
+}
 
-	*index_map_insert(&process->lock_names, wait.cause.lock_address, NULL) =
-		string_intern(&languages->functions.strings, wait.lock_name);
+uint64_t languages_lock_around(struct languages *languages, const struct thread *thread,
+			       uint64_t futex_address)
+{
+	struct runtime_wait wait =
+		explain(languages, thread, &(struct raw_cause){ REASON_FUTEX, futex_address });
+	return wait.is_global_lock ? wait.cause.lock_address : futex_address;
+}
+
+struct raw_cause languages_explain_wait(struct languages *languages, const struct thread *thread,
+					const struct raw_cause *cause, uint64_t time_ns)
+{
+	struct runtime_wait wait = explain(languages, thread, cause);
 	if (!wait.is_global_lock)
 		return wait.cause;
 	const struct thread *holder =
 		tasks_find_in_namespace(languages->tasks, thread->process, wait.cause.owner_tid);
 	if (wait.cause.owner_tid && holder && holder != thread &&
 	    holder->process == thread->process)
-		see_holder(languages, process, wait.cause.lock_address, holder, time_ns);
+		see_holder(languages, languages_find(languages, thread->process),
+			   wait.cause.lock_address, holder, time_ns);
 	wait.cause.owner_tid = 0;
 	return wait.cause;
 }

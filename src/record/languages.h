@@ -57,6 +57,9 @@ struct raw_cause languages_explain_wait(struct languages *languages, const struc
 /* Returns whether the process has a runtime with goroutines. */
 bool languages_poll_goroutines(struct languages *languages, const struct process *process,
 			       const struct goroutine_visitor *visitor);
+/* The address of the global lock that a futex word is a part of; or else that of the word. */
+uint64_t languages_lock_around(struct languages *languages, const struct thread *thread,
+			       uint64_t futex_address);
 /* What a runtime has called the lock at this address, or NULL. */
 const char *languages_lock_name(const struct languages *languages, const struct process *process,
 				uint64_t address);

@@ -37,7 +37,10 @@ static uint32_t lock_worked_on(struct recorder *recorder, struct thread *thread,
 			       const struct raw_sample *raw)
 {
 	if (raw->futex_address)
-		return waiting_intern_lock(recorder, thread, raw->futex_address, MEMORY_UNKNOWN);
+		return waiting_intern_lock(recorder, thread,
+					   languages_lock_around(&recorder->stacks.languages,
+								 thread, raw->futex_address),
+					   MEMORY_UNKNOWN);
 	if (raw->kernel_lock)
 		return waiting_intern_lock(recorder, thread, raw->kernel_lock, MEMORY_KERNEL);
 	const struct registers *registers = raw->stack.registers;

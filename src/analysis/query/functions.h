@@ -75,7 +75,7 @@ struct call {
 
 DEFINE_VECTOR(call_list, struct call);
 
-/* Borrows the profile, and must be made anew after profile_refresh(). */
+/* Borrows the profile, and must be made anew after any change to it. */
 struct function_table {
 	VECTOR_FIELDS(struct function);
 	const struct profile *profile; /* with its stacks as they are shown: see folding.h */

@@ -56,7 +56,7 @@ struct query {
 	struct query_index *index;
 };
 
-/* Borrows the profile and the filter's lists. Must be made anew after profile_refresh(). */
+/* Borrows the profile and the filter's lists. Make it anew after any change to the profile. */
 struct error *query_create(const struct profile *profile, const struct query_filter *filter,
 			   struct query **out);
 void query_destroy(struct query *query);

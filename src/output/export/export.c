@@ -17,9 +17,12 @@ const struct export_format export_formats[] = {
 struct error *export_write(export_writer *write, struct profile *profile, const struct query *query,
 			   const struct export_options *options, FILE *stream)
 {
-	if (!options->with_arguments)
-		profile_withhold_arguments(profile);
-	return write(query, options, stream);
+	if (options->with_arguments)
+		return write(query, options, stream);
+	profile_withhold_arguments(profile);
+	AUTO(query_release) struct query *renewed = NULL;
+	TRY(query_create(profile, &query->filter, &renewed));
+	return write(renewed, options, stream);
 }
 
 void export_tree_init(struct calltree *tree, const struct query *query, bool by_comm)

@@ -62,7 +62,9 @@ static struct python_code read_code(struct python_heap *heap,
 	if (!is_still_there(heap, frame)) {
 		vector_deinit(&code.lines);
 		if (!text_ends_with(buffer_text(&file), ".py") &&
-		    !text_starts_with(buffer_text(&file), "<frozen "))
+		    !text_starts_with(buffer_text(&file), "<frozen ") &&
+		    !(text_equal(buffer_text(&file), "<string>") &&
+		      text_equal(buffer_text(&name), "<module>")))
 			return code;
 	}
 	code.kind = kind_of(buffer_text(&name), buffer_text(&file));
