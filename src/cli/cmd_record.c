@@ -24,6 +24,8 @@ static const struct cli_option options[] = {
 	{ 0, "repeat", "N|auto", parse_repeat, offsetof(struct arguments, recording.repeat),
 	  "Run the program N times, or until there are 1,000 samples (30 s at most). Its side "
 	  "effects repeat" },
+	{ 0, "calls", "FUNCTIONS", parse_symbols, offsetof(struct arguments, recording.calls),
+	  "Time every call of these functions, for hotwait calls" },
 	{ 'q', "quiet", NULL, parse_flag, offsetof(struct arguments, quiet), "Print no summary" },
 	{ 'f', "force", NULL, parse_ignored, 0, "Ignored, as by perf" },
 	{ 0 },

@@ -99,6 +99,7 @@ struct error *record_options_complete(struct recording_options *options, char **
 
 void record_options_deinit(struct recording_options *options)
 {
+	text_list_deinit(&options->calls);
 	text_list_deinit(&options->capture.events);
 	vector_deinit(&options->capture.pids);
 	vector_deinit(&options->capture.tids);

@@ -21,6 +21,7 @@ sources += files(
   'elf_image.c',
   'exports.c',
   'folded_code.c',
+  'function_index.c',
   'function_starts.c',
   'go_lines.c',
   'inflate.c',

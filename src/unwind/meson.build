@@ -3,6 +3,7 @@ sources += files(
   'chain.c',
   'code.c',
   'exidx.c',
+  'exits.c',
   'expression.c',
   'fde.c',
   'generated.c',

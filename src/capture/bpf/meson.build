@@ -20,7 +20,7 @@ if config.get('HAVE_BPF') == 0
   subdir_done()
 endif
 
-foreach name : ['names', 'watch']
+foreach name : ['names', 'probe', 'watch']
   bpf_compiled = custom_target(
     input: 'kernel' / name + '.bpf.c',
     output: name + '.debug.o',
@@ -60,6 +60,7 @@ sources += files(
   'ring.c',
   'translate.c',
   'type_excerpt.c',
+  'uprobes.c',
   'wait_cause.c',
   'wait_resource.c',
 )

@@ -10,10 +10,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "capture/probe/entry_stop.h"
 #include "event/machine.h"
 #include "profile/sharing.h"
 #include "record/live.h"
 #include "record/recorder.h"
+#include "run/probes/call_timer.h"
 #include "run/session/rerun.h"
 #include "run/session/unwatched.h"
 
@@ -28,6 +30,7 @@ struct recording_session {
 	const struct recording_options *options;
 	struct raw_sink sink;
 	struct capture *capture;
+	struct call_timer *calls; /* NULL without --calls */
 	struct unwatched unwatched;
 	struct host host;
 	struct profile_writer *writer;
@@ -53,6 +56,8 @@ static void deliver(void *context, const struct raw_event *event)
 {
 	struct recording_session *session = context;
 	unwatched_deliver(&session->unwatched, event);
+	if (session->calls)
+		call_timer_see(session->calls, event);
 }
 
 static void append_ids(struct buffer *text, const char *flag, const struct id_list *ids)
@@ -117,6 +122,9 @@ struct error *recording_session_create(const struct recording_options *options, 
 	event_raise_file_limit();
 	TRY(require_descriptors(session, DESCRIPTORS_TO_BEGIN));
 	live_host_init(&session->host);
+	if (options->calls.count)
+		TRY(call_timer_create(&options->calls, &options->capture, &session->unwatched.sink,
+				      &session->calls));
 	TRY(capture_create(&options->capture, &session->sink, &session->capture));
 	session->unwatched = (struct unwatched){ capture_source(session->capture),
 						 { deliver_to_recorder, session } };
@@ -151,6 +159,7 @@ void recording_session_destroy(struct recording_session *session)
 {
 	if (!session)
 		return;
+	call_timer_destroy(session->calls);
 	capture_destroy(session->capture);
 	unwatched_deinit(&session->unwatched);
 	recorder_destroy(session->recorder);
@@ -184,9 +193,13 @@ static struct error *flush(struct recording_session *session)
 /* Or until something wakes it, or the next flush is done. */
 static struct error *record_until(struct recording_session *session, uint64_t until_ns)
 {
-	until_ns = MIN(until_ns, session->flush_ns);
+	if (session->calls)
+		until_ns = MIN(until_ns, clock_now_ns() + CALL_TIMER_INTERVAL_NS);
 	uint64_t poll_ns = recorder_poll(session->recorder, clock_now_ns());
-	TRY(capture_run(session->capture, MIN(poll_ns, until_ns), session->wake_fd));
+	until_ns = MIN(until_ns, MIN(poll_ns, session->flush_ns));
+	TRY(capture_run(session->capture, until_ns, session->wake_fd));
+	if (session->calls)
+		call_timer_collect(session->calls, MIN(until_ns, clock_now_ns()));
 	return clock_now_ns() >= session->flush_ns ? flush(session) : NULL;
 }
 
@@ -270,14 +283,19 @@ static struct error *start(struct recording_session *session, struct target *tar
 	if (target)
 		TRY(capture_watch(session->capture, target_pid(target)));
 	TRY(require_descriptors(session, DESCRIPTORS_TO_RECORD));
+	if (session->calls)
+		TRY(others ? call_timer_attach(session->calls) :
+			     entry_stop_request(target_pid(target)));
 	if (!target)
 		return NULL;
 
 	struct error *err = target_run(target);
+	if (!err && !others) {
+		begin_run(session, target_pid(target), target_started_ns(target));
+		err = session->calls ? call_timer_launch(session->calls, target_pid(target)) : NULL;
+	}
 	if (err)
 		error_discard(target_wait(target, &result->target));
-	else if (!others)
-		begin_run(session, target_pid(target), target_started_ns(target));
 	return err;
 }
 
@@ -304,6 +322,8 @@ static struct error *end_run(struct recording_session *session, struct target *t
 	else
 		capture_sync(session->capture);
 	session->stopped = result->cut_short;
+	if (session->calls)
+		call_timer_end_run(session->calls, end_ns);
 
 	if (target && result->cut_short)
 		target_terminate(target);
@@ -345,6 +365,7 @@ struct error *recording_session_run(struct recording_session *session, const int
 		return end_run(session, target, ending, result);
 	capture_stop(session->capture);
 	session->stopped = true;
+	call_timer_destroy(TAKE(session->calls));
 	if (!target || target_has_exited(target))
 		return err;
 	notify_warn(session->options->capture.notifier,

@@ -13,6 +13,7 @@ struct recording_options {
 	char *const *command; /* ends with NULL; may be empty where `capture` names whom to watch */
 	uint64_t duration_ns; /* after which a command is ended; or 0 */
 	uint64_t repeat; /* runs, for recording_run(); or REPEAT_AUTO */
+	struct text_list calls; /* the functions to time */
 	const char *vmlinux;
 	bool no_lines;
 	bool times_exit; /* as in target_options */

@@ -1,0 +1,395 @@
+#include "run/probes/call_timer.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+#include "capture/method.h"
+#include "capture/probe/entry_stop.h"
+#include "capture/procfs.h"
+#include "run/probes/plan.h"
+
+/* Probes may take this share of the time, and besides that some credit, which can be saved up. */
+#define COST_SHARE 0.05
+#define CREDIT_NS (30.0 * NS_PER_MS)
+#define CREDIT_MOST_NS (200.0 * NS_PER_MS)
+/* Each uprobe takes the kernel tens of milliseconds to remove. */
+#define EXITS_MOST 12
+#define RETURN_SITES_MOST 32
+#define FORKS_MOST 64
+
+/* A cookie is a function's index, and then one of these. */
+enum role { ROLE_ENTRY, ROLE_EXIT, ROLE_RETURN_SITE };
+#define ROLE_BITS 2
+#define ROLE_MASK 3U
+
+struct return_site {
+	uint64_t address, pid;
+};
+
+/* Since when each has had a probe; UINT64_MAX if it can have none. */
+DEFINE_MAP(return_site_map, struct return_site, uint64_t);
+
+struct timed_function {
+	char *name;
+	struct pairing pairing;
+	bool is_active;
+	bool by_return_sites;
+	struct return_site_map return_sites;
+	bool has_caveat;
+	double recent_cost_ns;
+};
+
+struct probed_process {
+	uint32_t pid;
+	bool is_late; /* it ran for a moment without its probes */
+	struct probe_places places;
+};
+
+struct call_timer {
+	const struct text_list *names;
+	const struct capture_options *options;
+	const struct raw_sink *sink;
+	struct prober *prober;
+	struct probe_cost costs[ENTRY_KIND_COUNT];
+	VECTOR(struct timed_function) functions;
+	VECTOR(struct probed_process) processes;
+	size_t fork_count;
+	struct probe_hits hits;
+	uint64_t began_ns, charged_ns;
+	double credit_ns;
+};
+
+struct error *call_timer_create(const struct text_list *names,
+				const struct capture_options *options, const struct raw_sink *sink,
+				struct call_timer **out)
+{
+	if (capture_is_system_wide(options))
+		return error_usage("--calls needs a program to run, or -p; not -a, -C or -G");
+	AUTO(call_timer_release) struct call_timer *timer = NEW(struct call_timer);
+	*timer = (struct call_timer){ names, options, sink };
+	vector_resize(&timer->functions, names->count);
+	struct error *err = prober_create(&timer->prober, timer->costs);
+	if (err)
+		return error_wrap(err, "--calls");
+	*out = TAKE(timer);
+	return NULL;
+}
+
+static void forget_processes(struct call_timer *timer)
+{
+	vector_for_each(process, &timer->processes)
+		vector_deinit(&process->places);
+	vector_deinit(&timer->processes);
+	timer->fork_count = 0;
+}
+
+void call_timer_destroy(struct call_timer *timer)
+{
+	if (!timer)
+		return;
+	if (timer->prober)
+		timer->prober->ops->destroy(timer->prober);
+	vector_for_each(function, &timer->functions) {
+		pairing_deinit(&function->pairing);
+		return_site_map_deinit(&function->return_sites);
+		free(function->name);
+	}
+	vector_deinit(&timer->functions);
+	forget_processes(timer);
+	vector_deinit(&timer->hits);
+	free(timer);
+}
+
+static void deliver_name(const struct timed_function *function, const char *caveat,
+			 uint64_t time_ns)
+{
+	struct raw_event event = raw_event_at(RAW_CALL, 0, 0, time_ns);
+	event.call = function->pairing.like;
+	event.call.outcome = RAW_CALL_NONE;
+	event.call.caveat = caveat;
+	raw_deliver(function->pairing.sink, &event);
+}
+
+static struct probed_process *find_process(const struct call_timer *timer, uint32_t pid)
+{
+	for (size_t i = timer->processes.count; i--;)
+		if (timer->processes.items[i].pid == pid)
+			return &timer->processes.items[i];
+	return NULL;
+}
+
+static struct error *add_places(struct call_timer *timer, const struct probe_places *places,
+				uint32_t cookie)
+{
+	struct probed_process *process = vector_last(&timer->processes);
+	vector_for_each(each, places) {
+		struct probe_place *place = vector_push(&process->places, *each);
+		place->cookie = cookie;
+		TRY(timer->prober->ops->add(timer->prober, process->pid, place));
+	}
+	return NULL;
+}
+
+static struct error *probe_function(struct call_timer *timer, struct modules *modules,
+				    uint32_t index)
+{
+	AUTO(probe_plan_deinit) struct probe_plan plan = { 0 };
+	TRY(probe_plan_make(modules, timer->names->items[index], &plan));
+	for (uint32_t i = 0; i < index; i++)
+		if (text_equal(timer->functions.items[i].name, plan.name))
+			return error_usage("%s is named twice", plan.name);
+	const struct prober_ops *ops = timer->prober->ops;
+	size_t room = ops->places_most / timer->names->count;
+	if (plan.entries.count >= room)
+		return error_advise(error_create("%s: %u %s are too few", plan.name,
+						 ops->places_most, ops->name),
+				    "time fewer functions%s",
+				    geteuid() ? ", or record as root" : "");
+
+	struct timed_function *function = &timer->functions.items[index];
+	bool by_exits = plan.has_all_exits &&
+			plan.exits.count <= MIN(room - plan.entries.count, EXITS_MOST);
+	function->by_return_sites |= !by_exits;
+	function->name = function->name ?: TAKE(plan.name);
+	function->is_active = true;
+	struct probe_cost cost = timer->costs[plan.entry_instruction];
+	function->pairing.sink = timer->sink;
+	function->pairing.reentry = plan.reentry;
+	function->pairing.like = (struct raw_call){ .kind = TIMED_FUNCTION,
+						    .id = index,
+						    .name = function->name,
+						    .cost_ns = cost.call_ns,
+						    .bias_ns = cost.within_ns,
+						    .in_goroutine = plan.is_go };
+	deliver_name(function, NULL, 0);
+	/* No entry may be seen whose exit would not be. */
+	if (by_exits)
+		TRY(add_places(timer, &plan.exits, index << ROLE_BITS | ROLE_EXIT));
+	return add_places(timer, &plan.entries, index << ROLE_BITS | ROLE_ENTRY);
+}
+
+static struct error *probe_process(struct call_timer *timer, uint32_t pid)
+{
+	if (find_process(timer, pid))
+		return NULL;
+	AUTO(modules_deinit) struct modules modules = { 0 };
+	modules_list(pid, &modules);
+	if (!modules.count)
+		return error_create("--calls: cannot read the mappings of process %" PRIu32, pid);
+	vector_push(&timer->processes, { pid });
+	for (uint32_t i = 0; i < timer->functions.count; i++) {
+		struct error *err = probe_function(timer, &modules, i);
+		if (err)
+			return error_wrap(err, "--calls");
+	}
+	timer->charged_ns = clock_now_ns();
+	timer->began_ns = timer->began_ns ?: timer->charged_ns;
+	timer->credit_ns = CREDIT_NS;
+	return NULL;
+}
+
+struct error *call_timer_attach(struct call_timer *timer)
+{
+	vector_for_each(pid, &timer->options->pids)
+		TRY(probe_process(timer, *pid));
+	vector_for_each(tid, &timer->options->tids)
+		TRY(probe_process(timer, procfs_process_of(*tid)));
+	return NULL;
+}
+
+struct error *call_timer_launch(struct call_timer *timer, pid_t child)
+{
+	struct error *err = entry_stop_await(child) ?: probe_process(timer, (uint32_t)child);
+	if (err)
+		kill(child, SIGKILL);
+	else
+		entry_stop_release(child);
+	return err;
+}
+
+static void add_caveat(struct timed_function *function, const char *text)
+{
+	if (!function->has_caveat)
+		deliver_name(function, text, 0);
+	function->has_caveat = true;
+}
+
+static struct timed_function *function_of(const struct call_timer *timer, uint32_t cookie)
+{
+	return &timer->functions.items[cookie >> ROLE_BITS];
+}
+
+void call_timer_see(struct call_timer *timer, const struct raw_event *event)
+{
+	if (event->kind != RAW_FORK || event->pid == event->fork.parent_pid ||
+	    timer->prober->ops->follows_forks)
+		return;
+	const struct probed_process *parent = find_process(timer, event->fork.parent_pid);
+	if (!parent)
+		return;
+	if (timer->fork_count == FORKS_MOST) {
+		vector_for_each(function, &timer->functions)
+			add_caveat(function,
+				   "It forked often, and only its first children were probed.");
+		return;
+	}
+	/* This fails in a child that has called exec or is gone. */
+	struct probed_process child = { event->pid, true };
+	vector_for_each(place, &parent->places)
+		if (function_of(timer, place->cookie)->is_active &&
+		    !error_discard(timer->prober->ops->add(timer->prober, child.pid, place)))
+			vector_push(&child.places, *place);
+	if (child.places.count) {
+		vector_push(&timer->processes, child);
+		timer->fork_count++;
+	}
+}
+
+static void learn_return_site(struct call_timer *timer, struct timed_function *function,
+			      const struct probe_hit *hit)
+{
+	bool is_new;
+	struct return_site site = { hit->return_address, hit->pid };
+	if (return_site_map_count(&function->return_sites) == RETURN_SITES_MOST)
+		return;
+	uint64_t *since_ns = return_site_map_insert(&function->return_sites, site, &is_new);
+	if (!is_new)
+		return;
+	AUTO(modules_deinit) struct modules modules = { 0 };
+	modules_list(hit->pid, &modules);
+	struct probe_place place;
+	bool is_set = modules_place_return(&modules, hit->return_address,
+					   (hit->cookie & ~ROLE_MASK) | ROLE_RETURN_SITE, &place) &&
+		      !error_discard(timer->prober->ops->add(timer->prober, hit->pid, &place));
+	*since_ns = is_set ? clock_now_ns() : UINT64_MAX;
+}
+
+static void take_return(struct timed_function *function, struct probe_hit hit)
+{
+	hit.return_address = hit.pc;
+	hit.stack_pointer -= ARCH_HOST == ARCH_X86_64 ? sizeof(uint64_t) : 0;
+	const uint64_t *since_ns = return_site_map_find(&function->return_sites,
+							(struct return_site){ hit.pc, hit.pid });
+	pairing_exit(&function->pairing, &hit, since_ns ? *since_ns : UINT64_MAX);
+}
+
+/* Probes are set for whole processes. */
+static bool is_wanted(const struct capture_options *options, const struct probe_hit *hit)
+{
+	bool is_named = !options->tids.count;
+	vector_for_each(tid, &options->tids)
+		is_named |= *tid == hit->tid;
+	vector_for_each(pid, &options->pids)
+		is_named |= *pid == hit->pid;
+	return is_named;
+}
+
+static void take_hit(struct call_timer *timer, const struct probe_hit *hit)
+{
+	struct timed_function *function = function_of(timer, hit->cookie);
+	const struct probed_process *process = find_process(timer, hit->pid);
+	if (!function->is_active || !is_wanted(timer->options, hit) ||
+	    (!process && timer->options->no_children))
+		return;
+	if (process && process->is_late)
+		add_caveat(function, "Calls in the first moments of a forked process are missing.");
+	enum role role = hit->cookie & ROLE_MASK;
+	if (role == ROLE_ENTRY)
+		pairing_enter(&function->pairing, hit);
+	else if (role == ROLE_EXIT)
+		pairing_exit(&function->pairing, hit, 0);
+	else
+		take_return(function, *hit);
+	if (role == ROLE_ENTRY && function->by_return_sites)
+		learn_return_site(timer, function, hit);
+}
+
+static void stop_timing(struct call_timer *timer, struct timed_function *function)
+{
+	timer->prober->ops->remove(timer->prober, function->pairing.like.id << ROLE_BITS,
+				   ROLE_MASK);
+	pairing_abandon(&function->pairing);
+	return_site_map_clear(&function->return_sites);
+	function->is_active = false;
+}
+
+static void let_go(struct call_timer *timer, struct timed_function *function, const char *why,
+		   uint64_t time_ns)
+{
+	stop_timing(timer, function);
+	AUTO(mem_free) char *text = string_format(
+		"%s was timed for only the first %s: it is called so often that %s. Time a caller, "
+		"or mark a region with libhotwait.",
+		function->name, format_duration(elapsed_ns(timer->began_ns, time_ns)).text, why);
+	function->has_caveat = true;
+	deliver_name(function, text, time_ns);
+	capture_note(timer->sink, "calls-let-go", "%s", text);
+}
+
+/* Threads that run side by side pay side by side. */
+static void charge(struct call_timer *timer, size_t hit_count, uint64_t until_ns)
+{
+	AUTO(index_map_deinit) struct index_map threads = { 0 };
+	double cost_ns = 0;
+	for (size_t i = 0; i < hit_count; i++) {
+		struct timed_function *function = function_of(timer, timer->hits.items[i].cookie);
+		double hit_ns = function->is_active ? function->pairing.like.cost_ns / 2.0 : 0;
+		function->recent_cost_ns += hit_ns;
+		cost_ns += hit_ns;
+		index_map_insert(&threads, timer->hits.items[i].tid, NULL);
+	}
+	size_t lanes = index_map_count(&threads);
+	if (lanes > 1)
+		cost_ns /= (double)MIN(lanes, (size_t)sysconf(_SC_NPROCESSORS_ONLN));
+	timer->credit_ns += COST_SHARE * (double)elapsed_ns(timer->charged_ns, until_ns) - cost_ns;
+	timer->credit_ns = MIN(timer->credit_ns, CREDIT_MOST_NS);
+	timer->charged_ns = MAX(timer->charged_ns, until_ns);
+
+	struct timed_function *dearest = NULL;
+	vector_for_each(function, &timer->functions) {
+		function->recent_cost_ns /= 2;
+		if (function->is_active &&
+		    (!dearest || function->recent_cost_ns > dearest->recent_cost_ns))
+			dearest = function;
+	}
+	if (timer->credit_ns >= 0 || !dearest)
+		return;
+	let_go(timer, dearest, "probes would slow the program by over 5%", until_ns);
+	timer->credit_ns = CREDIT_NS;
+}
+
+static int compare_hits(const void *left, const void *right)
+{
+	const struct probe_hit *a = left, *b = right;
+	return COMPARE(a->time_ns, b->time_ns);
+}
+
+void call_timer_collect(struct call_timer *timer, uint64_t until_ns)
+{
+	struct probe_hits *hits = &timer->hits;
+	uint64_t whole_until_ns = timer->prober->ops->collect(timer->prober, hits);
+	bool has_lost = whole_until_ns != UINT64_MAX;
+	until_ns = has_lost ? whole_until_ns : until_ns;
+	vector_sort(hits, compare_hits);
+	size_t due = 0;
+	for (; due < hits->count && hits->items[due].time_ns <= until_ns; due++)
+		take_hit(timer, &hits->items[due]);
+	charge(timer, due, until_ns);
+	hits->count -= due;
+	if (due)
+		memmove(hits->items, hits->items + due, hits->count * sizeof(*hits->items));
+	vector_for_each(function, &timer->functions)
+		if (has_lost && function->is_active)
+			let_go(timer, function, "the recorder fell behind", until_ns);
+}
+
+void call_timer_end_run(struct call_timer *timer, uint64_t until_ns)
+{
+	call_timer_collect(timer, until_ns);
+	vector_for_each(function, &timer->functions)
+		if (function->is_active)
+			stop_timing(timer, function);
+	forget_processes(timer);
+	timer->prober->ops->collect(timer->prober, &timer->hits);
+	timer->hits.count = 0;
+}

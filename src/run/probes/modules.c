@@ -1,0 +1,90 @@
+#include "run/probes/modules.h"
+
+#include "capture/procfs.h"
+#include "record/live_object.h"
+#include "symbol/open.h"
+#include "unwind/code.h"
+#include "unwind/exits.h"
+
+static void add_module(void *context, const struct raw_map *map)
+{
+	if (map->path[0] == '/' && map->inode)
+		vector_push(
+			(struct modules *)context,
+			{ .map = { map->start, map->size, map->file_offset, string_copy(map->path),
+				   map->build_id, map->device, map->inode } });
+}
+
+void modules_list(uint32_t pid, struct modules *out)
+{
+	procfs_read_maps(pid, add_module, out);
+	vector_for_each(module, out)
+		module->pid = pid;
+}
+
+void modules_deinit(struct modules *modules)
+{
+	vector_for_each(module, modules) {
+		function_index_destroy(module->functions);
+		binary_destroy(module->binary);
+		free((char *)module->map.path);
+	}
+	vector_deinit(modules);
+}
+
+bool module_open(struct module *module)
+{
+	const struct raw_map *map = &module->map;
+	if (module->is_opened)
+		return module->code.arch == ARCH_HOST;
+	module->is_opened = true;
+	if (error_discard(live_object_open(module->pid, map, &module->binary)))
+		return false;
+	vector_for_each(segment, &module->binary->segments) {
+		if (!segment->executable || !segment->data ||
+		    segment->file_offset >= map->file_offset + map->size ||
+		    segment->file_offset + segment->file_size <= map->file_offset)
+			continue;
+		module->code.arch = module->binary->arch;
+		module->code.code[0] =
+			(struct unwind_bytes){ segment->data, (size_t)segment->file_size,
+					       segment->address };
+		module->bias =
+			map->start - map->file_offset + segment->file_offset - segment->address;
+	}
+	return module->code.arch == ARCH_HOST;
+}
+
+struct function_index *module_functions(struct module *module)
+{
+	if (module->functions)
+		return module->functions;
+	AUTO(fd_close) int root_fd = -1;
+	error_discard(open_process_root((pid_t)module->pid, &root_fd));
+	const struct debug_search search = { .path = module->map.path, .root_fd = root_fd };
+	return module->functions = function_index_create(module->binary, &search);
+}
+
+bool module_place(const struct module *module, uint64_t address, uint32_t cookie,
+		  struct probe_place *out)
+{
+	const struct raw_map *map = &module->map;
+	uint64_t into = address + module->bias - map->start;
+	*out = (struct probe_place){ map->start + into, map->start, map->start + map->size,
+				     map->file_offset + into, cookie };
+	return into < map->size;
+}
+
+bool modules_place_return(struct modules *modules, uint64_t address, uint32_t cookie,
+			  struct probe_place *out)
+{
+	vector_for_each(module, modules) {
+		if (address - module->map.start >= module->map.size || !module_open(module))
+			continue;
+		uint64_t linked = address - module->bias, target;
+		bool is_safe = code_follows_call(ARCH_HOST, module->code.code, linked, &target) &&
+			       code_can_be_probed(&module->code, linked);
+		return is_safe && module_place(module, linked, cookie, out);
+	}
+	return false;
+}
