@@ -22,7 +22,7 @@ const struct cli_option verdict_option_table[] = {
 	{ 0, "json", NULL, parse_flag, FIELD(json), "Print JSON" },
 	{ 0, "all", NULL, parse_flag, FIELD(all), "List every function" },
 	{ 'o', "output", "FILE", parse_text, FIELD(output),
-	  "Write here rather than to standard output" },
+	  "Write here rather than to standard output; FILE.html is a page" },
 	{ 0, "svg", "FILE", parse_text, FIELD(svg), "Also draw a differential flame graph" },
 	{ 0 },
 };
@@ -46,6 +46,8 @@ static struct error *write_files(const struct comparison *comparison,
 	struct text_style style = { terminal_has_colour(stream), terminal_width(stream) };
 	if (options->json)
 		TRY(comparison_print_json(stream, comparison));
+	else if (options->output && text_ends_with(options->output, ".html"))
+		TRY(comparison_write_page(stream, comparison));
 	else
 		comparison_print(stream, comparison, options->all, &style);
 	TRY(output_file_commit(&files->report));

@@ -60,14 +60,24 @@ def page_block(page, name):
     return gzip.decompress(base64.b64decode(re.search(f'id="{name}"[^>]*>([^<]*)', page)[1]))
 
 
+def page_tables(page):
+    """Each column of each of the page's tables of numbers, as it is stored."""
+    numbers, tables = page_block(page, "numbers"), {}
+    for table in json.loads(page_block(page, "description"))["tables"]:
+        columns = tables[table["name"]] = {}
+        for column in table["columns"]:
+            stored, numbers = numbers[:column["bytes"]], numbers[column["bytes"]:]
+            columns[column["name"]] = list(varints(stored)) or [0] * table["count"]
+    return tables
+
+
 def page_total(data, view):
     """The weight of the page's cells in a view."""
-    page = data.decode()
-    count = json.loads(page_block(page, "description"))["cellCount"]
-    numbers = list(varints(page_block(page, "numbers")))[::-1]
-    weights, states = numbers[:count], numbers[2 * count:3 * count]
-    return sum(weight for weight, state in zip(weights, states)
-               if view != ("cpu" if state else "wait"))
+    tables = page_tables(data.decode())
+    cells, states = tables["cells"], tables["contexts"]["state"]
+    return sum(weight or length for weight, length, context
+               in zip(cells["weight"], cells["length"], cells["context"])
+               if view != ("cpu" if states[context] else "wait"))
 
 
 def svg_frames(data):

@@ -1,12 +1,10 @@
-// Headless Chromium, kept from calling home.
+// Headless Chromium or Firefox, kept from calling home.
 
-import { chromium } from "playwright-core";
+import puppeteer from "puppeteer-core";
 
-const OFFLINE = [
-  "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-  "--disable-component-update", "--disable-sync",
-];
+const OFFLINE = ["--no-sandbox", "--disable-gpu", "--disable-quic", "--disable-component-update"];
 
 export function openBrowser(executablePath) {
-  return chromium.launch({ executablePath, args: OFFLINE, timeout: 0 });
+  const kind = executablePath.includes("firefox") ? { browser: "firefox" } : { args: OFFLINE };
+  return puppeteer.launch({ executablePath, timeout: 0, protocolTimeout: 0, ...kind });
 }

@@ -1,116 +1,209 @@
-"""The HTML page in headless Chromium. One visit, by visit_page.js, serves all of these tests."""
+"""That each section of the HTML page agrees with the command line, in Chromium and in Firefox."""
 
 import json
 import re
-import shutil
 
 import exports
-import node_tools
-import support
+from page_support import AMOUNT, PageCase, amount, sums
 
 WALL = ["--view", "wall"]
-UNITS = {"s": 1e9, "ms": 1e6, "µs": 1e3, "ns": 1}
 
 
-class Page(exports.InventedCase):
-    seen = None
+class Agreement:
+    def test_functions_in_each_view_range_and_thread(self):
+        self.record_two_acts()
+        self.show()
+        tid = self.json("report", *WALL, "--sort", "tid", "--comm", "get_user")["rows"][0]["tid"]
+        pid = max(row["pid"] for row in self.json("report", *WALL, "--sort", "pid")["rows"])
+        end = self.json("path")["wall_ns"] / 1e9
+        time = f"{0.2 * end:.4f},{0.7 * end:.4f}"
+        for choices in ({"view": "cpu"}, {"view": "wait"}, {"view": "wall", "time": time},
+                        {"view": "wall", "tid": tid}, {"view": "wall", "pid": pid}):
+            with self.subTest(choices):
+                self.browser.go("&".join(f"{key}={value}" for key, value in choices.items()))
+                self.assert_functions_agree(*(f"--{key}={value}" for key, value in choices.items()))
 
-    def setUp(self):
-        support.require("chromium")
-        super().setUp()
+    def test_source_lines_with_inlined_code_and_without_lines(self):
+        self.record_two_acts()
+        self.show("#view=wall&tab=lines")
+        self.browser.open_all("#lines")
+        shown = self.browser.rows("#lines > div > ul > li", ".place", AMOUNT)
+        rows = self.json("report", *WALL, "--sort", "symbol,srcline")["rows"]
+        self.assert_sums(shown, [(row["srcline"] if re.search(r":[1-9]\d*$", row["srcline"])
+                                  else "no line", row["self"]) for row in rows])
+        self.assertIn("no line", dict(shown))
+
+        self.browser.go("view=cpu&tab=lines&search=crunch")
+        self.assertRegex(self.browser.text("#lines .label"), r"^two_acts.c:\d+ in mix, inlined in crunch")
+        self.assertIn("x", self.browser.text("#lines .source .hot"))
+
+    def test_an_inlined_call_is_marked_and_its_caller_has_the_self_cost(self):
+        self.record_two_acts()
+        self.show("#view=cpu&search=/^mix$/")
+        self.browser.press("n")
+        self.assertIn("inlined", self.browser.text("#frame .muted"))
+        self.assertEqual(self.browser.rows("#function-table tbody tr", AMOUNT, "button"),
+                         [["0", "mix (inlined)"]])
+        self.browser.go("view=cpu&graph=up&search=/^crunch$/")
+        self.browser.press("n")
+        own = self.json("report", "--sort", "symbol", "-S", "crunch")["rows"][0]["self"]
+        self.assert_shows(self.browser.texts("#frame > *")[1], own)
+
+    def lock_side(self, side):
+        """Each place's function names, innermost first, and its time."""
+        self.browser.open_all("#locks")
+        return [(tuple(name.split()[0] for name in text.split(" in ")[-1].split(" ← ")), time)
+                for text, time in self.browser.rows(f"#locks > ul:first-of-type > li:first-child .{side} .row",
+                                                    ".label", AMOUNT)]
+
+    def assert_lock_agrees(self, *words):
+        lock = next(lock for lock in self.json("locks", *words)["locks"] if lock["contention"])
+        self.assertEqual(self.browser.text(".lock .name"), lock["name"])
+        self.assert_shows(self.browser.text(f"#locks {AMOUNT}"), lock["wait_ns"])
+        facts = self.browser.text(".lock .title .muted")
+        self.assertRegex(facts, f" {lock['count']} waits? by {lock['threads']} thread")
+        self.assert_shows(facts.split("longest")[1], lock["longest_ns"])
+        self.assert_sums([(chain[-1], time) for chain, time in self.lock_side("waiters")
+                          if chain[0] == "lock_table"],
+                         [(each["stack"][each["stack"].index("lock_table") - 1], each["wait_ns"])
+                          for each in lock["waiters"] if "lock_table" in each["stack"]])
+        self.assertAlmostEqual(sum(amount(time) for _, time in self.lock_side("holders")),
+                               lock["wait_ns"], delta=0.0051 * lock["wait_ns"])
+        return lock
+
+    def savers(self):
+        return [(name, time) for chain, time in self.lock_side("holders")
+                for name in chain if name.startswith("save_")]
+
+    def test_waiters_and_holders_are_told_apart_and_follow_the_range(self):
+        self.record_two_acts()
+        self.show("#tab=locks")
+        lock = self.assert_lock_agrees()
+        self.assertIn("get_order", " ".join(self.browser.texts(".waiters .threads button")))
+        self.assert_sums(self.savers(), [(name, each["wait_ns"]) for each in lock["holders"]
+                                         for name in each["stack"] if name.startswith("save_")])
+
+        self.browser.go("view=wall&tab=waits&search=/^interval$/")
+        self.browser.click("#waits .jump")
+        middle = sum(map(float, self.parameter("window").split(","))) / 2
+        for time, saver in (f"0,{middle:.6f}", "save_user"), (f"{middle:.6f},999", "save_order"):
+            self.browser.go(f"tab=locks&time={time}")
+            self.assert_lock_agrees("--time", time)
+            self.assertEqual(set(dict(self.savers())), {saver})
+
+    def test_resources_and_reasons(self):
+        self.record_two_acts()
+        self.show()
+        for key in "resource", "reason":
+            self.browser.go(f"tab=resources&by={key}")
+            self.browser.open_all("#resource-list")
+            shown = self.browser.rows("#resource-list > ul > li", ".name", AMOUNT, ".title .muted")
+            self.assert_sums([row[:2] for row in shown], [
+                (row[key], row["self"]) for row in self.json("report", *WALL, "--sort", key)["rows"]])
+            facts = {name: text for name, _, text in shown}
+            for row in self.json("report", "--view", "wait", "--sort", key)["rows"]:
+                count, longest = re.search(r"([\d,]+) waits?, longest (.*)", facts[row[key]]).groups()
+                self.assertAlmostEqual(int(count.replace(",", "")), row["count"], delta=1)
+                self.assert_shows(longest, row["longest_ns"])
+        self.browser.go("view=wall&only=resource:table_lock")
+        self.assert_functions_agree(*WALL, "--resource", "table_lock")
+
+    def test_the_longest_wait_leads_to_its_place_in_the_timeline(self):
+        self.record_two_acts()
+        self.show("#view=wall&tab=waits")
+        rows = self.json("report", "--view", "wait", "--sort", "reason")["rows"]
+        self.assert_shows(self.browser.text("#waits .length"), max(row["longest_ns"] for row in rows))
+
+        self.browser.go("view=wall&tab=waits&search=lock_table")
+        self.browser.evaluate("""[...document.querySelectorAll("#waits .jump")]
+            .find((row) => row.querySelector(".reason").textContent === "mutex").click()""")
+        facts = dict(zip(self.browser.texts("#span dt"), self.browser.texts("#span dd")))
+        lock = next(lock for lock in self.json("locks")["locks"] if lock["contention"])
+        self.assert_shows(facts["length"], lock["longest_ns"])
+        self.assertEqual(facts["resource"], "table_lock")
+        self.assertIn("held by", facts)
+        self.assertIn("lock_table ← get_", self.browser.text("#span .chain"))
+
+        row = 2 if "get_user" in self.browser.text("#span p") else 3
+        self.browser.point("#tracks canvas", 0.5, 22 * row + 11)
+        self.assertEqual(self.browser.text("#tooltip .name"), "mutex")
+        self.assertEqual(self.browser.text("#tooltip dd"), facts["length"])
+
+    def test_processes_are_named_sorted_and_searched(self):
+        self.record_two_acts()
+        self.show()
+        self.assertEqual(self.browser.texts("#thread-names .name")[1:5],
+                         ["two_acts", "get_user", "get_order", "nap input.txt"])
+        self.browser.go("order=duration&threads=/^nap /")
+        self.assertEqual(self.browser.text("#thread-count"), "24 threads")
+        durations = [amount(text) for text in self.browser.texts("#thread-names .muted")]
+        self.assertEqual(durations, sorted(durations, reverse=True))
+        self.assertGreaterEqual(durations[-1], 20e6)
+        self.browser.press("r", "End", "Enter")
+        self.assertRegex(self.browser.text("#pid-chip"), r"^nap input.txt \d+$")
+
+    def test_a_comparison(self):
+        self.invent(seed=1, name="old.data")
+        self.invent(seed=2, name="new.data")
+        self.hotwait("diff", "old.data", "new.data", "-o", "p.html")
+        result = self.json("diff", "old.data", "new.data")
+        self.browser.open(self.dir / "p.html", "#search=work")
+        self.browser.open_all("#changes")
+        shown = self.browser.rows("#changes tbody tr", "button", ".figure", ".figure + .figure")
+        rows = [row for row in result["rows"] if "work" in row["symbol"]]
+        for column, field in enumerate(["old_ns", "new_ns"], 1):
+            self.assert_sums([(row[0], row[column]) for row in shown],
+                             [(row["symbol"], row[field]) for row in rows])
+        self.assert_shows(self.browser.text("#measures td"), result["measures"][0]["old"])
+        self.browser.point("#flame canvas", 0.5, 10)
+        for text, field in zip(self.browser.texts("#tooltip dd")[1:], ["old_ns", "new_ns"]):
+            self.assert_shows(text, sum(row[field] for row in result["rows"]))
+        self.browser.press("f", "ArrowDown", "Enter")
+        self.assertEqual(self.browser.evaluate('document.getElementById("zoom-chip").title'),
+                         f"Clear: zoomed to {self.browser.text('#frame .name')}")
+
+    def test_the_address_holds_the_state(self):
         self.invent()
-        if not Page.seen:
-            self.hotwait("export", "--with-arguments", "-o", "p.html")
-            self.hotwait("export", "--with-arguments", "-o", "p.svg")
-            Page.seen = json.loads(self.run_command(
-                node_tools.node(), node_tools.HERE / "visit_page.js", shutil.which("chromium"),
-                "p.html", "p.svg", timeout=600).stdout)
+        self.show()
+        self.browser.press("2", "f", "ArrowDown", "Enter", "t", "/")
+        self.browser.type("work1")
+        self.browser.evaluate("document.activeElement.blur()")
+        self.browser.press("s")
+        look = """[location.hash, document.documentElement.dataset.theme,
+                   document.getElementById("search").value, document.querySelector("main").innerText]"""
+        before = self.browser.evaluate(look)
+        self.assertRegex(before[0], r"^#view=wait&tab=lines&search=work1&zoom=\d+&func=\d+&theme=")
+        self.browser.reload()
+        self.assertEqual(self.browser.evaluate(look), before)
+        for key in "tab", "search", "theme", "zoom", "view":
+            self.assertTrue(self.parameter(key))
+            self.browser.back()
+            self.assertIsNone(self.parameter(key))
+        self.assertEqual(self.browser.texts("#chips button"), [])
+        self.assertEqual(self.browser.evaluate('document.getElementById("search").value'), "")
 
-    def assert_shows(self, text, ns):
-        """That a time on the page is this one, to its three digits."""
-        number, unit = re.search(r"([\d.]+) (s|ms|µs|ns)\b", f"{text} ns").groups()
-        self.assertAlmostEqual(float(number) * UNITS[unit], ns, delta=0.0051 * ns)
 
-    def assert_agrees(self, look, *words):
-        """That the totals and the table of functions are those of the report."""
-        for view, amount in zip(["cpu", "wait", "wall"], look["amounts"], strict=True):
-            self.assert_shows(amount, self.total("--view", view, *words))
-        report = self.json("report", "--sort", "symbol", "--view", look["view"], *words)
-        rows = {row["symbol"]: row for row in report["rows"]}
-        shown = [row for row in look["rows"] if re.fullmatch(r"(work|kernel)\d+", row[2])]
-        self.assertGreater(len(shown), 10)
-        for own, total, name in shown:
-            self.assert_shows(own, rows[name]["self"])
-            self.assert_shows(total, rows[name]["total"])
+class Chromium(Agreement, PageCase):
+    def test_the_critical_path_visits_the_threads_that_the_command_gives(self):
+        self.record_two_acts()
+        page = self.export("html").decode()
+        threads = json.loads(exports.page_block(page, "description"))["threads"]
+        path = exports.page_tables(page)["path"]
+        self.assertEqual(
+            sums((threads[thread]["tid"], ns) for thread, ns in zip(path["thread"], path["length"])),
+            sums((step["tid"], step["duration_ns"]) for step in self.json("path")["steps"]))
 
-    def range_words(self, look):
-        return ["--time", ",".join(re.fullmatch(r"(\S+) s to (\S+) s", look["chips"][0]).groups())]
+    def test_merged_samples_still_agree(self):
+        self.invent(samples=400_000)
+        page = self.export("html").decode()
+        description = json.loads(exports.page_block(page, "description"))
+        self.assertGreater(description["sliceNs"], 0)
+        (self.dir / "p.html").write_text(page)
+        self.browser.open(self.dir / "p.html", "#view=wall&time=10.0001,50.0001&tid=101")
+        time = ",".join(self.browser.evaluate(f'document.getElementById("range-{end}").value')
+                        for end in ("from", "to"))
+        self.assert_functions_agree(*WALL, "--time", time, "--tid", 101)
 
-    def test_no_errors_and_no_requests(self):
-        self.assertEqual(self.seen["errors"], [])
-        requests = [url for url in self.seen["requests"] if not url.startswith("data:")]
-        self.assertEqual([url.split("/")[0] + url.split("/")[-1] for url in requests],
-                         ["file:p.html", "file:p.svg"])
 
-    def test_it_opens_on_running_and_waiting_and_agrees_with_the_report(self):
-        self.assertEqual(self.seen["opened"]["view"], "wall")
-        self.assert_agrees(self.seen["opened"])
-        self.assertEqual(self.seen["running"]["view"], "cpu")
-        self.assert_agrees(self.seen["running"])
-
-    def test_zoom(self):
-        for look in self.seen["zoomed"], self.seen["keyZoomed"]:
-            self.assertEqual(look["chips"], [f"zoomed to {look['frame'][0]}"])
-            self.assertEqual(look["subject"], look["frame"][:1])
-            self.assertNotEqual(look["picture"], self.seen["opened"]["picture"])
-        self.assertEqual(self.seen["tooltip"], self.seen["zoomed"]["frame"][0])
-        self.assertEqual(self.seen["unzoomed"]["chips"], [])
-
-    def test_search(self):
-        look = self.seen["searched"]
-        self.assertEqual([row[2] for row in look["rows"]], ["work10"])
-        self.assertTrue(look["matches"].startswith("1 function, "))
-        self.assert_shows(look["matches"], 1000 * self.folded(*WALL).under("work10"))
-        self.assertNotEqual(look["picture"], self.seen["unzoomed"]["picture"])
-
-    def test_a_range_and_a_thread_filter_the_rest(self):
-        for look in self.seen["ranged"], self.seen["keyRanged"]:
-            self.assert_agrees(look, *self.range_words(look))
-        look = self.seen["threaded"]
-        self.assertEqual(look["chips"][1], "worker 101")
-        self.assert_agrees(look, "--tid", "101", *self.range_words(look))
-
-    def test_sorting_callers_and_callees(self):
-        names = [row[2] for row in self.seen["sorted"]["rows"]]
-        self.assertEqual(names, sorted(names))
-        calls = {pair for stack in self.folded(*WALL) for pair in zip(stack[1:], stack[2:])}
-        for side, wanted in (("callers", {a for a, b in calls if b == "work10"}),
-                             ("callees", {b.removesuffix("_[k]") for a, b in calls
-                                          if a == "work10"})):
-            self.assertTrue(self.seen[side])
-            self.assertLessEqual({name.replace(";", "_") for name in self.seen[side]}, wanted)
-
-    def test_locks_and_lines(self):
-        lock = self.json("locks")["locks"][0]
-        self.assertEqual(self.seen["locks"][1], lock["name"])
-        self.assert_shows(re.match(r"[\d.]+ m?s", self.seen["locks"][0])[0], lock["wait_ns"])
-        self.assertTrue(self.seen["holders"])
-        self.assertTrue(any(re.fullmatch(r"invented\.c:\d+", line) for line in self.seen["lines"]))
-
-    def test_theme_and_help(self):
-        self.assertEqual(len(set(self.seen["backgrounds"])), 2)
-        self.assertTrue(self.seen["keysShown"])
-
-    def test_hostile_names_stay_text(self):
-        self.assertEqual(self.seen["title"],
-                         "</script><script>document.title='owned'</script> – hotwait")
-        self.assertIn("<img src=x onerror=\"document.title='owned'\">",
-                      [row[2] for row in self.seen["opened"]["rows"]])
-        self.assertEqual(self.seen["foreignElements"], 0)
-
-    def test_the_svg_zooms_and_searches(self):
-        stacks = self.folded()
-        share = 100 * stacks.under("worker") / stacks.total()
-        self.assertAlmostEqual(self.seen["svgWidths"][0], share, 2)
-        self.assertAlmostEqual(self.seen["svgWidths"][1], 100)
-        self.assertEqual(self.seen["svgSearch"], f"worker: {share:.1f}%")
+class Firefox(Agreement, PageCase):
+    program_name = "firefox-esr"

@@ -1,4 +1,4 @@
-// time_page.js CHROMIUM PAGE: prints how long the page takes to be drawn, five times over.
+// time_page.js BROWSER PAGE: prints how long the page takes to be drawn, five times over.
 
 import { pathToFileURL } from "node:url";
 import { openBrowser } from "./browser.js";

@@ -16,34 +16,34 @@
 /* Sampling alone makes differences of up to about this many standard errors. */
 #define NOISE 2.5
 
-struct totals_of_run {
-	double value[SIDE_COUNT];
-	double variance; /* of their difference */
-};
+double node_change_strength(const struct node_change *change)
+{
+	double old = change->value[SIDE_OLD], new = change->value[SIDE_NEW];
+	if (fabs(new - old) <= NOISE * sqrt(change->variance))
+		return 0;
+	return sqrt(fmin(fabs(new - old) / fmax(old, new) / FULL_CHANGE, 1));
+}
 
 struct drawing {
 	const struct comparison *comparison;
-	struct totals_of_run *totals;
+	struct node_change *totals;
 };
 
 static uint32_t describe(const void *context, uint32_t node, struct buffer *figures)
 {
 	const struct drawing *drawing = context;
-	const struct totals_of_run *total = &drawing->totals[node];
+	const struct node_change *total = &drawing->totals[node];
 	enum measure_unit unit = comparison_row_unit(drawing->comparison);
 	double old = total->value[SIDE_OLD], new = total->value[SIDE_NEW];
 	buffer_printf(figures, "old %s, new %s: %s", format_measure(old, unit, false).text,
 		      format_measure(new, unit, false).text,
 		      format_measure(new - old, unit, true).text);
-	if (fabs(new - old) <= NOISE * sqrt(total->variance))
-		return SAME;
-	double strength = sqrt(fmin(fabs(new - old) / fmax(old, new) / FULL_CHANGE, 1));
-	return colour_blend(SAME, new > old ? MORE : LESS, strength);
+	return colour_blend(SAME, new > old ? MORE : LESS, node_change_strength(total));
 }
 
-static struct totals_of_run *sum_totals(const struct run_costs *costs)
+struct node_change *node_changes_create(const struct run_costs *costs)
 {
-	struct totals_of_run *totals = mem_alloc(costs->nodes.count, sizeof(*totals));
+	struct node_change *totals = mem_alloc(costs->nodes.count, sizeof(*totals));
 	for (size_t i = costs->nodes.count; i-- > 0;) {
 		const struct matched_node *node = &costs->nodes.items[i];
 		for (unsigned int side = 0; side < SIDE_COUNT; side++) {
@@ -66,7 +66,7 @@ void comparison_draw(FILE *stream, const struct comparison *comparison)
 						   { SAME, "within sampling error" },
 						   { 0 } };
 	const struct run_costs *costs = &comparison->costs;
-	AUTO(mem_free) struct totals_of_run *totals = sum_totals(costs);
+	AUTO(mem_free) struct node_change *totals = node_changes_create(costs);
 	AUTO(mem_free) char *title = string_format("%s → %s", comparison->graph_titles[SIDE_OLD],
 						   comparison->graph_titles[SIDE_NEW]);
 	struct flame_graph graph = {

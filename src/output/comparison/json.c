@@ -53,17 +53,17 @@ static json_t *row_json(const struct comparison *comparison, const struct compar
 	return out;
 }
 
-struct error *comparison_print_json(FILE *stream, const struct comparison *comparison)
+json_t *comparison_json(const struct comparison *comparison, char *const titles[SIDE_COUNT])
 {
 	static const char *const side_names[] = { "old", "new" };
-	json_auto_t *document = json_document();
+	json_t *document = json_document();
 	put_change(document, comparison, comparison_outcome(comparison));
 	json_put(document, "reason", json_text(comparison->no_verdict));
 	json_put(document, "measure", json_text(comparison->measures.items[0].id));
 	json_put(document, "confidence", json_measure(1 - FALSE_ALARM_RATE));
 	for (unsigned int side = 0; side < SIDE_COUNT; side++) {
 		json_t *out = json_put(document, side_names[side], json_object());
-		json_put(out, "name", json_text(comparison->titles[side]));
+		json_put(out, "name", json_text(titles[side]));
 		json_put(out, "runs", json_count(comparison->runs[side]));
 		json_put(out, "recorded_runs", json_count(comparison->costs.runs[side]));
 	}
@@ -77,5 +77,11 @@ struct error *comparison_print_json(FILE *stream, const struct comparison *compa
 	json_t *notes = json_put(document, "notes", json_array());
 	vector_for_each(note, &comparison->notes)
 		json_push(notes, json_text(*note));
+	return document;
+}
+
+struct error *comparison_print_json(FILE *stream, const struct comparison *comparison)
+{
+	json_auto_t *document = comparison_json(comparison, comparison->titles);
 	return json_print(stream, document);
 }

@@ -1,5 +1,6 @@
 sources += files(
   'flame.c',
   'json.c',
+  'page.c',
   'text.c',
 )

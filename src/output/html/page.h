@@ -1,12 +1,17 @@
 /*
- * What the HTML page is made from. The page filters and adds up for itself, so it gets every
- * sample, merged with those that fall in the same slice of time and are alike in all else.
+ * What the HTML page is made from. Every rule is applied here: which function bears a sample's self
+ * cost, its line, its lock, its resource. The page only filters by thread and time, and adds up.
+ *
+ * A cell is a sample, or several that were merged. It refers to a context, which is all that the
+ * samples have in common but their thread and time. A context refers to nodes of the call tree.
  */
 #ifndef OUTPUT_HTML_PAGE_H
 #define OUTPUT_HTML_PAGE_H
 
 #include "analysis/summary/summary.h"
+#include "analysis/waits/hold_log.h"
 #include "output/export/export.h"
+#include "output/html/document.h"
 
 /* Numbers the things that the page uses, in the order of their first use. */
 struct numbering {
@@ -19,44 +24,31 @@ void numbering_deinit(struct numbering *numbering);
 
 /* A line of source, or only a function where `line` is 0. */
 struct page_line {
-	uint32_t function; /* the query's */
+	uint32_t function; /* the query's: the one that holds the code */
+	uint32_t inlined; /* the function whose line it is; `function`, unless that was inlined */
 	uint32_t file; /* string */
 	uint32_t line;
 };
 
 DEFINE_MAP(page_line_map, struct page_line, uint32_t);
 
-/* The columns of a cell but its weight, in the order that page/data.js reads them. */
-enum cell_column {
-	CELL_FIRST, /* slice */
-	CELL_SPAN, /* the number of slices over which its weight is evenly spread */
-	CELL_THREAD,
-	CELL_NODE, /* of the call tree, in preorder */
-	CELL_OWNER, /* the function whose self cost it is, as in the text report */
-	CELL_LINE,
-	CELL_LOCK, /* a place in `locks`, plus one; or 0 */
-	CELL_STATE,
-	CELL_REASON,
-	CELL_COLUMNS
+struct context_key {
+	uint32_t stack, labels, lock, state_reason;
 };
 
-struct cell {
-	uint32_t of[CELL_COLUMNS];
-	uint64_t weight;
-};
+DEFINE_MAP(context_map, struct context_key, uint32_t);
 
 struct page {
 	const struct query *query; /* with waits, if there are any */
 	const struct export_options *options;
-	struct calltree tree;
-	struct summary *summary;
-	const struct lock_list *locks; /* the summary's, or none */
-	uint64_t start_ns, slice_ns;
-	uint32_t slice_count;
-	VECTOR(struct cell) cells;
-	uint64_t running_samples, running_weight;
+	struct document_part part;
+	struct lock_list locks;
+	struct hold_log holds;
+	struct context_map contexts; /* the number of each kind of sample's context */
 
-	struct numbering threads, functions;
+	struct numbering threads; /* 0 is no thread */
+	struct numbering functions;
+	struct string_table texts; /* labels' values, and chains of calls */
 	VECTOR(struct page_line) lines;
 	VECTOR(uint64_t) line_weights;
 	struct page_line_map line_numbers;
@@ -68,18 +60,24 @@ struct error *page_init(struct page *page, const struct query *query,
 /* Also accepts a zeroed one. */
 void page_deinit(struct page *page);
 
-uint32_t page_line_number(struct page *page, struct call call);
+/* Adds `weight` to the line's, which decides whether its source is quoted. */
+uint32_t page_line_number(struct page *page, struct page_line line, uint64_t weight);
+/* The id in `texts` of a stack of a lock, as `hotwait locks --all` words it. */
+uint32_t page_chain_text(struct page *page, struct lock_stack stack);
 
-/*
- * Appends the tree and the cells as columns of LEB128 numbers: for each node in preorder, how many
- * levels its parent lies above the node before it; each node's function; then each column of the
- * cells, and their weights.
- */
-void page_append_numbers(struct page *page, struct buffer *out);
-/*
- * All the rest. Call it after page_append_numbers(), which numbers the tree's functions. `asked` is
- * the filter before it was widened.
- */
-void page_describe(struct page *page, const struct query_filter *asked, json_t *out);
+/* Each of these adds tables to `part`. page_init() calls them. */
+
+/* contexts.c: "tree" and "contexts". `groups` are by lock and labels. */
+void page_add_contexts(struct page *page, const struct group_list *groups);
+/* cells.c: "cells", by thread and time. */
+void page_add_cells(struct page *page);
+/* waits.c: the locks and their "holds"; the "path". */
+void page_add_locks(struct page *page);
+void page_add_path(struct page *page);
+/* names.c: all that the others have numbered. */
+void page_add_names(struct page *page);
+
+/* overview.c: what only the first part of a page has. `asked` is the user's own filter. */
+struct error *page_add_overview(struct page *page, const struct query_filter *asked);
 
 #endif

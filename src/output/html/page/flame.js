@@ -1,144 +1,133 @@
-// The flame graph: pointing, zooming and moving about in it.
+// Pointing, zooming and moving about in a flame graph of any kind.
+//
+// A graph has `layOut(width)`, which gives rows of boxes; `absence`, the words for having none; and for
+// a box's frame `nameOf`, `paints`, `describe` (as a tooltip takes it) and `choose`. `unzoom()` undoes
+// that, and `seek()` may zoom to a match of the search that is too narrow to see.
 
-import { byId, el, nameOf, onKeys, onWidthChange } from "./dom.js";
-import { ROW_HEIGHT, draw, frameName, layOut } from "./flame-drawing.js";
-import { formatActivity, formatPlace, formatShare, formatWeight } from "./format.js";
-import { fillTooltip, hideTooltip, moveTooltip } from "./tooltip.js";
+import { byId, el, nameOf, onKeys, onLookChange } from "./dom.js";
+import { ROW_HEIGHT, draw } from "./flame-drawing.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
 
-const REASONS_SHOWN = 4;
+const SLIVER_PIXELS = 4;
+const ROWS_LEAST = 10;
 
-function origin(profile, node) {
-  if (node === 0) return "";
-  const func = profile.functions[profile.tree.func[node]];
-  return [profile.objects[func.object], formatPlace(profile, func)].filter(Boolean).join(" · ");
-}
-
-function amount(selection, weight) {
-  return `${formatWeight(selection.profile, weight)} (${formatShare(weight, selection.whole)})`;
-}
-
-function costRows(selection, node) {
-  const { running, waiting } = selection.total.at(node);
-  const rows = [["total", running + waiting], ["self", selection.self.sum(node)]];
-  if (waiting > 0) {
-    if (running > 0) rows.push(["running", running]);
-    const reasons = selection.reasons(node);
-    for (const reason of reasons.ranked().slice(0, REASONS_SHOWN)) {
-      rows.push([formatActivity(selection.profile, reason), reasons.sum(reason)]);
-    }
-  }
-  return rows.map(([label, weight]) => [label, amount(selection, weight)]);
-}
-
-class Flame {
+export class Flame {
   #store;
   #element = byId("flame");
   #canvas = this.#element.querySelector("canvas");
+  #graph = null;
   #rows = [];
-  /** The frame that the keys move from, and the one under the pointer, if any. */
-  #cursor = 0;
+  /** The box that the keys move from, and the one under the pointer, if any. */
+  #cursor = null;
   #hovered = null;
 
   constructor(store) {
     this.#store = store;
     const element = this.#element;
-    element.addEventListener("scroll", () => this.#draw());
+    element.addEventListener("scroll", () => this.#hover(null));
     element.addEventListener("pointermove", (event) => this.#hover(event));
     element.addEventListener("pointerleave", () => this.#hover(null));
-    element.addEventListener("click", (event) => this.#zoomTo(this.#nodeAt(event)));
+    // The first click of two has already moved the frames.
+    element.addEventListener("click", (event) => event.detail <= 1 && this.#choose(this.#boxAt(event)));
     onKeys(element, {
-      ArrowUp: () => this.#moveTo(store.profile.tree.parent[this.#cursor]),
-      ArrowDown: () => this.#moveTo(this.#widestChild()),
+      ArrowUp: () => this.#moveTo(this.#overlapping(-1)),
+      ArrowDown: () => this.#moveTo(this.#overlapping(1)),
       ArrowLeft: () => this.#moveTo(this.#beside(-1)),
       ArrowRight: () => this.#moveTo(this.#beside(1)),
-      Enter: () => this.#zoomTo(this.#cursor),
-      Escape: () => this.#zoomTo(0),
+      Enter: () => this.#choose(this.#cursor),
+      Escape: () => this.#graph.unzoom(),
     });
-    onWidthChange(element, () => this.#layOut());
+    const next = ({ shiftKey }) => this.#nextMatch(shiftKey ? -1 : 1);
+    onKeys(document.body, { n: next, N: next });
+    onKeys(byId("search"), { Enter: next });
+    byId("next-match").onclick = next;
+    onLookChange(element, () => this.show(this.#graph));
     addEventListener("resize", () => this.#draw());
-    store.watch(["selection", "zoom"], () => this.#layOut());
-    store.watch(["marks", "theme"], () => this.#draw());
+    store.watch(["marks"], () => this.#draw());
   }
 
-  #rowOf(node, below = 0) {
-    return this.#rows[this.#store.profile.tree.depth[node] + below] ?? [];
-  }
-
-  #layOut() {
-    const { selection, zoom } = this.#store.state;
-    this.#rows = selection.whole > 0 ? layOut(selection, zoom, this.#canvas.clientWidth) : [];
+  /** With `scrolls`, the frame that is zoomed to goes near the top, so that what it calls is in sight. */
+  show(graph, scrolls = false) {
+    this.#graph = graph;
+    this.#rows = graph.layOut(this.#canvas.clientWidth);
+    this.#rows.forEach((row, depth) => row.forEach((box) => Object.assign(box, { depth })));
     byId("flame-extent").style.height = `${this.#rows.length * ROW_HEIGHT}px`;
-    const isShown = this.#rowOf(this.#cursor).some(({ node }) => node === this.#cursor);
+    // Tails of slivers are left to scrolling.
+    const solid = this.#rows.findLastIndex((row) => row.some(({ width }) => width >= SLIVER_PIXELS));
+    this.#element.style.setProperty("--wanted", `${Math.max(solid + 2, ROWS_LEAST) * ROW_HEIGHT}px`);
+    const depth = Math.max(0, this.#rows.findIndex(([box]) => !box.isAboveZoom));
+    if (scrolls) this.#element.scrollTop = (depth - 2) * ROW_HEIGHT;
+    this.#cursor = this.#rows[depth]?.[0] ?? null;
     this.#hover(null);
-    this.#moveTo(isShown ? this.#cursor : zoom);
+    this.#showStatus();
   }
 
   #draw() {
-    draw(this.#canvas, this.#rows, this.#store.state, {
+    draw(this.#canvas, this.#rows, {
+      graph: this.#graph,
+      marks: this.#store.state.marks,
       top: this.#element.scrollTop,
       height: this.#element.clientHeight,
-      outlined: this.#hovered ?? (this.#cursor || null),
+      outlined: this.#hovered ?? (this.#cursor?.depth > 0 ? this.#cursor : null),
     });
   }
 
-  #nodeAt(event) {
+  #showStatus() {
+    if (this.#cursor === null) return byId("frame").replaceChildren(el("span.muted", this.#graph.absence));
+    const { title, subtitle, rows } = this.#graph.describe(this.#cursor.frame, true);
+    return byId("frame").replaceChildren(nameOf(title), el("span", rows[0][1]), el("span.muted", subtitle));
+  }
+
+  #boxAt(event) {
     const { left, top } = this.#canvas.getBoundingClientRect();
     const x = event.clientX - left;
     const row = this.#rows[Math.floor((event.clientY - top + this.#element.scrollTop) / ROW_HEIGHT)];
-    return row?.find((box) => x >= box.x && x < box.x + box.width)?.node ?? null;
+    return row?.find((box) => x >= box.x && x < box.x + box.width) ?? null;
   }
 
   #hover(event) {
-    const { profile, state } = this.#store;
-    const node = event && this.#nodeAt(event);
-    if (node !== this.#hovered) {
-      this.#hovered = node;
-      this.#draw();
-      if (node !== null) {
-        fillTooltip(frameName(profile, node), origin(profile, node), costRows(state.selection, node));
-      }
-    }
-    if (node === null) hideTooltip();
-    else moveTooltip(event);
+    const box = event && this.#boxAt(event);
+    const isNew = box !== this.#hovered;
+    this.#hovered = box;
+    if (isNew || event === null) this.#draw();
+    if (box === null) return hideTooltip();
+    box.facts ??= this.#graph.describe(box.frame);
+    return showTooltip(event, box.facts);
   }
 
-  #widestChild() {
-    const { parent } = this.#store.profile.tree;
-    const children = this.#rowOf(this.#cursor, 1).filter(({ node }) => parent[node] === this.#cursor);
-    return children.sort((a, b) => b.width - a.width)[0]?.node ?? this.#cursor;
+  /** The widest box of the row above or below that overlaps the cursor. */
+  #overlapping(direction) {
+    const { x, width, depth } = this.#cursor ?? {};
+    const overlap = (box) => Math.min(box.x + box.width, x + width) - Math.max(box.x, x);
+    return this.#rows[depth + direction]?.filter((box) => overlap(box) > 0.01)
+      .sort((a, b) => overlap(b) - overlap(a))[0];
   }
 
   #beside(direction) {
-    const row = this.#rowOf(this.#cursor);
-    return row[row.findIndex(({ node }) => node === this.#cursor) + direction]?.node ?? this.#cursor;
+    const row = this.#rows[this.#cursor?.depth];
+    return row?.[row.indexOf(this.#cursor) + direction];
   }
 
-  #moveTo(node) {
-    const { profile, state: { selection } } = this.#store;
+  #nextMatch(direction) {
+    const { marks } = this.#store.state;
+    if (!marks) return;
+    const hits = this.#rows.flat().filter(({ frame }) => marks[frame.func]).sort((a, b) => b.width - a.width);
+    if (hits.length === 0) this.#graph.seek?.();
+    else this.#moveTo(hits.at((hits.indexOf(this.#cursor) + direction) % hits.length));
+    this.#element.scrollIntoView({ block: "nearest" });
+  }
+
+  #moveTo(box) {
+    if (!box) return;
     const element = this.#element;
-    const y = profile.tree.depth[node] * ROW_HEIGHT;
-    this.#cursor = node;
+    const y = box.depth * ROW_HEIGHT;
+    this.#cursor = box;
     element.scrollTop = Math.min(y, Math.max(element.scrollTop, y + ROW_HEIGHT - element.clientHeight));
     this.#draw();
-    byId("frame").replaceChildren(...selection.whole === 0
-      ? [el("span.muted", "Nothing was recorded that matches these filters.")]
-      : [
-        nameOf(frameName(profile, node)),
-        el("span", amount(selection, selection.total.sum(node))),
-        el("span.muted", origin(profile, node)),
-      ]);
+    this.#showStatus();
   }
 
-  #zoomTo(node) {
-    if (node === null) return;
-    const { tree } = this.#store.profile;
-    this.#store.set({ zoom: node, func: node === 0 ? null : tree.func[node] });
-    // The frame goes near the top, so that what it calls is in sight.
-    this.#element.scrollTop = (tree.depth[node] - 2) * ROW_HEIGHT;
-    this.#moveTo(node);
+  #choose(box) {
+    if (box) this.#graph.choose(box.frame);
   }
-}
-
-export function mountFlame(store) {
-  return new Flame(store);
 }

@@ -1,9 +1,11 @@
 // Numbers as the text reports write them.
 
 const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
+const SIZE_UNITS = [[1e12, "TB"], [1e9, "GB"], [1e6, "MB"], [1e3, "kB"]];
+const COUNT_FORMAT = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
 export function formatCount(count) {
-  return Math.round(count).toLocaleString("en-US");
+  return COUNT_FORMAT.format(count);
 }
 
 /** Three significant digits. */
@@ -15,15 +17,33 @@ export function formatDuration(ns) {
   return ns < 0.5 ? "0" : `${Math.round(ns)} ns`;
 }
 
-/** A moment, with the digits that tell it from one `stepNs` away. */
-export function formatMoment(ns, stepNs) {
-  const digits = Math.max(0, Math.ceil(9 - Math.log10(stepNs) - 1e-9));
-  return `${(ns / 1e9).toFixed(digits)} s`;
+/** A moment, with the digits that tell it from one `stepNs` away, in the unit that suits `largestNs`. */
+export function formatMoment(ns, stepNs, largestNs = ns) {
+  const [size, unit] = TIME_UNITS.find(([each]) => largestNs >= each) ?? TIME_UNITS.at(-1);
+  const digits = Math.max(0, Math.ceil(Math.log10(size / Math.max(stepNs, 1)) - 1e-9));
+  return `${(ns / size).toFixed(digits)} ${unit}`;
+}
+
+export function formatRange([from, to]) {
+  const step = (to - from) / 100;
+  return `${formatMoment(from, step, to)} to ${formatMoment(to, step)} (${formatDuration(to - from)})`;
+}
+
+export function formatSize(bytes) {
+  const [size, unit] = SIZE_UNITS.find(([each]) => bytes >= 0.9995 * each) ?? [1, "B"];
+  return `${size === 1 ? Math.round(bytes) : Number((bytes / size).toPrecision(3))} ${unit}`;
 }
 
 export function formatWeight({ unit }, weight) {
   if (unit === "ns") return formatDuration(weight);
+  if (unit === "bytes") return formatSize(weight);
+  if (weight < 1e5) return formatCount(weight);
   return weight.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+}
+
+/** "1.20 s (26.8%)" */
+export function formatAmount({ profile, whole }, weight) {
+  return `${formatWeight(profile, weight)} (${formatShare(weight, whole)})`;
 }
 
 export function formatShare(part, whole) {
@@ -37,11 +57,10 @@ export function formatPlace({ files }, { file, line }) {
   return line > 0 ? `${name}:${line}` : name;
 }
 
-/** What a thread was doing, by its reason for waiting. The first two reasons speak for themselves. */
-export function formatActivity({ reasons }, reason) {
-  return ["running", "waiting for a CPU"][reason] ?? `blocked: ${reasons[reason]}`;
+export function formatThread({ threads }, thread) {
+  return `${threads[thread].name} ${threads[thread].tid}`;
 }
 
 export function plural(count, noun) {
-  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
 }

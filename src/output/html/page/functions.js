@@ -1,132 +1,104 @@
 // The table of functions, and the callers and callees of the one that is chosen.
 
-import { byId, costOf, el, nameOf } from "./dom.js";
-import { formatPlace, formatWeight, plural } from "./format.js";
+import { byId, costList, costOf, el, functionName } from "./dom.js";
+import { formatPlace, formatWeight } from "./format.js";
+import { showTable } from "./table.js";
 
-const ROWS_AT_ONCE = 100;
 const NEIGHBOURS_SHOWN = 10;
 
-/** Weights sort from the largest down, and names from the first letter up. */
-const COLUMNS = [
-  { label: "Self", style: "weight", key: (func, { costs }) => -costs.self.sum(func) },
-  { label: "Total", style: "weight", key: (func, { costs }) => -costs.total.sum(func) },
-  { label: "Function", style: "function", key: (func, { profile }) => profile.functions[func].name },
-  {
-    label: "Object",
-    style: "object",
-    key: (func, { profile }) => profile.objects[profile.functions[func].object],
-  },
-];
+function columnsOf({ profile, selection }) {
+  const { functions, objects } = profile;
+  const weight = (id, label) => {
+    const costs = selection.functions()[id];
+    const cell = (func) => costOf(profile, costs.at(func), selection.whole);
+    return { id, label, style: "weight", key: (func) => costs.sum(func), cell };
+  };
+  const name = (func) => el("button", { tabIndex: -1 }, functionName(profile, func));
+  const object = (func) => objects[functions[func].object];
+  const titled = (func) => el("span", { title: object(func) }, object(func));
+  return [
+    weight("self", "Self"),
+    weight("total", "Total"),
+    { id: "name", label: "Function", style: "function", key: (func) => functions[func].name, cell: name },
+    { id: "object", label: "Object", style: "object", key: object, cell: titled },
+  ];
+}
 
-class FunctionTable {
+class Functions {
   #store;
-  #column = COLUMNS[0];
-  #reversed = false;
-  #limit = ROWS_AT_ONCE;
-  #costs;
-  #rows = new Map();
+  #first;
+  /** The functions from which the reader went to a caller or callee, and the one that was reached. */
+  #trail = [];
 
   constructor(store) {
     this.#store = store;
-    store.watch(["selection", "marks"], ({ selection }) => {
-      this.#costs = selection.functions();
-      this.#render();
-    });
-    store.watch(["func"], () => this.#showChosen());
+    store.watchTab("functions", ["selection", "marks", "sort"], (state) => this.#showTable(state));
+    store.watchTab("functions", ["selection", "marks", "sort", "func"], (state) => this.#showChosen(state));
   }
 
-  #sorted() {
-    const { profile, state: { marks } } = this.#store;
-    const facts = { profile, costs: this.#costs };
-    const sign = this.#reversed ? -1 : 1;
-    return this.#costs.total.ranked()
-      .filter((func) => marks === null || marks[func])
-      .map((func) => ({ func, key: this.#column.key(func, facts) }))
-      .sort((a, b) => sign * ((a.key > b.key) - (a.key < b.key)))
-      .map(({ func }) => func);
-  }
-
-  #header(column, index) {
-    const onclick = () => {
-      this.#reversed = column === this.#column && !this.#reversed;
-      this.#column = column;
-      this.#render();
-      byId("function-table").querySelectorAll("th button")[index].focus();
+  #showTable(state) {
+    const { profile, selection, marks } = state;
+    const { self, total } = selection.functions();
+    const rowOf = (func) => {
+      const row = el("tr", { onclick: () => this.#store.set({ func }) });
+      row.dataset.func = func;
+      return row;
     };
-    const header = el(`th.${column.style}`, el("button", { onclick }, column.label));
-    if (column === this.#column) {
-      header.ariaSort = (column.style === "weight") === this.#reversed ? "ascending" : "descending";
+    [this.#first] = showTable(this.#store, byId("function-table"), {
+      columns: columnsOf(state),
+      items: total.ranked().filter((func) => marks === null || marks[func]),
+      noun: "function",
+      amountOf: (rest) =>
+        `${formatWeight(profile, rest.reduce((sum, func) => sum + self.sum(func), 0))} self`,
+      rowOf,
+    });
+  }
+
+  #follow(trail) {
+    this.#trail = trail;
+    this.#store.set({ func: trail.at(-1) });
+    byId("neighbours").querySelector(".subject").focus();
+  }
+
+  #neighbourList(noun, costs, whole) {
+    const { profile } = this.#store.state;
+    const label = (func) =>
+      el("button", { onclick: () => this.#follow([...this.#trail, func]) }, functionName(profile, func));
+    const list = costList(profile, costs, whole, label, { count: NEIGHBOURS_SHOWN, noun });
+    list.classList.add(`${noun}s`);
+    return [el("h3.capital", `${noun}s${list.firstChild ? "" : ": none"}`), list];
+  }
+
+  #showChosen({ profile, selection, func: chosen }) {
+    const func = chosen ?? this.#first;
+    for (const row of byId("function-table").querySelectorAll("[data-func]")) {
+      row.classList.toggle("chosen", Number(row.dataset.func) === func);
     }
-    return header;
-  }
-
-  #row(func) {
-    const { profile, state: { selection } } = this.#store;
-    const { name, object } = profile.functions[func];
-    return el("tr", { onclick: () => this.#store.set({ func }) },
-      el("td", costOf(profile, this.#costs.self.at(func), selection.whole)),
-      el("td", costOf(profile, this.#costs.total.at(func), selection.whole)),
-      el("td", el("button.name.clip", { title: name }, name)),
-      el("td.object.muted.clip", profile.objects[object]));
-  }
-
-  #render() {
-    const sorted = this.#sorted();
-    this.#rows = new Map(sorted.slice(0, this.#limit).map((func) => [func, this.#row(func)]));
-    const left = sorted.length - this.#rows.size;
-    const onclick = () => {
-      this.#limit *= 4;
-      this.#render();
-    };
-    byId("function-table").replaceChildren(
-      el("table",
-        el("thead", el("tr", COLUMNS.map((column, index) => this.#header(column, index)))),
-        el("tbody", [...this.#rows.values()])),
-      left > 0 ? el("button.quiet", { onclick }, `${plural(left, "function")} not shown: more`) : "");
-    this.#showChosen();
-  }
-
-  #neighbourList(title, costs, whole) {
-    const { profile } = this.#store;
-    const ranked = costs.ranked();
-    const items = ranked.slice(0, NEIGHBOURS_SHOWN).map((func) => {
-      const onclick = () => {
-        this.#store.set({ func });
-        byId("neighbours").querySelector(".subject").focus();
-      };
-      return el("li", el("button", { onclick },
-        costOf(profile, costs.at(func), whole), nameOf(profile.functions[func].name)));
-    });
-    const left = ranked.length - items.length;
-    return [
-      el("h3", `${title}${items.length > 0 ? "" : ": none"}${left > 0 ? ` (${left} more not shown)` : ""}`),
-      el(`ul.weighted.${title.toLowerCase()}`, items),
-    ];
-  }
-
-  #showChosen() {
-    const { profile, state } = this.#store;
-    const hasWeight = state.func !== null && this.#costs.total.sum(state.func) > 0;
-    const func = hasWeight ? state.func : this.#rows.keys().next().value;
-    for (const [other, row] of this.#rows) row.classList.toggle("chosen", other === func);
     if (func === undefined) return byId("neighbours").replaceChildren();
+    if (this.#trail.at(-1) !== func) this.#trail = [func];
 
-    const { callers, callees } = state.selection.neighbours(func);
-    const total = this.#costs.total.sum(func);
+    const { callers, callees } = selection.neighbours(func);
+    const { self, total } = selection.functions();
+    const subject = profile.functions[func];
     const facts = [
-      `${formatWeight(profile, total)} in all`,
-      `${formatWeight(profile, this.#costs.self.sum(func))} self`,
-      formatPlace(profile, profile.functions[func]),
+      `${formatWeight(profile, total.sum(func))} in all`,
+      subject.isInlined ? "inlined, so its caller has the self cost"
+        : `${formatWeight(profile, self.sum(func))} self`,
+      profile.objects[subject.object],
+      formatPlace(profile, subject),
     ];
+    const onclick = () => this.#follow(this.#trail.slice(0, -1));
     return byId("neighbours").replaceChildren(
-      ...this.#neighbourList("Callers", callers, total),
+      ...this.#neighbourList("caller", callers, total.sum(func)),
       el("div.subject", { tabIndex: -1 },
-        el("div.name", profile.functions[func].name),
-        el("div.muted", facts.filter(Boolean).join(" · "))),
-      ...this.#neighbourList("Callees", callees, total));
+        el("div.name.subject-name", subject.name),
+        el("div.muted", facts.filter(Boolean).join(" · ")),
+        this.#trail.length > 1 &&
+          el("button.link", { onclick }, "← back to ", functionName(profile, this.#trail.at(-2)))),
+      ...this.#neighbourList("callee", callees, total.sum(func)));
   }
 }
 
 export function mountFunctions(store) {
-  return new FunctionTable(store);
+  return new Functions(store);
 }

@@ -1,64 +1,102 @@
 // The locks that were waited for: where the waiters stood, and what the holders were doing.
 
-import { RUNNING } from "./data.js";
-import { byId, costOf, el, nameOf } from "./dom.js";
-import { formatActivity, formatDuration, formatPlace, plural } from "./format.js";
+import { byId, costList, el, fillPaged, nameOf } from "./dom.js";
+import { formatDuration, formatThread, plural } from "./format.js";
+import { holdersOf } from "./holders.js";
+import { BLOCKED } from "./profile.js";
+import { Costs } from "./query.js";
 
-const LOCKS_SHOWN = 20;
+const LOCKS_SHOWN = 8;
 const PLACES_SHOWN = 6;
-/** As a share of the longest. */
-const LEAST_HOLD = 0.01;
+const THREADS_SHOWN = 4;
 
-function place(profile, line, cost, whole, remark, absence) {
-  const site = profile.lines[line];
-  return el("li", el("div",
-    costOf(profile, cost, whole),
-    line === null ? el("span.muted", absence) : nameOf(profile.functions[site.func].name),
-    el("span.muted.clip", [site && formatPlace(profile, site), remark].filter(Boolean).join(", "))));
+/** By a lock's `isContention`. */
+const GROUPS = [
+  [true, "Contended locks"],
+  [null, "Futexes of unknown kind"],
+  [false, "Waits for work or for other threads (not contention)"],
+];
+
+/** "db_lock db.c:12 ← save_user ← main" */
+function chainOf(text) {
+  const [first, ...callers] = text.split(" <- ");
+  return [nameOf(first), el("span.muted", callers.flatMap((name) => [" ← ", nameOf(name)]))];
 }
 
-function waiterList(profile, selection, lock, whole) {
-  const { cells, lines } = profile;
-  const costs = selection.groupCells("line", lines.length,
-    (i) => cells.lock[i] === lock && cells.state[i] !== RUNNING);
-  return el("ul.weighted.waiters", costs.ranked().slice(0, PLACES_SHOWN).map((line) =>
-    place(profile, line, costs.at(line), whole)));
+/** `threads` maps each to its time. Thread 0 is one that is not known. */
+function threadList(store, threads) {
+  const { profile } = store.state;
+  const item = ([thread, ns]) => el("li",
+    thread === 0 ? "unknown" : el("button.link",
+      { onclick: () => store.set({ tid: profile.threads[thread].tid, pid: null }) },
+      formatThread(profile, thread)),
+    el("span.muted", ` ${formatDuration(ns)}`));
+  return fillPaged(el("ul.threads"), [...threads].sort((a, b) => b[1] - a[1]), item,
+    { count: THREADS_SHOWN, noun: "thread" });
 }
 
-function holderList(profile, { holders, waitNs }) {
-  const shown = holders.slice(0, PLACES_SHOWN).filter(({ ns }) => ns >= LEAST_HOLD * holders[0].ns);
-  return el("ul.weighted.holders", shown.map(({ line, reason, unknown, ns }) => {
-    const cost = reason === 0 && !unknown ? { running: ns, waiting: 0 } : { running: 0, waiting: ns };
-    return place(profile, line, cost, waitNs, line !== null && formatActivity(profile, reason),
-      unknown ? "unknown" : "not sampled");
-  }));
+function waiterSide(store, lock, tally, whole) {
+  const { profile, selection } = store.state;
+  const { contexts, texts } = profile;
+  const costs = selection.sumBy(texts.length,
+    (i) => (contexts.lock[i] === lock && contexts.state[i] === BLOCKED ? contexts.chain[i] : -1), "wait");
+  return el("div.waiters", el("h4", "Waiters"), threadList(store, tally.threads),
+    costList(profile, costs, whole, (chain) => el("span.label", chainOf(texts[chain])),
+      { count: PLACES_SHOWN, noun: "place" }));
 }
 
-function render(profile, { selection, range, thread }) {
-  const { cells, locks } = profile;
-  const costs = selection.groupCells("lock", locks.length,
-    (i) => cells.lock[i] > 0 && cells.state[i] !== RUNNING);
-  const scope = range === null && thread === null ? "" : ", over the whole page";
-  const items = costs.ranked().slice(0, LOCKS_SHOWN).map((index) => {
-    const lock = locks[index];
-    return el("div.lock",
-      el("div.title",
-        costOf(profile, costs.at(index), selection.viewTotals.wait),
-        nameOf(lock.name),
-        el("span.muted", `${profile.reasons[lock.kind]} · ${plural(lock.threads, "thread")} · ` +
-          `longest wait ${formatDuration(lock.longestNs)}${scope}`)),
-      el("div.sides",
-        el("div", el("h3", "Waiting in"), waiterList(profile, selection, index, costs.sum(index))),
-        lock.hasHolder
-          ? el("div", el("h3", `Meanwhile held in${scope}`), holderList(profile, lock))
-          : null));
+function holderSide(store, lock, whole) {
+  const { profile, selection } = store.state;
+  const { places, threads } = holdersOf(selection, lock);
+  const costs = new Costs(places.length);
+  places.forEach(({ reason, ns }, index) => {
+    (reason === 0 ? costs.running : costs.waiting)[index] = ns;
   });
-  const absence = profile.hasWaits ? "No thread waited for a lock here." : "Waits were not measured.";
-  byId("locks").replaceChildren(...items.length > 0 ? items : [el("p.empty", absence)]);
+  const label = (index) => el("span.label",
+    places[index].reason !== null && el("span.muted", `${profile.reasons[places[index].reason]} in `),
+    chainOf(places[index].chain));
+  return el("div.holders", el("h4", "Its holder meanwhile"), threadList(store, threads),
+    costList(profile, costs, whole, label, { count: PLACES_SHOWN, noun: "place" }));
+}
+
+function lockLabel(store, index, { running, waiting }, tally) {
+  const { locks, reasons } = store.state.profile;
+  const lock = locks[index];
+  const facts = [
+    reasons[lock.kind],
+    tally && `${plural(tally.count, "wait")} by ${plural(tally.threads.size, "thread")}`,
+    tally && `longest ${formatDuration(tally.longest)}`,
+    running > 0 && `${formatDuration(running)} of CPU time in the kernel`,
+  ];
+  return el("div.label.lock",
+    el("div.title", nameOf(lock.name), el("span.muted", ` ${facts.filter(Boolean).join(" · ")}`)),
+    tally && el("div.sides",
+      waiterSide(store, index, tally, waiting),
+      lock.isContention && holderSide(store, index, waiting)));
+}
+
+function render(store) {
+  const { profile, selection } = store.state;
+  const { contexts, locks } = profile;
+  const all = selection.sumBy(locks.length, (i) => contexts.lock[i] || -1, "wall");
+  const waited = Object.assign(new Costs(locks.length), { waiting: all.waiting });
+  const ranked = all.ranked().sort((a, b) => waited.sum(b) - waited.sum(a));
+  const tallies = selection.countWaits(contexts.lock);
+  const label = (index) => lockLabel(store, index, all.at(index), tallies.get(index));
+  const groups = GROUPS.flatMap(([isContention, title]) => {
+    const indexes = ranked.filter((index) => locks[index].isContention === isContention);
+    return indexes.length === 0 ? [] : [
+      el("h3", title),
+      costList(profile, waited, selection.viewTotals.wait, label,
+        { count: LOCKS_SHOWN, noun: "lock", indexes }),
+    ];
+  });
+  const absence = profile.hasWaits && profile.unit === "ns"
+    ? "No thread was seen waiting for a lock here."
+    : "This view does not hold the time of waits.";
+  byId("locks").replaceChildren(...groups.length > 0 ? groups : [el("p.empty", absence)]);
 }
 
 export function mountLocks(store) {
-  store.watch(["selection", "tab"], (state) => {
-    if (state.tab === "locks") render(store.profile, state);
-  });
+  store.watchTab("locks", ["selection"], () => render(store));
 }

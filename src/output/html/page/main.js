@@ -1,56 +1,43 @@
-// Loads the recording, and starts each section.
+// Loads the data, and starts the sections of a recording or of a comparison.
 
-import { loadProfile } from "./data.js";
+import { openComparison } from "./comparison.js";
+import { loadPart } from "./data.js";
 import { byId, onKeys } from "./dom.js";
-import { mountFlame } from "./flame.js";
-import { mountFunctions } from "./functions.js";
-import { mountLines } from "./lines.js";
-import { mountLocks } from "./locks.js";
-import { mountRange } from "./range.js";
-import { NO_FILTERS, Store } from "./store.js";
-import { mountSummary } from "./summary.js";
-import { mountTabs } from "./tabs.js";
-import { mountTimeline } from "./timeline.js";
-import { mountToolbar } from "./toolbar.js";
+import { openRecording } from "./recording.js";
 
 function mountTheme(store) {
   const system = matchMedia("(prefers-color-scheme: dark)");
-  const choose = (isDark) => {
-    const theme = isDark ? "dark" : "light";
-    document.documentElement.dataset.theme = theme;
-    store.set({ theme });
+  const shown = document.documentElement.dataset;
+  const show = () => {
+    shown.theme = store.state.theme || (system.matches ? "dark" : "light");
+    dispatchEvent(new Event("themechange"));
   };
-  system.addEventListener("change", () => choose(system.matches));
-  byId("theme").addEventListener("click", () => choose(store.state.theme !== "dark"));
-  choose(system.matches);
+  system.addEventListener("change", show);
+  store.watch(["theme"], show);
+  byId("theme").onclick = () => store.set({ theme: shown.theme === "dark" ? "light" : "dark" });
 }
 
-function mountShortcuts(store) {
-  const view = (index) => () => byId("views").children[index].click();
+function mountShortcuts() {
   const showKeys = () => byId("keys").open || byId("keys").showModal();
-  byId("show-keys").addEventListener("click", showKeys);
+  byId("show-keys").onclick = showKeys;
   onKeys(document.body, {
-    1: view(0),
-    2: view(1),
-    3: view(2),
-    0: () => store.set(NO_FILTERS),
     "/": () => byId("search").focus(),
     "?": showKeys,
     f: () => byId("flame").focus(),
-    r: () => byId("tracks").focus(),
     t: () => byId("theme").click(),
   });
 }
 
-const SECTIONS = [
-  mountTheme, mountSummary, mountToolbar, mountTimeline, mountRange, mountFlame,
-  mountTabs, mountFunctions, mountLocks, mountLines, mountShortcuts,
-];
-
 try {
-  const store = new Store(await loadProfile());
+  const data = await loadPart("");
+  const { store, title, sections } = await (data.comparison ? openComparison : openRecording)(data);
+  for (const element of document.querySelectorAll(data.comparison ? ".recording" : ".comparison")) {
+    element.remove();
+  }
+  document.title = `${title} – hotwait`;
+  byId("command").textContent = byId("command").title = title;
   document.querySelector("main").hidden = false;
-  for (const mount of SECTIONS) mount(store);
+  for (const mount of [mountTheme, mountShortcuts, ...sections]) mount(store, data);
 } catch (error) {
   byId("failure").hidden = false;
   byId("failure").textContent =

@@ -1,9 +1,9 @@
-// The sums behind every section. Nothing here touches the page.
+// The sums behind every section. Nothing here touches the page, or decides what a sample means.
 
-import { RUNNING } from "./data.js";
+import { BLOCKED, MERGED, RUNNING, chosenThreads } from "./profile.js";
 
 /** A running and a waiting weight for each of `count` things. */
-class Costs {
+export class Costs {
   constructor(count) {
     this.running = new Float64Array(count);
     this.waiting = new Float64Array(count);
@@ -30,156 +30,172 @@ class Costs {
   }
 }
 
-/** Each cell's weight within the chosen thread and range of slices. */
-function filterCells({ cells, sliceCount }, { thread, range }) {
-  const [from, to] = range ?? [0, sliceCount];
-  const weights = new Float64Array(cells.count);
-  for (let i = 0; i < cells.count; i++) {
-    if (thread !== null && cells.thread[i] !== thread) continue;
-    const overlap = Math.min(cells.first[i] + cells.span[i], to) - Math.max(cells.first[i], from);
-    if (overlap > 0) weights[i] = cells.weight[i] * (overlap / cells.span[i]);
-  }
-  return weights;
+/** The share of a stretch that lies in a range. An instant is in it or not. */
+export function shareWithin(start, length, from, to) {
+  if (length === 0) return start >= from && start < to ? 1 : 0;
+  return Math.max(0, Math.min(start + length, to) - Math.max(start, from)) / length;
 }
 
-/** The part of the recording that the view, thread and range leave. */
+/** `only` is "label:value". Returns whether each context passes, or null if all do. */
+function maskContexts({ contexts, labels, texts }, only) {
+  const label = labels.find((name) => only.startsWith(`${name}:`));
+  if (label === undefined) return null;
+  const text = texts.indexOf(only.slice(label.length + 1));
+  return Uint8Array.from(contexts[label], (id) => id === text);
+}
+
+/** The part of the recording that the filters leave. */
 export class Selection {
+  #mask;
+  #functions;
+
   constructor(profile, filters) {
-    const { cells, tree } = profile;
+    const { contexts, cells } = profile;
     this.profile = profile;
-    this.weights = filterCells(profile, filters);
     this.view = filters.view;
-    this.self = new Costs(tree.count);
-    this.total = new Costs(tree.count);
+    this.showsKernel = filters.kernel;
+    this.threads = chosenThreads(profile, filters);
+    this.range = filters.time ?? [0, Infinity];
+    this.#mask = maskContexts(profile, filters.only);
 
-    let running = 0;
-    let waiting = 0;
-    for (let i = 0; i < cells.count; i++) {
-      const weight = this.weights[i];
-      if (cells.state[i] === RUNNING) {
-        running += weight;
-        if (this.inView(i)) this.self.running[cells.node[i]] += weight;
-      } else {
-        waiting += weight;
-        if (this.inView(i)) this.self.waiting[cells.node[i]] += weight;
-      }
+    /** By context, in every view. */
+    const weights = this.weights = new Float64Array(contexts.count);
+    const { context, weight } = cells;
+    const isWhole = filters.time === null && this.#mask === null;
+    for (const { first, last } of this.threads) {
+      for (let i = first; i < last; i++) weights[context[i]] += isWhole ? weight[i] : this.weightOf(i);
     }
-    this.viewTotals = { cpu: running, wait: waiting, wall: running + waiting };
-
-    for (let node = tree.count - 1; node >= 0; node--) {
-      this.total.add(node, this.self, node);
-      if (node > 0) this.total.add(tree.parent[node], this.total, node);
-    }
+    const sums = [0, 0, 0];
+    for (let i = 0; i < contexts.count; i++) sums[contexts.state[i]] += weights[i];
+    this.viewTotals = { cpu: sums[0], wait: sums[1] + sums[2], wall: sums[0] + sums[1] + sums[2] };
+    this.total = this.#sumTree();
     this.whole = this.total.sum(0);
   }
 
-  /** Those with any weight: mostly running ones first, and the heavier before the lighter. */
-  children(node) {
-    const { end } = this.profile.tree;
-    const { total } = this;
-    const children = [];
-    for (let child = node + 1; child < end[node]; child = end[child]) {
-      if (total.sum(child) > 0) children.push(child);
+  #sumTree() {
+    const { count, parent } = this.profile.tree;
+    const total = this.sumBy(count, (context) => this.leafOf(context));
+    const { running, waiting } = total;
+    for (let node = count - 1; node > 0; node--) {
+      running[parent[node]] += running[node];
+      waiting[parent[node]] += waiting[node];
     }
-    const waits = (child) => total.waiting[child] > total.running[child];
-    return children.sort((a, b) => waits(a) - waits(b) || total.sum(b) - total.sum(a));
+    return total;
   }
 
-  inView(cell) {
-    return this.view !== (this.profile.cells.state[cell] === RUNNING ? "wait" : "cpu");
+  /** How much of a cell of a chosen thread is selected. */
+  weightOf(cell) {
+    const { cells, sliceNs, unit } = this.profile;
+    if (this.#mask?.[cells.context[cell]] === 0) return 0;
+    const length = cells.flags[cell] & MERGED ? sliceNs : cells.length[cell];
+    const share = shareWithin(cells.start[cell], length, this.range[0], this.range[1]);
+    return cells.weight[cell] * (unit === "ns" ? share : Math.ceil(share));
   }
 
-  /** Adds a node's total to a function's. As in the report, a wait ends at the kernel's door. */
-  #charge(costs, func, node) {
-    costs.running[func] += this.total.running[node];
-    if (!this.profile.tree.enteredKernel[node]) costs.waiting[func] += this.total.waiting[node];
+  /** The node where a context's stack ends. */
+  leafOf(context) {
+    const { node, kernelOffset } = this.profile.contexts;
+    return this.showsKernel ? node[context] + kernelOffset[context] : node[context];
   }
 
-  /** Self and total costs by function. A recursive function counts once in its own total. */
-  functions() {
-    const { tree, functions } = this.profile;
-    const self = this.groupCells("owner", functions.length, (i) => this.inView(i));
-    const total = new Costs(functions.length);
-    const coveredUntil = new Uint32Array(functions.length);
-    for (let node = 1; node < tree.count; node++) {
-      const func = tree.func[node];
-      if (node < coveredUntil[func]) continue;
-      coveredUntil[func] = tree.end[node];
-      this.#charge(total, func, node);
-    }
-    return { self, total };
+  /** The node that has a context's self cost: that of the function which holds the code. */
+  ownerOf(context) {
+    const { contexts, tree } = this.profile;
+    let node = this.leafOf(context);
+    if (node !== contexts.node[context]) return node;
+    for (let levels = contexts.inlinedLevels[context]; levels > 0; levels--) node = tree.parent[node];
+    return node;
   }
 
-  /** The costs of the calls to and from one function, by the function at the other end. */
-  neighbours(func) {
-    const { tree, functions } = this.profile;
-    const side = () => ({
-      costs: new Costs(functions.length),
-      coveredUntil: new Uint32Array(functions.length),
-    });
-    const [callers, callees] = [side(), side()];
-    const count = ({ costs, coveredUntil }, other, node) => {
-      if (node < coveredUntil[other]) return;
-      coveredUntil[other] = tree.end[node];
-      this.#charge(costs, other, node);
-    };
-    for (let node = 1; node < tree.count; node++) {
-      const parent = tree.parent[node];
-      if (parent === 0) continue;
-      if (tree.func[node] === func) count(callers, tree.func[parent], node);
-      if (tree.func[parent] === func) count(callees, tree.func[node], node);
-    }
-    return { callers: callers.costs, callees: callees.costs };
-  }
-
-  /** How many of the marked functions appear, and the weight of the stacks that hold any. */
-  matches(marks) {
-    const { tree } = this.profile;
-    const found = new Set();
-    let weight = 0;
-    for (let node = 1, coveredUntil = 0; node < tree.count; node++) {
-      if (!marks[tree.func[node]] || this.total.sum(node) === 0) continue;
-      found.add(tree.func[node]);
-      if (node < coveredUntil) continue;
-      coveredUntil = tree.end[node];
-      weight += this.total.sum(node);
-    }
-    return { count: found.size, weight };
-  }
-
-  /** Costs by one column of the cells, in any view, over the cells that `accepts` takes. */
-  groupCells(column, count, accepts) {
-    const { cells } = this.profile;
-    const keys = cells[column];
+  /** Costs by the index that `keyOf` gives a context. One below 0 leaves the context out. */
+  sumBy(count, keyOf, view = this.view) {
+    const { state } = this.profile.contexts;
+    const { weights } = this;
     const costs = new Costs(count);
-    for (let i = 0; i < cells.count; i++) {
-      if (this.weights[i] === 0 || !accepts(i)) continue;
-      (cells.state[i] === RUNNING ? costs.running : costs.waiting)[keys[i]] += this.weights[i];
+    const [hasRunning, hasWaiting] = [view !== "wait", view !== "cpu"];
+    for (let i = 0; i < weights.length; i++) {
+      const runs = state[i] === RUNNING;
+      if (weights[i] === 0 || !(runs ? hasRunning : hasWaiting)) continue;
+      const key = keyOf(i);
+      if (key >= 0) (runs ? costs.running : costs.waiting)[key] += weights[i];
     }
     return costs;
   }
 
-  /** Why the stacks through `node` waited. */
-  reasons(node) {
-    const { cells, tree, reasons } = this.profile;
-    const end = tree.end[node];
-    const accepts = (i) => cells.state[i] !== RUNNING && cells.node[i] >= node && cells.node[i] < end;
-    return this.groupCells("reason", reasons.length, accepts);
+  /** Self and total costs by function. A recursive function counts once in its own total. */
+  functions() {
+    if (this.#functions) return this.#functions;
+    const { tree: { count, func, end }, functions } = this.profile;
+    const self = this.sumBy(functions.length, (context) => func[this.ownerOf(context)]);
+    const total = new Costs(functions.length);
+    const coveredUntil = new Int32Array(functions.length);
+    for (let node = 1; node < count; node++) {
+      if (node < coveredUntil[func[node]]) continue;
+      coveredUntil[func[node]] = end[node];
+      total.add(func[node], this.total, node);
+    }
+    this.#functions = { self, total };
+    return this.#functions;
   }
-}
 
-/** Marks each function whose name holds the text, or matches it if it is a /pattern/. */
-export function searchFunctions({ functions }, text) {
-  if (text === "") return null;
-  const lower = text.toLowerCase();
-  let matches = (name) => name.toLowerCase().includes(lower);
-  if (/^\/.+\/$/.test(text)) {
-    try {
-      const pattern = new RegExp(text.slice(1, -1));
-      matches = (name) => pattern.test(name);
-    } catch {
-      // Not a pattern, or not yet: it is searched for as text.
+  /** The costs of the calls to and from one function, by the function at the other end. */
+  neighbours(subject) {
+    const { tree: { count, func, parent, end }, functions } = this.profile;
+    const side = () => ({ costs: new Costs(functions.length), until: new Int32Array(functions.length) });
+    const [callers, callees] = [side(), side()];
+    const add = ({ costs, until }, other, node) => {
+      if (node < until[other]) return;
+      until[other] = end[node];
+      costs.add(other, this.total, node);
+    };
+    for (let node = 1; node < count; node++) {
+      if (parent[node] === 0) continue;
+      if (func[node] === subject) add(callers, func[parent[node]], node);
+      if (func[parent[node]] === subject) add(callees, func[node], node);
+    }
+    return { callers: callers.costs, callees: callees.costs };
+  }
+
+  /** The weight of the stacks that hold any marked function, and the heaviest node of one. */
+  matches(marks) {
+    const { count, func, end } = this.profile.tree;
+    let [weight, heaviest] = [0, 0];
+    for (let node = 1; node < count; node = marks[func[node]] ? end[node] : node + 1) {
+      if (!marks[func[node]]) continue;
+      weight += this.total.sum(node);
+      if (heaviest === 0 || this.total.sum(node) > this.total.sum(heaviest)) heaviest = node;
+    }
+    return { weight, heaviest };
+  }
+
+  /** Calls `visit(cell, weight)` for each selected wait, in any view. */
+  forEachWait(visit) {
+    const { cells, contexts } = this.profile;
+    for (const { first, last } of this.threads) {
+      for (let cell = first; cell < last; cell++) {
+        const weight = contexts.state[cells.context[cell]] === RUNNING ? 0 : this.weightOf(cell);
+        if (weight > 0) visit(cell, weight);
+      }
     }
   }
-  return Uint8Array.from(functions, ({ name }) => matches(name));
+
+  /** How often and how long threads waited, by a column of the contexts. */
+  countWaits(column) {
+    const { cells, contexts, waitParts } = this.profile;
+    const tallies = new Map();
+    this.forEachWait((cell, weight) => {
+      const context = cells.context[cell];
+      const key = column[context];
+      if (!tallies.has(key)) tallies.set(key, { blocked: 0, runnable: 0, longest: 0, threads: new Map() });
+      const tally = tallies.get(key);
+      const length = (cells.length[cell] * weight) / cells.weight[cell];
+      tally[contexts.state[context] === BLOCKED ? "blocked" : "runnable"] += cells.waits[cell] / waitParts;
+      tally.longest = Math.max(tally.longest, cells.earlier[cell] + length);
+      tally.threads.set(cells.thread[cell], (tally.threads.get(cells.thread[cell]) ?? 0) + weight);
+    });
+    for (const tally of tallies.values()) {
+      tally.count = Math.max(1, Math.round(tally.blocked || tally.runnable));
+    }
+    return tallies;
+  }
 }

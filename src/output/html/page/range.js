@@ -1,69 +1,81 @@
-// Choosing a range of time on the timeline, by pointer or by keyboard.
+// Choosing a range of time: by dragging over the timeline, or by typing its ends.
 
-import { byId, onKeys } from "./dom.js";
+import { byId } from "./dom.js";
+import { formatRange } from "./format.js";
+import { timeAt, windowOf } from "./viewport.js";
 
-/** A shorter drag is a click, which clears the range. */
-const DRAG_PIXELS = 3;
-const KEY_STEPS = 20;
+/** A shorter drag is a click. */
+const DRAG_PIXELS = 4;
 
-function clamp(value, low, high) {
-  return Math.min(Math.max(value, low), high);
-}
-
-function showRange({ sliceCount }, range) {
+function showRange(state, range, label = "") {
   const box = byId("range");
   box.hidden = range === null;
+  byId("range-label").textContent = label;
   if (range === null) return;
-  box.style.left = `${(100 * range[0]) / sliceCount}%`;
-  box.style.width = `${(100 * (range[1] - range[0])) / sliceCount}%`;
+  const [from, to] = windowOf(state);
+  const [left, right] = range.map((ns) => Math.min(Math.max((100 * (ns - from)) / (to - from), -1), 101));
+  box.style.left = `${left}%`;
+  box.style.width = `${right - left}%`;
 }
 
-function mountDragging(store, tracks) {
-  const { sliceCount } = store.profile;
-  let startX = null;
-  const rangeTo = (endX) => {
-    if (Math.abs(endX - startX) < DRAG_PIXELS) return null;
-    const { left, width } = tracks.getBoundingClientRect();
-    const slice = (x) => clamp((x - left) / width, 0, 1) * sliceCount;
-    return [Math.floor(slice(Math.min(startX, endX))), Math.ceil(slice(Math.max(startX, endX)))];
+/** To as many digits as a pixel can tell. */
+function roundedTime(state, canvas, event) {
+  const [from, to] = windowOf(state);
+  const step = 10 ** Math.max(0, Math.floor(Math.log10((to - from) / canvas.clientWidth)));
+  return Math.round(timeAt(state, canvas, event) / step) * step;
+}
+
+function mountDragging(store, canvas, onClick) {
+  let start = null;
+  const rangeTo = (end) => {
+    const ends = [start, end].map((event) => roundedTime(store.state, canvas, event)).sort((a, b) => a - b);
+    return Math.abs(end.clientX - start.clientX) < DRAG_PIXELS || ends[0] === ends[1] ? null : ends;
+  };
+  const stop = () => {
+    start = null;
+    showRange(store.state, store.state.time);
   };
 
-  tracks.addEventListener("pointerdown", (event) => {
+  canvas.addEventListener("pointerdown", (event) => {
     if (event.button !== 0) return;
-    startX = event.clientX;
-    tracks.setPointerCapture(event.pointerId);
+    start = event;
+    canvas.setPointerCapture(event.pointerId);
   });
-  tracks.addEventListener("pointermove", (event) => {
-    if (startX !== null) showRange(store.profile, rangeTo(event.clientX));
+  canvas.addEventListener("pointermove", (event) => {
+    const range = start && rangeTo(event);
+    if (range) showRange(store.state, range, formatRange(range));
   });
-  tracks.addEventListener("pointerup", (event) => {
-    if (startX !== null) store.set({ range: rangeTo(event.clientX) });
+  canvas.addEventListener("pointerup", (event) => {
+    if (start === null) return;
+    const time = rangeTo(event);
+    if (time) store.set({ time });
+    else onClick(event);
   });
-  tracks.addEventListener("lostpointercapture", () => {
-    startX = null;
-    showRange(store.profile, store.state.range);
-  });
+  canvas.addEventListener("lostpointercapture", stop);
+  addEventListener("keydown", (event) => {
+    if (event.key !== "Escape" || start === null) return;
+    event.stopPropagation();
+    stop();
+  }, true);
 }
 
-function mountKeys(store, tracks) {
-  const { sliceCount } = store.profile;
-  const step = Math.ceil(sliceCount / KEY_STEPS);
-  const nudge = (by) => (event) => {
-    if (store.state.range === null) return store.set({ range: [0, step] });
-    const [from, to] = store.state.range;
-    if (event.shiftKey) return store.set({ range: [from, clamp(to + by, from + 1, sliceCount)] });
-    const shift = clamp(by, -from, sliceCount - to);
-    return store.set({ range: [from + shift, to + shift] });
-  };
-  onKeys(tracks, {
-    ArrowLeft: nudge(-step),
-    ArrowRight: nudge(step),
-    Escape: () => store.set({ range: null }),
-  });
+/** Moves one end of the range. If it passes the other, that goes to the end of the recording. */
+export function setRangeEnd(store, end, ns) {
+  const { profile: { startNs, endNs }, time } = store.state;
+  const whole = [startNs, endNs];
+  const range = (time ?? whole).with(end, Number.isNaN(ns) ? whole[end] : Math.round(Math.max(ns, 0)));
+  if (range[0] >= range[1]) range[1 - end] = whole[1 - end];
+  const isPart = range[0] < range[1] && (range[0] > startNs || range[1] < endNs);
+  store.set({ time: isPart ? range : null });
 }
 
-export function mountRange(store) {
-  mountDragging(store, byId("tracks"));
-  mountKeys(store, byId("tracks"));
-  store.watch(["range"], ({ range }) => showRange(store.profile, range));
+export function mountRange(store, canvas, onClick) {
+  mountDragging(store, canvas, onClick);
+  store.watch(["time", "window"], (state) => showRange(state, state.time));
+  [byId("range-from"), byId("range-to")].forEach((input, end) => {
+    input.onchange = () => setRangeEnd(store, end, 1e9 * input.valueAsNumber);
+    store.watch(["time"], ({ time }) => {
+      input.value = time ? time[end] / 1e9 : "";
+    });
+  });
 }

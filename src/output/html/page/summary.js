@@ -1,17 +1,27 @@
 // The top and the foot of the page: what was recorded, and what was found.
 
-import { STATES, STATE_LABELS } from "./data.js";
 import { bar, byId, el } from "./dom.js";
 import { formatCount, formatDuration, formatShare } from "./format.js";
+import { STATES, STATE_LABELS } from "./profile.js";
+import { NO_FILTERS } from "./toolbar.js";
 
-function figures({ wallNs, stateNs, threads, samples, unit, event }) {
-  return [
-    ["Elapsed", formatDuration(wallNs)],
-    stateNs[0] !== null && wallNs > 0 && ["CPUs busy", (stateNs[0] / wallNs).toFixed(1)],
-    ["Threads", formatCount(threads.length)],
-    ["Samples", formatCount(samples)],
-    unit !== "ns" && ["Event", event],
-  ].filter(Boolean);
+/** For each finding that a view shows: the words of its link, that view, and the section to go to. */
+const LEADS = {
+  "lock-contention": ["Show the locks", { tab: "locks" }, "locks-tab"],
+  "deadlock": ["Show the locks", { tab: "locks" }, "locks-tab"],
+  "mostly-waiting": ["Show the critical path", { view: "wait", tab: "resources", path: true }, "timeline"],
+  "cpu-starved": ["Show the waits", { view: "wait", tab: "resources", by: "reason" }, "resources-tab"],
+  "cpu-throttled": ["Show the waits", { view: "wait", tab: "resources", by: "reason" }, "resources-tab"],
+  "startup-dominates": ["Show the flame graph", { view: "cpu", graph: "down" }, "flame"],
+  "truncated-stacks": ["Show them", { search: "[truncated]" }, "flame"],
+  "unsampled-time": ["Show it", { view: "cpu", search: "[unsampled]" }, "flame"],
+  "kernel-hidden": ["Show its time", { view: "cpu", search: "[kernel]" }, "flame"],
+  "missing-symbols": ["Show that code", { search: "/^\\[|\\+0x/" }, "flame"],
+  "jit-unnamed": ["Show that code", { search: "/^\\[/" }, "flame"],
+};
+
+export function figureList(figures) {
+  return figures.filter(Boolean).map(([label, value]) => el("div", el("dt", label), el("dd", value)));
 }
 
 function stateSplit({ stateNs }) {
@@ -22,17 +32,39 @@ function stateSplit({ stateNs }) {
   return [
     bar(STATES.map((name, state) => [name, stateNs[state]]), whole),
     el("ul.legend", STATES.map((name, state) =>
-      el("li", el("span", el(`i.${name}`)), `${STATE_LABELS[state]} `, amount(stateNs[state])))),
+      el("li", el(`i.${name}`), `${STATE_LABELS[state]} `, amount(stateNs[state])))),
   ];
 }
 
-export function mountSummary({ profile }) {
-  document.title = `${profile.command} – hotwait`;
-  byId("command").textContent = byId("command").title = profile.command;
-  byId("figures").append(
-    ...figures(profile).map(([label, value]) => el("div", el("dt", label), el("dd", value))));
-  byId("states").append(...stateSplit(profile));
-  byId("findings").append(...profile.findings.map((text) => el("li", text)));
-  byId("facts").textContent = profile.facts.join(" · ");
-  byId("state-legend").hidden = byId("waiting-legend").hidden = !profile.hasWaits;
+function findingItem(store, { id, text }) {
+  if (!Object.hasOwn(LEADS, id)) return el("li", text);
+  const [words, view, target] = LEADS[id];
+  const changes = { ...NO_FILTERS, ...view };
+  const onclick = (event) => {
+    event.preventDefault();
+    store.set(changes);
+    byId(target).closest("section").scrollIntoView();
+    byId(target).focus();
+  };
+  return el("li", text.replace(/ See: hotwait .*/, ""), " ",
+    el("a", { href: store.addressWith(changes), onclick }, words));
+}
+
+export function mountSummary(store, overview) {
+  const { wallNs, stateNs, threadCount, processCount, samples, unit, event, filter } = overview;
+  byId("figures").append(...figureList([
+    ["Elapsed", formatDuration(wallNs)],
+    stateNs[0] !== null && wallNs > 0 && ["CPUs busy", (stateNs[0] / wallNs).toFixed(1)],
+    processCount > 1 && ["Processes", formatCount(processCount)],
+    ["Threads", formatCount(threadCount)],
+    ["Samples", formatCount(samples)],
+    unit !== "ns" && ["Figures count", event],
+  ]));
+  byId("states").append(...stateSplit(overview));
+  if (filter) {
+    byId("findings").append(el("li.scope", "This page holds only what passes ", el("span.name", filter),
+      ". Its shares are of that part, not of the whole recording."));
+  }
+  byId("findings").append(...overview.findings.map((finding) => findingItem(store, finding)));
+  byId("facts").textContent = overview.facts.join(" · ");
 }

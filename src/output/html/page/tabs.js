@@ -2,19 +2,18 @@
 
 import { byId, onKeys } from "./dom.js";
 
-const TABS = ["functions", "locks", "lines"];
-
 export function mountTabs(store) {
+  const buttons = [...byId("tabs").children];
   const step = (by) => () => {
-    const tab = TABS.at((TABS.indexOf(store.state.tab) + by) % TABS.length);
-    store.set({ tab });
-    byId(`${tab}-tab`).focus();
+    const button = buttons.at((buttons.indexOf(document.activeElement) + by) % buttons.length);
+    button.click();
+    button.focus();
   };
   onKeys(byId("tabs"), { ArrowLeft: step(-1), ArrowRight: step(1) });
 
-  for (const tab of TABS) {
-    const button = byId(`${tab}-tab`);
-    button.addEventListener("click", () => store.set({ tab }));
+  for (const button of buttons) {
+    const tab = button.getAttribute("aria-controls");
+    button.onclick = () => store.set({ tab });
     store.watch(["tab"], (state) => {
       button.ariaSelected = state.tab === tab;
       button.tabIndex = state.tab === tab ? 0 : -1;

@@ -1,128 +1,248 @@
-// A track for each thread, showing its states over time.
+// A track for each thread. Only the rows in sight are made, and all of them are one tab stop.
 
-import { RUNNING, STATES } from "./data.js";
-import { byId, el, nameOf, onWidthChange, resetCanvas, themeColours } from "./dom.js";
-import { formatMoment, plural } from "./format.js";
+import { bindControl, byId, el, nameOf, onKeys, onLookChange } from "./dom.js";
+import { formatDuration, plural } from "./format.js";
+import { mountRange, setRangeEnd } from "./range.js";
+import { bindText } from "./search.js";
+import { cellAt, describeCell, firstReaching, spanRange, spansOf, wakerOf } from "./spans.js";
+import { choiceOf, describeRow, isChosen, listRows, rowLabel } from "./thread-rows.js";
+import { factList, hideTooltip, showTooltip } from "./tooltip.js";
+import { TRACK_HEIGHT, TRACK_KINDS, drawTracks, kindsOf } from "./tracks-drawing.js";
+import { drawAxis, fitWindow, mountZooming, panBy, timeAt, windowOf, zoomBy } from "./viewport.js";
 
-const TRACK_HEIGHT = 22;
-const TRACK_GAP = 4;
-const TRACKS_AT_ONCE = 40;
-/** More would pass the size that browsers allow a canvas. */
-const TRACKS_MAX = 600;
-const TICK_SPACING = 90;
+const TOOLTIP_FRAMES = 8;
+const PAN_SHARE = 0.2;
 
-/** Threads in order of their start; of too many, the busiest. */
-function chooseThreads({ threads, cells }, limit) {
-  const running = new Float64Array(threads.length);
-  for (let i = 0; i < cells.count; i++) {
-    if (cells.state[i] === RUNNING) running[cells.thread[i]] += cells.weight[i];
+class Timeline {
+  #store;
+  #element = byId("timeline");
+  #canvas = this.#element.querySelector("canvas");
+  #rows = [];
+  #rowOfThread = new Map();
+  /** The row that the keys move from, and the cell under the pointer. */
+  #cursor = 0;
+  #hovered = null;
+  #isDrawPending = false;
+
+  constructor(store) {
+    this.#store = store;
+    const canvas = this.#canvas;
+    this.#element.onscroll = this.#element.onfocus = this.#element.onblur = () => this.#drawSoon();
+    canvas.addEventListener("pointermove", (event) => this.#hover(event));
+    canvas.addEventListener("pointerleave", () => this.#hover(null));
+    canvas.addEventListener("dblclick", () => this.#fit());
+    byId("fit-range").onclick = () => this.#fit();
+    byId("zoom-in").onclick = () => this.#zoom(2);
+    byId("zoom-out").onclick = () => this.#zoom(0.5);
+    byId("zoom-reset").onclick = () => store.set({ window: null });
+    this.#mountKeys();
+    mountZooming(store, canvas, byId("axis"));
+    mountRange(store, canvas, (event) => store.set({ at: this.#cellUnder(event) }));
+    onLookChange(this.#element, () => this.#draw());
+
+    store.watch(["profile", "order", "threads"], (state) => this.#list(state));
+    store.watch(["at", "profile"], (state) => this.#showCell(state));
+    store.watch(["tid"], ({ profile, tid }) =>
+      this.#reveal(this.#rowOfThread.get(profile.threads.findLastIndex((thread) => thread.tid === tid))));
+    store.watch(["window", "path", "pid", "tid", "at"], () => this.#drawSoon());
+    store.watch(["window"], () => this.#hover(null));
   }
-  const busiest = [...threads.keys()].sort((a, b) => running[b] - running[a]).slice(0, limit);
-  return busiest.sort((a, b) => threads[a].startNs - threads[b].startNs || a - b);
-}
 
-/** For each track and state, the weight in each column of `step` slices. */
-function sumColumns({ cells, threads, sliceCount }, shown, step) {
-  const columns = Math.ceil(sliceCount / step);
-  const sums = new Array(threads.length).fill(null);
-  for (const thread of shown) sums[thread] = STATES.map(() => new Float64Array(columns));
-  for (let i = 0; i < cells.count; i++) {
-    const track = sums[cells.thread[i]]?.[cells.state[i]];
-    if (!track) continue;
-    const end = cells.first[i] + cells.span[i];
-    for (let slice = cells.first[i]; slice < end; ) {
-      const column = Math.floor(slice / step);
-      const next = Math.min(end, (column + 1) * step);
-      track[column] += (cells.weight[i] * (next - slice)) / cells.span[i];
-      slice = next;
+  #mountKeys() {
+    const store = this.#store;
+    const along = (by) => ({ shiftKey }) => (shiftKey ? panBy(store, by * PAN_SHARE) : this.#step(by));
+    const across = (by) => () => this.#moveTo(this.#cursor + by);
+    const end = (which) => () =>
+      setRangeEnd(store, which, (this.#chosenRange() ?? windowOf(store.state))[which]);
+    onKeys(this.#element, {
+      "ArrowLeft": along(-1),
+      "ArrowRight": along(1),
+      "ArrowUp": across(-1),
+      "ArrowDown": across(1),
+      "PageUp": across(-10),
+      "PageDown": across(10),
+      "Home": across(-Infinity),
+      "End": across(Infinity),
+      "Enter": () => this.#rows.length > 0 && store.set(choiceOf(this.#rows[this.#cursor], store.state)),
+      "+": () => this.#zoom(2),
+      "=": () => this.#zoom(2),
+      "-": () => this.#zoom(0.5),
+      "z": () => this.#fit(),
+      "[": end(0),
+      "]": end(1),
+      "Escape": () => {
+        const key = ["at", "time", "window"].find((each) => store.state[each] !== null);
+        if (key) store.set({ [key]: null });
+      },
+    });
+  }
+
+  get #rowHeight() {
+    return parseFloat(getComputedStyle(this.#element).getPropertyValue("--row"));
+  }
+
+  #list(state) {
+    this.#rows = listRows(state);
+    this.#rowOfThread =
+      new Map(this.#rows.flatMap(({ thread }, row) => (thread ? [[thread.index, row]] : [])));
+    this.#cursor = this.#element.scrollTop = 0;
+    const { sliceNs } = state.profile;
+    byId("thread-count").textContent = [
+      plural(this.#rowOfThread.size, "thread"),
+      sliceNs > 0 && `short spans merged within ${formatDuration(sliceNs)}`,
+    ].filter(Boolean).join(" · ");
+    const used = new Set(kindsOf(state.profile));
+    byId("state-legend").replaceChildren(...TRACK_KINDS.flatMap(([name, words], kind) =>
+      (used.has(kind) && state.profile.hasWaits ? [el("li", el(`i.${name}`), words)] : [])));
+    this.#draw();
+  }
+
+  #drawSoon() {
+    if (this.#isDrawPending) return;
+    this.#isDrawPending = true;
+    requestAnimationFrame(() => {
+      this.#isDrawPending = false;
+      this.#draw();
+    });
+  }
+
+  #draw() {
+    const { state } = this.#store;
+    const rowHeight = this.#rowHeight;
+    byId("timeline-extent").style.height = `${Math.max(this.#rows.length, 1) * rowHeight}px`;
+    const { scrollTop, clientHeight: height } = this.#element;
+    const trackTop = (row) => (row + 1) * rowHeight - scrollTop - TRACK_HEIGHT - 2;
+    const first = Math.floor(scrollTop / rowHeight);
+    const rows = this.#rows.slice(first, Math.ceil((scrollTop + height) / rowHeight))
+      .map((row, index) => ({ ...row, top: trackTop(first + index) }));
+    const topOf = (thread) =>
+      (this.#rowOfThread.has(thread) ? trackTop(this.#rowOfThread.get(thread)) : undefined);
+    const window = windowOf(state);
+    drawTracks(this.#canvas, state, { rows, topOf, height, window, outlined: [state.at, this.#hovered] });
+    drawAxis(byId("axis"), window, this.#canvas.clientWidth);
+
+    const names = byId("thread-names");
+    names.style.top = `${first * rowHeight - scrollTop}px`;
+    names.replaceChildren(...rows.map((row, index) => {
+      const label = rowLabel(row);
+      label.classList.toggle("chosen", isChosen(row, state));
+      label.classList.toggle("cursor", first + index === this.#cursor);
+      // Not a click, which is lost if the focus has the labels made anew between press and release.
+      label.onpointerup = () => {
+        this.#store.set(choiceOf(row, this.#store.state));
+        this.#moveTo(first + index);
+      };
+      return label;
+    }));
+  }
+
+  #cellUnder(event) {
+    const { state } = this.#store;
+    const y = event.clientY - this.#canvas.getBoundingClientRect().top + this.#element.scrollTop;
+    const thread = this.#rows[Math.floor(y / this.#rowHeight)]?.thread;
+    const [from, to] = windowOf(state);
+    const slack = (to - from) / this.#canvas.clientWidth;
+    return thread ? cellAt(state.profile, thread, timeAt(state, this.#canvas, event), slack) : null;
+  }
+
+  #hover(event) {
+    const cell = event && event.buttons === 0 ? this.#cellUnder(event) : null;
+    if (cell !== this.#hovered) this.#drawSoon();
+    this.#hovered = cell;
+    if (cell === null) return hideTooltip();
+    const facts = describeCell(this.#store.state.profile, cell);
+    const left = facts.stack.splice(TOOLTIP_FRAMES).length;
+    if (left > 0) facts.stack.push(`… click for ${plural(left, "more frame")}`);
+    return showTooltip(event, facts);
+  }
+
+  #chosenRange() {
+    const { profile, at } = this.#store.state;
+    return at === null ? null : spanRange(profile, at);
+  }
+
+  #zoom(factor) {
+    const range = this.#chosenRange() ?? this.#store.state.time;
+    zoomBy(this.#store, factor, range ? (range[0] + range[1]) / 2 : NaN);
+  }
+
+  /** Zooms to the range, or else to the chosen cell. */
+  #fit() {
+    const { profile, time } = this.#store.state;
+    const [from, to] = time ?? this.#chosenRange() ?? [profile.startNs, profile.endNs];
+    this.#store.set({ window: fitWindow(profile, from - (to - from) / 10, 1.2 * (to - from)) });
+  }
+
+  #reveal(row) {
+    if (row === undefined) return;
+    const [element, height] = [this.#element, this.#rowHeight];
+    this.#cursor = row;
+    element.scrollTop =
+      Math.min(row * height, Math.max(element.scrollTop, (row + 1) * height - element.clientHeight));
+    this.#drawSoon();
+  }
+
+  #moveTo(row) {
+    if (this.#rows.length === 0) return;
+    this.#store.set({ at: null }, "at");
+    this.#reveal(Math.min(Math.max(row, 0), this.#rows.length - 1));
+    const { name, facts } = describeRow(this.#rows[this.#cursor]);
+    byId("span").replaceChildren(el("p", el("span.name", name), el("span.muted", ` ${facts}`)));
+  }
+
+  /** To the next cell of the thread that is not more of the same. */
+  #step(by) {
+    const { state } = this.#store;
+    const { profile, profile: { cells } } = state;
+    const thread = this.#rows[this.#cursor]?.thread;
+    if (!thread) return;
+    const [from, to] = windowOf(state);
+    let at = thread.first + firstReaching(spansOf(profile, thread), by > 0 ? from : to);
+    if (state.at !== null && cells.thread[state.at] === thread.index) {
+      at = state.at + by;
+      const goesOn = () => cells.length[at] === 0 || cells.earlier[Math.max(at, at - by)] > 0;
+      while (cells.context[at] === cells.context[state.at] && goesOn()) at += by;
     }
+    at = Math.min(Math.max(at, thread.first), thread.last - 1);
+    const [start, end] = spanRange(profile, at);
+    const isInSight = end >= from && start <= to;
+    const window = isInSight ? state.window : fitWindow(profile, start - (to - from) / 2, to - from);
+    this.#store.set({ at, window }, "at");
   }
-  return shown.map((thread) => sums[thread]);
-}
 
-function drawTracks(profile, shown) {
-  const canvas = byId("tracks").querySelector("canvas");
-  const context = resetCanvas(canvas, shown.length * TRACK_HEIGHT);
-  const colour = themeColours();
-  const width = canvas.clientWidth;
-  // Columns narrower than a few samples would show the sampling rather than the program.
-  const step = Math.ceil(Math.max(
-    (2 * profile.sliceCount) / Math.max(width, 1), (3 * profile.periodNs) / profile.sliceNs));
-  const tracks = sumColumns(profile, shown, step);
-  const full = profile.unit === "ns"
-    ? Math.max(step * profile.sliceNs - profile.periodNs, 1)
-    : Math.max(...tracks.map(([counts]) => Math.max(...counts)));
-  const height = TRACK_HEIGHT - TRACK_GAP;
-  const edge = (column) => Math.round((column * step * width) / profile.sliceCount);
-
-  tracks.forEach((track, row) => {
-    const top = row * TRACK_HEIGHT + TRACK_GAP / 2;
-    context.fillStyle = colour("sunken");
-    context.fillRect(0, top, width, height);
-    for (let column = 0; column < track[0].length; column++) {
-      const scale = height / Math.max(full, track.reduce((sum, state) => sum + state[column], 0));
-      let bottom = top + height;
-      track.forEach((weights, state) => {
-        const size = weights[column] * scale;
-        if (size === 0) return;
-        bottom -= size;
-        context.fillStyle = colour(STATES[state]);
-        context.fillRect(edge(column), bottom, edge(column + 1) - edge(column), size);
-      });
-    }
-  });
-}
-
-function drawAxis({ startNs, sliceNs, sliceCount }) {
-  const width = byId("tracks").clientWidth;
-  const spanNs = sliceNs * sliceCount;
-  const least = (spanNs * TICK_SPACING) / Math.max(width, 1);
-  const power = 10 ** Math.floor(Math.log10(least));
-  const step = [1, 2, 5, 10].map((digit) => digit * power).find((size) => size >= least);
-  const ticks = [];
-  for (let ns = Math.ceil(startNs / step) * step; ns < startNs + spanNs - least / 2; ns += step) {
-    const tick = el("span", formatMoment(ns, step));
-    tick.style.left = `${((ns - startNs) / spanNs) * width}px`;
-    ticks.push(tick);
+  /** A button that goes to what another thread was doing at a moment. */
+  #leadTo(words, thread, ns) {
+    const { profile } = this.#store.state;
+    const at = thread > 0 ? cellAt(profile, profile.threads[thread], ns, profile.sliceNs || 1e6) : null;
+    const onclick = () => {
+      this.#store.set({ at, threads: "" });
+      this.#element.focus();
+    };
+    return at !== null && el("button.link", { onclick }, words);
   }
-  byId("axis").replaceChildren(...ticks);
-}
 
-function threadButton(store, thread) {
-  const { name, command, tid } = store.profile.threads[thread];
-  const onclick = () => store.set({ thread: store.state.thread === thread ? null : thread });
-  return el("button", { onclick, title: command }, nameOf(name), el("span.muted", `${tid}`));
+  #showCell({ profile, at }) {
+    if (at === null) return byId("span").replaceChildren();
+    this.#reveal(this.#rowOfThread.get(profile.cells.thread[at]));
+    const { title, subtitle, rows, stack, kernelStack } = describeCell(profile, at);
+    const [from, to] = spanRange(profile, at);
+    const chain = (names) => names.flatMap((name, index) => [index > 0 && " ← ", nameOf(name)]);
+    return byId("span").replaceChildren(el("div.subject",
+      el("p", el("b", title), el("span.muted", ` ${subtitle} `),
+        this.#leadTo("go to the holder", profile.cells.holder[at], (from + to) / 2), " ",
+        this.#leadTo("go to the waker", wakerOf(profile, at), to)),
+      factList(rows),
+      el("p.chain", chain(stack)),
+      kernelStack.length > 0 && el("p.muted", "in the kernel: ", chain(kernelStack))));
+  }
 }
 
 export function mountTimeline(store) {
-  const { profile } = store;
-  const names = byId("thread-names");
-  const more = byId("more-threads");
-  let shown = [];
-
-  const markChosen = () => shown.forEach((thread, row) => {
-    names.children[row].ariaPressed = thread === store.state.thread;
+  bindText(store, byId("threads"), "threads");
+  bindControl(store, "order");
+  bindControl(store, "path");
+  store.watch(["profile"], ({ profile }) => {
+    byId("path").parentElement.hidden = profile.path.count === 0;
   });
-  const list = (limit) => {
-    shown = chooseThreads(profile, limit);
-    names.replaceChildren(...shown.map((thread) => threadButton(store, thread)));
-    const left = profile.threads.length - shown.length;
-    more.hidden = left === 0;
-    more.disabled = shown.length >= TRACKS_MAX;
-    more.textContent = `${plural(left, "less busy thread")} not shown${more.disabled ? "" : ": more"}`;
-    markChosen();
-  };
-  const draw = () => {
-    drawTracks(profile, shown);
-    drawAxis(profile);
-  };
-
-  more.addEventListener("click", () => {
-    list(Math.min(2 * shown.length, TRACKS_MAX));
-    draw();
-  });
-  list(TRACKS_AT_ONCE);
-  store.watch(["thread"], markChosen);
-  store.watch(["theme"], draw);
-  onWidthChange(byId("tracks"), draw);
+  return new Timeline(store);
 }

@@ -1,73 +1,78 @@
-// The choice of view, the filters in force, and the search.
+// The choice of view, the filters in force, and what the search found.
 
-import { byId, el, onKeys } from "./dom.js";
-import { formatMoment, formatShare, formatWeight, plural } from "./format.js";
-import { NO_FILTERS } from "./store.js";
+import { byId, el, segments } from "./dom.js";
+import { formatAmount, formatDuration, formatRange, formatWeight, plural } from "./format.js";
+import { mountSearch } from "./search.js";
+import { shorten } from "./shorten.js";
+
+export const NO_FILTERS = {
+  time: null, pid: null, tid: null, only: "", zoom: [], search: "", window: null, at: null, threads: "",
+};
 
 const VIEWS = { cpu: "Running", wait: "Waiting", wall: "Both" };
+const CHIP_LETTERS = 48;
+/** Samples and counts that differ by more than this share are explained. */
+const UNSAMPLED_SHARE = 0.1;
 
-function mountViews(store) {
-  const { profile } = store;
-  for (const [view, label] of Object.entries(VIEWS)) {
-    const amount = el("span");
-    const button = el("button", { onclick: () => store.set({ view }) },
-      profile.unit === "ns" ? label : profile.event, amount);
-    button.dataset.view = view;
-    button.hidden = button.disabled = view !== "cpu" && !profile.hasWaits;
-    byId("views").append(button);
-    store.watch(["selection"], (state) => {
-      button.ariaPressed = state.view === view;
-      amount.textContent = formatWeight(profile, state.selection.viewTotals[view]);
-    });
-  }
+export function viewsOf({ hasWaits }) {
+  return hasWaits ? Object.keys(VIEWS) : ["cpu"];
 }
 
-function activeFilters({ threads, functions, tree, startNs, sliceNs }, { range, thread, zoom }) {
-  const moment = (slice) => formatMoment(startNs + slice * sliceNs, sliceNs);
+function mountViews(store, overview) {
+  const views = viewsOf(overview);
+  const label = (view) => (overview.hasWaits || overview.unit === "ns" ? VIEWS[view] : overview.event);
+  const amounts = views.map(() => el("span"));
+  segments(store, byId("views"), "view", views.map((view, i) => [view, [label(view), amounts[i]]]),
+    () => ({}));
+  store.watch(["selection"], ({ profile, selection }) => views.forEach((view, i) => {
+    amounts[i].textContent = formatWeight(profile, selection.viewTotals[view]);
+  }));
+}
+
+/** The summary has the kernel's counts, and all else has samples. In a short run the two differ. */
+function mountShortfall({ stateNs, unit, threads }) {
+  const counted = stateNs.reduce((sum, ns) => sum + ns, 0);
+  const sampled = threads.reduce((sum, thread) => sum + thread.running + thread.waiting, 0);
+  if (unit !== "ns" || counted - sampled <= UNSAMPLED_SHARE * counted) return;
+  byId("findings").append(el("li.scope",
+    `Samples account for ${formatDuration(sampled)} of the ${formatDuration(counted)} that were counted. ` +
+    "The sections below show only that."));
+}
+
+/** `filters` are pairs of a key of the state and the words for it. */
+export function showChips(store, filters) {
+  byId("chips").replaceChildren(...filters.filter(Boolean).map(([key, text]) => el("button", {
+    id: `${key}-chip`,
+    title: `Clear: ${text}`,
+    onclick: () => store.set({ [key]: NO_FILTERS[key] }),
+  }, shorten(text, CHIP_LETTERS))));
+}
+
+export function zoomChip({ functions }, zoom) {
+  return zoom.length > 0 && ["zoom", `zoomed to ${functions[zoom.at(-1)]?.name}`];
+}
+
+function activeFilters({ profile, time, pid, tid, only, zoom }) {
+  const find = (key, id) => profile.threads.find((thread) => thread.index > 0 && thread[key] === id);
   return [
-    range !== null && ["range", `${moment(range[0])} to ${moment(range[1])}`],
-    thread !== null && ["thread", `${threads[thread].name} ${threads[thread].tid}`],
-    zoom !== 0 && ["zoom", `zoomed to ${functions[tree.func[zoom]].name}`],
-  ].filter(Boolean);
+    time !== null && ["time", formatRange(time)],
+    pid !== null && ["pid", `${find("pid", pid)?.command ?? "process"} ${pid}`],
+    tid !== null && ["tid", `${find("tid", tid)?.name ?? "thread"} ${tid}`],
+    only !== "" && ["only", only.replace(":", " ")],
+    zoomChip(profile, zoom),
+  ];
 }
 
-function mountChips(store) {
-  store.watch(["range", "thread", "zoom"], (state) => {
-    byId("chips").replaceChildren(...activeFilters(store.profile, state).map(([key, text]) =>
-      el("button.clip", {
-        id: `${key}-chip`,
-        title: `Clear the ${key}`,
-        onclick: () => store.set({ [key]: NO_FILTERS[key] }),
-      }, text)));
-  });
+function describeMatches({ marks, selection }) {
+  const { weight } = selection.matches(marks);
+  const { total } = selection.functions();
+  const count = marks.reduce((sum, mark, func) => sum + (mark && total.sum(func) > 0), 0);
+  return weight > 0 ? `${plural(count, "function")}, ${formatAmount(selection, weight)}` : "";
 }
 
-function describeMatches(profile, { marks, selection }) {
-  if (marks === null) return "";
-  const { count, weight } = selection.matches(marks);
-  if (weight === 0) return "no match";
-  return `${plural(count, "function")}, ${formatWeight(profile, weight)} ` +
-    `(${formatShare(weight, selection.whole)})`;
-}
-
-function mountSearch(store) {
-  const input = byId("search");
-  input.addEventListener("input", () => store.set({ search: input.value }));
-  onKeys(input, {
-    Enter: () => byId("flame").focus(),
-    Escape: () => {
-      store.set({ search: "" });
-      input.blur();
-    },
-  });
-  store.watch(["search", "selection"], (state) => {
-    if (input.value !== state.search) input.value = state.search;
-    byId("matches").textContent = describeMatches(store.profile, state);
-  });
-}
-
-export function mountToolbar(store) {
-  mountViews(store);
-  mountChips(store);
-  mountSearch(store);
+export function mountToolbar(store, overview) {
+  mountViews(store, overview);
+  mountShortfall(overview);
+  store.watch(["time", "pid", "tid", "only", "zoom"], (state) => showChips(store, activeFilters(state)));
+  mountSearch(store, ["selection"], describeMatches);
 }
