@@ -29,17 +29,20 @@ void releases_explain(struct releases *releases, const struct sample *wait, stru
 {
 	uint64_t from_ns = MAX(wait->time_ns, releases->complete_from_ns);
 	uint64_t end_ns = sample_end_ns(wait);
+	bool follows_sampled = false;
 	if (wait->waker)
-		add(releases, (struct release){ end_ns, wait->lock, wait->waker });
+		add(releases, (struct release){ end_ns, wait->lock, wait->waker, wait->weight > wait->duration_ns });
 	for (size_t i = count_until(releases, from_ns), end = count_until(releases, end_ns);
 	     i < end; i++) {
 		const struct release *release = &releases->list.items[i];
 		if (release->lock != wait->lock)
 			continue;
+		bool is_assumed = follows_sampled || release->is_sampled;
 		if (release->thread != wait->thread)
 			vector_push(out, { from_ns, release->time_ns, release->thread,
-					   .flags = SAMPLE_HOLDER_ASSUMED });
+					   .flags = is_assumed ? SAMPLE_HOLDER_ASSUMED : 0 });
 		from_ns = release->time_ns;
+		follows_sampled = release->is_sampled;
 	}
 	if (wait->flags & SAMPLE_UNFINISHED)
 		vector_push(out, { from_ns, end_ns, .flags = SAMPLE_HOLD_GOES_ON });

@@ -1,7 +1,7 @@
 /*
  * The holders of a language's own locks, such as Java's. Those name their owner in no place that
- * the capture reads. But the thread that wakes a waiter has just let the lock go, and is assumed to
- * have had it since the release before.
+ * the capture reads. But the thread that wakes a waiter has just let the lock go, and had it since
+ * the release before. Where waits are sampled, some releases go unseen, and that is only assumed.
  */
 #ifndef RECORD_RELEASES_H
 #define RECORD_RELEASES_H
@@ -11,6 +11,7 @@
 struct release {
 	uint64_t time_ns;
 	uint32_t lock, thread;
+	bool is_sampled;
 };
 
 /* The latest ones of all locks, in time order. A zeroed list is empty. */

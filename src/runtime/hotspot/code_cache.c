@@ -65,12 +65,12 @@ static enum blob_kind kind_by_name(const struct hotspot *vm, uint64_t address)
 		{ "I2C/C2I adapters", BLOB_ADAPTER },  { "MethodHandles adapters", BLOB_ADAPTER },
 		{ "InlineCacheBuffer", BLOB_ADAPTER },
 	};
-	char name[32];
+	char name[48];
 	hotspot_read_string(vm->process, address, sizeof(name), name);
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		if (text_equal(name, kinds[i].name))
 			return kinds[i].kind;
-	return BLOB_STUB;
+	return strstr(name, "ontinuation") ? BLOB_CONTINUATION : BLOB_STUB;
 }
 
 /* Java 23 moved the debug information out of the blob, and made many addresses short offsets. */

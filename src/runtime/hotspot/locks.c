@@ -213,15 +213,15 @@ void hotspot_explain_wait(struct hotspot *vm, struct runtime_wait *wait)
 {
 	struct wanted_lock wanted = vm->wanted_lock;
 	vm->wanted_lock = (struct wanted_lock){ 0 };
-	/* On its way to sleep, it may have blocked on something else: a page fault, for one. */
-	bool sleeps = wait->cause.reason == REASON_CONDVAR || wait->cause.reason == REASON_FUTEX;
+	/* On its way to sleep, it may have blocked on something else: a page fault, or malloc's lock. */
+	bool sleeps = wait->cause.lock_address && !wait_reason_is_lock(wait->cause.reason);
 	/* A synchronizer that was not found may be a semaphore's or a latch's. */
 	if (wanted.tid != wait->tid || !sleeps ||
 	    (!wanted.address && wanted.kind != JAVA_LOCK_MONITOR))
 		return;
 	bool is_shared = wanted.name && text_equal(wanted.name, "ReentrantReadWriteLock");
 	wait->cause = (struct raw_cause){ is_shared ? REASON_RWLOCK : REASON_MUTEX, wanted.address,
-					  .is_managed = true };
+					  .is_managed = true, .syscall = wait->cause.syscall };
 	wait->lock_name = wanted.name;
 }
 

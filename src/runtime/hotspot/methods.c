@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 
-#define UNKNOWN_METHOD "[unknown Java method]"
 #define HAS_LINE_TABLE 1
 #define CONST_METHOD_ROOM 128
 #define SYMBOL_LENGTH_MAX 1024
@@ -184,19 +183,25 @@ static uint32_t line_of(const struct java_method *method, uint32_t bci)
 	return best.line;
 }
 
-uint32_t hotspot_intern_frame(struct hotspot *vm, const struct java_method *method, uint32_t bci,
-			      uint32_t caller)
+static uint32_t intern(struct hotspot *vm, struct java_frame frame)
 {
-	struct java_frame frame = {
-		method ? method->function :
-			 runtime_intern_function(vm->process, UNKNOWN_METHOD, "", 0),
-		method ? line_of(method, bci) : 0,
-		caller,
-	};
 	uint32_t *id = java_frame_map_insert(&vm->frame_ids, frame, NULL);
 	if (!*id) {
 		vector_push(&vm->frames, frame);
 		*id = (uint32_t)vm->frames.count;
 	}
 	return *id;
+}
+
+uint32_t hotspot_intern_frame(struct hotspot *vm, const struct java_method *method, uint32_t bci,
+			      uint32_t caller)
+{
+	uint32_t function =
+		method ? method->function : runtime_intern_function(vm->process, UNKNOWN_METHOD, "", 0);
+	return intern(vm, (struct java_frame){ function, method ? line_of(method, bci) : 0, caller });
+}
+
+uint32_t hotspot_intern_label(struct hotspot *vm, const char *label)
+{
+	return intern(vm, (struct java_frame){ runtime_intern_function(vm->process, label, "", 0) });
 }

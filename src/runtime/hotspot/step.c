@@ -24,6 +24,7 @@
 #define ARGUMENTS_SIZE_MAX 4096
 #define STUB_FRAME_SIZE_MAX 8192
 #define STUB_PUSHES_MAX 4
+#define CALLERS_CHECKED 4
 #define CODELETS_MAX 1024
 
 /* How the interpreter uses the registers, by their DWARF numbers. */
@@ -119,24 +120,31 @@ static const struct java_method *method_of_frame(const struct stepper *s, uint64
 	return hotspot_find_method(s->vm, stack_word(s, fp - METHOD_OFFSET));
 }
 
-/* Whether `caller` is a frame in generated code that is making a call. */
+/* Whether `caller` is a frame in generated code that is making a call, as are the next few. */
 static bool is_calling(const struct stepper *s, struct caller caller)
 {
-	const struct blob *blob = hotspot_find_blob(s->vm, caller.pc);
-	if (!blob || caller.sp < s->sp)
-		return false;
-	if (caller.pc == s->vm->call_stub_return)
-		return caller.fp >= caller.sp;
-	if (blob->kind == BLOB_INTERPRETER)
-		return caller.fp >= caller.sp && method_of_frame(s, caller.fp);
-	if (blob->kind != BLOB_COMPILED)
-		return follows_call(s, caller.pc);
-	if (caller.sp % 16 || (!hotspot_describes_call(blob, caller.pc) &&
-			       caller.pc < blob->stubs && !follows_call(s, caller.pc)))
-		return false;
-	/* Only generated code calls compiled code. */
-	uint64_t end = caller.sp + blob->frame_size;
-	return is_past_copy(s, end) || hotspot_find_heap(s->vm, plain_pc(stack_word(s, end - 8)));
+	for (int depth = 0; depth < CALLERS_CHECKED; depth++) {
+		const struct blob *blob = hotspot_find_blob(s->vm, caller.pc);
+		/* Once the process has ended, code that was never seen cannot be looked at. */
+		if (!blob)
+			return depth && hotspot_find_heap(s->vm, caller.pc) && !vm_is_alive(s->vm);
+		if (caller.sp < s->sp)
+			return false;
+		if (caller.pc == s->vm->call_stub_return)
+			return caller.fp >= caller.sp;
+		if (blob->kind == BLOB_INTERPRETER)
+			return caller.fp >= caller.sp &&
+			       (is_past_copy(s, caller.fp) ? depth : !!method_of_frame(s, caller.fp));
+		if (blob->kind != BLOB_COMPILED)
+			return blob->kind == BLOB_CONTINUATION || follows_call(s, caller.pc);
+		if (caller.sp % 16 || (!hotspot_describes_call(blob, caller.pc) &&
+				       caller.pc < blob->stubs && !follows_call(s, caller.pc)))
+			return false;
+		if (is_past_copy(s, caller.sp + blob->frame_size))
+			break;
+		caller = caller_by_record(s, caller.sp + blob->frame_size - 16);
+	}
+	return true;
 }
 
 static bool try_caller(struct stepper *s, struct caller caller)
@@ -184,6 +192,9 @@ static bool leave_stub(struct stepper *s, const struct blob *blob)
 {
 	bool has_fp = s->fp >= s->sp && s->fp - s->sp < STUB_FRAME_SIZE_MAX;
 	struct caller by_fp = caller_by_record(s, s->fp);
+	/* On x86-64 the barrier at a method's entry pushes -1 before it builds its frame. */
+	if (stack_word(s, s->fp + 8) == UINT64_MAX)
+		by_fp = (struct caller){ stack_word(s, s->fp + 16), s->fp + 24, by_fp.fp };
 	struct caller by_size = caller_by_shape(s, (struct frame_shape){ blob->frame_size, true });
 	if (s->step->is_return)
 		return blob->frame_size ? take_caller(s, by_size) :
@@ -209,6 +220,19 @@ static bool leave_stub(struct stepper *s, const struct blob *blob)
 	}
 	return has_fp && !hotspot_find_heap(s->vm, by_fp.pc) && follows_call(s, by_fp.pc) &&
 	       take_caller(s, by_fp);
+}
+
+/*
+ * A virtual thread that resumes gets only its innermost frames back from the heap, and the last of
+ * those returns to a stub. Above it lie its arguments, and then the frame that mounted the thread.
+ */
+static bool leave_resumed_frames(struct stepper *s)
+{
+	s->step->note = hotspot_intern_label(s->vm, "[callers kept in the heap]");
+	for (uint64_t offset = 0; offset < ARGUMENTS_SIZE_MAX; offset += 16)
+		if (try_caller(s, caller_by_record(s, (s->sp + 15) / 16 * 16 + offset)))
+			return true;
+	return false;
 }
 
 static void read_interpreter(struct hotspot *vm, enum arch arch)
@@ -325,7 +349,6 @@ static bool leave_compiled(struct stepper *s, struct blob *blob)
 	    try_caller(s, caller_by_shape(s, hotspot_no_frame(s->arch))) ||
 	    try_caller(s, caller_by_record(s, s->sp)))
 		return true;
-	/* After the process has ended, a caller that was never seen cannot be checked. */
 	s->out_of_bytes = is_past_copy(s, caller.sp);
 	return false;
 }
@@ -341,6 +364,9 @@ static bool leave_blob(struct stepper *s, struct blob *blob)
 		return leave_interpreted(s);
 	case BLOB_ADAPTER:
 		return !s->step->is_return && leave_transition(s);
+	case BLOB_CONTINUATION:
+		return s->step->is_return && !follows_call(s, s->pc) ? leave_resumed_frames(s) :
+								       leave_stub(s, blob);
 	default:
 		return leave_stub(s, blob);
 	}
@@ -366,7 +392,7 @@ enum unwind_step_result hotspot_step(struct hotspot *vm, struct unwind_step *ste
 
 	struct blob *blob = hotspot_find_blob(vm, s.pc);
 	if (!blob)
-		step->note = hotspot_intern_frame(vm, NULL, BCI_UNKNOWN, 0);
+		step->note = hotspot_intern_label(vm, UNKNOWN_METHOD);
 	if (!blob || !leave_blob(&s, blob))
 		return s.out_of_bytes ? UNWIND_STEP_OUT_OF_BYTES : UNWIND_STEP_LOST;
 	/* Java code saves no other register for its caller. */

@@ -43,6 +43,7 @@ enum blob_kind {
 	BLOB_COMPILED, /* a Java method, or the wrapper of a native one */
 	BLOB_INTERPRETER,
 	BLOB_ADAPTER, /* it passes a call on, and has no frame */
+	BLOB_CONTINUATION, /* the stubs that resume virtual threads */
 	BLOB_STUB,
 };
 
