@@ -82,7 +82,7 @@ class Browser(Terminal):
         self.tmux("resize-window", "-x", 40, "-y", 12)
         self.expect(r"▏hot60 {10,28}▏hot30")
         self.tmux("resize-window", "-x", 3, "-y", 2)
-        self.tmux("send-keys", "1", "2", "3", "4", "5", "6", "7")
+        self.tmux("send-keys", "1", "2", "3", "4", "5", "6", "8", "9", "7")
         self.tmux("resize-window", "-x", 100, "-y", 40)
         self.expect(r"\[7 Summary\].*thread time")
 
@@ -100,6 +100,14 @@ class Browser(Terminal):
         self.expect(r"view cpu.*\[6 Threads\].*blocked", "v", "v", "6")
         self.expect(r"thread \d+.*long_holder", "Enter", absent="waiter")
         self.expect("view cpu", "Escape", absent=r"thread \d+")
+
+    def test_resources_lead_to_their_waiters(self):
+        self.browse("mutex.c", 150)
+        self.expect(r"\[8 Resources\].*  lock +mutex, [\d,]+ waits?, longest", "8")
+        self.expect(r"view wait.*, on lock.*\[2 Top-down\].*pthread_mutex_lock", "/lock", "Enter",
+                    "Enter")
+        self.expect(r"\[9 Calls\]", "Escape", "Escape", "9", absent=", on lock")
+        self.expect("native frames", "F")
 
     def test_needs_no_terminfo_or_locale(self):
         self.browse("tree.c", 200, environment=("TERM=unheard-of", "LC_ALL=C", "NO_COLOR=1"))

@@ -142,6 +142,22 @@ class Agreement:
         self.browser.press("r", "End", "Enter")
         self.assertRegex(self.browser.text("#pid-chip"), r"^nap input.txt \d+$")
 
+    def test_calls(self):
+        self.record_two_acts()
+        self.show("#tab=calls")
+        self.browser.open_all("#calls")
+        sets = self.json("calls")["calls"]
+        self.assertEqual(self.browser.texts(".call .title > .name"), [each["name"] for each in sets])
+        self.assertEqual(self.browser.texts(".histogram b"),
+                         [f"{bar['count']:,}" for each in sets for bar in each["histogram"]])
+        slowest = [call for each in sets for call in each["slowest"]]
+        for text, call in zip(self.browser.texts(".slowest .length"), slowest, strict=True):
+            self.assert_shows(text, call["duration_ns"])
+        self.browser.click(".slowest .jump")
+        self.assertEqual(self.parameter("tid"), str(slowest[0]["tid"]))
+        self.assertAlmostEqual(float(self.parameter("time").split(",")[0]),
+                               slowest[0]["start_ns"] / 1e9, 9)
+
     def test_a_comparison(self):
         self.invent(seed=1, name="old.data")
         self.invent(seed=2, name="new.data")
@@ -192,6 +208,15 @@ class Chromium(Agreement, PageCase):
         self.assertEqual(
             sums((threads[thread]["tid"], ns) for thread, ns in zip(path["thread"], path["length"])),
             sums((step["tid"], step["duration_ns"]) for step in self.json("path")["steps"]))
+
+    def test_each_choice_of_frames(self):
+        self.record("-q", "/usr/bin/python3", "-c",
+                    "import time\ndef nap(): time.sleep(0.3)\nnap()")
+        self.show("#view=wall")
+        for frames in "language", "native", "all":
+            self.browser.go(f"view=wall&frames={frames}")
+            self.assert_functions_agree(*WALL, "--frames", frames)
+            self.assertEqual("nap" in self.browser.texts("#function-table .name"), frames != "native")
 
     def test_merged_samples_still_agree(self):
         self.invent(samples=400_000)

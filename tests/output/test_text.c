@@ -276,7 +276,28 @@ TEST(digits_follow_the_samples)
 	assert_string_equal(format_margin(share_margin(0.46, 1329)).text, "±3");
 }
 
-RUN_TESTS(cmocka_unit_test(summary_of_a_server), cmocka_unit_test(summary_of_a_short_program),
+static void check_shortened(const char *name, size_t width, const char *expected)
+{
+	AUTO(mem_free) char *text = text_shorten(name, width);
+	assert_string_equal(text, expected);
+}
+
+TEST(long_names_lose_their_middle)
+{
+	const char *name =
+		"std::_Rb_tree<int, std::pair<int const, long>, std::less<int> >::lower_bound";
+	check_shortened(name, 100, name);
+	check_shortened(name, 70,
+			"std::_Rb_tree<int, std::pair<...>, std::less<...> >::lower_bound");
+	check_shortened(name, 40, "std::_Rb_tree<...>::lower_bound");
+	check_shortened(name, 24, "std::_Rb...::lower_bound");
+	check_shortened(name, 2, "..");
+	check_shortened("Log<Sink<File>>::operator<<", 22, "Log<...>::operator<<");
+	check_shortened("a_plain_and_long_name (util.c)", 22, "a_plain_and...(util.c)");
+}
+
+RUN_TESTS(cmocka_unit_test(long_names_lose_their_middle), cmocka_unit_test(summary_of_a_server),
+	  cmocka_unit_test(summary_of_a_short_program),
 	  cmocka_unit_test(a_few_samples_give_no_shares), cmocka_unit_test(graphs_of_callers),
 	  cmocka_unit_test(fractal_graphs_of_callees), cmocka_unit_test(flat_chains),
 	  cmocka_unit_test(script_is_in_time_order), cmocka_unit_test(odd_names_stay_text),

@@ -6,6 +6,8 @@
 
 #define SHARE_WIDTH 8
 #define HOT_SHARE 0.05
+/* The letters of a tab's title, where the screen has no room for them all. */
+#define SHORT_TITLE 4
 
 static void draw_title(struct browser *browser)
 {
@@ -19,6 +21,10 @@ static void draw_title(struct browser *browser)
 	buffer_printf(&facts, ", %s samples", format_count(browser->whole.samples).text);
 	if (browser->one_thread)
 		buffer_printf(&facts, ", thread %" PRIu32, browser->tid);
+	if (browser->resource)
+		buffer_printf(&facts, ", on %s", browser->resource);
+	if (query->filter.frames != FRAMES_LANGUAGE)
+		buffer_printf(&facts, ", %s frames", frame_choice_names[query->filter.frames]);
 	if (browser->paused)
 		buffer_append_text(&facts, ", paused");
 	else if (browser->live)
@@ -36,12 +42,15 @@ static void draw_title(struct browser *browser)
 
 static void draw_tabs(struct browser *browser)
 {
-	int column = 0;
+	int column = 0, needed = 0;
+	for (int tab = 0; tab < TAB_COUNT; tab++)
+		needed += (int)(strlen("[1 ]") + strlen(browser_views[tab]->title));
+	int letters = needed > browser->screen.width ? SHORT_TITLE : needed;
 	for (int tab = 0; tab < TAB_COUNT; tab++) {
 		char label[32];
 		bool shown = tab == (int)browser->shown;
-		int width = snprintf(label, sizeof(label), shown ? "[%d %s]" : " %d %s ", tab + 1,
-				     browser_views[tab]->title);
+		int width = snprintf(label, sizeof(label), shown ? "[%d %.*s]" : " %d %.*s ",
+				     tab + 1, shown ? needed : letters, browser_views[tab]->title);
 		column = screen_put(&browser->screen, 1, column, width,
 				    shown ? LOOK_SELECTED : LOOK_DIM, label);
 	}
@@ -110,8 +119,12 @@ static void draw_line(struct browser *browser, int row, const struct line *line,
 	text.count = 0;
 	if (line->depth || line->fold)
 		buffer_printf(&text, "%*s%s", MAX(line->depth - shift, 0), "", marks[line->fold]);
-	buffer_append_text(&text, line->name);
 	int room = screen->width - column;
+	/* Prose and source code are only cut at the edge. */
+	bool is_name = line->function != NO_FUNCTION && browser->shown != SHOW_ANNOTATION;
+	AUTO(mem_free) char *name = text_shorten(
+		line->name, is_name ? (size_t)MAX(room - (int)text.count, 0) : SIZE_MAX);
+	buffer_append_text(&text, name);
 	int spare = MAX(room - (int)text_width(buffer_text(&text)) - 2, 0);
 	int detail_width = MIN((int)text_width(line->detail) + 1, spare);
 	look = browser_matches(browser, line->name) ? LOOK_MATCH : line->look;

@@ -76,6 +76,8 @@ static void go_back(struct browser *browser)
 		browser->search.count = 0;
 	else if (browser->zoom.name)
 		browser_zoom(browser, NO_FUNCTION);
+	else if (browser->resource)
+		browser_choose_resource(browser, NULL);
 	else if (browser->one_thread)
 		browser_choose_thread(browser, NULL);
 }
@@ -164,6 +166,10 @@ static void take_general_key(struct browser *browser, int key)
 		break;
 	case 'v':
 		next_time_view(browser);
+		break;
+	case 'F':
+		browser->filter.frames = (browser->filter.frames + 1) % FRAME_CHOICE_COUNT;
+		error_discard(browser_reload(browser));
 		break;
 	case '/':
 		browser->typing = true;

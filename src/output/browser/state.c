@@ -6,8 +6,9 @@
 #define LIVE_WINDOW_NS (10 * NS_PER_S)
 
 const struct browser_view *const browser_views[SHOW_COUNT] = {
-	&functions_view, &top_down_view, &bottom_up_view,  &flame_view, &locks_view,
-	&threads_view,	 &summary_view,	 &annotation_view, &help_view,
+	&functions_view, &top_down_view,   &bottom_up_view, &flame_view,
+	&locks_view,	 &threads_view,	   &summary_view,   &resources_view,
+	&calls_view,	 &annotation_view, &help_view,
 };
 
 struct line *listing_add(struct listing *listing, struct line line)
@@ -51,6 +52,7 @@ void browser_clear(struct browser *browser)
 	for (int i = 0; i < SHOW_COUNT; i++)
 		index_map_deinit(&browser->panes[i].folds);
 	free(browser->zoom.name);
+	free(browser->resource);
 	free(browser->annotated.name);
 	vector_deinit(&browser->flame_zoom);
 	vector_deinit(&browser->search);
@@ -75,6 +77,8 @@ struct error *browser_reload(struct browser *browser)
 	struct query_filter filter = browser->filter;
 	if (browser->one_thread)
 		filter.tids = (struct id_list){ &browser->tid, 1 };
+	if (browser->resource)
+		filter.labels[LABEL_RESOURCE] = (struct text_list){ &browser->resource, 1 };
 	if (browser->live && !browser->whole_time)
 		filter.time.from_ns = elapsed_ns(LIVE_WINDOW_NS, profile->recording.end_ns);
 	struct query *query;
@@ -224,5 +228,15 @@ void browser_choose_thread(struct browser *browser, const uint32_t *tid)
 {
 	browser->one_thread = tid;
 	browser->tid = tid ? *tid : 0;
+	reload_or_say(browser);
+}
+
+void browser_choose_resource(struct browser *browser, const char *resource)
+{
+	/* The query that is being replaced borrows it. */
+	AUTO(mem_free) char *before = browser->resource;
+	browser->resource = resource ? string_copy(resource) : NULL;
+	if (resource && browser->filter.view != VIEW_WALL)
+		browser->filter.view = VIEW_WAIT;
 	reload_or_say(browser);
 }

@@ -57,6 +57,8 @@ enum view_id {
 	SHOW_LOCKS,
 	SHOW_THREADS,
 	SHOW_SUMMARY,
+	SHOW_RESOURCES,
+	SHOW_CALLS,
 	TAB_COUNT,
 	SHOW_ANNOTATION = TAB_COUNT,
 	SHOW_HELP,
@@ -77,6 +79,7 @@ struct browser {
 	struct query_filter filter;
 	uint32_t tid; /* the one thread that `filter` may be narrowed to */
 	bool one_thread;
+	char *resource; /* the one that `filter` is narrowed to, or NULL */
 	struct function_name zoom; /* only the stacks that pass through it */
 	struct function_name annotated;
 	bool by_total, instructions;
@@ -110,7 +113,8 @@ struct browser_view {
 };
 
 extern const struct browser_view functions_view, top_down_view, bottom_up_view, flame_view,
-	locks_view, threads_view, summary_view, annotation_view, help_view;
+	locks_view, threads_view, summary_view, resources_view, calls_view, annotation_view,
+	help_view;
 extern const struct browser_view *const browser_views[SHOW_COUNT];
 
 static inline struct pane *browser_pane(struct browser *browser)
@@ -151,9 +155,10 @@ void browser_set_fold(struct browser *browser, uint64_t id, enum fold fold);
 bool browser_matches(struct browser *browser, const char *name);
 PRINTF_LIKE(2, 3) void browser_say(struct browser *browser, const char *format, ...);
 
-/* These two reload, and say so if that fails. NO_FUNCTION and NULL undo them. */
+/* These three reload, and say so if that fails. NO_FUNCTION and NULL undo them. */
 void browser_zoom(struct browser *browser, uint32_t function);
 void browser_choose_thread(struct browser *browser, const uint32_t *tid);
+void browser_choose_resource(struct browser *browser, const char *resource);
 
 /* draw.c */
 void browser_draw(struct browser *browser);

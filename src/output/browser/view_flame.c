@@ -5,6 +5,8 @@
 #include "output/text/style.h"
 
 #define DEPTH_MAX 1000
+/* A narrower box has no columns to spare for dots. */
+#define SHORTENED_LEAST 16
 
 static enum look box_look(const struct browser *browser, const struct line *box)
 {
@@ -100,7 +102,10 @@ static void draw(struct browser *browser)
 			continue;
 		enum look look = browser_matches(browser, box->name) ? LOOK_BOX_MATCH : box->look;
 		text.count = 0;
-		buffer_printf(&text, "%s%s", screen->unicode ? "▏" : "|", box->name);
+		AUTO(mem_free) char *name = text_shorten(box->name, box->width > SHORTENED_LEAST ?
+									    (size_t)box->width - 1 :
+									    SIZE_MAX);
+		buffer_printf(&text, "%s%s", screen->unicode ? "▏" : "|", name);
 		screen_put(screen, HEAD_ROWS + box->depth - top, box->column, box->width,
 			   box == selected ? LOOK_SELECTED : look, buffer_text(&text));
 	}

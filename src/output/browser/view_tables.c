@@ -1,4 +1,4 @@
-/* The flat views: functions and threads. */
+/* The flat views: functions, threads and resources. */
 #include <inttypes.h>
 
 #include "analysis/query/totals.h"
@@ -117,4 +117,63 @@ const struct browser_view threads_view = {
 	.hints = "Enter shows only this thread",
 	.fill = fill_threads,
 	.take_key = take_thread_key,
+};
+
+static void add_resource(struct listing *listing, const struct table *table, const struct row *row)
+{
+	const char *name = table_text(table, row, 0), *reason = table_text(table, row, 1);
+	uint64_t count = wait_count_total(row->waits);
+	AUTO(mem_free) char *detail =
+		string_format("%s, %s wait%s, longest %s", reason, format_count(count).text,
+			      plural(count), format_duration(row->waits.longest_ns).text);
+	bool is_named = !text_equal(name, DIMENSION_NONE) && !text_equal(name, DIMENSION_UNKNOWN);
+	listing_add(listing, (struct line){ .id = line_id(line_id(0, name, 0), reason, 0),
+					    .name = name,
+					    .detail = detail,
+					    .first = row->self,
+					    .function = NO_FUNCTION,
+					    .subject = is_named,
+					    .look = is_named ? LOOK_PLAIN : LOOK_DIM,
+					    .has_figures = true });
+	cost_add(&listing->whole, row->self);
+}
+
+/* The waits, whichever view is chosen, and all resources even while one is. */
+static void fill_resources(struct browser *browser, struct listing *listing)
+{
+	static const struct sort_keys keys = { { { SORT_RESOURCE }, { SORT_REASON } }, 2 };
+	const struct profile *profile = browser->options->profile;
+	struct query_filter filter = browser->query->filter;
+	filter.view = VIEW_WAIT;
+	filter.labels[LABEL_RESOURCE] = browser->filter.labels[LABEL_RESOURCE];
+	AUTO(query_release) struct query *query = NULL;
+	if (!(profile->recording.flags & RECORDING_WAITS) ||
+	    error_discard(query_create(profile, &filter, &query))) {
+		listing_add_text(listing, "Waits were not recorded.");
+		return;
+	}
+	AUTO(table_deinit) struct table table;
+	table_init(&table, query, &keys);
+	listing->first_title = "Waited";
+	listing->name_title = "Resource";
+	listing->unit = UNIT_NS;
+	listing->whole = (struct cost){ 0 };
+	vector_for_each(row, &table)
+		add_resource(listing, &table, row);
+}
+
+static bool take_resource_key(struct browser *browser, const struct line *selected, int key)
+{
+	if (key != KEY_ENTER || !selected->subject)
+		return false;
+	browser->shown = browser->tab = SHOW_TOP_DOWN;
+	browser_choose_resource(browser, selected->name);
+	return true;
+}
+
+const struct browser_view resources_view = {
+	.title = "Resources",
+	.hints = "Enter shows who waited on it",
+	.fill = fill_resources,
+	.take_key = take_resource_key,
 };

@@ -43,7 +43,7 @@ struct error *comparison_write_page(FILE *stream, const struct comparison *compa
 	AUTO(document_part_deinit) struct document_part part;
 	document_part_init(&part);
 	json_put(part.description, "comparison",
-		 comparison_json(comparison, comparison->graph_titles));
+		 document_printable(comparison_json(comparison, comparison->graph_titles)));
 	json_t *labels = json_put(part.description, "measureLabels", json_array());
 	vector_for_each(measure, &comparison->measures)
 		json_push(labels, export_json_name(measure->label));

@@ -1,5 +1,6 @@
 #include "output/html/document.h"
 
+#include "output/export/export.h"
 #include "output/export/gzip.h"
 #include "src/output/html/page_files.h"
 
@@ -53,6 +54,19 @@ void document_add_table(struct document_part *part, const char *name, const void
 					    (json_int_t)(part->numbers.count - start), "isWide",
 					    largest > INT32_MAX, "isDelta", column->is_delta));
 	}
+}
+
+json_t *document_printable(json_t *value)
+{
+	if (json_is_string(value)) {
+		json_auto_t *text = export_json_name(json_string_value(value));
+		json_string_set(value, json_string_value(text));
+	}
+	for (size_t i = 0; i < json_array_size(value); i++)
+		document_printable(json_array_get(value, i));
+	for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+		document_printable(json_object_iter_value(at));
+	return value;
 }
 
 static void print_base64(FILE *stream, const struct buffer *bytes)

@@ -39,6 +39,9 @@ void document_add_table(struct document_part *part, const char *name, const void
 	document_add_table(part, name, (vector)->items, (vector)->count, sizeof(*(vector)->items), \
 			   columns)
 
+/* Makes every text within a value printable, as export_json_name() does, and returns the value. */
+json_t *document_printable(json_t *value);
+
 /* The page opens with the part whose name is "". */
 struct error *document_print_part(FILE *stream, const char *name, const struct document_part *part);
 

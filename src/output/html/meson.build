@@ -18,6 +18,7 @@ sources += custom_target(
     'page/layout.css',
     'page/sections.css',
     'page/address.js',
+    'page/calls.js',
     'page/comparison.js',
     'page/data.js',
     'page/dom.js',

@@ -1,8 +1,9 @@
-/* What a page says of the recording as a whole: its totals, its findings, and what was left out. */
+/* What a page says of the recording as a whole: its totals, findings, calls and filter. */
 #include <inttypes.h>
 #include <time.h>
 
 #include "base/clock.h"
+#include "output/calls/calls.h"
 #include "output/html/page.h"
 
 static json_t *describe_facts(const struct profile *profile)
@@ -62,6 +63,11 @@ static json_t *describe_filter(const struct query *query)
 	append_ids(&text, "pid", &filter->pids);
 	append_ids(&text, "tid", &filter->tids);
 	append_ids(&text, "cpu", &filter->cpus);
+	if (filter->call)
+		buffer_printf(&text, " --call %s", filter->call);
+	if (filter->slower_than_ns)
+		buffer_printf(&text, " --slower-than %s",
+			      format_duration(filter->slower_than_ns).text);
 	struct time_range span = export_span(query);
 	if (filter->time.from_ns || filter->time.to_ns)
 		buffer_printf(&text, " --time %.9g,%.9g", (double)span.from_ns / NS_PER_S,
@@ -73,7 +79,7 @@ struct error *page_add_overview(struct page *page, const struct query_filter *as
 {
 	const struct profile *profile = page->query->profile;
 	AUTO(summary_release) struct summary *summary = NULL;
-	TRY(summary_create(profile, &page->query->filter, &summary));
+	TRY(summary_create(page->query->functions.recorded, &page->query->filter, &summary));
 	const struct totals *totals = &summary->totals;
 
 	json_t *out = page->part.description;
@@ -95,5 +101,15 @@ struct error *page_add_overview(struct page *page, const struct query_filter *as
 		if (!finding->minor)
 			json_push(findings, json_pack("{ss so}", "id", finding->id, "text",
 						      export_json_name(finding->text)));
+	json_t *deadlock = json_put(out, "deadlockTids", json_array());
+	vector_for_each(index, &summary->hangs.deadlock)
+		json_push(
+			deadlock,
+			json_count(profile->threads.items[summary->hangs.stuck.items[*index].thread]
+					   .tid));
+
+	AUTO(call_reports_deinit) struct call_reports calls = { 0 };
+	TRY(calls_find(page->query, &calls));
+	json_put(out, "calls", document_printable(calls_json(&calls)));
 	return NULL;
 }

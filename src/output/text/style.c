@@ -5,6 +5,7 @@
 #include "base/statistics.h"
 
 #define EVENTS_SHOWN 12
+#define DOTS "..."
 
 const char *ink(const struct text_style *style, enum ink ink)
 {
@@ -57,24 +58,72 @@ size_t text_width(const char *text)
 	return width;
 }
 
+/* The length of an operator's name or an arrow at `text`, whose angles are no brackets; else 0. */
+static size_t operator_length(const char *text)
+{
+	if (text_starts_with(text, "operator<") || text_starts_with(text, "operator>"))
+		return strlen("operator") + strspn(text + strlen("operator"), "<=>");
+	return text_starts_with(text, "->") || text_starts_with(text, "<- ") ? 2 : 0;
+}
+
+/* Replaces `out` with the name, less what lies within more than `kept` pairs of angle brackets. */
+static void collapse_arguments(struct buffer *out, const char *name, size_t kept)
+{
+	size_t depth = 0;
+	out->count = 0;
+	for (const char *at = name; *at;) {
+		size_t length = operator_length(at);
+		depth -= !length && *at == '>' && depth;
+		if (depth <= kept)
+			buffer_append(out, at, length ?: 1);
+		if (!length && *at == '<' && depth++ == kept)
+			buffer_append_text(out, DOTS);
+		at += length ?: 1;
+	}
+	if (depth > kept) {
+		out->count = 0;
+		buffer_append_text(out, name);
+	}
+}
+
+/* The end of a name that tells it from others: its method, or else what is in parentheses. */
+static const char *telling_tail(const char *name, size_t room)
+{
+	const char *tail = "", *details = strrchr(name, '(');
+	for (const char *at = name; (at = strstr(at, "::")); at += 2) {
+		tail = at;
+		if (text_width(tail) <= room * 2 / 3)
+			return tail;
+	}
+	if (*tail && text_width(tail) <= room)
+		return tail;
+	bool ends_it = details && strchr(details, ')') &&
+		       text_width(strrchr(details, ')')) <= strlen(") const");
+	return ends_it && text_width(details) <= room / 2 ? details : "";
+}
+
+char *text_shorten(const char *text, size_t width)
+{
+	AUTO(vector_deinit) struct buffer collapsed = { 0 };
+	buffer_append_text(&collapsed, text);
+	for (size_t kept = 3; kept-- > 0 && text_width(buffer_text(&collapsed)) > width;)
+		collapse_arguments(&collapsed, text, kept);
+	const char *name = buffer_text(&collapsed);
+	if (text_width(name) <= width)
+		return buffer_take_text(&collapsed);
+
+	size_t dots = MIN(width, strlen(DOTS));
+	const char *tail = telling_tail(name, width - dots);
+	size_t room = width - dots - text_width(tail);
+	return string_format("%.*s%.*s%s", (int)fitting_length(name, &room), name, (int)dots, DOTS,
+			     tail);
+}
+
 void text_print_fitted(FILE *stream, const char *text, size_t width, bool pad)
 {
-	size_t used = text_width(text);
-	if (used <= width) {
-		text_print(stream, text);
-	} else {
-		size_t dots = MIN(width, 3);
-		/* What tells a function from others of its name is at the end, in parentheses. */
-		const char *tail = strrchr(text, '(');
-		if (!tail || text_width(tail) > (width - dots) / 2 || !strchr(tail, ')') ||
-		    text_width(strrchr(tail, ')')) > strlen(") const"))
-			tail = "";
-		used = width - dots - text_width(tail);
-		AUTO(mem_free) char *start = string_copy_n(text, fitting_length(text, &used));
-		text_print(stream, start);
-		used += (size_t)fprintf(stream, "%.*s", (int)dots, "...") + text_width(tail);
-		text_print(stream, tail);
-	}
+	AUTO(mem_free) char *fitted = text_shorten(text, width);
+	text_print(stream, fitted);
+	size_t used = text_width(fitted);
 	if (pad && used < width)
 		fprintf(stream, "%*s", (int)(width - used), "");
 }

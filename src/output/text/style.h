@@ -18,7 +18,12 @@ const char *ink(const struct text_style *style, enum ink ink);
 unsigned int character_width(uint32_t code_point);
 /* The columns that text_print() takes. */
 size_t text_width(const char *text);
-/* Prints `text` in `width` columns: padded if `pad`, and cut short with "..." if need be. */
+/*
+ * `text` in at most `width` columns, for the caller to free. A long name loses its template
+ * arguments, the innermost first, and then its middle, as in "std::_Rb_tree<...>::lower_bound".
+ */
+char *text_shorten(const char *text, size_t width);
+/* Prints `text` in `width` columns: padded if `pad`, and shortened if need be. */
 void text_print_fitted(FILE *stream, const char *text, size_t width, bool pad);
 
 /* A time or a count that `samples` estimate; 0 samples for one that was measured. */

@@ -29,7 +29,7 @@ const path = {
 const FIELDS = {
   view: choice("cpu", "wait", "wall", "allocated", "peak", "leaked"),
   tab: choice("functions", "lines", "locks", "resources", "waits", "calls"),
-  frames: choice("", "language", "native", "all"),
+  frames: choice("language", "native", "all"),
   graph: choice("down", "up", "chart"),
   kernel: flag,
   pid: index,

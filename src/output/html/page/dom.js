@@ -76,10 +76,10 @@ export function segments(store, element, key, choices, changesFor) {
 }
 
 /** Keeps a checkbox or a menu, and one key of the state, alike. */
-export function bindControl(store, key) {
+export function bindControl(store, key, changes = {}) {
   const control = byId(key);
   const property = control.type === "checkbox" ? "checked" : "value";
-  control.onchange = () => store.set({ [key]: control[property] });
+  control.onchange = () => store.set({ [key]: control[property], ...changes });
   store.watch([key], (state) => {
     control[property] = state[key];
   });

@@ -7,6 +7,7 @@ import { bottomUp, topDown } from "./flame-trees.js";
 import { Flame } from "./flame.js";
 import { formatAmount, formatPlace, formatRange, formatThread } from "./format.js";
 import { KINDS, pathTo } from "./profile.js";
+import { OF_ONE_PART } from "./toolbar.js";
 import { drawAxis, fitWindow, mountZooming, windowOf } from "./viewport.js";
 
 const GRAPHS = [["down", "Top down"], ["up", "Inverted"], ["chart", "In time order"]];
@@ -106,11 +107,13 @@ function chartGraph(store) {
   };
 }
 
-export function mountFlameSection(store) {
+export function mountFlameSection(store, { frameChoices }) {
   const flame = new Flame(store);
   const isChart = () => store.state.graph === "chart";
   segments(store, byId("graphs"), "graph", GRAPHS, () => ({ zoom: [] }));
   bindControl(store, "kernel");
+  bindControl(store, "frames", OF_ONE_PART);
+  byId("frames").parentElement.hidden = frameChoices.length === 1;
   mountZooming(store, byId("flame").querySelector("canvas"), byId("chart-axis"), isChart);
 
   let [graph, zoomed] = [null, null];

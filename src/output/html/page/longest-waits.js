@@ -36,12 +36,15 @@ function waitItem(store, cell) {
   const { cells, contexts } = profile;
   const context = cells.context[cell];
   const [from, to] = spanRange(profile, cell);
+  const holder = cells.holder[cell];
   const resource = labelOf(profile, context, "resource");
   return el("li", el("button.row.jump", { onclick: () => jumpTo(store, [from, to], { at: cell }) },
     el("b.length", formatDuration(to - from)),
     el("span.label",
       el("span.reason", profile.reasons[contexts.reason[context]]), " ",
       resource && [nameOf(resource), " "],
+      holder > 0 && `(${profile.locks[contexts.lock[context]] ? "held by" : "for"} ` +
+        `${formatThread(profile, holder)}) `,
       el("span.muted", "at "), lineLabel(profile, contexts.site[context])),
     el("span.muted.when",
       `${formatThread(profile, cells.thread[cell])} · ${formatMoment(from, (to - from) / 10)}`)));

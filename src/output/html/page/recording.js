@@ -1,5 +1,6 @@
 // The page of a recording: which of its parts is shown, what is selected of it, and its sections.
 
+import { mountCalls } from "./calls.js";
 import { loadPart } from "./data.js";
 import { byId, onKeys } from "./dom.js";
 import { mountFlameSection } from "./flame-section.js";
@@ -24,11 +25,11 @@ function snap(range, { sliceNs }) {
 }
 
 function deriver(overview) {
-  const parts = new Map([["", prepareProfile(overview)]]);
+  const parts = new Map([[`time-${overview.frames}`, prepareProfile(overview)]]);
   return (state, changed) => {
     if (!viewsOf(overview).includes(state.view)) state.view = overview.view;
-    if (!overview.frameChoices?.includes(state.frames)) state.frames = "";
-    const name = overview.parts?.[`${state.view} ${state.frames}`] ?? "";
+    if (!overview.frameChoices.includes(state.frames)) state.frames = overview.frames;
+    const name = `time-${state.frames}`;
     if (!parts.has(name)) return loadPart(name).then((part) => parts.set(name, prepareProfile(part)));
 
     const profile = state.profile = parts.get(name);
@@ -60,16 +61,17 @@ function mountShortcuts(store) {
     l: tab("locks"),
     e: tab("resources"),
     w: tab("waits"),
+    c: tab("calls"),
   });
 }
 
 const SECTIONS = [
   mountSummary, mountToolbar, mountTimeline, mountFlameSection, mountTabs, mountFunctions, mountLines,
-  mountLocks, mountResources, mountLongestWaits, mountShortcuts,
+  mountLocks, mountResources, mountLongestWaits, mountCalls, mountShortcuts,
 ];
 
 export async function openRecording(overview) {
-  const store = new Store({ view: overview.view }, deriver(overview));
+  const store = new Store({ view: overview.view, frames: overview.frames }, deriver(overview));
   await store.readAddress();
   return { store, title: overview.command, sections: SECTIONS };
 }

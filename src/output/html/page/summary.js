@@ -8,7 +8,9 @@ import { NO_FILTERS } from "./toolbar.js";
 /** For each finding that a view shows: the words of its link, that view, and the section to go to. */
 const LEADS = {
   "lock-contention": ["Show the locks", { tab: "locks" }, "locks-tab"],
-  "deadlock": ["Show the locks", { tab: "locks" }, "locks-tab"],
+  "deadlock": ["Show those threads and their waits", { view: "wall", tab: "waits" }, "timeline"],
+  "stuck": ["Show the waits", { view: "wall", tab: "waits" }, "waits-tab"],
+  "stalls": ["Show the slowest", { tab: "calls" }, "calls-tab"],
   "mostly-waiting": ["Show the critical path", { view: "wait", tab: "resources", path: true }, "timeline"],
   "cpu-starved": ["Show the waits", { view: "wait", tab: "resources", by: "reason" }, "resources-tab"],
   "cpu-throttled": ["Show the waits", { view: "wait", tab: "resources", by: "reason" }, "resources-tab"],
@@ -36,10 +38,11 @@ function stateSplit({ stateNs }) {
   ];
 }
 
-function findingItem(store, { id, text }) {
+function findingItem(store, { deadlockTids }, { id, text }) {
   if (!Object.hasOwn(LEADS, id)) return el("li", text);
   const [words, view, target] = LEADS[id];
   const changes = { ...NO_FILTERS, ...view };
+  if (id === "deadlock") changes.threads = `/^(${deadlockTids.join("|")})$/`;
   const onclick = (event) => {
     event.preventDefault();
     store.set(changes);
@@ -65,6 +68,6 @@ export function mountSummary(store, overview) {
     byId("findings").append(el("li.scope", "This page holds only what passes ", el("span.name", filter),
       ". Its shares are of that part, not of the whole recording."));
   }
-  byId("findings").append(...overview.findings.map((finding) => findingItem(store, finding)));
+  byId("findings").append(...overview.findings.map((finding) => findingItem(store, overview, finding)));
   byId("facts").textContent = overview.facts.join(" · ");
 }

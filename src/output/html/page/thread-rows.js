@@ -17,7 +17,7 @@ function searchThreads(threads, text) {
   if (text.trim() === "") return threads;
   try {
     const matches = matcherOf(text);
-    return threads.filter(({ name, command, pid, tid }) => [name, command, `${pid}`, `${tid}`].some(matches));
+    return threads.filter(({ name, command, tid }) => [name, command, `${tid}`].some(matches));
   } catch {
     // The pattern is still being typed.
     return threads;

@@ -9,6 +9,9 @@ export const NO_FILTERS = {
   time: null, pid: null, tid: null, only: "", zoom: [], search: "", window: null, at: null, threads: "",
 };
 
+/** These hold numbers that mean something else in another part of the page. */
+export const OF_ONE_PART = { zoom: [], func: null, at: null };
+
 const VIEWS = { cpu: "Running", wait: "Waiting", wall: "Both" };
 const CHIP_LETTERS = 48;
 /** Samples and counts that differ by more than this share are explained. */
