@@ -1,12 +1,18 @@
 /* The call tree, and what each kind of sample means: the rules of the reports, applied once. */
 #include "analysis/query/dimension.h"
 #include "output/html/page.h"
+#include "output/waits/lock_lines.h"
 
 /* In preorder. */
 struct node {
 	uint32_t climb; /* how many levels its parent lies above the node before it */
 	uint32_t function;
 	uint32_t inlined; /* 1 if it is never a call of its own */
+};
+
+/* A line of the function of `node`, and how many of its callers are worth naming. */
+struct chain {
+	uint32_t node, line, callers;
 };
 
 /* Sorted by their members, in this order. */
@@ -18,7 +24,7 @@ struct context {
 	uint32_t site; /* the line where the program's own code comes nearest to it */
 	uint32_t state, reason;
 	uint32_t lock; /* a place in the page's locks, plus one; or 0 */
-	uint32_t chain; /* text: the lock's waiter that it is a part of */
+	uint32_t chain; /* of the lock's waiter that it is a part of */
 	uint32_t labels[LABEL_KEY_COUNT]; /* texts */
 	uint32_t group; /* not stored, and no part of what it is */
 };
@@ -26,18 +32,20 @@ struct context {
 struct builder {
 	struct page *page;
 	const struct group_list *groups;
-	/* Of all the groups as they are, and then of all with the stacks that the table sees. */
+	/* Each group's stack; each as the table sees it; then the locks' waiters and holders. */
+	struct group_list stacks;
 	struct calltree tree;
 	uint32_t *preorder;
-	struct index_map chains; /* by lock and node */
+	struct index_map waiters; /* their chains, by lock and node */
 	struct index_map label_texts[LABEL_KEY_COUNT];
 };
 
 static void builder_deinit(struct builder *builder)
 {
+	vector_deinit(&builder->stacks);
 	calltree_deinit(&builder->tree);
 	free(builder->preorder);
-	index_map_deinit(&builder->chains);
+	index_map_deinit(&builder->waiters);
 	for (int key = 0; key < LABEL_KEY_COUNT; key++)
 		index_map_deinit(&builder->label_texts[key]);
 }
@@ -48,25 +56,22 @@ static uint32_t table_stack(const struct query *query, const struct group *group
 					       stack_user_part(&query->functions, group->stack);
 }
 
-/* After the groups come the locks' waiters, so that their nodes are known too. */
+/* After the groups come the stacks that the locks list, so that their nodes are known too. */
 static void build_tree(struct builder *builder)
 {
 	struct page *page = builder->page;
-	AUTO(vector_deinit) struct group_list stacks = { 0 };
+	struct group_list *stacks = &builder->stacks;
 	vector_for_each(group, builder->groups)
-		vector_push(&stacks, { .stack = group->stack });
+		vector_push(stacks, { .stack = group->stack });
 	vector_for_each(group, builder->groups)
-		vector_push(&stacks, { .stack = table_stack(page->query, group) });
-	vector_for_each(lock, &page->locks)
-		vector_for_each(waiter, &lock->waiters)
-			vector_push(&stacks, { .stack = waiter->stack });
-	calltree_init(&builder->tree, page->query, stacks.items, stacks.count, false);
-
-	const uint32_t *node = &builder->tree.group_nodes[2 * builder->groups->count];
-	for (uint32_t lock = 0; lock < page->locks.count; lock++)
-		vector_for_each(waiter, &page->locks.items[lock].waiters)
-			*index_map_insert(&builder->chains, key_pair(lock + 1, *node++), NULL) =
-				page_chain_text(page, *waiter);
+		vector_push(stacks, { .stack = table_stack(page->query, group) });
+	for (uint32_t i = 0; i < page->locks.count; i++) {
+		vector_for_each(waiter, &page->locks.items[i].waiters)
+			vector_push(stacks, { .stack = waiter->stack, .lock = i + 1 });
+		vector_for_each(holder, &page->locks.items[i].holders)
+			vector_push(stacks, { .stack = holder->stack });
+	}
+	calltree_init(&builder->tree, page->query, stacks->items, stacks->count, false);
 }
 
 /* For each node, whether it stands for a call that was not inlined. The caller frees them. */
@@ -77,8 +82,8 @@ static bool *find_called(const struct builder *builder)
 	const struct call_node *nodes = builder->tree.items;
 	bool *called = mem_alloc(builder->tree.count, sizeof(*called));
 	AUTO(mem_free) bool *visited = mem_alloc(query->profile->stacks.count, sizeof(*visited));
-	for (size_t i = 0; i < builder->groups->count; i++) {
-		uint32_t node = builder->tree.group_nodes[i], at = builder->groups->items[i].stack;
+	for (size_t i = 0; i < builder->stacks.count; i++) {
+		uint32_t node = builder->tree.group_nodes[i], at = builder->stacks.items[i].stack;
 		for (; at >= STACK_ROOTS && !visited[at]; at = stacks[at].parent) {
 			visited[at] = true;
 			size_t count;
@@ -119,6 +124,53 @@ static void add_tree(struct builder *builder)
 	DOCUMENT_ADD_VECTOR(&builder->page->part, "tree", &nodes, columns);
 }
 
+static uint32_t line_of(struct page *page, uint32_t frame, struct call call, uint64_t weight)
+{
+	size_t count;
+	uint32_t holder = frame_calls(&page->query->functions, frame, &count)->function;
+	return page_line_number(
+		page, (struct page_line){ holder, call.function, call.file, call.line }, weight);
+}
+
+/* The waiters and holders of locks, as `hotwait locks` names them. Chain 0 is for no stack. */
+static void add_chains(struct builder *builder)
+{
+	static const struct document_column columns[] = {
+		{ DOCUMENT_COLUMN("node", struct chain, node) },
+		{ DOCUMENT_COLUMN("line", struct chain, line) },
+		{ DOCUMENT_COLUMN("callers", struct chain, callers) },
+		{ 0 },
+	};
+	struct page *page = builder->page;
+	AUTO(vector_deinit) VECTOR(struct chain) chains = { 0 };
+	AUTO(index_map_deinit) struct index_map known = { 0 };
+	AUTO(vector_deinit) struct call_list calls = { 0 };
+	vector_push(&chains, { 0 });
+	for (size_t i = 2 * builder->groups->count; i < builder->stacks.count; i++) {
+		const struct group *listed = &builder->stacks.items[i];
+		if (listed->stack == STACK_NOT_WALKED)
+			continue;
+		struct lock_chain part =
+			lock_chain_of(&page->query->functions, listed->stack, &calls);
+		uint32_t end = builder->tree.group_nodes[i], node = end;
+		for (size_t level = part.leaf + 1; level < calls.count; level++)
+			node = builder->tree.items[node].parent;
+		struct chain chain = { builder->preorder[node],
+				       line_of(page, part.site.frame, part.site, 0),
+				       (uint32_t)(part.leaf - part.root) };
+		uint32_t *number = index_map_insert(&known, key_pair(chain.node, chain.line), NULL);
+		if (!*number) {
+			*number = (uint32_t)chains.count;
+			vector_push(&chains, chain);
+		}
+		*index_map_insert(&page->chains, listed->stack, NULL) = *number;
+		if (listed->lock)
+			*index_map_insert(&builder->waiters, key_pair(listed->lock, end), NULL) =
+				*number;
+	}
+	DOCUMENT_ADD_VECTOR(&page->part, "chains", &chains, columns);
+}
+
 /* Numbers and addresses would make every sample a kind of its own. */
 static bool is_listed(enum label_key key)
 {
@@ -153,17 +205,9 @@ static void place_lock(const struct builder *builder, uint32_t index, struct con
 	context->lock = (uint32_t)(lock - locks->items) + 1;
 	size_t cut = lock->kind == REASON_KERNEL_LOCK ? 0 : builder->groups->count;
 	const uint32_t *chain = index_map_find(
-		&builder->chains, key_pair(context->lock, builder->tree.group_nodes[cut + index]));
+		&builder->waiters, key_pair(context->lock, builder->tree.group_nodes[cut + index]));
 	if (chain && group->state == STATE_BLOCKED)
 		context->chain = *chain;
-}
-
-static uint32_t line_of(struct page *page, uint32_t frame, struct call call, uint64_t weight)
-{
-	size_t count;
-	uint32_t holder = frame_calls(&page->query->functions, frame, &count)->function;
-	return page_line_number(
-		page, (struct page_line){ holder, call.function, call.file, call.line }, weight);
 }
 
 static struct context context_of(struct builder *builder, uint32_t index)
@@ -234,6 +278,7 @@ void page_add_contexts(struct page *page, const struct group_list *groups)
 	AUTO(builder_deinit) struct builder builder = { page, groups };
 	build_tree(&builder);
 	add_tree(&builder);
+	add_chains(&builder);
 
 	AUTO(vector_deinit) VECTOR(struct context) contexts = { 0 };
 	for (uint32_t i = 0; i < groups->count; i++)

@@ -1,7 +1,5 @@
 #include "output/html/page.h"
 
-#include "output/waits/lock_lines.h"
-
 /* Holds are merged within slices, of which all threads together have about so many. */
 #define HOLD_SLICES 250000
 #define HOLD_SLICES_PER_THREAD 4000
@@ -36,13 +34,6 @@ uint32_t page_line_number(struct page *page, struct page_line line, uint64_t wei
 	return *number;
 }
 
-uint32_t page_chain_text(struct page *page, struct lock_stack stack)
-{
-	AUTO(lock_lines_deinit) struct lock_lines lines = { 0 };
-	lock_lines_init(&lines, page->query, &(struct lock_stacks){ &stack, 1 }, true);
-	return string_intern(&page->texts, lines.items[0].text);
-}
-
 static struct error *find_locks(struct page *page, const struct group_list *groups)
 {
 	const struct query *query = page->query;
@@ -63,8 +54,7 @@ struct error *page_init(struct page *page, const struct query *query,
 
 	AUTO(vector_deinit) struct group_list groups;
 	query_gather(query, (struct grouping){ .labels = true, .lock = true }, &groups);
-	bool has_wait_time = query->filter.view == VIEW_WALL && !options->weigh_samples;
-	if (has_wait_time)
+	if (page_has_waits(page) && !options->weigh_samples)
 		TRY(find_locks(page, &groups));
 	page_add_contexts(page, &groups);
 	page_add_cells(page);
@@ -80,6 +70,7 @@ void page_deinit(struct page *page)
 	lock_list_deinit(&page->locks);
 	hold_log_deinit(&page->holds);
 	context_map_deinit(&page->contexts);
+	index_map_deinit(&page->chains);
 	numbering_deinit(&page->threads);
 	numbering_deinit(&page->functions);
 	string_table_deinit(&page->texts);

@@ -45,10 +45,11 @@ struct page {
 	struct lock_list locks;
 	struct hold_log holds;
 	struct context_map contexts; /* the number of each kind of sample's context */
+	struct index_map chains; /* the number of the chain of each stack that the locks list */
 
 	struct numbering threads; /* 0 is no thread */
 	struct numbering functions;
-	struct string_table texts; /* labels' values, and chains of calls */
+	struct string_table texts; /* labels' values */
 	VECTOR(struct page_line) lines;
 	VECTOR(uint64_t) line_weights;
 	struct page_line_map line_numbers;
@@ -60,14 +61,17 @@ struct error *page_init(struct page *page, const struct query *query,
 /* Also accepts a zeroed one. */
 void page_deinit(struct page *page);
 
+static inline bool page_has_waits(const struct page *page)
+{
+	return page->query->filter.view == VIEW_WAIT || page->query->filter.view == VIEW_WALL;
+}
+
 /* Adds `weight` to the line's, which decides whether its source is quoted. */
 uint32_t page_line_number(struct page *page, struct page_line line, uint64_t weight);
-/* The id in `texts` of a stack of a lock, as `hotwait locks --all` words it. */
-uint32_t page_chain_text(struct page *page, struct lock_stack stack);
 
 /* Each of these adds tables to `part`. page_init() calls them. */
 
-/* contexts.c: "tree" and "contexts". `groups` are by lock and labels. */
+/* contexts.c: "tree", "chains" and "contexts". `groups` are by lock and labels. */
 void page_add_contexts(struct page *page, const struct group_list *groups);
 /* cells.c: "cells", by thread and time. */
 void page_add_cells(struct page *page);

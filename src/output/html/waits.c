@@ -9,7 +9,7 @@
 
 struct hold_row {
 	uint32_t lock, thread, chain, reason;
-	uint32_t is_unknown, is_sampled;
+	uint32_t is_unknown;
 	uint64_t start_ns, length_ns, ns;
 };
 
@@ -21,25 +21,20 @@ static void add_holds(struct page *page)
 		{ DOCUMENT_COLUMN("chain", struct hold_row, chain) },
 		{ DOCUMENT_COLUMN("reason", struct hold_row, reason) },
 		{ DOCUMENT_COLUMN("isUnknown", struct hold_row, is_unknown) },
-		{ DOCUMENT_COLUMN("isSampled", struct hold_row, is_sampled) },
 		{ DOCUMENT_COLUMN("start", struct hold_row, start_ns) },
 		{ DOCUMENT_COLUMN("length", struct hold_row, length_ns) },
 		{ DOCUMENT_COLUMN("ns", struct hold_row, ns) },
 		{ 0 },
 	};
 	uint64_t end_ns = export_span(page->query).to_ns;
-	AUTO(index_map_deinit) struct index_map chains = { 0 };
 	AUTO(vector_deinit) VECTOR(struct hold_row) rows = { 0 };
 	vector_for_each(hold, &page->holds) {
 		const struct lock_stack *where = &hold->where;
-		uint32_t *chain =
-			index_map_insert(&chains, key_pair(where->stack, where->unknown), NULL);
-		*chain = *chain ?: page_chain_text(page, *where);
+		const uint32_t *chain = index_map_find(&page->chains, where->stack);
 		vector_push(&rows,
-			    { hold->lock + 1, numbering_add(&page->threads, hold->thread), *chain,
-			      where->reason, where->unknown, where->stack != STACK_NOT_WALKED,
-			      hold->from_ns, elapsed_ns(hold->from_ns, MIN(hold->to_ns, end_ns)),
-			      where->ns });
+			    { hold->lock + 1, numbering_add(&page->threads, hold->thread),
+			      chain ? *chain : 0, where->reason, where->unknown, hold->from_ns,
+			      elapsed_ns(hold->from_ns, MIN(hold->to_ns, end_ns)), where->ns });
 	}
 	DOCUMENT_ADD_VECTOR(&page->part, "holds", &rows, columns);
 }
@@ -94,7 +89,7 @@ void page_add_path(struct page *page)
 		{ 0 },
 	};
 	AUTO(vector_deinit) struct stints stints = { 0 };
-	if (page->query->filter.view == VIEW_WALL)
+	if (page_has_waits(page))
 		find_stints(page, &stints);
 	DOCUMENT_ADD_VECTOR(&page->part, "path", &stints, columns);
 }

@@ -16,18 +16,27 @@ static bool is_thread_start(const char *name)
 	return false;
 }
 
+struct lock_chain lock_chain_of(const struct function_table *functions, uint32_t stack,
+				struct call_list *calls)
+{
+	stack_calls(functions, stack, calls);
+	struct call site = stack_site(functions, stack);
+	size_t leaf = calls->count - 1, root = 0;
+	while (leaf && (calls->items[leaf].frame != site.frame ||
+			calls->items[leaf].function != site.function))
+		leaf--;
+	while (root < leaf && is_thread_start(functions->items[calls->items[root].function].name))
+		root++;
+	return (struct lock_chain){ site, root, leaf };
+}
+
 static void append_chain(const struct query *query, uint32_t stack, bool all, struct buffer *out)
 {
 	const struct function_table *functions = &query->functions;
 	AUTO(vector_deinit) struct call_list calls = { 0 };
-	stack_calls(functions, stack, &calls);
-	struct call site = stack_site(functions, stack);
-	size_t leaf = calls.count - 1, root = 0;
-	while (leaf && (calls.items[leaf].frame != site.frame ||
-			calls.items[leaf].function != site.function))
-		leaf--;
-	while (root < leaf && is_thread_start(functions->items[calls.items[root].function].name))
-		root++;
+	struct lock_chain chain = lock_chain_of(functions, stack, &calls);
+	struct call site = chain.site;
+	size_t leaf = chain.leaf, root = chain.root;
 
 	buffer_append_text(out, functions->items[site.function].name);
 	if (site.line)

@@ -22,4 +22,14 @@ void lock_lines_init(struct lock_lines *lines, const struct query *query,
 		     const struct lock_stacks *stacks, bool all);
 void lock_lines_deinit(struct lock_lines *lines);
 
+/* The part of a stack that a line names: its calls from `root` to `leaf`, which is the `site`. */
+struct lock_chain {
+	struct call site;
+	size_t root, leaf;
+};
+
+/* Replaces `calls` with the stack's. */
+struct lock_chain lock_chain_of(const struct function_table *functions, uint32_t stack,
+				struct call_list *calls);
+
 #endif

@@ -34,19 +34,17 @@ export function holdersOf(selection, lock) {
 
   const [places, threads] = [new Map(), new Map()];
   const add = (chain, reason, thread, ns) => {
-    const key = `${chain} ${reason}`;
-    if (!places.has(key)) places.set(key, { chain, reason, ns: 0 });
+    const isUnknown = thread === 0;
+    const key = `${chain} ${reason} ${isUnknown}`;
+    if (!places.has(key)) places.set(key, { chain, reason, isUnknown, ns: 0 });
     places.get(key).ns += ns;
     addTo(threads, thread, ns);
   };
   for (const [hold, ns] of parts) {
     const thread = holds.thread[hold];
-    const reason = holds.isSampled[hold] || holds.reason[hold] ? holds.reason[hold] : null;
-    add(selection.profile.texts[holds.chain[hold]], reason, holds.isUnknown[hold] ? 0 : thread,
+    add(holds.chain[hold], holds.reason[hold], holds.isUnknown[hold] ? 0 : thread,
       (ns * owed.get(party(thread))) / seen.get(party(thread)));
   }
-  for (const [thread, ns] of owed) {
-    if (!seen.has(thread)) add(thread > 0 ? "code that no sample caught" : "unknown", null, thread, ns);
-  }
+  for (const [thread, ns] of owed) if (!seen.has(thread)) add(0, 0, thread, ns);
   return { places: [...places.values()], threads };
 }

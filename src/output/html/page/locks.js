@@ -1,9 +1,9 @@
 // The locks that were waited for: where the waiters stood, and what the holders were doing.
 
 import { byId, costList, el, fillPaged, nameOf } from "./dom.js";
-import { formatDuration, formatThread, plural } from "./format.js";
+import { formatDuration, formatPlace, formatThread, plural } from "./format.js";
 import { holdersOf } from "./holders.js";
-import { BLOCKED } from "./profile.js";
+import { BLOCKED, pathTo } from "./profile.js";
 import { Costs } from "./query.js";
 
 const LOCKS_SHOWN = 8;
@@ -18,9 +18,16 @@ const GROUPS = [
 ];
 
 /** "db_lock db.c:12 ← save_user ← main" */
-function chainOf(text) {
-  const [first, ...callers] = text.split(" <- ");
-  return [nameOf(first), el("span.muted", callers.flatMap((name) => [" ← ", nameOf(name)]))];
+function chainOf({ chains, tree, lines, functions, files }, chain, isUnknown = false) {
+  if (chain === 0) return [nameOf(isUnknown ? "unknown" : "code that no sample caught")];
+  const [name, ...callers] = pathTo(tree, chains.node[chain]).slice(-1 - chains.callers[chain]).reverse()
+    .map((node) => nameOf(functions[tree.func[node]].name));
+  const place = { file: lines.file[chains.line[chain]], line: lines.line[chains.line[chain]] };
+  return [
+    name,
+    el("span.muted",
+      place.line > 0 && ` ${formatPlace({ files }, place)}`, callers.flatMap((caller) => [" ← ", caller])),
+  ];
 }
 
 /** `threads` maps each to its time. Thread 0 is one that is not known. */
@@ -37,11 +44,11 @@ function threadList(store, threads) {
 
 function waiterSide(store, lock, tally, whole) {
   const { profile, selection } = store.state;
-  const { contexts, texts } = profile;
-  const costs = selection.sumBy(texts.length,
+  const { contexts, chains } = profile;
+  const costs = selection.sumBy(chains.count,
     (i) => (contexts.lock[i] === lock && contexts.state[i] === BLOCKED ? contexts.chain[i] : -1), "wait");
   return el("div.waiters", el("h4", "Waiters"), threadList(store, tally.threads),
-    costList(profile, costs, whole, (chain) => el("span.label", chainOf(texts[chain])),
+    costList(profile, costs, whole, (chain) => el("span.label", chainOf(profile, chain)),
       { count: PLACES_SHOWN, noun: "place" }));
 }
 
@@ -49,12 +56,14 @@ function holderSide(store, lock, whole) {
   const { profile, selection } = store.state;
   const { places, threads } = holdersOf(selection, lock);
   const costs = new Costs(places.length);
-  places.forEach(({ reason, ns }, index) => {
-    (reason === 0 ? costs.running : costs.waiting)[index] = ns;
+  places.forEach(({ chain, reason, ns }, index) => {
+    (chain > 0 && reason === 0 ? costs.running : costs.waiting)[index] = ns;
   });
-  const label = (index) => el("span.label",
-    places[index].reason !== null && el("span.muted", `${profile.reasons[places[index].reason]} in `),
-    chainOf(places[index].chain));
+  const label = (index) => {
+    const { chain, reason, isUnknown } = places[index];
+    return el("span.label", (chain > 0 || reason > 0) && el("span.muted", `${profile.reasons[reason]} in `),
+      chainOf(profile, chain, isUnknown));
+  };
   return el("div.holders", el("h4", "Its holder meanwhile"), threadList(store, threads),
     costList(profile, costs, whole, label, { count: PLACES_SHOWN, noun: "place" }));
 }
