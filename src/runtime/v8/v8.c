@@ -1,0 +1,404 @@
+/*
+ * V8, as Node embeds it. Its frames are on the C stack and keep a frame pointer, so each native
+ * frame in V8's generated code or builtins stands for one JavaScript frame, or several if it has
+ * inlined calls, or none.
+ */
+#include "runtime/v8/v8.h"
+
+#include "base/text.h"
+#include "runtime/v8/code.h"
+
+/* What is kept of a process is dropped at this size, and read again as it is needed. */
+#define KEPT_BYTES_MAX (128 << 20)
+#define NOTE_GENERATED 1
+
+/* Below the frame pointer: see V8's frame-constants.h. */
+enum {
+	SLOT_CONTEXT = -8, /* or, in a frame that is no function's, twice its type */
+	SLOT_CLOSURE = -16,
+	SLOT_BYTECODE = -32,
+	SLOT_BYTECODE_OFFSET = -40,
+};
+
+#define WASM_FRAME_MARKER 8
+
+struct v8 {
+	struct v8_heap heap;
+	struct v8_functions functions;
+	struct v8_codes codes;
+	struct index_map
+		builtins; /* by closure: what it last was, for when the process has ended */
+};
+
+/* A native frame that is V8's. */
+struct frame {
+	const struct runtime_sample *sample;
+	uint32_t index;
+	uint64_t pointer; /* 0 if it has no frame, or that is not in the copy */
+	struct runtime_stack *out;
+};
+
+static void *detect(const struct binary *binary)
+{
+	return v8_layout_read(binary);
+}
+
+static void *attach(const void *detected, struct runtime_process *process)
+{
+	const struct v8_layout *layout = detected;
+	if (!layout->is_known) {
+		runtime_report(
+			process,
+			"JavaScript functions do not show: hotwait does not know this build of V8 %d.%d. It reads Node 18 to 26, on 64-bit machines.",
+			layout->major, layout->minor);
+		return NULL;
+	}
+	struct v8 *v8 = NEW(struct v8);
+	v8->heap = (struct v8_heap){ layout, process };
+	v8->functions.heap = v8->codes.heap = &v8->heap;
+	v8->codes.functions = &v8->functions;
+	return v8;
+}
+
+static void forget_objects(struct v8 *v8)
+{
+	v8_codes_deinit(&v8->codes);
+	v8_functions_deinit(&v8->functions);
+	index_map_deinit(&v8->builtins);
+	index_map_deinit(&v8->heap.types);
+	v8->heap.kept_bytes = 0;
+}
+
+static void detach(void *instance)
+{
+	forget_objects(instance);
+	free(instance);
+}
+
+static bool code_bytes_have(const struct v8 *v8, uint64_t from, uint64_t to, const char *wanted,
+			    uint64_t *address)
+{
+	uint8_t bytes[64];
+	size_t size = (size_t)MIN(to - from, sizeof(bytes));
+	runtime_read(v8->heap.process, from, size, bytes);
+	const uint8_t *found = memmem(bytes, size, wanted, strlen(wanted));
+	*address = found ? from + (uint64_t)(found - bytes) : 0;
+	return found;
+}
+
+/*
+ * Where the return address of a function on x86-64 is, if at `pc` it has not built its frame or has
+ * taken it down; else 0.
+ */
+static uint64_t frameless_return_slot(const struct v8 *v8, const struct v8_code *code, uint64_t pc,
+				      uint64_t stack_pointer)
+{
+	enum { PROLOGUE_REACH = 64, EPILOGUE_REACH = 14 };
+	uint64_t at;
+	/* A builtin builds the frame of baseline code. */
+	if (code->kind == V8_CODE_BASELINE)
+		return code->positions.count && (int64_t)(pc - code->start) <
+							code->positions.items[0].code_offset ?
+			       stack_pointer :
+			       0;
+	/* push %rbp; mov %rsp, %rbp */
+	if (pc - code->start < PROLOGUE_REACH &&
+	    code_bytes_have(v8, code->start, code->end, "\x55\x48\x89\xe5", &at) && pc <= at + 1)
+		return pc <= at ? stack_pointer : stack_pointer + 8;
+	/* mov %rbp, %rsp; pop %rbp; and no `ret` since. */
+	if (code_bytes_have(v8, pc - EPILOGUE_REACH, pc, "\x48\x8b\xe5\x5d", &at) &&
+	    !code_bytes_have(v8, at, pc, "\xc2", &at))
+		return stack_pointer;
+	return 0;
+}
+
+/* The unwinder cannot tell a stale return address in a frame from the sign that there is no frame.
+ */
+static enum unwind_step_result step(void *instance, struct unwind_step *step)
+{
+	struct v8 *v8 = instance;
+	struct registers *registers = &step->registers;
+	const struct arch_info *info = arch_info(registers->arch);
+	step->note = NOTE_GENERATED;
+	if (step->is_return || registers->arch != ARCH_X86_64 ||
+	    !registers_has(registers, info->frame_pointer))
+		return UNWIND_STEP_DECLINED;
+	const struct v8_code *code = v8_code_at(&v8->codes, registers->pc);
+	if (!code || (code->kind != V8_CODE_BASELINE && code->kind != V8_CODE_OPTIMISED))
+		return UNWIND_STEP_DECLINED;
+
+	uint64_t frame = registers->values[info->frame_pointer], caller;
+	uint64_t slot = frameless_return_slot(v8, code, registers->pc,
+					      registers->values[info->stack_pointer]);
+	if (!slot) {
+		slot = frame + 8;
+		if (!runtime_stack_word(step->stack, frame, 8, &frame))
+			return UNWIND_STEP_DECLINED;
+	}
+	if (!runtime_stack_word(step->stack, slot, 8, &caller))
+		return UNWIND_STEP_DECLINED;
+	registers->known = 0;
+	registers->pc = caller;
+	registers_set(registers, info->frame_pointer, frame);
+	registers_set(registers, info->stack_pointer, slot + 8);
+	return UNWIND_STEP_TAKEN;
+}
+
+static uint64_t frame_slot(const struct frame *frame, int offset)
+{
+	uint64_t value;
+	return frame->pointer && runtime_stack_word(&frame->sample->stack,
+						    frame->pointer + (uint64_t)offset, 8, &value) ?
+		       value :
+		       0;
+}
+
+static void add_label(const struct v8 *v8, const struct frame *frame, const char *label)
+{
+	vector_push(&frame->out->frames,
+		    { runtime_intern_function(v8->heap.process, label, "", 0), 0, frame->index });
+}
+
+static void add_unknown(const struct v8 *v8, const struct frame *frame)
+{
+	add_label(v8, frame, "[unknown JavaScript]");
+}
+
+static void add_function(const struct v8 *v8, const struct frame *frame,
+			 const struct v8_function *function, struct v8_position position)
+{
+	if (function->id)
+		vector_push(&frame->out->frames,
+			    { function->id, v8_function_line(function, position.source_offset),
+			      frame->index });
+	else
+		add_unknown(v8, frame);
+}
+
+static void add_optimised(const struct v8 *v8, const struct frame *frame,
+			  const struct v8_code *code, uint64_t pc)
+{
+	struct v8_position position =
+		v8_positions_find(&code->positions, (int64_t)(pc - code->start));
+	/* A call is listed after the one that it is inlined in. */
+	for (size_t limit = code->inlined.count; (size_t)position.inlining < limit;) {
+		limit = (size_t)position.inlining;
+		add_function(v8, frame, &code->inlined.items[limit].callee, position);
+		position = code->inlined.items[limit].call;
+	}
+	add_function(v8, frame, &code->function, position.inlining < 0 ? position : V8_NO_POSITION);
+}
+
+static void add_baseline(struct v8 *v8, const struct frame *frame, const struct v8_code *code,
+			 uint64_t pc)
+{
+	uint64_t closure = frame_slot(frame, SLOT_CLOSURE);
+	/* The frame's is the newer, if the collector has moved the bytecode. */
+	bool has_frame = frame->sample->native[frame->index].is_return && frame->pointer &&
+			 code->positions.count &&
+			 (int64_t)(pc - code->start) >= code->positions.items[0].code_offset;
+	const struct v8_bytecode *bytecode = v8_bytecode_at(
+		&v8->codes, has_frame ? frame_slot(frame, SLOT_BYTECODE) : code->bytecode, closure);
+	int32_t offset =
+		v8_positions_find(&code->positions, (int64_t)(pc - code->start)).source_offset;
+	if (bytecode)
+		add_function(v8, frame, &bytecode->function,
+			     offset < 0 ? V8_NO_POSITION :
+					  v8_positions_find(&bytecode->positions, offset));
+	else
+		add_unknown(v8, frame);
+}
+
+/* False if the code is not compiled from JavaScript. */
+static bool add_compiled(struct v8 *v8, const struct frame *frame, const struct v8_code *code,
+			 uint64_t pc)
+{
+	if (!code || code->kind == V8_CODE_OTHER)
+		return false;
+	if (code->kind == V8_CODE_OPTIMISED)
+		add_optimised(v8, frame, code, pc);
+	else if (code->kind == V8_CODE_BASELINE)
+		add_baseline(v8, frame, code, pc);
+	else
+		add_label(v8, frame, "[regular expression]");
+	return true;
+}
+
+/* False if the frame is not the interpreter's. */
+static bool add_interpreted(struct v8 *v8, const struct frame *frame)
+{
+	uint64_t address = frame_slot(frame, SLOT_BYTECODE);
+	uint64_t offset = frame_slot(frame, SLOT_BYTECODE_OFFSET);
+	if (!v8_is_object(address))
+		return false;
+	const struct v8_bytecode *bytecode =
+		v8_bytecode_at(&v8->codes, address, frame_slot(frame, SLOT_CLOSURE));
+	if (bytecode) {
+		/* The offset is from the tagged pointer. */
+		int64_t at = (int64_t)v8_integer(offset) + 1 - v8->heap.layout->bytecode_data;
+		add_function(v8, frame, &bytecode->function,
+			     offset && v8_is_integer(offset) ?
+				     v8_positions_find(&bytecode->positions, at) :
+				     V8_NO_POSITION);
+	} else if (v8_type(&v8->heap, address) == v8->heap.layout->types.bytecode) {
+		add_unknown(v8, frame);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+/*
+ * A builtin that has no frame may have been unwound by its caller's frame pointer, which skips that
+ * caller. Its return address is then near the top of the stack.
+ */
+static bool add_skipped_caller(struct v8 *v8, const struct frame *frame)
+{
+	enum { WORDS_MAX = 24 };
+	uint64_t slot = frame->sample->native[frame->index].stack_pointer, pc;
+	for (int i = 0; i < WORDS_MAX && slot < frame->pointer + SLOT_CLOSURE; i++, slot += 8) {
+		if (!runtime_stack_word(&frame->sample->stack, slot, 8, &pc))
+			break;
+		const struct v8_code *code = v8_code_known_at(&v8->codes, pc - 1);
+		if (!code)
+			continue;
+		uint64_t shared = v8_closure_shared(&v8->heap, frame_slot(frame, SLOT_CLOSURE));
+		bool owns_frame =
+			code->kind == V8_CODE_BASELINE ?
+				code->bytecode == frame_slot(frame, SLOT_BYTECODE) :
+				v8_function_of(&v8->functions, shared).id == code->function.id;
+		if (owns_frame && code->kind != V8_CODE_REGEXP)
+			return add_compiled(v8, frame, code, pc - 1);
+	}
+	return false;
+}
+
+/* Array.prototype.map and its like are builtins with a function of their own. */
+static void add_by_closure(struct v8 *v8, const struct frame *frame, bool is_return)
+{
+	uint64_t closure = frame_slot(frame, SLOT_CLOSURE);
+	uint64_t shared = v8_closure_shared(&v8->heap, closure);
+	struct v8_function function = v8_function_of(&v8->functions, shared);
+	const uint32_t *last = index_map_find(&v8->builtins, closure);
+	if (function.id && !function.script) {
+		v8->heap.kept_bytes += last ? 0 : sizeof(struct index_map_entry);
+		*index_map_insert(&v8->builtins, closure, NULL) = function.id;
+	} else if (!v8_field(&v8->heap, closure, 0)) {
+		function.id = last ? *last : 0;
+		if (!last && v8_is_object(closure))
+			add_unknown(v8, frame);
+	} else if (is_return) {
+		return;
+	}
+	if (function.id)
+		add_function(v8, frame, &function, V8_NO_POSITION);
+}
+
+static void add_frame(struct v8 *v8, const struct frame *frame)
+{
+	const struct unwind_frame *native = &frame->sample->native[frame->index];
+	bool is_generated = native->note == NOTE_GENERATED;
+	uint64_t pc = native->pc - native->is_return;
+	if (is_generated && add_compiled(v8, frame, v8_code_at(&v8->codes, pc), pc))
+		return;
+	uint64_t context = frame_slot(frame, SLOT_CONTEXT);
+	if (is_generated && context == WASM_FRAME_MARKER)
+		add_label(v8, frame, "[WebAssembly]");
+	if (!v8_is_object(context) || (!native->is_return && add_skipped_caller(v8, frame)) ||
+	    add_interpreted(v8, frame))
+		return;
+	size_t count = frame->out->frames.count;
+	add_by_closure(v8, frame, native->is_return);
+	if (is_generated && frame->out->frames.count == count)
+		add_unknown(v8, frame);
+}
+
+/* A frame's record is its caller's frame pointer and the return address, just below the caller. */
+static uint64_t frame_pointer_of(const struct runtime_sample *sample, size_t index)
+{
+	size_t caller = index + 1;
+	while (caller < sample->native_count && !sample->native[caller].pc)
+		caller++;
+	if (caller >= sample->native_count)
+		return 0;
+	uint64_t pointer = sample->native[caller].stack_pointer - 16;
+	return pointer > sample->native[index].stack_pointer ? pointer : 0;
+}
+
+static void read_stack(void *instance, const struct runtime_sample *sample,
+		       struct runtime_stack *out)
+{
+	struct v8 *v8 = instance;
+	const struct v8_layout *layout = v8->heap.layout;
+	if (v8->heap.kept_bytes > KEPT_BYTES_MAX)
+		forget_objects(v8);
+	v8->heap.now_ns = MAX(v8->heap.now_ns, sample->time_ns);
+	for (uint32_t i = 0; i < sample->native_count; i++) {
+		uint64_t address = sample->addresses[i];
+		if (sample->native[i].note == NOTE_GENERATED ||
+		    (address > layout->builtins_start && address < layout->builtins_end))
+			add_frame(v8,
+				  &(struct frame){ sample, i, frame_pointer_of(sample, i), out });
+	}
+}
+
+/* Node's own C++ and the libraries linked into it are native code that JavaScript calls. */
+static bool folds(const char *function, const char *binary_name)
+{
+	return text_starts_with(function, "Builtins_") ||
+	       text_starts_with(function, "v8::internal::") ||
+	       text_starts_with(function, "v8::Function::Call") ||
+	       text_starts_with(function, binary_name);
+}
+
+static bool is_library(const char *function, const char *file)
+{
+	return !*file || text_starts_with(file, "node:");
+}
+
+#define COLLECTING(name)                                                  \
+	{                                                                 \
+		"v8::internal::" name, .activity = "[garbage collection]" \
+	}
+#define COMPILING(name)                                          \
+	{                                                        \
+		"v8::internal::" name, .activity = "[compiling]" \
+	}
+
+static const struct runtime_clue native_clues[] = {
+	COLLECTING("Heap::CollectGarbage"),
+	COLLECTING("IncrementalMarking::"),
+	COLLECTING("ConcurrentMarking::"),
+	COLLECTING("ScavengerCollector::"),
+	COLLECTING("ScavengerJobTask::"),
+	COLLECTING("Scavenger::"),
+	COLLECTING("Sweeper::"),
+	COLLECTING("ArrayBufferSweeper::"),
+	COLLECTING("PageEvacuationJob::"),
+	COLLECTING("PointersUpdatingJob::"),
+	COLLECTING("MarkCompactCollector::"),
+	COMPILING("Compiler::"),
+	COMPILING("OptimizingCompile"),
+	COMPILING("OptimizedCompilationJob::"),
+	COMPILING("maglev::MaglevConcurrentDispatcher::"),
+	COMPILING("baseline::BaselineBatchCompiler::"),
+	COMPILING("wasm::WasmCompilationUnit::"),
+	/* Pools of threads that have nothing to do, and the thread that waits for SIGUSR1. */
+	{ "node::TaskQueue<", REASON_PARKED },
+	{ "node::(anonymous namespace)::PlatformWorkerThread", REASON_PARKED },
+	{ "node::inspector::(anonymous namespace)::StartIoThreadMain", REASON_PARKED },
+	{ 0 },
+};
+
+const struct runtime v8_runtime = {
+	.name = "[javascript]",
+	.detect = detect,
+	.attach = attach,
+	.detach = detach,
+	.step = step,
+	.read_stack = read_stack,
+	.folds = folds,
+	.is_library = is_library,
+	.generates_code = true,
+	.native_clues = native_clues,
+};
