@@ -204,13 +204,15 @@ void languages_rotate(struct languages *languages)
 }
 
 enum unwind_step_result languages_step(const struct language_process *process,
-				       struct unwind_step *step)
+				       const struct object *file, struct unwind_step *step)
 {
 	enum unwind_step_result result = UNWIND_STEP_DECLINED;
 	vector_for_each(slot, &process->attachments) {
 		const struct runtime *runtime = (*slot)->object->runtime;
-		if (result == UNWIND_STEP_DECLINED && (*slot)->instance && runtime->step)
-			result = runtime->step((*slot)->instance, step);
+		typeof(runtime->step) take = file ? runtime->step_in_binary : runtime->step;
+		if (result == UNWIND_STEP_DECLINED && (*slot)->instance && take &&
+		    (!file || file == (*slot)->object))
+			result = take((*slot)->instance, step);
 	}
 	return result;
 }

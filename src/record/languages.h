@@ -45,7 +45,7 @@ struct language_process *languages_find(const struct languages *languages,
 
 /* See unwind_space.step_generated. */
 enum unwind_step_result languages_step(const struct language_process *process,
-				       struct unwind_step *step);
+				       const struct object *file, struct unwind_step *step);
 /* Leaves the frames in `languages->stack`. It may rename the thread. */
 void languages_read_stack(struct languages *languages, struct language_process *process,
 			  struct thread *thread, const struct runtime_sample *sample);

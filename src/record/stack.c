@@ -106,7 +106,9 @@ static size_t read_stack(void *context, uint64_t address, size_t size, void *out
 static enum unwind_step_result step_generated(void *context, struct unwind_step *step)
 {
 	const struct walk *walk = context;
-	return languages_step(walk->languages, step);
+	const struct mapping *mapping =
+		step->file_address ? space_find(&walk->process->space, step->registers.pc) : NULL;
+	return languages_step(walk->languages, mapping ? mapping->object : NULL, step);
 }
 
 /* Once is enough: the pages stay mapped, and the copies that follow are whole. */

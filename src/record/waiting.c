@@ -62,7 +62,8 @@ struct wait_site waiting_site(struct recorder *recorder, struct thread *thread,
 		site.awaited = joined ? joined->index : 0;
 		site.reason = joined ? REASON_JOIN : REASON_FUTEX;
 	}
-	site.is_managed = cause->is_managed;
+	site.is_managed = cause->is_managed || cause->reason != seen->reason ||
+			  cause->lock_address != seen->lock_address;
 	enum lock_memory memory = cause->reason == REASON_KERNEL_LOCK ? MEMORY_KERNEL :
 				  cause->is_managed		      ? MEMORY_MANAGED :
 				  cause->shared			      ? MEMORY_SHARED :

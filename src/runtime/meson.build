@@ -19,3 +19,20 @@ sources += files(
   'hotspot/methods.c',
   'hotspot/step.c',
 )
+sources += files(
+  'placement.c',
+  'php/layout.c',
+  'php/php.c',
+  'ruby/heap.c',
+  'ruby/layout.c',
+  'ruby/methods.c',
+  'ruby/ruby.c',
+  'v8/code.c',
+  'v8/functions.c',
+  'v8/heap.c',
+  'v8/layout.c',
+  'v8/outline.c',
+  'v8/positions.c',
+  'v8/step.c',
+  'v8/v8.c',
+)

@@ -4,11 +4,17 @@
 #include "runtime/hotspot/hotspot.h"
 
 #include "base/text.h"
+#include "runtime/php/php.h"
 #include "runtime/python/python.h"
+#include "runtime/ruby/ruby.h"
+#include "runtime/v8/v8.h"
 
 const struct runtime *const runtimes[] = {
 	&hotspot_runtime,
 	&python_runtime,
+	&v8_runtime,
+	&ruby_runtime,
+	&php_runtime,
 	&go_runtime, /* last, as a Go program may have another runtime linked in */
 	NULL,
 };
@@ -94,6 +100,14 @@ bool runtime_stack_word(const struct unwind_bytes *stack, uint64_t address, size
 	cursor_seek(&c, address - stack->address);
 	*out = cursor_word(&c, (unsigned int)size);
 	return !c.failed;
+}
+
+uint64_t runtime_register(const struct runtime_sample *sample, unsigned int x86_64,
+			  unsigned int arm64)
+{
+	const struct registers *registers = sample->raw->registers;
+	unsigned int number = registers && registers->arch == ARCH_ARM64 ? arm64 : x86_64;
+	return registers && registers_has(registers, number) ? registers->values[number] : 0;
 }
 
 uint32_t runtime_native_frame_at(const struct runtime_sample *sample, uint64_t address)

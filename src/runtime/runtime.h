@@ -88,6 +88,9 @@ struct runtime_sample {
 /* A word of the stack's copy. False if the copy lacks it. */
 bool runtime_stack_word(const struct unwind_bytes *stack, uint64_t address, size_t size,
 			uint64_t *out);
+/* A register, by its DWARF number on x86-64 and on arm64; 0 if the sample lacks it. */
+uint64_t runtime_register(const struct runtime_sample *sample, unsigned int x86_64,
+			  unsigned int arm64);
 /* The native frame that holds an address on the stack; `native_count` if it is beyond them all. */
 uint32_t runtime_native_frame_at(const struct runtime_sample *sample, uint64_t address);
 
@@ -161,6 +164,8 @@ struct runtime {
 
 	/* See unwind_space.step_generated. */
 	enum unwind_step_result (*step)(void *instance, struct unwind_step *step);
+	/* The same for code in its own binary that no unwind table covers. */
+	enum unwind_step_result (*step_in_binary)(void *instance, struct unwind_step *step);
 	void (*read_stack)(void *instance, const struct runtime_sample *sample,
 			   struct runtime_stack *out);
 	/* It follows read_stack() for the same wait, if that had a stack. */

@@ -130,13 +130,14 @@ static enum stack_end step_by_runtimes_frame_pointer(struct walk *walk)
 	return STEP_TAKEN;
 }
 
-/* False if the runtime leaves this frame to the unwinder. */
-static bool step_by_runtime(struct walk *walk, enum stack_end *end)
+bool step_by_runtime(struct walk *walk, enum stack_end *end)
 {
 	const struct unwind_space *space = walk->space;
-	if (!space->step_generated || walk->code.kind != UNWIND_CODE_ANONYMOUS)
+	if (!space->step_generated || walk->code.kind == UNWIND_CODE_TRAMPOLINES)
 		return false;
 	struct unwind_step step = { walk->registers, walk->is_return, &walk->stack };
+	if (walk->code.kind == UNWIND_CODE_FILE)
+		step.file_address = walk->registers.pc - walk->code.bias;
 	enum unwind_step_result result = space->step_generated(space->context, &step);
 	walk->frames[walk->count - 1].note = step.note;
 	if (result != UNWIND_STEP_TAKEN) {

@@ -81,6 +81,7 @@ struct unwind_step {
 	struct registers registers; /* the frame's, to be replaced by its caller's */
 	bool is_return; /* the frame is making a call: it is not the innermost, nor interrupted */
 	const struct unwind_bytes *stack; /* the copy */
+	uint64_t file_address; /* the pc at link time, if the code is a file's; else 0 */
 	uint64_t note; /* for the runtime's own use: kept in the frame, whatever the result */
 };
 
@@ -107,9 +108,9 @@ struct unwind_space {
 	 */
 	size_t (*read_stack)(void *context, uint64_t address, size_t size, void *out);
 	/*
-	 * Optional: asked first for each frame in UNWIND_CODE_ANONYMOUS. A walk may try several
-	 * ways, so it can be asked about a frame twice, or about one that the stack ends up
-	 * without.
+	 * Optional: asked first for each frame in UNWIND_CODE_ANONYMOUS, and for those of a file
+	 * that no table covers. A walk may try several ways, so it can be asked about a frame
+	 * twice, or about one that the stack ends up without.
 	 */
 	enum unwind_step_result (*step_generated)(void *context, struct unwind_step *step);
 };

@@ -129,7 +129,10 @@ static enum stack_end step_by_prologue(struct walk *walk)
 
 static enum stack_end step_without_rule(struct walk *walk)
 {
-	enum stack_end end = step_by_frame_pointer(walk);
+	enum stack_end end;
+	if (step_by_runtime(walk, &end))
+		return end;
+	end = step_by_frame_pointer(walk);
 	if (!end || search_for_entry(walk))
 		return STEP_TAKEN;
 	return step_over_gap(walk) ? STACK_WHOLE : end;
@@ -145,7 +148,10 @@ static enum stack_end step_by_table(struct walk *walk, const struct rule *rule)
 		return search_for_goroutine(walk) ? STACK_WHOLE : STACK_OUT_OF_BYTES;
 	}
 	bool inferred = rule->flags & RULE_INFERRED;
-	enum stack_end end = inferred ? step_by_checked_row(walk, &row) : step_by_row(walk, &row);
+	enum stack_end end;
+	if (inferred && walk->is_return && step_by_runtime(walk, &end))
+		return end;
+	end = inferred ? step_by_checked_row(walk, &row) : step_by_row(walk, &row);
 	/* Some assembly keeps its CFA in the red zone, which no copy includes. */
 	bool cfa_lost = end == STACK_OUT_OF_BYTES && row.cfa.kind == PLACE_IS_EXPRESSION;
 	if (end && !cfa_lost && (!inferred || end == STACK_OUT_OF_BYTES))

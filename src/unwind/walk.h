@@ -73,6 +73,8 @@ enum stack_end step_by_row(struct walk *walk, const struct row *row);
 enum stack_end step_by_checked_row(struct walk *walk, const struct row *row);
 enum stack_end step_by_signal_frame(struct walk *walk, uint32_t context_offset);
 enum stack_end step_by_frame_pointer(struct walk *walk);
+/* False if no runtime knows this frame. */
+bool step_by_runtime(struct walk *walk, enum stack_end *end);
 enum stack_end step_in_generated_code(struct walk *walk);
 /* Finishes the walk from a frame record that may be a function's further out, and marks the gap. */
 bool step_over_gap(struct walk *walk);

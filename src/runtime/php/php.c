@@ -130,15 +130,6 @@ static uint32_t line_of(struct php *php, uint32_t function, const struct php_rea
 	return line;
 }
 
-/* Built by GCC, the interpreter keeps its place in a register, and stores it only before a call. */
-static uint64_t instruction_register(const struct runtime_sample *sample)
-{
-	enum { X86_64_R15 = 15, ARM64_X28 = 28 };
-	const struct registers *registers = sample->raw->registers;
-	unsigned int number = registers && registers->arch == ARCH_ARM64 ? ARM64_X28 : X86_64_R15;
-	return registers && registers_has(registers, number) ? registers->values[number] : 0;
-}
-
 static void add_frame(struct php *php, struct placement *placement,
 		      const struct php_reading *reading, uint64_t newer_instruction)
 {
@@ -160,6 +151,8 @@ static void add_frame(struct php *php, struct placement *placement,
 static void read_stack(void *instance, const struct runtime_sample *sample,
 		       struct runtime_stack *out)
 {
+	/* Built by GCC, the interpreter keeps its place here, and stores it only before a call. */
+	enum { R15 = 15, X28 = 28 };
 	struct php *php = instance;
 	/* A thread that a library has started runs no PHP. */
 	if (sample->tid != php->process->pid)
@@ -174,7 +167,7 @@ static void read_stack(void *instance, const struct runtime_sample *sample,
 	for (size_t i = sample->raw->reading_count / READING_WORDS; i-- > 0;) {
 		struct php_reading reading;
 		memcpy(&reading, sample->raw->reading + i * READING_WORDS, sizeof(reading));
-		add_frame(php, &placement, &reading, i ? 0 : instruction_register(sample));
+		add_frame(php, &placement, &reading, i ? 0 : runtime_register(sample, R15, X28));
 	}
 	placement_end(&placement);
 }

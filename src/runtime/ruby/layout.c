@@ -66,10 +66,12 @@ struct frame_program *ruby_program_create(const struct ruby_offsets *at, uint64_
 	assemble(&out, FRAME_SUBTRACT, A, FRAME_THREAD, 0, 0);
 	assemble(&out, FRAME_ADD, A, A, FRAME_THREAD_REACH, 0);
 	assemble(&out, FRAME_JUMP_IF_BELOW, B, A, NEXT_THREAD, 0);
-	/* A thread that has ended has no frame, and may have left its pthread to another. */
 	assemble(&out, FRAME_LOAD, CONTEXT, THREAD, at->thread_context, 8);
 	assemble(&out, FRAME_LOAD, FRAME, CONTEXT, RUBY_CONTEXT_FRAME, 8);
 	assemble(&out, FRAME_JUMP_IF_BELOW, FRAME_ZERO, FRAME, FOUND, 0);
+	/* One in the ring has yet to start. The last run's has ended, and passed its pthread on. */
+	assemble(&out, FRAME_JUMP_IF_BELOW, NEXT, FIRST, FOUND, 0);
+	assemble(&out, FRAME_JUMP_IF_BELOW, FIRST, NEXT, FOUND, 0);
 
 	assemble_label(&out, NEXT_THREAD);
 	assemble(&out, FRAME_JUMP_IF_EQUAL, NEXT, FRAME_ZERO, END, 0);
@@ -86,6 +88,7 @@ struct frame_program *ruby_program_create(const struct ruby_offsets *at, uint64_
 	assemble(&out, FRAME_EMIT_LOAD, 0, THREAD, RUBY_THREAD_RACTOR, 8);
 	assemble(&out, FRAME_EMIT_LOAD, 0, THREAD, at->thread_blocking_region, 8);
 	assemble(&out, FRAME_EMIT_LOAD, 0, FRAME, RUBY_FRAME_SELF, 8);
+	assemble(&out, FRAME_JUMP_IF_EQUAL, FRAME, FRAME_ZERO, END, 0);
 	/* Frames grow down from a dummy at the stack's end, 8 times its size further on. */
 	assemble(&out, FRAME_LOAD, LAST, CONTEXT, RUBY_CONTEXT_STACK, 8);
 	assemble(&out, FRAME_LOAD, B, CONTEXT, RUBY_CONTEXT_STACK_WORDS, 8);

@@ -210,16 +210,17 @@ static void explain_wait(void *instance, struct runtime_wait *wait)
 	/* From 3.3 on, a thread that is woken sleeps on until it has the GVL, in a single wait. */
 	bool has_own_reason = on_own && reason && ruby_is_at_least(at, 3, 3);
 
-	if ((on_own || on_ractors) && !sleeps && !has_own_reason) {
-		wait->cause = (struct raw_cause){ REASON_MUTEX, last.reading.ractor };
-		wait->lock_name = "GVL";
-		wait->is_global_lock = true;
-	} else if (reason && (on_own || wait->cause.reason == REASON_POLL)) {
-		/* Before 3.3, one sleeping thread also polls for signals. */
-		wait->cause = (struct raw_cause){ reason,
-						  reason == REASON_MUTEX ? last.reading.self : 0 };
-		wait->lock_name = "Mutex";
-	}
+	wait->is_global_lock = (on_own || on_ractors) && !sleeps && !has_own_reason;
+	/* Before 3.3, one sleeping thread also polls for signals. */
+	if (!wait->is_global_lock && !(reason && (on_own || wait->cause.reason == REASON_POLL)))
+		return;
+	wait->cause = (struct raw_cause){ wait->is_global_lock ? REASON_MUTEX : reason,
+					  .syscall = wait->cause.syscall };
+	if (wait->cause.reason != REASON_MUTEX)
+		return;
+	wait->cause.lock_address = wait->is_global_lock ? last.reading.ractor : last.reading.self;
+	wait->cause.is_managed = !wait->is_global_lock;
+	wait->lock_name = wait->is_global_lock ? "GVL" : "Mutex";
 }
 
 static bool is_library(const char *function, const char *file)

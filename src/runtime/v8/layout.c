@@ -59,7 +59,7 @@ static struct v8_types read_types(struct constants *c)
 			optional(c, "type_InterpreterData__INTERPRETER_DATA_TYPE", V8_NO_TYPE),
 		.code = REQUIRED(c, "type_Code__CODE_TYPE"),
 	};
-	types.last_function = optional(c, "LastJSFunctionType", types.first_function + 14);
+	types.last_function = optional(c, "LastJSFunctionType", types.first_function + 15);
 	types.instructions =
 		optional(c, "type_InstructionStream__INSTRUCTION_STREAM_TYPE", types.code);
 	return types;

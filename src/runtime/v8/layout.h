@@ -42,6 +42,11 @@ struct v8_layout {
 	struct binary_bytes bytecode_sizes;
 };
 
+static inline bool v8_is_builtin(const struct v8_layout *layout, uint64_t address)
+{
+	return address > layout->builtins_start && address < layout->builtins_end;
+}
+
 /* NULL if the binary holds no V8. The caller frees it. */
 struct v8_layout *v8_layout_read(const struct binary *binary);
 

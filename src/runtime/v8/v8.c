@@ -6,21 +6,15 @@
 #include "runtime/v8/v8.h"
 
 #include "base/text.h"
-#include "runtime/v8/code.h"
+#include "runtime/v8/step.h"
 
 /* What is kept of a process is dropped at this size, and read again as it is needed. */
 #define KEPT_BYTES_MAX (128 << 20)
+#define REGEXP_LABEL "[regular expression]"
 #define NOTE_GENERATED 1
 
-/* Below the frame pointer: see V8's frame-constants.h. */
-enum {
-	SLOT_CONTEXT = -8, /* or, in a frame that is no function's, twice its type */
-	SLOT_CLOSURE = -16,
-	SLOT_BYTECODE = -32,
-	SLOT_BYTECODE_OFFSET = -40,
-};
-
 #define WASM_FRAME_MARKER 8
+#define FRAME_SIZE_MAX (8 << 20)
 
 struct v8 {
 	struct v8_heap heap;
@@ -75,73 +69,17 @@ static void detach(void *instance)
 	free(instance);
 }
 
-static bool code_bytes_have(const struct v8 *v8, uint64_t from, uint64_t to, const char *wanted,
-			    uint64_t *address)
-{
-	uint8_t bytes[64];
-	size_t size = (size_t)MIN(to - from, sizeof(bytes));
-	runtime_read(v8->heap.process, from, size, bytes);
-	const uint8_t *found = memmem(bytes, size, wanted, strlen(wanted));
-	*address = found ? from + (uint64_t)(found - bytes) : 0;
-	return found;
-}
-
-/*
- * Where the return address of a function on x86-64 is, if at `pc` it has not built its frame or has
- * taken it down; else 0.
- */
-static uint64_t frameless_return_slot(const struct v8 *v8, const struct v8_code *code, uint64_t pc,
-				      uint64_t stack_pointer)
-{
-	enum { PROLOGUE_REACH = 64, EPILOGUE_REACH = 14 };
-	uint64_t at;
-	/* A builtin builds the frame of baseline code. */
-	if (code->kind == V8_CODE_BASELINE)
-		return code->positions.count && (int64_t)(pc - code->start) <
-							code->positions.items[0].code_offset ?
-			       stack_pointer :
-			       0;
-	/* push %rbp; mov %rsp, %rbp */
-	if (pc - code->start < PROLOGUE_REACH &&
-	    code_bytes_have(v8, code->start, code->end, "\x55\x48\x89\xe5", &at) && pc <= at + 1)
-		return pc <= at ? stack_pointer : stack_pointer + 8;
-	/* mov %rbp, %rsp; pop %rbp; and no `ret` since. */
-	if (code_bytes_have(v8, pc - EPILOGUE_REACH, pc, "\x48\x8b\xe5\x5d", &at) &&
-	    !code_bytes_have(v8, at, pc, "\xc2", &at))
-		return stack_pointer;
-	return 0;
-}
-
-/* The unwinder cannot tell a stale return address in a frame from the sign that there is no frame.
- */
-static enum unwind_step_result step(void *instance, struct unwind_step *step)
+static enum unwind_step_result step(void *instance, struct unwind_step *frame)
 {
 	struct v8 *v8 = instance;
-	struct registers *registers = &step->registers;
-	const struct arch_info *info = arch_info(registers->arch);
-	step->note = NOTE_GENERATED;
-	if (step->is_return || registers->arch != ARCH_X86_64 ||
-	    !registers_has(registers, info->frame_pointer))
-		return UNWIND_STEP_DECLINED;
-	const struct v8_code *code = v8_code_at(&v8->codes, registers->pc);
-	if (!code || (code->kind != V8_CODE_BASELINE && code->kind != V8_CODE_OPTIMISED))
-		return UNWIND_STEP_DECLINED;
+	frame->note = NOTE_GENERATED;
+	return v8_step_in_generated(&v8->codes, frame);
+}
 
-	uint64_t frame = registers->values[info->frame_pointer], caller;
-	uint64_t slot = frameless_return_slot(v8, code, registers->pc,
-					      registers->values[info->stack_pointer]);
-	if (!slot) {
-		slot = frame + 8;
-		if (!runtime_stack_word(step->stack, frame, 8, &frame))
-			return UNWIND_STEP_DECLINED;
-	}
-	if (!runtime_stack_word(step->stack, slot, 8, &caller))
-		return UNWIND_STEP_DECLINED;
-	registers->known = 0;
-	registers->pc = caller;
-	registers_set(registers, info->frame_pointer, frame);
-	registers_set(registers, info->stack_pointer, slot + 8);
-	return UNWIND_STEP_TAKEN;
+static enum unwind_step_result step_in_binary(void *instance, struct unwind_step *frame)
+{
+	struct v8 *v8 = instance;
+	return v8_step_in_builtin(&v8->codes, frame);
 }
 
 static uint64_t frame_slot(const struct frame *frame, int offset)
@@ -192,13 +130,16 @@ static void add_optimised(const struct v8 *v8, const struct frame *frame,
 static void add_baseline(struct v8 *v8, const struct frame *frame, const struct v8_code *code,
 			 uint64_t pc)
 {
-	uint64_t closure = frame_slot(frame, SLOT_CLOSURE);
-	/* The frame's is the newer, if the collector has moved the bytecode. */
-	bool has_frame = frame->sample->native[frame->index].is_return && frame->pointer &&
-			 code->positions.count &&
-			 (int64_t)(pc - code->start) >= code->positions.items[0].code_offset;
-	const struct v8_bytecode *bytecode = v8_bytecode_at(
-		&v8->codes, has_frame ? frame_slot(frame, SLOT_BYTECODE) : code->bytecode, closure);
+	/* Until the frame is built, the closure is in a register. */
+	enum { RDI = 5, X1 = 1 };
+	const struct v8_bytecode *bytecode =
+		v8_bytecode_at(&v8->codes, code->bytecode, frame_slot(frame, V8_SLOT_CLOSURE)) ?:
+			v8_bytecode_at(&v8->codes, code->bytecode,
+				       runtime_register(frame->sample, RDI, X1));
+	/* The collector may have moved the bytecode since the code was read. */
+	if (!bytecode && frame->index && frame->pointer)
+		bytecode = v8_bytecode_at(&v8->codes, frame_slot(frame, V8_SLOT_BYTECODE),
+					  frame_slot(frame, V8_SLOT_CLOSURE));
 	int32_t offset =
 		v8_positions_find(&code->positions, (int64_t)(pc - code->start)).source_offset;
 	if (bytecode)
@@ -220,19 +161,19 @@ static bool add_compiled(struct v8 *v8, const struct frame *frame, const struct 
 	else if (code->kind == V8_CODE_BASELINE)
 		add_baseline(v8, frame, code, pc);
 	else
-		add_label(v8, frame, "[regular expression]");
+		add_label(v8, frame, REGEXP_LABEL);
 	return true;
 }
 
 /* False if the frame is not the interpreter's. */
 static bool add_interpreted(struct v8 *v8, const struct frame *frame)
 {
-	uint64_t address = frame_slot(frame, SLOT_BYTECODE);
-	uint64_t offset = frame_slot(frame, SLOT_BYTECODE_OFFSET);
+	uint64_t address = frame_slot(frame, V8_SLOT_BYTECODE);
+	uint64_t offset = frame_slot(frame, V8_SLOT_BYTECODE_OFFSET);
 	if (!v8_is_object(address))
 		return false;
 	const struct v8_bytecode *bytecode =
-		v8_bytecode_at(&v8->codes, address, frame_slot(frame, SLOT_CLOSURE));
+		v8_bytecode_at(&v8->codes, address, frame_slot(frame, V8_SLOT_CLOSURE));
 	if (bytecode) {
 		/* The offset is from the tagged pointer. */
 		int64_t at = (int64_t)v8_integer(offset) + 1 - v8->heap.layout->bytecode_data;
@@ -248,35 +189,10 @@ static bool add_interpreted(struct v8 *v8, const struct frame *frame)
 	return true;
 }
 
-/*
- * A builtin that has no frame may have been unwound by its caller's frame pointer, which skips that
- * caller. Its return address is then near the top of the stack.
- */
-static bool add_skipped_caller(struct v8 *v8, const struct frame *frame)
-{
-	enum { WORDS_MAX = 24 };
-	uint64_t slot = frame->sample->native[frame->index].stack_pointer, pc;
-	for (int i = 0; i < WORDS_MAX && slot < frame->pointer + SLOT_CLOSURE; i++, slot += 8) {
-		if (!runtime_stack_word(&frame->sample->stack, slot, 8, &pc))
-			break;
-		const struct v8_code *code = v8_code_known_at(&v8->codes, pc - 1);
-		if (!code)
-			continue;
-		uint64_t shared = v8_closure_shared(&v8->heap, frame_slot(frame, SLOT_CLOSURE));
-		bool owns_frame =
-			code->kind == V8_CODE_BASELINE ?
-				code->bytecode == frame_slot(frame, SLOT_BYTECODE) :
-				v8_function_of(&v8->functions, shared).id == code->function.id;
-		if (owns_frame && code->kind != V8_CODE_REGEXP)
-			return add_compiled(v8, frame, code, pc - 1);
-	}
-	return false;
-}
-
 /* Array.prototype.map and its like are builtins with a function of their own. */
 static void add_by_closure(struct v8 *v8, const struct frame *frame, bool is_return)
 {
-	uint64_t closure = frame_slot(frame, SLOT_CLOSURE);
+	uint64_t closure = frame_slot(frame, V8_SLOT_CLOSURE);
 	uint64_t shared = v8_closure_shared(&v8->heap, closure);
 	struct v8_function function = v8_function_of(&v8->functions, shared);
 	const uint32_t *last = index_map_find(&v8->builtins, closure);
@@ -301,11 +217,10 @@ static void add_frame(struct v8 *v8, const struct frame *frame)
 	uint64_t pc = native->pc - native->is_return;
 	if (is_generated && add_compiled(v8, frame, v8_code_at(&v8->codes, pc), pc))
 		return;
-	uint64_t context = frame_slot(frame, SLOT_CONTEXT);
+	uint64_t context = frame_slot(frame, V8_SLOT_CONTEXT);
 	if (is_generated && context == WASM_FRAME_MARKER)
 		add_label(v8, frame, "[WebAssembly]");
-	if (!v8_is_object(context) || (!native->is_return && add_skipped_caller(v8, frame)) ||
-	    add_interpreted(v8, frame))
+	if (!v8_is_object(context) || add_interpreted(v8, frame))
 		return;
 	size_t count = frame->out->frames.count;
 	add_by_closure(v8, frame, native->is_return);
@@ -321,22 +236,25 @@ static uint64_t frame_pointer_of(const struct runtime_sample *sample, size_t ind
 		caller++;
 	if (caller >= sample->native_count)
 		return 0;
-	uint64_t pointer = sample->native[caller].stack_pointer - 16;
-	return pointer > sample->native[index].stack_pointer ? pointer : 0;
+	/* A builtin without a frame may have pushed anything there. */
+	uint64_t pointer = sample->native[caller].stack_pointer - 16, outer;
+	return pointer > sample->native[index].stack_pointer &&
+			       runtime_stack_word(&sample->stack, pointer, 8, &outer) &&
+			       outer - pointer < FRAME_SIZE_MAX ?
+		       pointer :
+		       0;
 }
 
 static void read_stack(void *instance, const struct runtime_sample *sample,
 		       struct runtime_stack *out)
 {
 	struct v8 *v8 = instance;
-	const struct v8_layout *layout = v8->heap.layout;
 	if (v8->heap.kept_bytes > KEPT_BYTES_MAX)
 		forget_objects(v8);
 	v8->heap.now_ns = MAX(v8->heap.now_ns, sample->time_ns);
 	for (uint32_t i = 0; i < sample->native_count; i++) {
-		uint64_t address = sample->addresses[i];
 		if (sample->native[i].note == NOTE_GENERATED ||
-		    (address > layout->builtins_start && address < layout->builtins_end))
+		    v8_is_builtin(v8->heap.layout, sample->addresses[i]))
 			add_frame(v8,
 				  &(struct frame){ sample, i, frame_pointer_of(sample, i), out });
 	}
@@ -383,6 +301,7 @@ static const struct runtime_clue native_clues[] = {
 	COMPILING("maglev::MaglevConcurrentDispatcher::"),
 	COMPILING("baseline::BaselineBatchCompiler::"),
 	COMPILING("wasm::WasmCompilationUnit::"),
+	{ "v8::internal::IrregexpInterpreter::", .activity = REGEXP_LABEL },
 	/* Pools of threads that have nothing to do, and the thread that waits for SIGUSR1. */
 	{ "node::TaskQueue<", REASON_PARKED },
 	{ "node::(anonymous namespace)::PlatformWorkerThread", REASON_PARKED },
@@ -396,6 +315,7 @@ const struct runtime v8_runtime = {
 	.attach = attach,
 	.detach = detach,
 	.step = step,
+	.step_in_binary = step_in_binary,
 	.read_stack = read_stack,
 	.folds = folds,
 	.is_library = is_library,
