@@ -61,6 +61,9 @@ unit_tests = {
     'timer',
     'tracker',
   ],
+  'runtime': [
+    'hotspot',
+  ],
   'record': [
     'kernel_names',
     'late_maps',

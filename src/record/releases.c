@@ -31,7 +31,8 @@ void releases_explain(struct releases *releases, const struct sample *wait, stru
 	uint64_t end_ns = sample_end_ns(wait);
 	bool follows_sampled = false;
 	if (wait->waker)
-		add(releases, (struct release){ end_ns, wait->lock, wait->waker, wait->weight > wait->duration_ns });
+		add(releases, (struct release){ end_ns, wait->lock, wait->waker,
+						wait->weight > wait->duration_ns });
 	for (size_t i = count_until(releases, from_ns), end = count_until(releases, end_ns);
 	     i < end; i++) {
 		const struct release *release = &releases->list.items[i];

@@ -1,4 +1,5 @@
 fuzz_names = ['archive', 'binary', 'events', 'perf_data', 'recording', 'symbol_files', 'unwind']
+fuzz_names += ['goroutines', 'hotspot']
 fuzz_sources = []
 foreach name : fuzz_names
   fuzz_sources += files(f'fuzz_@name@.c')

@@ -97,7 +97,8 @@ static bool x86_has_left_frame(const struct unwind_bytes *code, uint64_t pc)
 	       MATCHES(code, pc, "\x49\x3b\x67?\x0f\x87????\xc3") ||
 	       MATCHES(code, pc, "\x41\x85\x02\xc3") || MATCHES(code, pc, "\x85\x05????\xc3") ||
 	       MATCHES(code, pc, "\x4d\x8b\x97????\x41\x85\x02\xc3") ||
-	       MATCHES(code, pc, "\x0f\x85????\xc3") || MATCHES(code, pc - 1, "\xc9\x49?\x7f\x08") ||
+	       MATCHES(code, pc, "\x0f\x85????\xc3") ||
+	       MATCHES(code, pc - 1, "\xc9\x49?\x7f\x08") ||
 	       MATCHES(code, pc - 5, "\x48\x83\xc4?\x5d") ||
 	       MATCHES(code, pc - 8, "\x48\x81\xc4????\x5d");
 }

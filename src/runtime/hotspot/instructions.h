@@ -7,8 +7,8 @@
 /* As much of a frame as is on the stack. */
 struct frame_shape {
 	uint32_t size; /* from the stack pointer to the caller's */
-	/* It ends with the caller's frame pointer and the return address. Else the first is still in
-	 * its register, and the second where the call put it. */
+	/* It ends with the caller's frame pointer and the return address. Else the first is still
+	 * in its register, and the second where the call put it. */
 	bool has_record;
 };
 

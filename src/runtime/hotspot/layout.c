@@ -117,9 +117,10 @@ static bool is_readable(struct runtime_process *process, const struct hotspot_la
 {
 	enum arch arch = process->binary->arch;
 	if (layout->version < OLDEST_VERSION || (arch != ARCH_X86_64 && arch != ARCH_ARM64)) {
-		runtime_report(process,
-			       "Java %u on %s: hotwait reads Java %d and later, on x86-64 and arm64",
-			       layout->version, arch_info(arch)->name, OLDEST_VERSION);
+		runtime_report(
+			process,
+			"Java %u on %s: hotwait reads Java %d and later, on x86-64 and arm64",
+			layout->version, arch_info(arch)->name, OLDEST_VERSION);
 		return false;
 	}
 	for (size_t i = 0; i < VM_ENTRY_COUNT; i++) {
@@ -142,11 +143,11 @@ bool hotspot_layout_read(const struct hotspot_exports *exports, struct runtime_p
 		out->of[i] = VM_ABSENT;
 
 	read_fields(process, exported, out);
-	read_named_rows(process,
-			(struct named_rows){ exported[EXPORT_TYPES], ROWS_MAX,
-					     exported[EXPORT_TYPE_STRIDE],
-					     exported[EXPORT_TYPE_NAME], exported[EXPORT_TYPE_SIZE] },
-			out);
+	read_named_rows(
+		process,
+		(struct named_rows){ exported[EXPORT_TYPES], ROWS_MAX, exported[EXPORT_TYPE_STRIDE],
+				     exported[EXPORT_TYPE_NAME], exported[EXPORT_TYPE_SIZE] },
+		out);
 	read_named_rows(process,
 			(struct named_rows){ runtime_read_pointer(process, out->of[VM_FLAGS]),
 					     runtime_read_pointer(process, out->of[VM_FLAG_COUNT]),
@@ -154,7 +155,8 @@ bool hotspot_layout_read(const struct hotspot_exports *exports, struct runtime_p
 					     out->of[VM_FLAG_ADDRESS] },
 			out);
 	out->version = (uint32_t)runtime_read_number(process, out->of[VM_VERSION], 4);
-	/* A process that ended meanwhile has left the tables half read, which is no fault of theirs. */
+	/* A process that ended meanwhile has left the tables half read, which is no fault of
+	 * theirs. */
 	return runtime_read_pointer(process, exports->addresses[EXPORT_FIELDS] + process->bias) &&
 	       is_readable(process, out);
 }

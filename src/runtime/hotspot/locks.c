@@ -213,8 +213,10 @@ void hotspot_explain_wait(struct hotspot *vm, struct runtime_wait *wait)
 {
 	struct wanted_lock wanted = vm->wanted_lock;
 	vm->wanted_lock = (struct wanted_lock){ 0 };
-	/* On its way to sleep, it may have blocked on something else: a page fault, or malloc's lock. */
-	bool sleeps = wait->cause.lock_address && !wait_reason_is_lock(wait->cause.reason);
+	/* On its way to sleep, it may have blocked on something else: a page fault, or malloc's
+	 * lock. */
+	bool sleeps = wait->cause.lock_address && wait->cause.reason != REASON_MUTEX &&
+		      wait->cause.reason != REASON_KERNEL_LOCK;
 	/* A synchronizer that was not found may be a semaphore's or a latch's. */
 	if (wanted.tid != wait->tid || !sleeps ||
 	    (!wanted.address && wanted.kind != JAVA_LOCK_MONITOR))

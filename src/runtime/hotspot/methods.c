@@ -59,7 +59,8 @@ bool hotspot_append_class_name(const struct hotspot *vm, uint64_t class, struct 
 	return true;
 }
 
-/* The package's folder and the file, as in "java/util/HashMap.java". Generated classes have none. */
+/* The package's folder and the file, as in "java/util/HashMap.java". Generated classes have none.
+ */
 static void append_source_file(const struct hotspot *vm, uint64_t pool, struct buffer *out)
 {
 	uint64_t class = vm_pointer(vm, pool, VM_POOL_CLASS);
@@ -127,8 +128,10 @@ static bool read_method(const struct hotspot *vm, struct cursor copy, struct jav
 	method->bytecode = constants + vm->layout.of[VM_CONST_SIZEOF];
 	method->bytecode_size = vm_copied_field(vm, copy, VM_CONST_CODE_SIZE, 2);
 	if (vm_copied_field(vm, copy, VM_CONST_FLAGS, 2) & HAS_LINE_TABLE)
-		read_lines(vm, constants + 8 * vm_copied_field(vm, copy, VM_CONST_WORDS, 4), method);
-	/* A class file does not say where a method is declared, and its first line is the nearest. */
+		read_lines(vm, constants + 8 * vm_copied_field(vm, copy, VM_CONST_WORDS, 4),
+			   method);
+	/* A class file does not say where a method is declared, and its first line is the nearest.
+	 */
 	method->function =
 		runtime_intern_function(vm->process, buffer_text(&name), buffer_text(&file),
 					method->lines.count ? method->lines.items[0].line : 0);
@@ -196,12 +199,14 @@ static uint32_t intern(struct hotspot *vm, struct java_frame frame)
 uint32_t hotspot_intern_frame(struct hotspot *vm, const struct java_method *method, uint32_t bci,
 			      uint32_t caller)
 {
-	uint32_t function =
-		method ? method->function : runtime_intern_function(vm->process, UNKNOWN_METHOD, "", 0);
-	return intern(vm, (struct java_frame){ function, method ? line_of(method, bci) : 0, caller });
+	uint32_t function = method ? method->function :
+				     runtime_intern_function(vm->process, UNKNOWN_METHOD, "", 0);
+	return intern(vm,
+		      (struct java_frame){ function, method ? line_of(method, bci) : 0, caller });
 }
 
 uint32_t hotspot_intern_label(struct hotspot *vm, const char *label)
 {
-	return intern(vm, (struct java_frame){ runtime_intern_function(vm->process, label, "", 0) });
+	return intern(vm,
+		      (struct java_frame){ runtime_intern_function(vm->process, label, "", 0) });
 }

@@ -101,7 +101,8 @@ static struct caller caller_by_shape(const struct stepper *s, struct frame_shape
 static struct unwind_bytes read_code(const struct stepper *s, uint64_t start, size_t size,
 				     uint8_t *room)
 {
-	return (struct unwind_bytes){ room, runtime_read(s->vm->process, start, size, room) ? size : 0,
+	return (struct unwind_bytes){ room,
+				      runtime_read(s->vm->process, start, size, room) ? size : 0,
 				      start };
 }
 
@@ -134,7 +135,8 @@ static bool is_calling(const struct stepper *s, struct caller caller)
 			return caller.fp >= caller.sp;
 		if (blob->kind == BLOB_INTERPRETER)
 			return caller.fp >= caller.sp &&
-			       (is_past_copy(s, caller.fp) ? depth : !!method_of_frame(s, caller.fp));
+			       (is_past_copy(s, caller.fp) ? depth :
+							     !!method_of_frame(s, caller.fp));
 		if (blob->kind != BLOB_COMPILED)
 			return blob->kind == BLOB_CONTINUATION || follows_call(s, caller.pc);
 		if (caller.sp % 16 || (!hotspot_describes_call(blob, caller.pc) &&
@@ -244,9 +246,10 @@ static void read_interpreter(struct hotspot *vm, enum arch arch)
 	struct cursor c = cursor_over(interpreter->code.items, interpreter->code.count);
 	for (int i = 0; i < CODELETS_MAX && cursor_left(&c); i++) {
 		struct cursor codelet = cursor_over(c.data + c.pos, cursor_left(&c));
-		struct unwind_bytes code = { codelet.data,
-					     (size_t)vm_copied_field(vm, codelet, VM_CODELET_SIZE, 4),
-					     start + c.pos };
+		struct unwind_bytes code = {
+			codelet.data, (size_t)vm_copied_field(vm, codelet, VM_CODELET_SIZE, 4),
+			start + c.pos
+		};
 		char text[32];
 		hotspot_read_string(vm->process,
 				    vm_copied_field(vm, codelet, VM_CODELET_DESCRIPTION, 8),
@@ -331,7 +334,8 @@ static bool leave_compiled(struct stepper *s, struct blob *blob)
 {
 	struct frame_shape whole = { blob->frame_size, true };
 	if (s->step->is_return) {
-		/* Deoptimization makes a frame return to a stub, and keeps the true address in it. */
+		/* Deoptimization makes a frame return to a stub, and keeps the true address in it.
+		 */
 		uint64_t pc = s->pc < blob->stubs ?
 				      s->pc :
 				      plain_pc(stack_word(s, s->sp + blob->original_pc_offset));
@@ -382,7 +386,8 @@ enum unwind_step_result hotspot_step(struct hotspot *vm, struct unwind_step *ste
 		.vm = vm,
 		.step = step,
 		.arch = registers->arch,
-		.convention = registers->arch == ARCH_ARM64 ? &arm64_convention : &x86_64_convention,
+		.convention =
+			registers->arch == ARCH_ARM64 ? &arm64_convention : &x86_64_convention,
 		.pc = registers->pc,
 	};
 	s.sp = register_value(&s, info->stack_pointer);
