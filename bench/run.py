@@ -8,13 +8,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+import languages
 import reading
 import recording
 import scale
 from measure import HEADING, Unmeasurable
 from workbench import Workbench
 
-ROWS = {row.__name__: row for row in recording.ROWS + reading.ROWS + scale.ROWS}
+ROWS = {row.__name__: row for row in recording.ROWS + reading.ROWS + scale.ROWS + languages.ROWS}
 # The others take minutes, and 3 GB of disk.
 DEFAULT_ROWS = [row.__name__ for row in recording.ROWS + reading.ROWS]
 

@@ -19,6 +19,7 @@ declare -A parsers=(
 	[goroutines]='runtime/go/goroutine'
 	[hotspot]='runtime/hotspot/.*'
 	[perf_data]='capture/(perfdata/.*|perf/decode)'
+	[python]='runtime/python/(code|lines|locks|objects|python)'
 	[recording]='profile/(chunk|profile|samples|table)'
 	[symbol_files]='symbol/(jit|jit_name|kallsyms)'
 	[unwind]='unwind/.*'

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# unpack.sh amd64|arm64|armhf sysroot|userland|kernel: unpacks Debian's packages for that
+# unpack.sh amd64|arm64|armhf sysroot|userland|python|kernel: unpacks Debian's packages for that
 # architecture into the cache, once, and prints the folder. It needs no root and installs nothing.
 #
 # The packages come from this machine's apt sources, or from the .list or .sources file that
@@ -7,7 +7,7 @@
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 
-(($# == 2)) || die "usage: unpack.sh amd64|arm64|armhf sysroot|userland|kernel"
+(($# == 2)) || die "usage: unpack.sh amd64|arm64|armhf sysroot|userland|python|kernel"
 arch=$1
 part=$2
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/hotwait/$arch

@@ -63,6 +63,7 @@ unit_tests = {
   ],
   'runtime': [
     'hotspot',
+    'python',
   ],
   'record': [
     'kernel_names',
@@ -105,6 +106,7 @@ helpers = {
   'capture': files('../lib/region_writer.c'),
   'unwind': files('unwind/world.c'),
   'symbol': files('symbol/fixture.c'),
+  'runtime': files('runtime/python_process.c'),
   'record': files('record/stream.c'),
 }
 

@@ -59,6 +59,7 @@ struct raw_sample {
 	const struct label *labels;
 	size_t label_count;
 	bool in_kernel; /* it has no stack, but the thread was seen to be in the kernel */
+	bool follows_skipped; /* its period holds that of samples that were not delivered */
 	bool is_biased; /* its moment is not random to the thread */
 };
 

@@ -71,7 +71,8 @@ void running_add(struct recorder *recorder, struct thread *thread, const struct 
 	sample.cpu = event->cpu;
 	sample.event = (uint16_t)raw->event;
 	sample.weight = sample.period = raw->period;
-	if (raw->is_biased || (raw->event == 0 && is_first_of_own_clock(recorder, thread)))
+	if (raw->is_biased ||
+	    (raw->event == 0 && !raw->follows_skipped && is_first_of_own_clock(recorder, thread)))
 		sample.flags = SAMPLE_UNPLACED;
 	if (raw->in_kernel)
 		sample.stack = stacks_intern_label(&recorder->stacks, NULL, "[kernel]", NULL);

@@ -3,6 +3,7 @@ sources += files(
   'python/code.c',
   'python/layout.c',
   'python/lines.c',
+  'python/locks.c',
   'python/objects.c',
   'python/program.c',
   'python/python.c',

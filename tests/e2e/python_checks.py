@@ -81,6 +81,14 @@ class PythonChecks:
                    self.json("report", "--view", "wait", "--sort", "reason")["rows"]}
         self.assertIn("thread join", reasons)
 
+    def check_locks(self):
+        """A Lock and an empty queue are both semaphores to the kernel."""
+        self.profile("locks")
+        waiters = [json.dumps(lock["waiters"]) for lock in self.json("locks")["locks"]
+                   if lock["kind"] == "mutex" and lock["name"] != "GIL"]
+        self.assertEqual(sum("take_turns" in each for each in waiters), 1, waiters)
+        self.assertEqual(sum("await_work" in each for each in waiters), 0, waiters)
+
     def check_calls(self):
         self.profile("coroutines", "callback", "fork")
         stacks = self.stacks()

@@ -25,6 +25,9 @@ class Timer(EveryMethod, support.Case):
 class Bpf(EveryMethod, support.Case):
     method = "bpf"
 
+    def test_a_lock_is_contention_and_a_queue_is_not(self):
+        self.check_locks()
+
     def test_coroutines_callbacks_and_children(self):
         self.check_calls()
 

@@ -84,6 +84,28 @@ def gil():
     done.set()
 
 
+def take_turns(lock):
+    for _ in range(10):
+        with lock:
+            time.sleep(0.01)
+        nap()
+
+
+def await_work(jobs):
+    jobs.get()
+
+
+def locks():
+    import queue
+    lock, jobs = threading.Lock(), queue.SimpleQueue()
+    threads = [threading.Thread(target=take_turns, args=[lock]) for _ in range(3)]
+    for thread in threads + [threading.Thread(target=await_work, args=[jobs])]:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    jobs.put(None)
+
+
 def coroutines():
     import asyncio
 

@@ -150,6 +150,7 @@ struct reason_hint *reason_hints_create(const struct function_table *functions)
 	for (size_t i = STACK_ROOTS; i < profile->stacks.count; i++) {
 		const struct profile_stack *stack = &profile->stacks.items[i];
 		struct reason_hint hint = hints[stack->parent];
+		hint.in_language |= !!frame_function(functions, stack->frame)->runtime;
 		size_t count;
 		const struct call *calls = frame_calls(functions, stack->frame, &count);
 		/*
@@ -187,7 +188,9 @@ void reason_refine(struct sample *wait, struct reason_hint hint)
 {
 	enum wait_reason recorded = wait->reason == REASON_NONE ? REASON_OTHER : wait->reason;
 	enum wait_reason reason = recorded == REASON_OTHER && hint.kernel ? hint.kernel : recorded;
-	reason = named_reason(reason, hint.library);
+	/* A language may make its locks of semaphores. */
+	if (!hint.in_language || recorded != REASON_MUTEX)
+		reason = named_reason(reason, hint.library);
 	bool keeps_holder =
 		reason == recorded || (recorded == REASON_FUTEX && wait_reason_is_lock(reason));
 	/* The thread then sleeps on a word of its own, and whoever wakes it is no holder. */

@@ -9,6 +9,7 @@ struct reason_hint {
 	uint8_t library; /* the innermost function that is known to wait in one way */
 	uint8_t runtime; /* what a language's runtime means by the wait, however it is made */
 	uint8_t kernel;
+	bool in_language; /* so a runtime has had its say on the recorded reason */
 };
 
 /* One for each stack of the profile. The caller frees them. */

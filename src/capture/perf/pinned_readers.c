@@ -269,6 +269,7 @@ bool pinned_readers_filter(struct pinned_readers *readers, struct raw_event *eve
 		left->period = 0;
 	}
 	event->sample.period = skipped->period;
+	event->sample.follows_skipped = skipped->count;
 	*skipped = (struct skipped){ .was_read = true };
 	return true;
 }

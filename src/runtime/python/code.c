@@ -40,9 +40,11 @@ static enum python_code_kind kind_of(const char *name, const char *file)
 	/* From 3.13 on, a frame of this file checks what a constructor returns. */
 	if (text_equal(file, "__init__"))
 		return PYTHON_CODE_HIDDEN;
-	bool starts = text_equal(name, "Thread._bootstrap") || text_equal(name, "_bootstrap");
-	return starts && text_ends_with(file, "/threading.py") ? PYTHON_CODE_THREAD_START :
-								 PYTHON_CODE_ORDINARY;
+	if (!text_ends_with(file, "/threading.py") || text_ends_with(name, "__enter__") ||
+	    text_ends_with(name, "_acquire_restore"))
+		return PYTHON_CODE_ORDINARY;
+	return text_ends_with(name, "_bootstrap") ? PYTHON_CODE_THREAD_START :
+						    PYTHON_CODE_SIGNALLING;
 }
 
 static struct python_code read_code(struct python_heap *heap,

@@ -11,6 +11,7 @@ enum python_code_kind {
 	PYTHON_CODE_UNREAD, /* it was gone before we looked */
 	PYTHON_CODE_HIDDEN, /* the interpreter's own, which tracebacks leave out too */
 	PYTHON_CODE_THREAD_START, /* threading.Thread._bootstrap, whose first local is the Thread */
+	PYTHON_CODE_SIGNALLING, /* a function of threading that uses a lock to wait for an event */
 };
 
 struct python_code {

@@ -12,8 +12,8 @@ static uint64_t pointer_at(const struct python_heap *heap, uint64_t address)
 	return runtime_read_number(heap->process, address, 8);
 }
 
-/* 0 if it has been freed: its count of references is then 0, or the allocator's link. */
-static uint64_t type_of(const struct python_heap *heap, uint64_t object)
+/* A freed object's count of references is 0, or the allocator's link. */
+uint64_t python_type_of(const struct python_heap *heap, uint64_t object)
 {
 	uint8_t header[32];
 	size_t size = heap->layout->free_threaded ? 32 : 16;
@@ -33,18 +33,22 @@ static uint64_t type_of(const struct python_heap *heap, uint64_t object)
 	return is_alive ? cursor_u64(&c) : 0;
 }
 
+bool python_type_is_named(const struct python_heap *heap, uint64_t type, const char *name)
+{
+	char found[16];
+	size_t size = MIN(strlen(name) + 1, sizeof(found));
+	uint64_t tp_name = pointer_at(heap, type + heap->layout->object_size + 8);
+	return runtime_read(heap->process, tp_name, size, found) && memcmp(found, name, size) == 0;
+}
+
 /* An embedding program may hold the types in place of libpython, so they are told by name. */
 bool python_object_is(struct python_heap *heap, uint64_t object, enum python_type type)
 {
 	static const char *const names[PYTHON_TYPE_COUNT] = { "code", "str", "bytes", "dict" };
-	uint64_t found = type_of(heap, object);
+	uint64_t found = python_type_of(heap, object);
 	if (!found || heap->types[type])
 		return found && found == heap->types[type];
-	char name[8];
-	size_t size = strlen(names[type]) + 1;
-	uint64_t tp_name = pointer_at(heap, found + heap->layout->object_size + 8);
-	if (!runtime_read(heap->process, tp_name, size, name) ||
-	    memcmp(name, names[type], size) != 0)
+	if (!python_type_is_named(heap, found, names[type]))
 		return false;
 	heap->types[type] = found;
 	return true;
@@ -120,7 +124,7 @@ static struct attributes attributes_of_dict(struct python_heap *heap, uint64_t d
 static struct attributes attributes_of(struct python_heap *heap, uint64_t object)
 {
 	const struct python_layout *layout = heap->layout;
-	uint64_t type = type_of(heap, object);
+	uint64_t type = python_type_of(heap, object);
 	if (!type)
 		return (struct attributes){ 0 };
 	if (layout->minor <= 10)

@@ -15,6 +15,9 @@ struct python_heap {
 	uint64_t types[PYTHON_TYPE_COUNT]; /* their addresses, once they have been met */
 };
 
+/* 0 if the object has been freed. */
+uint64_t python_type_of(const struct python_heap *heap, uint64_t object);
+bool python_type_is_named(const struct python_heap *heap, uint64_t type, const char *name);
 /* Whether an object of that very type is alive at the address. */
 bool python_object_is(struct python_heap *heap, uint64_t object, enum python_type type);
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "runtime/python/code.h"
+#include "runtime/python/locks.h"
 
 #define UNREAD_FUNCTION "[unread Python function]"
 #define UNREAD_FRAMES "[unread Python frames]"
@@ -34,6 +35,7 @@ struct python {
 	/* From the last reading, for the wait that it may belong to. */
 	uint64_t gil;
 	uint32_t reader_tid, gil_holder_tid;
+	struct python_wait_site site;
 };
 
 static void *detect(const struct binary *binary)
@@ -61,6 +63,7 @@ static void detach(void *instance)
 	python_codes_deinit(&python->codes);
 	naming_map_deinit(&python->namings);
 	vector_deinit(&python->thread_name);
+	index_map_deinit(&python->site.takes_lock);
 	free(python);
 }
 
@@ -120,6 +123,8 @@ static enum python_code_kind add_frame(struct python *python, struct merger *mer
 				       const struct python_frame_words *frame)
 {
 	struct python_code *code = python_codes_find(&python->codes, &python->heap, frame);
+	if (!merger->out->frames.count && code->kind == PYTHON_CODE_ORDINARY)
+		python->site.place = hash_bytes(frame, sizeof(*frame));
 	if (code->kind == PYTHON_CODE_UNREAD)
 		add_label(merger, UNREAD_FUNCTION);
 	else if (code->kind != PYTHON_CODE_HIDDEN)
@@ -199,6 +204,15 @@ static void check_sense(struct python *python, struct runtime_stack *out)
 			       python->binary->layout.minor);
 }
 
+static void keep_top_of_stack(struct python_wait_site *site, const struct unwind_bytes *stack)
+{
+	site->place = 0;
+	site->stack_address = stack->address;
+	site->stack_size = MIN(stack->size, sizeof(site->stack));
+	if (site->stack_size)
+		memcpy(site->stack, stack->data, site->stack_size);
+}
+
 static void read_stack(void *instance, const struct runtime_sample *sample,
 		       struct runtime_stack *out)
 {
@@ -208,6 +222,7 @@ static void read_stack(void *instance, const struct runtime_sample *sample,
 		cursor_over(sample->raw->reading, sample->raw->reading_count * sizeof(uint64_t));
 	struct python_thread_words thread;
 	const uint8_t *header = cursor_take(&words, sizeof(thread));
+	keep_top_of_stack(&python->site, &sample->stack);
 	if (!header) {
 		uint32_t evaluator = next_evaluator(&merger, 0);
 		if (evaluator < sample->native_count && !python->process->problem)
@@ -232,12 +247,17 @@ static void explain_wait(void *instance, struct runtime_wait *wait)
 			GIL_TAIL_SIZE(python->process->binary->arch);
 	bool is_fresh = python->reader_tid == wait->tid;
 	python->reader_tid = 0;
-	if (!python->gil || wait->cause.lock_address - python->gil >= size)
-		return;
-	wait->cause = (struct raw_cause){ REASON_MUTEX, python->gil,
-					  is_fresh ? python->gil_holder_tid : 0 };
-	wait->lock_name = "GIL";
-	wait->is_global_lock = true;
+	if (python->gil && wait->cause.lock_address - python->gil < size) {
+		wait->cause = (struct raw_cause){ REASON_MUTEX, python->gil,
+						  is_fresh ? python->gil_holder_tid : 0 };
+		wait->lock_name = "GIL";
+		wait->is_global_lock = true;
+	} else if (is_fresh && wait->cause.reason == REASON_SEMAPHORE) {
+		uint64_t lock =
+			python_lock_find(&python->heap, &python->site, wait->cause.lock_address);
+		if (lock)
+			wait->cause = (struct raw_cause){ REASON_MUTEX, lock };
+	}
 }
 
 /* In a program that has CPython linked into it, only names tell its code from the program's. */
@@ -266,6 +286,9 @@ static const struct runtime_clue native_clues[] = {
 	/* These two count where the GIL's address is not known, as in a perf.data. */
 	{ "take_gil", REASON_MUTEX },
 	{ "PyEval_RestoreThread", REASON_MUTEX },
+	{ "Py_InitializeFromConfig", .activity = "[Python start-up]" },
+	{ "Py_FinalizeEx", .activity = "[Python shutdown]" },
+	{ "_Py_Finalize", .activity = "[Python shutdown]" },
 	{ "gc_collect_main", .activity = "[garbage collection]" },
 	{ "_PyGC_Collect", .activity = "[garbage collection]" },
 	{ 0 },

@@ -60,6 +60,13 @@ seed_perf_data() {
 	"${record[@]}" -B -e sched:sched_switch -o - sleep 0.001 >"$1/tracepoints-pipe"
 }
 
+seed_python() {
+	local layout
+	for layout in {0..6}; do
+		printf '%b' "\\0$layout" >"$1/$layout"
+	done
+}
+
 seed_symbol_files() {
 	printf '%s\n' '1000 80 LazyCompile:*f a.js:1' '0x2000 0x10 Lp/C;::m' '4000 8 py::f:/a.py' \
 		'8000 9 JS:~g /a.js:3:4' '10000 20 int p.C.m(int, java.lang.String)' >"$1/map"
