@@ -1,3 +1,4 @@
+#include "analysis/compare/percentile.h"
 #include "cli/record_options.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
@@ -26,6 +27,10 @@ static struct error *run(void *context, char **operands, int *status)
 				   RUNS_FOR_SPREAD);
 	if (options->no_functions && arguments->verdict.svg)
 		return error_usage("--svg draws functions, so it does not go with --no-functions");
+	if (options->measure && percentile_parse(options->measure, &options->percentile))
+		options->measure = NULL;
+	if (options->percentile.name && options->no_functions)
+		return error_usage("calls are timed in recorded runs, which --no-functions skips");
 	if (compare_is_filtered(options) && (options->no_functions || options->measure))
 		return error_usage(
 			"a filter gives the verdict on recorded time, so it goes with neither --by nor --no-functions");
@@ -53,6 +58,7 @@ static void deinit(void *context)
 {
 	struct arguments *arguments = context;
 	text_list_deinit(&arguments->compare.events);
+	text_list_deinit(&arguments->compare.calls);
 	query_filter_deinit(&arguments->compare.filter);
 }
 
@@ -69,7 +75,9 @@ static const struct cli_option run_options[] = {
 	{ 'e', "event", "EVENTS", parse_text_repeated, FIELD(events),
 	  "The events to count (default instructions,cycles)" },
 	{ 0, "by", "MEASURE", parse_text, FIELD(measure),
-	  "Give the verdict on wall (the default), cpu, peak-memory, page-faults, context-switches, or an event" },
+	  "Give the verdict on wall (the default), cpu, peak-memory, page-faults, context-switches, an event, or a percentile of the calls, such as p99" },
+	{ 0, "calls", "FUNCTIONS", parse_symbols, FIELD(calls),
+	  "Time every call of these functions in the recorded runs" },
 	{ 0, "no-functions", NULL, parse_flag, FIELD(no_functions),
 	  "Give the verdict only, and record nothing" },
 	{ 0, "with-arguments", NULL, parse_flag, FIELD(with_arguments),
@@ -91,6 +99,10 @@ static const struct cli_option filter_options[] = {
 	{ 0, "comm", "NAMES", parse_text_list, FIELD(filter.comms), "Threads of these names" },
 	{ 0, "region", "NAMES", parse_text_list, FIELD(filter.labels[LABEL_REGION]),
 	  "These regions (hotwait_region_begin)" },
+	{ 0, "call", "NAME", parse_text, FIELD(filter.call),
+	  "The calls that hotwait calls lists under this name" },
+	{ 0, "slower-than", "DURATION", parse_seconds, FIELD(filter.slower_than_ns),
+	  "Calls that took longer than this" },
 	{ 0 },
 };
 

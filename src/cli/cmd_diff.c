@@ -1,4 +1,5 @@
 #include "analysis/compare/gate.h"
+#include "analysis/compare/percentile.h"
 #include "cli/reading.h"
 #include "cli/values.h"
 #include "cli/verdict.h"
@@ -6,6 +7,7 @@
 struct arguments {
 	struct reading_options reading;
 	struct verdict_options verdict;
+	struct percentile by;
 	bool any_status;
 };
 
@@ -38,7 +40,7 @@ static struct error *run(void *context, char **operands, int *status)
 		.graph_titles = { string_copy(old.path), string_copy(new.path) },
 	};
 	TRY(comparison_of_recordings((const struct query *[]){ old.query, new.query },
-				     arguments->any_status, &comparison));
+				     arguments->by, arguments->any_status, &comparison));
 	/* Only now, since a file can also change under us. */
 	TRY(gate_require_whole(old.profile, old.path));
 	TRY(gate_require_whole(new.profile, new.path));
@@ -50,7 +52,16 @@ static void deinit(void *context)
 	reading_options_deinit(&((struct arguments *)context)->reading);
 }
 
+static struct error *parse_percentile(const char *text, void *field)
+{
+	return percentile_parse(text, field) ?
+		       NULL :
+		       error_usage("'%s' is no percentile, such as p99", text);
+}
+
 static const struct cli_option options[] = {
+	{ 0, "by", "pNN", parse_percentile, offsetof(struct arguments, by),
+	  "Give the verdict on this percentile of the calls, such as p99; --call chooses which" },
 	{ 0, "any-status", NULL, parse_flag, offsetof(struct arguments, any_status),
 	  "Let --fail-above pass although a command failed, or was ended early" },
 	{ 0 },
@@ -67,6 +78,7 @@ static const struct cli_example examples[] = {
 	{ "hotwait diff", "Compare the last two recordings." },
 	{ "hotwait diff old.data new.data --svg change.svg", "Draw what grew and what shrank." },
 	{ "hotwait diff old.data new.data --comm worker", "Compare the time of some threads." },
+	{ "hotwait diff --by p99 --fail-above 20", "Fail if the slow calls got slower." },
 	{ 0 },
 };
 

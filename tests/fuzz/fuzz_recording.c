@@ -68,8 +68,8 @@ static struct error *show_path(FILE *stream, const struct query *query)
 static struct error *compare_with_itself(FILE *stream, const struct query *query)
 {
 	AUTO(comparison_deinit) struct comparison comparison = { 0 };
-	return comparison_of_recordings((const struct query *[]){ query, query }, false,
-					&comparison);
+	return comparison_of_recordings((const struct query *[]){ query, query },
+					(struct percentile){ 0 }, false, &comparison);
 }
 
 static struct error *join_with_itself(FILE *stream, const struct query *query)

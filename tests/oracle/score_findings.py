@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from .evidence import Evidence, misses
 from .holds import lock_of
-from .outputs import DURATION, LOCK_KINDS, RUNNING, parse_duration
+from .outputs import DECLINED_REASONS, DURATION, LOCK_KINDS, RUNNING, parse_duration
 from .ranges import MS, Range, in_ms, total
 from .score_summary import REASONS, place_objection, score_holders, spans_named
 from .score_threads import score_total
@@ -53,6 +53,16 @@ def mostly_waiting(evidence: Evidence, score: Score, text: str) -> str | None:
     return place_objection(evidence, named[2], waits)
 
 
+def stalls(evidence: Evidence, score: Score, text: str) -> str | None:
+    """Which waits are for work is hotwait's own notion, so only the cause can be checked."""
+    if not (named := re.search(rf": (running|{'|'.join(REASONS)})\b.* in (.*)\. See", text)):
+        return None
+    activity, place = named.groups()
+    spans = [span for span in spans_named(evidence, place)
+             if activity in (RUNNING, *DECLINED_REASONS, *span.reasons)]
+    return place_objection(evidence, place, spans)
+
+
 def cpu_starved(evidence: Evidence, score: Score, text: str) -> str | None:
     error = evidence.sampling.total_error(len(evidence.truth.threads))
     runnable = evidence.truth.runnable.widened(error, error)
@@ -98,7 +108,7 @@ RULES: dict[str, Rule] = {
     "cpu-starved": cpu_starved, "startup-dominates": startup_dominates,
     "too-few-samples": too_few_samples, "truncated-stacks": truncated_stacks,
     "unsampled-time": unsampled_time, "timer-fallback": only_under("timer"),
-    "kernel-hidden": only_under("perf", "timer"),
+    "kernel-hidden": only_under("perf", "timer"), "stalls": stalls,
 }
 # These are about the machine and the recorder, of which the program's log knows nothing.
 NOT_SCORED = ("lost-samples", "high-overhead", "no-hardware-counters", "missing-symbols")

@@ -18,6 +18,12 @@ struct measure {
 	char *absence; /* why it was not measured, or NULL */
 };
 
+/* Of the calls' durations. A zeroed one asks for none. */
+struct percentile {
+	const char *name; /* "p99.9" */
+	double share;
+};
+
 struct comparison_row {
 	const struct matched_function *function;
 	struct change change;
@@ -70,10 +76,12 @@ struct series series_of(const struct number_list lists[SIDE_COUNT], double grain
 /*
  * Compares two recordings. Unless the user chose a view, waits count where both have them. The
  * verdict is on wall time, or on the selected weight where a filter or an attachment makes that
- * the only thing that can have changed. Functions are selected with their callees. `out`
- * starts zeroed but for its titles. Without `any_status`, a command that failed cannot pass a gate.
+ * the only thing that can have changed. Or it is on `by`. Functions are selected with their
+ * callees. `out` starts zeroed but for its titles. Without `any_status`, a command that failed
+ * cannot pass a gate.
  */
 struct error *comparison_of_recordings(const struct query *const queries[SIDE_COUNT],
-				       bool any_status, struct comparison *out);
+				       struct percentile by, bool any_status,
+				       struct comparison *out);
 
 #endif

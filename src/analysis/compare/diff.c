@@ -1,5 +1,6 @@
 /* The comparison of two recordings that were made apart. */
 #include "analysis/compare/gate.h"
+#include "analysis/compare/percentile.h"
 #include "base/clock.h"
 
 /* Starting a process takes a time that varies by about this much, whatever it goes on to do. */
@@ -153,7 +154,8 @@ static struct error *check_alike(const struct query *old, const struct query *ne
 }
 
 struct error *comparison_of_recordings(const struct query *const queries[SIDE_COUNT],
-				       bool any_status, struct comparison *out)
+				       struct percentile by, bool any_status,
+				       struct comparison *out)
 {
 	TRY(check_alike(queries[SIDE_OLD], queries[SIDE_NEW]));
 	struct query_filter filter = queries[SIDE_OLD]->filter;
@@ -179,11 +181,15 @@ struct error *comparison_of_recordings(const struct query *const queries[SIDE_CO
 	}
 	bool by_wall = ran_to_the_end && !is_narrowed(&filter);
 	add_measures(out, &sides, by_wall);
+	const struct side_runs runs[] = { { sides.queries[SIDE_OLD], NULL, out->runs[SIDE_OLD] },
+					  { sides.queries[SIDE_NEW], NULL, out->runs[SIDE_NEW] } };
+	if (by.name)
+		TRY(comparison_add_percentile(out, by, runs));
 	add_notes(out, &sides, ran_to_the_end);
 	comparison_finish(out);
 	if (!any_status)
 		check_endings(out, queries);
-	if (!by_wall)
+	if (!by_wall && !by.name)
 		gate_check_selection(out, (const struct query *const *)sides.queries);
 	return NULL;
 }

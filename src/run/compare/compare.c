@@ -4,11 +4,11 @@
 
 #define DEFAULT_DURATION_NS (30 * NS_PER_S)
 
-/* Unless a filter needs the recording, the verdict stands without it. */
+/* Unless a filter or a percentile needs the recording, the verdict stands without it. */
 static struct error *compare_functions(struct turns *turns, uint64_t deadline_ns,
 				       struct comparison *out)
 {
-	bool is_needed = compare_is_filtered(turns->options);
+	bool is_needed = compare_is_filtered(turns->options) || turns->options->percentile.name;
 	if (turns->ended)
 		return is_needed ? error_create("the runs ended before any was recorded") : NULL;
 	struct error *err = turns_record(turns, deadline_ns, out);

@@ -16,6 +16,8 @@ struct compare_options {
 	double precision_percent; /* the interval is tight enough at this much either way */
 	struct text_list events; /* to count, each as given to -e */
 	const char *measure; /* the id of the one that gives the verdict; NULL for wall time */
+	struct percentile percentile; /* gives the verdict instead, from the recorded runs */
+	struct text_list calls; /* the functions to time in those */
 	/* With any names in it, the verdict is on that part of the recorded runs. */
 	struct query_filter filter;
 	bool no_functions;

@@ -1,5 +1,6 @@
 /* The second part: both commands in one recording, in memory, to compare their functions. */
 #include "analysis/compare/gate.h"
+#include "analysis/compare/percentile.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "run/compare/turns.h"
@@ -86,7 +87,11 @@ static struct error *read_costs(int fd, const struct explaining *explaining, str
 	AUTO(query_release) struct query *query = NULL;
 	TRY(query_create(profile, &filter, &query));
 	lasting_names_learn(&out->costs.lasting, &query->functions);
-	run_costs_add(&out->costs, query, sides->items, sides->count - sides->count % SIDE_COUNT);
+	struct side_runs runs = { query, sides->items, sides->count - sides->count % SIDE_COUNT };
+	run_costs_add(&out->costs, query, runs.sides, runs.count);
+	if (options->percentile.name)
+		return comparison_add_percentile(out, options->percentile,
+						 (struct side_runs[]){ runs, runs });
 	if (compare_is_filtered(options))
 		judge_selection(query, out);
 	return NULL;
@@ -100,6 +105,7 @@ struct error *turns_record(struct turns *turns, uint64_t deadline_ns, struct com
 		.turns = turns,
 		.options = { .capture = turns->options->capture,
 			     .command = turns->words[SIDE_OLD].items,
+			     .calls = turns->options->calls,
 			     /* A function that is asked for may have been inlined. */
 			     .no_lines = !turns->options->filter.symbols.count,
 			     .interrupts = &turns->interrupts },
