@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import calls
 import languages
 import reading
 import recording
@@ -15,9 +16,10 @@ import scale
 from measure import HEADING, Unmeasurable
 from workbench import Workbench
 
-ROWS = {row.__name__: row for row in recording.ROWS + reading.ROWS + scale.ROWS + languages.ROWS}
+ROWS = {row.__name__: row for module in (recording, calls, reading, scale, languages)
+        for row in module.ROWS}
 # The others take minutes, and 3 GB of disk.
-DEFAULT_ROWS = [row.__name__ for row in recording.ROWS + reading.ROWS]
+DEFAULT_ROWS = [row.__name__ for row in recording.ROWS + calls.ROWS + reading.ROWS]
 
 
 def enter_private_mounts() -> None:

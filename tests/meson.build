@@ -76,6 +76,7 @@ unit_tests = {
     'limits',
   ],
   'analysis': [
+    'calls',
     'findings',
     'locks',
     'path',

@@ -11,6 +11,7 @@ sources += files(
   'compare/comparison.c',
   'compare/diff.c',
   'compare/gate.c',
+  'compare/percentile.c',
   'compare/run_costs.c',
   'compare/speed_correction.c',
   'query/core_kinds.c',

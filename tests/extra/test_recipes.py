@@ -19,6 +19,7 @@ ANSWERS = [
     ("It is over in a few milliseconds", "(?s)START TO EXIT.*loading"),
     ("It is slow, but the CPU is idle", "(?s)mutex.*Critical path"),
     ("Which lock, and who holds it?", "mutex cache_lock: "),
+    ("A few requests are slow", r"(?s)stalled.*keysCommand.*stretches between waits"),
     ("It is already running", "parse_row|cache_lock"),
     ("How many page faults, cache misses or instructions?", r"\d+ +page-faults"),
     ("Did my change help?", "FASTER"),
@@ -47,7 +48,7 @@ class Recipes(Case):
             (self.dir / name).write_text(text)
 
     def run_block(self, script):
-        support.require(*re.findall(r"^hotwait (node|java) ", script))
+        support.require(*re.findall(r"^(?:hotwait )?(node|java|redis-server) ", script))
         if " java " in script:
             support.require("javac")
             self.run_command("javac", "Main.java")

@@ -1,6 +1,7 @@
 /* A recording, and one of the outputs that are made of it. */
 #include "analysis/compare/comparison.h"
 #include "fuzz.h"
+#include "output/calls/calls.h"
 #include "output/export/export.h"
 #include "output/json/report.h"
 #include "output/text/opreport.h"
@@ -65,6 +66,15 @@ static struct error *show_path(FILE *stream, const struct query *query)
 	return path_print_json(stream, query, &path);
 }
 
+static struct error *show_calls(FILE *stream, const struct query *query)
+{
+	AUTO(call_reports_deinit) struct call_reports reports = { 0 };
+	TRY(calls_find(query, &reports));
+	calls_print(stream, &reports, false);
+	json_auto_t *list = calls_json(&reports);
+	return json_print(stream, list);
+}
+
 static struct error *compare_with_itself(FILE *stream, const struct query *query)
 {
 	AUTO(comparison_deinit) struct comparison comparison = { 0 };
@@ -83,8 +93,8 @@ static struct error *join_with_itself(FILE *stream, const struct query *query)
 }
 
 static struct error *(*const outputs[])(FILE *, const struct query *) = {
-	show_callers, show_callees,	   show_samples,     show_locks,
-	show_path,    compare_with_itself, join_with_itself,
+	show_callers, show_callees, show_samples,	 show_locks,
+	show_path,    show_calls,   compare_with_itself, join_with_itself,
 };
 
 /* Each bit adds something that the recording has to the filter. */

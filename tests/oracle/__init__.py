@@ -6,4 +6,5 @@ docs/accuracy.md describes the method. A seed goes through these modules:
     trial -> outputs                           what hotwait says of one run
     log -> timeline -> truth, holds            what that run really did
     score_* -> verdict                         each claim as right, declined or wrong
+    calls                                      for some seeds, also a server with slow requests
 """

@@ -48,6 +48,10 @@ class Toolchain:
                         "-D_GNU_SOURCE", self.frame_pointers, optimization, f"-I{HERE}",
                         "-o", str(output), str(source)], check=True)
 
+    def link(self, output: Path, *objects: Path) -> None:
+        subprocess.run([self.gcc, self.linking, "-pthread", "-o", output, *objects], check=True)
+        output.chmod(0o755)
+
     def build(self, text: str, folder: Path, cache: Path) -> None:
         """Leaves `program` in the folder. The runtime is compiled once, into the cache."""
         runtime = cache / f"runtime-{self.compiler}-{self.libc}{self.frame_pointers}.o"
@@ -56,6 +60,4 @@ class Toolchain:
             os.replace(folder / "runtime.o", runtime)
         (folder / "program.c").write_text(text)
         self.compile(folder / "program.c", self.optimization, folder / "program.o")
-        subprocess.run([self.gcc, self.linking, "-pthread", "-o", "program", "program.o",
-                        str(runtime)], cwd=folder, check=True)
-        (folder / "program").chmod(0o755)
+        self.link(folder / "program", folder / "program.o", runtime)

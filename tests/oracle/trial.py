@@ -14,6 +14,7 @@ from random import Random
 from typing import Any
 
 from . import outputs
+from .calls import SERVER_EVERY, emit_server, score_calls
 from .emit import emit
 from .evidence import Evidence
 from .generate import generate
@@ -107,6 +108,24 @@ class Bench:
         answers = outputs.ask(self.folder / "hotwait", folder / f"{method}.data")
         (folder / f"{method}.json").write_text(json.dumps({"run": run, "answers": answers}))
 
+    def try_server(self, seed: int, method: str) -> Score:
+        """Times the requests of the seed's server, which logs their lengths."""
+        folder, toolchain = self._folder(str(seed)), Toolchain.for_seed(seed)
+        (folder / "server.c").write_text(emit_server(seed))
+        toolchain.compile(folder / "server.c", toolchain.optimization, folder / "server.o")
+        toolchain.link(folder / "server", folder / "server.o")
+
+        def hotwait(*words: str) -> str:
+            return subprocess.run([self.folder / "hotwait", *words], cwd=folder, check=True,
+                                  stdout=subprocess.PIPE, text=True, timeout=TIMEOUT_SECONDS,
+                                  **identity(method)).stdout
+
+        data = f"server-{method}.data"
+        log = hotwait("record", "-q", "--capture", method, "-o", data, "--calls", "handle_request",
+                      "./server", "300")
+        return score_calls(log, "handle_request", lambda *words: json.loads(
+            hotwait("calls", "--json", "-i", data, *words)))
+
     def try_seed(self, seed: int, methods: list[str]) -> dict[str, Score]:
         """The seed's folder is kept only if something was wrong."""
         folder, plan = self._folder(str(seed)), generate(seed)
@@ -116,6 +135,8 @@ class Bench:
             try:
                 self.record(folder, method, frequency_for(seed))
                 scores[method] = score_run(read_evidence(folder, plan, seed, method))
+                if seed % SERVER_EVERY == SERVER_EVERY - 1 and method != "timer":
+                    scores[method].add(self.try_server(seed, method))
             except (TrialError, subprocess.SubprocessError) as error:
                 scores[method] = Score(faults=[f"the run failed: {error}"])
         if not any(score.faults for score in scores.values()):

@@ -1,4 +1,4 @@
-// Functions that are hard to time. Each sleeps for 2 ms, and main() for 20 ms after every round.
+// Functions that are hard to time. Each sleeps for 2 ms, and rest() follows every round.
 #include <setjmp.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -77,6 +77,12 @@ SEPARATE int tiny(int number)
 	return number + 1;
 }
 
+SEPARATE void rest()
+{
+	usleep(3000);
+	NO_TAIL_CALL;
+}
+
 static void run_round(const std::string &mode, int round)
 {
 	if (mode == "recursive") {
@@ -102,7 +108,7 @@ static void run_round(const std::string &mode, int round)
 		overloaded(round);
 		overloaded(0.5);
 	}
-	usleep(20000);
+	rest();
 }
 
 int main(int argc, char **argv)

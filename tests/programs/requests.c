@@ -2,7 +2,9 @@
  * A server that times its own requests. Of every hundred, one compacts and one waits for a lock,
  * while `parse` is the hottest function overall.
  *
- *   requests COUNT [loop]   prints each call's length in ns; with `loop`, it polls between calls
+ *   requests COUNT [loop]   with `loop`, it polls between calls
+ *
+ * It prints a line for each call: its length in ns as measured from inside, and from outside.
  */
 #include <poll.h>
 #include <pthread.h>
@@ -20,11 +22,18 @@
 #define hotwait_region_end(name)
 #endif
 
-#define SEPARATE __attribute__((noipa))
+#ifndef PARSE_US
+#define PARSE_US 1000
+#define COMPACT_US 30000
+#define FLUSH_US 30000
+#endif
+
+#define SEPARATE __attribute__((noinline))
 #define NO_TAIL_CALL __asm__ volatile("" ::: "memory")
 
 pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
 static sem_t flush_wanted, flush_begun;
+static _Atomic int is_looking;
 
 static inline __attribute__((always_inline)) int64_t now_ns(clockid_t clock)
 {
@@ -43,17 +52,19 @@ static inline __attribute__((always_inline)) void work(int64_t us)
 
 SEPARATE void parse(void)
 {
-	work(800);
+	work(PARSE_US);
 }
 
 SEPARATE void compact(void)
 {
-	work(30000);
+	work(COMPACT_US);
 }
 
 SEPARATE void lookup(void)
 {
+	is_looking = 1;
 	pthread_mutex_lock(&cache_lock);
+	is_looking = 0;
 	pthread_mutex_unlock(&cache_lock);
 	NO_TAIL_CALL;
 }
@@ -62,7 +73,9 @@ SEPARATE void flush_cache(void)
 {
 	pthread_mutex_lock(&cache_lock);
 	sem_post(&flush_begun);
-	usleep(30000);
+	while (!is_looking)
+		usleep(100);
+	usleep(FLUSH_US);
 	pthread_mutex_unlock(&cache_lock);
 	NO_TAIL_CALL;
 }
@@ -74,13 +87,14 @@ static void *flusher(void *unused)
 	return NULL;
 }
 
-SEPARATE void handle_request(int number)
+SEPARATE int64_t handle_request(int number)
 {
+	int64_t start_ns = now_ns(CLOCK_MONOTONIC);
 	parse();
 	if (number % 100 == 30)
 		compact();
 	lookup();
-	NO_TAIL_CALL;
+	return now_ns(CLOCK_MONOTONIC) - start_ns;
 }
 
 int main(int argc, char **argv)
@@ -101,9 +115,9 @@ int main(int argc, char **argv)
 		}
 		int64_t start_ns = now_ns(CLOCK_MONOTONIC);
 		hotwait_region_begin("request");
-		handle_request(number);
+		long long inner_ns = handle_request(number);
 		hotwait_region_end("request");
-		printf("%lld\n", (long long)(now_ns(CLOCK_MONOTONIC) - start_ns));
+		printf("%lld %lld\n", inner_ns, (long long)(now_ns(CLOCK_MONOTONIC) - start_ns));
 	}
 	return 0;
 }

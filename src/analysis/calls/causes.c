@@ -1,6 +1,7 @@
 /*
  * The samples within slow calls, less those within typical ones, make a tree of excess time. The
- * functions that typical calls are in too are its trunk, and each branch off that is one cause.
+ * paths that the program also takes outside slow calls are its trunk, and each branch off that is
+ * one cause.
  */
 #include "analysis/calls/causes.h"
 
@@ -9,8 +10,8 @@
 #include "analysis/waits/holders.h"
 #include "analysis/waits/late_holders.h"
 
-/* Of the time of typical calls: a function with this much is on the trunk. */
-#define TRUNK_SHARE 0.02
+/* A path with this many samples outside slow calls is on the trunk. */
+#define TRUNK_SAMPLES 3
 /* Of a branch: its stack goes on into a function that has this much of it. */
 #define DOMINANT_SHARE 0.8
 /* Of the excess: a smaller cause is left out. */
@@ -45,7 +46,6 @@ struct lock_wait {
 };
 
 DEFINE_MAP(item_map, struct item_key, uint32_t);
-DEFINE_MAP(path_map, uint64_t, double);
 
 struct analysis {
 	const struct query *query;
@@ -54,6 +54,7 @@ struct analysis {
 	VECTOR(struct item) items;
 	struct item_map by_key;
 	VECTOR(struct lock_wait) lock_waits;
+	struct index_map usual_paths; /* samples outside slow calls, by path_extend() */
 };
 
 static void analysis_deinit(struct analysis *analysis)
@@ -67,6 +68,7 @@ static void analysis_deinit(struct analysis *analysis)
 	item_map_deinit(&analysis->by_key);
 	vector_deinit(&analysis->lock_waits);
 	vector_deinit(&analysis->spans);
+	index_map_deinit(&analysis->usual_paths);
 }
 
 static uint32_t item_of(struct analysis *analysis, uint32_t contrast, const struct sample *sample)
@@ -111,16 +113,47 @@ static void add_sample(struct analysis *analysis, const struct call_span *span,
 		vector_push(&item->holders, { .unknown = true, .ns = part.weight });
 }
 
+static uint64_t path_extend(uint64_t path, uint32_t function)
+{
+	uint64_t pair[] = { path, function };
+	return hash_bytes(pair, sizeof(pair));
+}
+
+static void add_usual_paths(struct analysis *analysis, const struct index_map *stacks)
+{
+	AUTO(vector_deinit) struct call_list calls = { 0 };
+	map_for_each(index_map, stack, stacks) {
+		stack_calls(&analysis->query->functions, (uint32_t)stack->key, &calls);
+		uint64_t path = 0;
+		vector_for_each(call, &calls) {
+			path = path_extend(path, call->function);
+			*index_map_insert(&analysis->usual_paths, path, NULL) += stack->value;
+		}
+	}
+}
+
 static void gather_items(struct analysis *analysis)
 {
-	AUTO(late_holders_deinit) struct late_holders late = { analysis->query->profile };
+	const struct query *query = analysis->query;
+	AUTO(late_holders_deinit) struct late_holders late = { query->profile };
+	AUTO(index_map_deinit) struct index_map usual_stacks = { 0 };
 	AUTO(query_reader_deinit) struct query_reader reader;
-	query_reader_init(&reader, analysis->query);
-	for (const struct sample *sample; (sample = query_reader_next(&reader));)
+	query_reader_init(&reader, query);
+	for (const struct sample *sample; (sample = query_reader_next(&reader));) {
+		if (sample->flags & SAMPLE_FILLER)
+			continue;
+		bool is_usual = true;
 		for (const struct call_span *span = NULL;
-		     !(sample->flags & SAMPLE_FILLER) &&
-		     (span = call_spans_next(&analysis->spans, sample, span));)
+		     (span = call_spans_next(&analysis->spans, sample, span));) {
 			add_sample(analysis, span, sample, &late);
+			is_usual &= span->tag % 2 == 0;
+		}
+		if (is_usual)
+			++*index_map_insert(&usual_stacks,
+					    stack_user_part(&query->functions, sample->stack),
+					    NULL);
+	}
+	add_usual_paths(analysis, &usual_stacks);
 }
 
 static void add_holder(void *context, uint32_t site, uint32_t holder,
@@ -203,18 +236,10 @@ DEFINE_VECTOR(branches, struct branch);
 
 /* The work on one contrast. */
 struct tree {
-	const struct function_table *functions;
+	const struct analysis *analysis;
 	struct explanation *out;
 	double slow_scale, typical_scale; /* from an item's time to that in an average call */
-	double typical_ns;
-	struct path_map typical_paths;
 };
-
-static uint64_t path_extend(uint64_t path, uint32_t function)
-{
-	uint64_t pair[] = { path, function };
-	return hash_bytes(pair, sizeof(pair));
-}
 
 static double branch_excess(const struct tree *tree, struct branch branch)
 {
@@ -255,8 +280,8 @@ static struct branch follow_dominant(const struct tree *tree, struct branch bran
 
 static bool is_trunk(const struct tree *tree, uint64_t path)
 {
-	const double *ns = path_map_find(&tree->typical_paths, path);
-	return ns && *ns > 0 && *ns >= TRUNK_SHARE * tree->typical_ns;
+	const uint32_t *samples = index_map_find(&tree->analysis->usual_paths, path);
+	return samples && *samples >= TRUNK_SAMPLES;
 }
 
 static void add_cause(struct tree *tree, struct branch branch, double excess_ns)
@@ -281,7 +306,7 @@ static void add_cause(struct tree *tree, struct branch branch, double excess_ns)
 		vector_for_each(holder, &item->holders)
 			vector_push(&holders, *holder);
 	}
-	cause.holders = blame_find(tree->functions, &holders, BLAME_HOLDERS);
+	cause.holders = blame_find(&tree->analysis->query->functions, &holders, BLAME_HOLDERS);
 	vector_push(&tree->out->causes, cause);
 }
 
@@ -291,8 +316,7 @@ static bool is_split(const struct tree *tree, struct branch branch)
 	enum thread_state state = branch.first->key.activity.state;
 	if (state != STATE_RUNNING)
 		return state == STATE_BLOCKED;
-	/* Without a sample of a typical call, the trunk is whatever does not fork. */
-	return !branch.depth || tree->typical_ns <= 0 || is_trunk(tree, branch.path);
+	return !branch.depth || is_trunk(tree, branch.path);
 }
 
 static void add_causes(struct tree *tree, struct branch root)
@@ -331,28 +355,23 @@ static double scale_of(struct span_sum calls, double sampled_ns)
 	return calls.count > 0 ? MIN(calls.ns / MAX(sampled_ns, 1), 1) / calls.count : 0;
 }
 
-static void explain(const struct function_table *functions, struct branch all,
-		    struct span_sum typical, struct span_sum slow, struct explanation *out)
+static void explain(const struct analysis *analysis, struct branch all, struct span_sum typical,
+		    struct span_sum slow, struct explanation *out)
 {
 	if (slow.count <= 0)
 		return;
-	struct tree tree = { functions, out };
-	double slow_ns = 0, waited_ns = 0;
+	struct tree tree = { analysis, out };
+	double slow_ns = 0, typical_ns = 0, waited_ns = 0;
 	uint64_t samples = 0;
 	for (const struct item *item = all.first; item < all.end; item++) {
 		bool runs = item->key.activity.state == STATE_RUNNING;
 		slow_ns += item->slow_ns;
 		waited_ns += runs ? 0 : item->slow_ns;
 		samples += runs ? item->samples : 0;
-		tree.typical_ns += item->typical_ns;
-		uint64_t path = 0;
-		vector_for_each(function, &item->functions) {
-			path = path_extend(path, *function);
-			*path_map_insert(&tree.typical_paths, path, NULL) += item->typical_ns;
-		}
+		typical_ns += item->typical_ns;
 	}
 	tree.slow_scale = scale_of(slow, slow_ns);
-	tree.typical_scale = scale_of(typical, tree.typical_ns);
+	tree.typical_scale = scale_of(typical, typical_ns);
 	double excess_ns = slow.ns / slow.count - typical.ns / MAX(typical.count, 1);
 	out->count = slow.count;
 	out->excess_ns = whole_part(excess_ns);
@@ -366,7 +385,6 @@ static void explain(const struct function_table *functions, struct branch all,
 		add_causes(&tree, root);
 	}
 	vector_sort(&out->causes, compare_causes);
-	path_map_deinit(&tree.typical_paths);
 }
 
 void contrasts_explain(const struct query *everything, const struct contrast *contrasts,
@@ -399,8 +417,8 @@ void contrasts_explain(const struct query *everything, const struct contrast *co
 		const struct item *first = item;
 		while (item < end && item->key.activity.contrast == i)
 			item++;
-		explain(&everything->functions, (struct branch){ first, item }, sums[2 * i],
-			sums[2 * i + 1], contrasts[i].out);
+		explain(&analysis, (struct branch){ first, item }, sums[2 * i], sums[2 * i + 1],
+			contrasts[i].out);
 	}
 }
 

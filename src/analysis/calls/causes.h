@@ -7,7 +7,7 @@
 
 struct call_cause {
 	struct id_list stack; /* functions, root first */
-	size_t shared; /* how many of those, from the root, typical calls were in too */
+	size_t shared; /* how many of those, from the root, the program is usually in too */
 	enum thread_state state;
 	enum wait_reason reason;
 	char *resource; /* what was waited for, or NULL */

@@ -33,7 +33,7 @@ bool check_stalls(struct summary *summary, struct buffer *text)
 	if (cause) {
 		buffer_append_text(text, ": ");
 		call_cause_append_activity(text, cause);
-		buffer_append_text(text, " in ");
+		buffer_append_text(text, cause->stack.count ? " in " : "");
 		call_cause_append_place(text, &stalls.query->functions, cause);
 	}
 	buffer_append_text(text, ". See: hotwait calls");

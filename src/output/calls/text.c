@@ -56,10 +56,9 @@ static void print_cause(FILE *stream, const struct function_table *functions,
 	call_cause_append_activity(&text, cause);
 	fprintf(stream, "  %8s %3.0f%%  ", format_duration(cause->excess_ns).text,
 		percent_of(cause->excess_ns, MAX(excess_ns, cause->excess_ns)));
-	text_print_fitted(stream, buffer_text(&text),
-			  MAX(text_width(buffer_text(&text)), ACTIVITY_WIDTH), true);
-	text.count = 0;
-	buffer_append_text(&text, "  ");
+	if (cause->stack.count)
+		buffer_printf(&text, "%*s  ",
+			      MAX(ACTIVITY_WIDTH - (int)text_width(buffer_text(&text)), 0), "");
 	call_cause_append_place(&text, functions, cause);
 	if (blame_is_known(&cause->holders)) {
 		buffer_append_text(&text, ", held by ");
