@@ -5,6 +5,11 @@
 #include "symbol/debug_file.h"
 #include "symbol/dwarf_unit.h"
 
+/* Of a large file, about this much stays in memory after it has been read. */
+#define RESIDENT_BYTES (64 << 20)
+/* The kernel maps this much around each page that is touched. */
+#define TOUCH_BYTES (64 << 10)
+
 struct unit_slot {
 	uint64_t offset; /* of its header */
 	struct dwarf_unit *unit;
@@ -17,6 +22,7 @@ struct dwarf_index {
 	struct string_table *strings;
 	struct dwarf_file file;
 	bool warned;
+	uint64_t read_bytes; /* since the file's pages were last given back */
 
 	struct binary *shared_binary; /* from dwz */
 	struct dwarf_file shared;
@@ -35,6 +41,16 @@ static void warn_once(struct dwarf_index *index, struct error *err)
 		notify_warn(index->search->notifier, "%s; some lines and inlined calls are lost",
 			    err->message);
 	index->warned |= error_discard(err);
+}
+
+static void count_reading(struct dwarf_index *index, uint64_t bytes)
+{
+	const struct file_mapping *mapping = &index->binary->image->mapping;
+	index->read_bytes += bytes + TOUCH_BYTES;
+	if (index->read_bytes < RESIDENT_BYTES || mapping->size < RESIDENT_BYTES)
+		return;
+	file_mapping_release(mapping);
+	index->read_bytes = 0;
 }
 
 static uint32_t unit_number(struct dwarf_index *index, uint64_t offset)
@@ -95,6 +111,7 @@ static struct error *scan_units(struct dwarf_index *index)
 	for (Dwarf_Off offset = 0, next = 0; offset < size; offset = next) {
 		Dwarf_Die root;
 		TRY(read_root(index, offset, &root, &next));
+		count_reading(index, 0);
 		if (!index_map_find(&index->units_by_offset, offset))
 			die_add_ranges(&root, NULL, &index->ranges, unit_number(index, offset));
 	}
@@ -175,8 +192,9 @@ static struct error *open_unit(struct dwarf_index *index, struct unit_slot *slot
 	Dwarf_Off next;
 	slot->tried = true;
 	TRY(read_root(index, slot->offset, &root, &next));
-	slot->unit =
-		dwarf_unit_create(index->binary, &root, open_split(index, &root), index->strings);
+	slot->unit = dwarf_unit_create(index->binary, &index->file, &root, open_split(index, &root),
+				       index->strings);
+	count_reading(index, next - slot->offset);
 	return NULL;
 }
 
@@ -201,5 +219,6 @@ const struct range *dwarf_index_resolve(struct dwarf_index *index, uint64_t addr
 		return NULL;
 	const struct range *function = dwarf_unit_resolve(slot->unit, address, folded, levels);
 	warn_once(index, dwarf_unit_take_damage(slot->unit));
+	count_reading(index, 0);
 	return function;
 }

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 
 #include "base/file.h"
-#include "base/search.h"
 #include "base/text.h"
 #include "symbol/demangle.h"
+#include "symbol/dwarf_lines.h"
 
 #define NONE UINT32_MAX
 #define NESTING_MAX 512
@@ -19,6 +19,18 @@ struct scope {
 	struct source_level described; /* without a name until first use; the line is its call's */
 };
 
+/* A function's scopes, of which the first is its own. They are read when it is first asked for. */
+struct body {
+	VECTOR(struct scope) scopes;
+	struct ranges
+		ranges; /* of the inlined calls, each after its caller; the values are scopes */
+};
+
+struct unit_function {
+	Dwarf_Off offset;
+	struct body *body; /* or NULL */
+};
+
 /* A namespace, class or function: what qualifies the names inside it. */
 struct container {
 	Dwarf_Off offset;
@@ -27,6 +39,7 @@ struct container {
 
 struct dwarf_unit {
 	const struct binary *binary;
+	const struct dwarf_file *file;
 	struct string_table *strings;
 	struct split_unit *split;
 	Dwarf_Die root; /* has the lines */
@@ -34,8 +47,9 @@ struct dwarf_unit {
 	bool qualifies_names;
 	struct error *damage;
 
-	VECTOR(struct scope) scopes;
-	struct ranges ranges; /* the values are scopes; an inlined call comes after its caller */
+	struct line_table lines;
+	VECTOR(struct unit_function) functions;
+	struct ranges ranges; /* the values are functions */
 	VECTOR(struct container) containers; /* by offset */
 };
 
@@ -45,12 +59,6 @@ static void note_damage(struct dwarf_unit *unit, struct error *err)
 		error_destroy(err);
 	else
 		unit->damage = err;
-}
-
-static void note_libdw_error(struct dwarf_unit *unit, const char *section, uint64_t offset)
-{
-	note_damage(unit, error_create("%s: byte %" PRIu64 " of %s: %s", unit->binary->name, offset,
-				       section, dwarf_errmsg(-1)));
 }
 
 struct error *dwarf_unit_take_damage(struct dwarf_unit *unit)
@@ -71,12 +79,20 @@ bool die_add_ranges(Dwarf_Die *die, const struct split_unit *split, struct range
 	return ranges->count > before;
 }
 
-static uint32_t add_scope(struct dwarf_unit *unit, Dwarf_Die *die, uint32_t caller)
+static void add_function(struct dwarf_unit *unit, Dwarf_Die *die)
 {
-	uint32_t index = (uint32_t)unit->scopes.count;
-	if (!die_add_ranges(die, unit->split, &unit->ranges, index))
-		return NONE;
-	vector_push(&unit->scopes, (struct scope){ dwarf_dieoffset(die), caller });
+	if (die_add_ranges(die, unit->split, &unit->ranges, (uint32_t)unit->functions.count))
+		vector_push(&unit->functions, (struct unit_function){ dwarf_dieoffset(die) });
+}
+
+/* The new scope; or `caller`, if the entry has no code. */
+static uint32_t add_scope(struct dwarf_unit *unit, struct body *body, Dwarf_Die *die,
+			  uint32_t caller)
+{
+	uint32_t index = (uint32_t)body->scopes.count;
+	if (!die_add_ranges(die, unit->split, &body->ranges, index))
+		return caller;
+	vector_push(&body->scopes, (struct scope){ dwarf_dieoffset(die), caller });
 	return index;
 }
 
@@ -89,24 +105,35 @@ static uint32_t add_container(struct dwarf_unit *unit, Dwarf_Die *die, uint32_t 
 }
 
 struct place {
+	struct body *body; /* that is being read; NULL in the walk that finds the functions */
 	uint32_t scope, container, depth;
 };
 
-/* Notes an entry, and moves `place` inside it. False if no code can be in there. */
+static bool is_block(int tag)
+{
+	return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
+}
+
+/* Notes an entry of a function, and moves `place` inside it. False if no call can be in there. */
+static bool enter_code(struct dwarf_unit *unit, Dwarf_Die *die, struct place *place)
+{
+	int tag = dwarf_tag(die);
+	if (tag != DW_TAG_inlined_subroutine)
+		return is_block(tag);
+	place->scope = add_scope(unit, place->body, die, place->scope);
+	return true;
+}
+
+/* Notes an entry, and moves `place` inside it. False if no function can be in there. */
 static bool enter(struct dwarf_unit *unit, Dwarf_Die *die, struct place *place)
 {
-	switch (dwarf_tag(die)) {
+	int tag = dwarf_tag(die);
+	switch (tag) {
 	case DW_TAG_subprogram:
 		place->container = add_container(unit, die, place->container);
 		if (dwarf_hasattr(die, DW_AT_declaration))
 			return false;
-		place->scope = add_scope(unit, die, NONE);
-		return true;
-	case DW_TAG_inlined_subroutine:
-		if (place->scope != NONE) {
-			uint32_t scope = add_scope(unit, die, place->scope);
-			place->scope = scope == NONE ? place->scope : scope;
-		}
+		add_function(unit, die);
 		return true;
 	case DW_TAG_namespace:
 	case DW_TAG_class_type:
@@ -114,13 +141,8 @@ static bool enter(struct dwarf_unit *unit, Dwarf_Die *die, struct place *place)
 	case DW_TAG_union_type:
 		place->container = add_container(unit, die, place->container);
 		return unit->qualifies_names;
-	case DW_TAG_module:
-	case DW_TAG_lexical_block:
-	case DW_TAG_try_block:
-	case DW_TAG_catch_block:
-		return true;
 	default:
-		return false;
+		return tag == DW_TAG_module || tag == DW_TAG_inlined_subroutine || is_block(tag);
 	}
 }
 
@@ -130,13 +152,16 @@ static void descend(struct dwarf_unit *unit, Dwarf_Die *parent, struct place out
 	int status = dwarf_child(parent, &die);
 	for (outside.depth++; !status; status = dwarf_siblingof(&die, &die)) {
 		struct place inside = outside;
-		if (enter(unit, &die, &inside) && inside.depth < NESTING_MAX)
+		if ((inside.body ? enter_code : enter)(unit, &die, &inside) &&
+		    inside.depth < NESTING_MAX)
 			descend(unit, &die, inside);
 		if (unit->damage)
 			return;
 	}
 	if (status < 0)
-		note_libdw_error(unit, ".debug_info", dwarf_dieoffset(&die));
+		note_damage(unit, error_create("%s: byte %" PRIu64 " of .debug_info: %s",
+					       unit->binary->name, (uint64_t)dwarf_dieoffset(&die),
+					       dwarf_errmsg(-1)));
 }
 
 static bool is_c(uint64_t language)
@@ -145,25 +170,27 @@ static bool is_c(uint64_t language)
 	       language == DW_LANG_C11;
 }
 
-struct dwarf_unit *dwarf_unit_create(const struct binary *binary, Dwarf_Die *root,
-				     struct split_unit *split, struct string_table *strings)
+static void read_lines(struct dwarf_unit *unit, bool every_row)
+{
+	note_damage(unit, line_table_read(&unit->lines, unit->binary, unit->file, &unit->root,
+					  every_row, unit->strings));
+}
+
+struct dwarf_unit *dwarf_unit_create(const struct binary *binary, const struct dwarf_file *file,
+				     Dwarf_Die *root, struct split_unit *split,
+				     struct string_table *strings)
 {
 	struct dwarf_unit *unit = NEW(struct dwarf_unit);
 	unit->binary = binary;
+	unit->file = file;
 	unit->strings = strings;
 	unit->split = split;
 	unit->root = *root;
 	unit->entries = split ? split->root : *root;
 	unit->qualifies_names = !is_c(die_number(&unit->entries, DW_AT_language, 0));
-	descend(unit, &unit->entries, (struct place){ NONE, NONE });
+	descend(unit, &unit->entries, (struct place){ .container = NONE });
 	ranges_sort(&unit->ranges);
-
-	uint64_t lines = die_number(root, DW_AT_stmt_list, 0);
-	note_damage(unit, dwarf_section_need(binary, DWARF_LINE, lines));
-	size_t count;
-	Dwarf_Lines *table;
-	if (dwarf_hasattr(root, DW_AT_stmt_list) && dwarf_getsrclines(&unit->root, &table, &count))
-		note_libdw_error(unit, ".debug_line", lines);
+	read_lines(unit, false);
 	return unit;
 }
 
@@ -173,35 +200,33 @@ void dwarf_unit_destroy(struct dwarf_unit *unit)
 		return;
 	split_unit_destroy(unit->split);
 	error_destroy(unit->damage);
-	vector_deinit(&unit->scopes);
+	line_table_deinit(&unit->lines);
+	vector_for_each(function, &unit->functions) {
+		if (!function->body)
+			continue;
+		vector_deinit(&function->body->scopes);
+		vector_deinit(&function->body->ranges);
+		free(function->body);
+	}
+	vector_deinit(&unit->functions);
 	vector_deinit(&unit->ranges);
 	vector_deinit(&unit->containers);
 	free(unit);
 }
 
-/* libdw leaves a path relative where the line table does. */
-static const char *full_path(struct dwarf_unit *unit, Dwarf_Die *root, const char *path)
-{
-	if (!path || text_equal(path, "???"))
-		return "";
-	const char *folder = path[0] == '/' ? NULL : die_string(root, DW_AT_comp_dir);
-	if (!folder || (text_starts_with(path, folder) && path[strlen(folder)] == '/'))
-		return path;
-	AUTO(mem_free) char *joined = string_format("%s/%s", folder, path);
-	return string_keep(unit->strings, joined);
-}
-
 /* The file that an attribute of `die` gives by its number in the line table of its own unit. */
 static const char *file_of(struct dwarf_unit *unit, Dwarf_Die *die, unsigned int attribute)
 {
-	Dwarf_Die root = unit->root;
-	Dwarf_Files *files;
 	uint64_t index = die_number(die, attribute, UINT64_MAX);
-	if (index == UINT64_MAX ||
-	    (die->cu != unit->entries.cu && !dwarf_diecu(die, &root, NULL, NULL)) ||
+	if (die->cu == unit->entries.cu)
+		return line_table_file(&unit->lines, index);
+	Dwarf_Die root;
+	Dwarf_Files *files;
+	if (index == UINT64_MAX || !dwarf_diecu(die, &root, NULL, NULL) ||
 	    dwarf_getsrcfiles(&root, &files, NULL))
 		return "";
-	return full_path(unit, &root, dwarf_filesrc(files, (size_t)index, NULL, NULL));
+	return unit_file_path(&root, dwarf_filesrc(files, (size_t)index, NULL, NULL),
+			      unit->strings);
 }
 
 /* Moves to the entry that this one is an instance or a definition of. */
@@ -321,20 +346,26 @@ static const struct source_level *describe(struct dwarf_unit *unit, struct scope
 	return level;
 }
 
-static uint64_t row_address(Dwarf_Lines *rows, size_t index)
+static struct body *body_of(struct dwarf_unit *unit, struct unit_function *function)
 {
-	Dwarf_Addr address = 0;
-	dwarf_lineaddr(dwarf_onesrcline(rows, index), &address);
-	return address;
+	if (function->body)
+		return function->body;
+	struct body *body = function->body = NEW(struct body);
+	Dwarf_Die die = entry_at(unit, function->offset);
+	vector_push(&body->scopes, (struct scope){ function->offset, NONE });
+	descend(unit, &die, (struct place){ body });
+	ranges_sort(&body->ranges);
+	return body;
 }
 
-static void read_row(struct dwarf_unit *unit, Dwarf_Line *row, struct source_level *reached)
+static struct source_level place_of(const struct dwarf_unit *unit, const struct line_row *row)
 {
-	int line;
-	if (!row || dwarf_lineno(row, &line))
-		return;
-	reached->file = full_path(unit, &unit->root, dwarf_linesrc(row, NULL, NULL));
-	reached->line = (uint32_t)line;
+	struct source_level place = source_level_named("");
+	if (row) {
+		place.file = line_table_file(&unit->lines, row->file);
+		place.line = row->line;
+	}
+	return place;
 }
 
 /*
@@ -344,15 +375,14 @@ static void read_row(struct dwarf_unit *unit, Dwarf_Line *row, struct source_lev
 static struct source_level find_own_row(struct dwarf_unit *unit, uint64_t address,
 					const struct source_level *function)
 {
+	if (!unit->lines.has_every_row)
+		read_lines(unit, true);
 	struct source_level best = source_level_named("");
-	Dwarf_Lines *rows;
-	size_t count;
-	if (dwarf_getsrclines(&unit->root, &rows, &count))
-		return best;
-	size_t end = COUNT_LEADING(i, count, row_address(rows, i) <= address);
-	for (size_t i = end; i && row_address(rows, i - 1) == row_address(rows, end - 1); i--) {
-		struct source_level row = source_level_named("");
-		read_row(unit, dwarf_onesrcline(rows, i - 1), &row);
+	const struct line_row *rows = unit->lines.rows.items;
+	const struct line_row *last = line_table_find(&unit->lines, address);
+	for (size_t i = last ? (size_t)(last - rows) + 1 : 0;
+	     i && rows[i - 1].address == last->address; i--) {
+		struct source_level row = place_of(unit, &rows[i - 1]);
 		if (text_equal(row.file, function->declared_file) &&
 		    row.line >= function->declared_line && (!best.line || row.line < best.line))
 			best = row;
@@ -363,32 +393,32 @@ static struct source_level find_own_row(struct dwarf_unit *unit, uint64_t addres
 const struct range *dwarf_unit_resolve(struct dwarf_unit *unit, uint64_t address, bool folded,
 				       struct source_levels *levels)
 {
-	struct source_level reached = source_level_named("");
-	Dwarf_Line *row = dwarf_getsrc_die(&unit->root, address);
-	read_row(unit, row, &reached);
-	const struct range *range = ranges_find(&unit->ranges, address);
-	if (!range) {
+	const struct line_row *row = line_table_find(&unit->lines, address);
+	struct source_level reached = place_of(unit, row);
+	const struct range *function = ranges_find(&unit->ranges, address);
+	if (!function) {
 		if (row && !folded)
 			vector_push(levels, reached);
 		return NULL;
 	}
 
-	struct scope *scopes = unit->scopes.items;
+	struct body *body = body_of(unit, &unit->functions.items[function->value]);
+	const struct range *call = ranges_find(&body->ranges, address);
+	uint32_t innermost = call ? call->value : 0;
+	struct scope *scopes = body->scopes.items;
 	if (folded)
-		reached = find_own_row(unit, address, describe(unit, &scopes[range->value]));
+		reached = find_own_row(unit, address, describe(unit, &scopes[innermost]));
 	size_t slot = levels->count;
-	for (uint32_t at = range->value; at != NONE; at = scopes[at].caller)
+	for (uint32_t at = innermost; at != NONE; at = scopes[at].caller)
 		slot++;
 	vector_resize(levels, slot);
 	/* From the inside out: the line reached in each function is that of the call within. */
-	for (uint32_t at = range->value; at != NONE; at = scopes[at].caller) {
+	for (uint32_t at = innermost; at != NONE; at = scopes[at].caller) {
 		struct source_level *level = &levels->items[--slot];
 		*level = *describe(unit, &scopes[at]);
 		level->file = reached.file;
 		level->line = reached.line;
 		reached = scopes[at].described;
 	}
-	while (range && scopes[range->value].caller != NONE)
-		range = ranges_find_outer(&unit->ranges, range, address);
-	return range;
+	return function;
 }

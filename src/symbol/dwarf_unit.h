@@ -11,10 +11,11 @@ struct dwarf_unit;
 
 /*
  * Walks the unit's entries once. Takes `split`, which is NULL unless `root` is a skeleton. Names
- * go into `strings`. `binary` holds `root`, and both must outlive the unit.
+ * go into `strings`. `root` is in `file` of `binary`, and all must outlive the unit.
  */
-struct dwarf_unit *dwarf_unit_create(const struct binary *binary, Dwarf_Die *root,
-				     struct split_unit *split, struct string_table *strings);
+struct dwarf_unit *dwarf_unit_create(const struct binary *binary, const struct dwarf_file *file,
+				     Dwarf_Die *root, struct split_unit *split,
+				     struct string_table *strings);
 void dwarf_unit_destroy(struct dwarf_unit *unit);
 
 /* The first damage met since the last call, which the caller owns, or NULL. */
