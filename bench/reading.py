@@ -36,7 +36,7 @@ def million(bench: Workbench) -> None:
     })
     s = {name: [each.seconds for each in done] for name, done in runs.items()}
     mb = {name: [each.peak_mb for each in done] for name, done in runs.items()}
-    show_ratio("own file: perf", "s", s["own"], s["perf"], 1 / 50)
+    show_ratio("own file: perf", "s", s["own"], s["perf"], 1 / 100)
     show_ratio("own file: perf, peak memory", "MB", mb["own"], mb["perf"], 1 / 15)
     show_ratio("perf's file: perf", "s", s["foreign"], s["perf"], 1 / 20)
     show_ratio("perf's file: samply import", "s", s["foreign"], s["samply"], 1 / 3)
@@ -56,6 +56,17 @@ def dwarf(bench: Workbench) -> None:
     show_ratio(name, "s", s["hotwait"], s[name], None)
 
 
+def short(bench: Workbench) -> None:
+    """The same, of a short recording: one run of g++ at 999 Hz"""
+    bench.perf_record(*DWARF, "-F", 999, *bench.compiler())
+    words = (*CALL_GRAPH, "--no-inline", "-i", "perf.data")
+    s = interleave(bench.rounds(9), {
+        "hotwait": lambda: bench.report(*words).seconds,
+        "perf": lambda: bench.perf_report(*words).seconds,
+    })
+    show_ratio("perf", "s", s["hotwait"], s["perf"], 1 / 10)
+
+
 def srcline(bench: Workbench) -> None:
     """--sort srcline: Python, 3,600 samples, each tool on its own file"""
     rate = bench.rate_for(bench.size(3600, 300), *bench.interpreter())
@@ -68,4 +79,4 @@ def srcline(bench: Workbench) -> None:
     show_ratio("perf", "s", s["hotwait"], s["perf"], 1 / 50)
 
 
-ROWS = [answer, million, dwarf, srcline]
+ROWS = [answer, million, dwarf, short, srcline]

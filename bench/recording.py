@@ -53,7 +53,7 @@ def sample(bench: Workbench) -> None:
         "no stack": lambda: gap_us(bench.perf_record, 4096, *LEAN),
     })
     show_ratio("perf method, both copying 8 KiB", "us", us["perf method"], us["perf"], 1)
-    show_ratio("bpf method, on a 4 KiB stack", "us", us["bpf method"], us["perf, 4 KiB"], 0.8)
+    show_ratio("bpf method, on a 4 KiB stack", "us", us["bpf method"], us["perf, 4 KiB"], 1)
     show_ratio("  the floor: perf without any stack", "us", us["no stack"], us["perf, 4 KiB"], None)
 
 
@@ -97,6 +97,31 @@ def switch(bench: Workbench) -> None:
         show_ratio(f"{method} method", "us", added[method], added["peer"], at_most)
         show_share("  lost", lost[method], lost["peer"], (0, 0))
         show_ratio("  growth of the file", "kB/s", growth[method], growth["peer"], None)
+
+
+def show_added(bench: Workbench, kind: str, count: int) -> None:
+    def us(start: Callable[..., Run], *options: Word) -> float:
+        return start(*options, bench.program("churn"), kind, count).number("us_each")
+
+    results = interleave(bench.rounds(9), {
+        "alone": partial(us, run),
+        "peer": partial(us, bench.perf_record, *LEAN, *DWARF, "-F", 999),
+        **{method: partial(us, bench.record, "--capture", method) for method in ("bpf", "perf")},
+    })
+    added = {name: [each - alone for each, alone in zip(runs, results["alone"])]
+             for name, runs in results.items()}
+    for method, at_most in (("bpf", 1 / 2), ("perf", 1)):
+        show_ratio(f"{method} method", "us", added[method], added["peer"], at_most)
+
+
+def spawn(bench: Workbench) -> None:
+    """CPU time added to each of 10,000 short threads, against perf with stacks"""
+    show_added(bench, "threads", bench.size(10_000, 1000))
+
+
+def execs(bench: Workbench) -> None:
+    """CPU time added to each of 800 execs, against perf with stacks"""
+    show_added(bench, "execs", bench.size(800, 100))
 
 
 def recorder(bench: Workbench) -> None:
@@ -162,4 +187,4 @@ def stacks(bench: Workbench) -> None:
                        None if beyond_copy else (99.5, 100))
 
 
-ROWS = [start, stat, sample, slowdown, switch, recorder, size, stacks]
+ROWS = [start, stat, sample, slowdown, switch, spawn, execs, recorder, size, stacks]

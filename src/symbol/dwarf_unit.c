@@ -146,22 +146,22 @@ static bool enter(struct dwarf_unit *unit, Dwarf_Die *die, struct place *place)
 	}
 }
 
-static void descend(struct dwarf_unit *unit, Dwarf_Die *parent, struct place outside)
+/* False if it met damage, which ends the walk. */
+static bool descend(struct dwarf_unit *unit, Dwarf_Die *parent, struct place outside)
 {
 	Dwarf_Die die = *parent;
 	int status = dwarf_child(parent, &die);
 	for (outside.depth++; !status; status = dwarf_siblingof(&die, &die)) {
 		struct place inside = outside;
 		if ((inside.body ? enter_code : enter)(unit, &die, &inside) &&
-		    inside.depth < NESTING_MAX)
-			descend(unit, &die, inside);
-		if (unit->damage)
-			return;
+		    inside.depth < NESTING_MAX && !descend(unit, &die, inside))
+			return false;
 	}
 	if (status < 0)
 		note_damage(unit, error_create("%s: byte %" PRIu64 " of .debug_info: %s",
 					       unit->binary->name, (uint64_t)dwarf_dieoffset(&die),
 					       dwarf_errmsg(-1)));
+	return status > 0;
 }
 
 static bool is_c(uint64_t language)

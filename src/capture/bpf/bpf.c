@@ -13,6 +13,7 @@
 #include "capture/bpf/ring.h"
 #include "capture/method.h"
 #include "capture/perf/idle_time.h"
+#include "capture/perf/pacing.h"
 #include "capture/perf/system_time.h"
 #include "capture/procfs.h"
 
@@ -35,11 +36,13 @@ struct bpf_method {
 	struct translator translator;
 	struct record_ring ring;
 	struct raw_sink side_band_sink;
+	struct pacing pacing;
 	struct stream_list streams;
 	struct raw_lost lost; /* as delivered so far */
 	struct system_time system_time;
 	struct idle_time idle_time;
 	int poll_fd, cgroup_fd;
+	bool programs_wake; /* they wake us for mappings, in place of the side band */
 };
 
 static struct bpf_method *bpf_of(const struct method *method)
@@ -89,6 +92,14 @@ static struct error *open_cgroup(const struct capture_options *options, int *fd,
 	return NULL;
 }
 
+static void deliver_side_band(void *context, const struct raw_event *event)
+{
+	struct bpf_method *bpf = context;
+	pacing_observe(&bpf->pacing, event);
+	struct raw_sink translated = translator_side_band_sink(&bpf->translator);
+	raw_deliver(&translated, event);
+}
+
 static struct error *open_streams(struct bpf_method *bpf, const struct capture_options *options)
 {
 	int ring_fd = programs_ring_fd(bpf->programs);
@@ -100,8 +111,14 @@ static struct error *open_streams(struct bpf_method *bpf, const struct capture_o
 	if (bpf->poll_fd < 0 || epoll_ctl(bpf->poll_fd, EPOLL_CTL_ADD, ring_fd, &on_wakeup) != 0)
 		return error_from_errno(errno, "waiting on the BPF ring");
 
-	bpf->side_band_sink = translator_side_band_sink(&bpf->translator);
-	TRY(feeds_map_side_band(&bpf->feeds, options, &bpf->side_band_sink));
+	bpf->side_band_sink = (struct raw_sink){ deliver_side_band, bpf };
+	/*
+	 * Each mapping must wake us, as the files of a short process are best opened while it
+	 * lives. With -t, threads that the programs do not watch may map them.
+	 */
+	bpf->programs_wake = programs_see_mappings(bpf->programs) && !options->tids.count;
+	programs_wake_at_mappings(bpf->programs, bpf->programs_wake);
+	TRY(feeds_map_side_band(&bpf->feeds, options, !bpf->programs_wake, &bpf->side_band_sink));
 	return perf_feed_join(&bpf->feeds.side_band, &bpf->streams, bpf->poll_fd);
 }
 
@@ -112,6 +129,7 @@ static void bpf_method_destroy(struct bpf_method *bpf)
 	fd_close(&bpf->poll_fd);
 	fd_close(&bpf->cgroup_fd);
 	vector_deinit(&bpf->streams);
+	pacing_deinit(&bpf->pacing);
 	record_ring_deinit(&bpf->ring);
 	translator_deinit(&bpf->translator);
 	programs_destroy(bpf->programs);
@@ -212,11 +230,17 @@ static struct error *step(struct method *method, uint64_t deadline_ns, int wake_
 {
 	struct bpf_method *bpf = bpf_of(method);
 	uint64_t next_drain_ns = clock_now_ns() + DRAIN_INTERVAL_NS;
-	*woken = capture_poll(bpf->poll_fd, wake_fd, MIN(deadline_ns, next_drain_ns));
+	*woken = pacing_poll(&bpf->pacing, bpf->poll_fd, wake_fd, MIN(deadline_ns, next_drain_ns));
 	struct epoll_event ready[64];
 	epoll_wait(bpf->poll_fd, ready, ARRAY_SIZE(ready), 0);
 	bool renewed = hotplug_poll(&bpf->feeds.hotplug, bpf->translator.sink, renew_cpu, bpf);
 	drain(bpf);
+	/* What was mapped just before a rest ended has woken nobody. */
+	bool rested = bpf->pacing.rests;
+	bool rests = pacing_decide(&bpf->pacing, clock_now_ns());
+	programs_wake_at_mappings(bpf->programs, bpf->programs_wake && !rests);
+	if (rested && !rests)
+		drain(bpf);
 	if (renewed && method->source.system_wide) {
 		bpf->translator.maps_lost = true;
 		translator_mend_maps(&bpf->translator);

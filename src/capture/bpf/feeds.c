@@ -7,6 +7,8 @@
 #include "capture/procfs.h"
 
 #define SIDE_BAND_BYTES (256 * 1024)
+/* The shortest PERF_RECORD_MMAP2 with our trailer. Those of a fork and an exit are half that. */
+#define MAPPING_RECORD_BYTES 96
 
 void feeds_deinit(struct feeds *feeds)
 {
@@ -109,12 +111,12 @@ struct error *feeds_start_samplers(struct feeds *feeds, struct programs *program
 }
 
 struct error *feeds_map_side_band(struct feeds *feeds, const struct capture_options *options,
-				  const struct raw_sink *sink)
+				  bool wakes, const struct raw_sink *sink)
 {
 	feeds->heirs = options->no_children ? HEIRS_THREADS : HEIRS_ALL;
 	perf_feed_add_side_band(&feeds->side_band, FEED_TASKS);
-	/* Each record wakes us: the files of a short process are best opened while it lives. */
-	return perf_feed_map(&feeds->side_band, SIDE_BAND_BYTES, 1, sink);
+	uint32_t wake_bytes = wakes ? MAPPING_RECORD_BYTES : SIDE_BAND_BYTES / 16;
+	return perf_feed_map(&feeds->side_band, SIDE_BAND_BYTES, wake_bytes, sink);
 }
 
 struct following {

@@ -10,6 +10,7 @@
 #include "base/privilege.h"
 #include "capture/perf/hotplug.h"
 #include "capture/perf/idle_time.h"
+#include "capture/perf/pacing.h"
 #include "capture/perf/pinned_readers.h"
 #include "capture/perf/poller.h"
 #include "capture/perf/sampling.h"
@@ -33,6 +34,7 @@ struct perf_capture {
 	struct tracker tracker;
 	struct poller poller;
 	struct pinned_readers *readers; /* NULL unless it samples stacks on one event */
+	struct pacing pacing;
 	struct hotplug hotplug;
 	struct short_tasks short_tasks;
 	struct system_time system_time;
@@ -155,6 +157,7 @@ static void perf_destroy(struct method *method)
 	sampling_deinit(&perf->sampling);
 	vector_deinit(&perf->streams);
 	poller_deinit(&perf->poller);
+	pacing_deinit(&perf->pacing);
 	hotplug_deinit(&perf->hotplug);
 	tracker_deinit(&perf->tracker);
 	fd_close(&perf->epoll_fd);
@@ -192,6 +195,7 @@ static void deliver_from_rings(void *context, const struct raw_event *event)
 	if (event->kind == RAW_SAMPLE)
 		weighed.sample.period = dither_weigh(&feed->dither, feed->decoder.sample_id,
 						     event->sample.period, event->time_ns);
+	pacing_observe(&perf->pacing, &weighed);
 	short_tasks_observe(&perf->short_tasks, &weighed, feed);
 	if (pinned_readers_filter(perf->readers, &weighed))
 		tracker_deliver(&perf->tracker, &weighed);
@@ -204,6 +208,7 @@ static struct error *perf_create(const struct capture_options *options, const st
 	perf->options = *options;
 	perf->sink = sink;
 	perf->epoll_fd = perf->cgroup_fd = -1;
+	perf->pacing.reads_processes = true;
 	perf->ring_sink = (struct raw_sink){ deliver_from_rings, perf };
 	tracker_init(&perf->tracker, &perf->options, sink, &perf->feeds[ROLE_SAMPLES].decoder);
 	poller_init(&perf->poller, &perf->tracker, &perf->streams);
@@ -414,8 +419,9 @@ static struct error *perf_step(struct method *method, uint64_t deadline_ns, int 
 	struct perf_capture *perf = perf_of(method);
 	bool polls = method->source.switches;
 	uint64_t due_ns = polls ? perf->poller.next_ns : clock_now_ns() + DRAIN_INTERVAL_NS;
-	*woken = capture_poll(perf->epoll_fd, wake_fd,
-			      MIN(deadline_ns, MIN(due_ns, perf->retry_ns)));
+	pacing_decide(&perf->pacing, clock_now_ns());
+	*woken = pacing_poll(&perf->pacing, perf->epoll_fd, wake_fd,
+			     MIN(deadline_ns, MIN(due_ns, perf->retry_ns)));
 	pinned_readers_acknowledge(perf->readers);
 	uint64_t now_ns = streams_catch_up(&perf->streams);
 	perf->retry_ns = tracker_retry_commands(&perf->tracker, now_ns);
