@@ -54,6 +54,7 @@ unit_tests = {
     'cause',
     'decode',
     'kernel_bugs',
+    'pacing',
     'perfdata',
     'procfs',
     'regions',

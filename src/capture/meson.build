@@ -22,6 +22,7 @@ sources += files(
   'perf/idle_time.c',
   'perf/method.c',
   'perf/pinned_readers.c',
+  'perf/pacing.c',
   'perf/poller.c',
   'perf/registers.c',
   'perf/ring.c',

@@ -16,6 +16,7 @@ sources += files(
   'disassembly.c',
   'dwarf_file.c',
   'dwarf_index.c',
+  'dwarf_lines.c',
   'dwarf_split.c',
   'dwarf_unit.c',
   'elf_image.c',

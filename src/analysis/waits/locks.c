@@ -44,6 +44,7 @@ struct finder {
 	VECTOR(struct site_tally) sites;
 	struct site_key_map sites_by_call;
 	struct index_map sites_by_stack, holder_threads;
+	struct index_map waiters; /* a bit for each thread, by lock and by word of such bits */
 	uint32_t *path_of_stack, *user_part_of_stack; /* 0 until it is known */
 	struct index_map path_steps;
 	struct stack_key_map stacks;
@@ -61,6 +62,7 @@ static void finder_deinit(struct finder *finder)
 	site_key_map_deinit(&finder->sites_by_call);
 	index_map_deinit(&finder->sites_by_stack);
 	index_map_deinit(&finder->holder_threads);
+	index_map_deinit(&finder->waiters);
 	free(finder->path_of_stack);
 	free(finder->user_part_of_stack);
 	index_map_deinit(&finder->path_steps);
@@ -201,6 +203,11 @@ static void add_holder(void *context, uint32_t site, uint32_t holder,
 static void add_wait(struct finder *finder, uint32_t entry, const struct sample *wait)
 {
 	struct lock_contention *lock = &finder->list->items[entry];
+	uint32_t *waiters =
+		index_map_insert(&finder->waiters, key_pair(entry, wait->thread / 32), NULL);
+	uint32_t bit = 1U << wait->thread % 32;
+	lock->threads += !(*waiters & bit);
+	*waiters |= bit;
 	lock->longest_ns = MAX(lock->longest_ns, wait->earlier_ns + wait->duration_ns);
 	if (!wait->earlier_ns && wait->duration_ns)
 		finder->waits[entry] += (double)wait->weight / (double)wait->duration_ns;
@@ -334,6 +341,9 @@ struct error *lock_list_measure(struct lock_list *list, const struct query *quer
 		.user_part_of_stack = mem_alloc(profile->stacks.count, sizeof(uint32_t)),
 		.late_holders.profile = profile,
 	};
+	/* The groups that the list came from need not have told threads apart. */
+	vector_for_each(lock, list)
+		lock->threads = 0;
 	AUTO(vector_deinit) struct time_ranges windows = { 0 };
 	profile_windows(profile, &windows);
 	vector_for_each(window, &windows)
@@ -355,7 +365,7 @@ struct error *locks_find(const struct query *query, struct lock_list *out)
 	AUTO(query_release) struct query *wall = NULL;
 	TRY(query_create(query->profile, &filter, &wall));
 	AUTO(vector_deinit) struct group_list groups;
-	query_gather(wall, (struct grouping){ .lock = true, .blocked_thread = true }, &groups);
+	query_gather(wall, (struct grouping){ .lock = true }, &groups);
 	lock_list_init(out, wall, &groups);
 	return lock_list_measure(out, wall);
 }

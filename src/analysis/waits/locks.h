@@ -59,7 +59,8 @@ struct error *locks_find(const struct query *query, struct lock_list *out);
 
 /*
  * Names the locks and adds up their waits, without a pass over the samples. `groups` are those of
- * a query in the wall view, gathered by `lock` and `blocked_thread`.
+ * a query in the wall view, gathered by `lock`; and by `blocked_thread`, for `threads` to be
+ * right before the list is measured.
  */
 void lock_list_init(struct lock_list *list, const struct query *query,
 		    const struct group_list *groups);

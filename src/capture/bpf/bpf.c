@@ -95,7 +95,8 @@ static struct error *open_cgroup(const struct capture_options *options, int *fd,
 static void deliver_side_band(void *context, const struct raw_event *event)
 {
 	struct bpf_method *bpf = context;
-	pacing_observe(&bpf->pacing, event);
+	if (!bpf->programs_wake || event->kind == RAW_MAP)
+		pacing_observe(&bpf->pacing, event);
 	struct raw_sink translated = translator_side_band_sink(&bpf->translator);
 	raw_deliver(&translated, event);
 }
@@ -119,7 +120,9 @@ static struct error *open_streams(struct bpf_method *bpf, const struct capture_o
 	bpf->programs_wake = programs_see_mappings(bpf->programs) && !options->tids.count;
 	programs_wake_at_mappings(bpf->programs, bpf->programs_wake);
 	TRY(feeds_map_side_band(&bpf->feeds, options, !bpf->programs_wake, &bpf->side_band_sink));
-	return perf_feed_join(&bpf->feeds.side_band, &bpf->streams, bpf->poll_fd);
+	/* The kernel rouses whoever polls these rings at every exit, whatever they hold. */
+	return perf_feed_join(&bpf->feeds.side_band, &bpf->streams,
+			      bpf->programs_wake ? -1 : bpf->poll_fd);
 }
 
 static void bpf_method_destroy(struct bpf_method *bpf)

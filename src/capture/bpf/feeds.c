@@ -6,7 +6,8 @@
 #include "capture/method.h"
 #include "capture/procfs.h"
 
-#define SIDE_BAND_BYTES (256 * 1024)
+/* It holds the births and exits of 5,000 threads, several times what a CPU makes between drains. */
+#define SIDE_BAND_BYTES (512 * 1024)
 /* The shortest PERF_RECORD_MMAP2 with our trailer. Those of a fork and an exit are half that. */
 #define MAPPING_RECORD_BYTES 96
 
@@ -115,7 +116,7 @@ struct error *feeds_map_side_band(struct feeds *feeds, const struct capture_opti
 {
 	feeds->heirs = options->no_children ? HEIRS_THREADS : HEIRS_ALL;
 	perf_feed_add_side_band(&feeds->side_band, FEED_TASKS);
-	uint32_t wake_bytes = wakes ? MAPPING_RECORD_BYTES : SIDE_BAND_BYTES / 16;
+	uint32_t wake_bytes = wakes ? MAPPING_RECORD_BYTES : SIDE_BAND_BYTES;
 	return perf_feed_map(&feeds->side_band, SIDE_BAND_BYTES, wake_bytes, sink);
 }
 

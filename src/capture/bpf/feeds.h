@@ -36,8 +36,8 @@ struct error *feeds_open_samplers(struct feeds *feeds, const struct capture_opti
 /* Hands them over to the programs, which enable them. */
 struct error *feeds_start_samplers(struct feeds *feeds, struct programs *programs);
 
-/* Maps the side band's rings, which without `wakes` wake a poll only as they fill. The sink must
- * outlive them. */
+/* Maps the side band's rings. With `wakes`, each mapping wakes a poll. The sink must outlive them.
+ */
 struct error *feeds_map_side_band(struct feeds *feeds, const struct capture_options *options,
 				  bool wakes, const struct raw_sink *sink);
 /* Follows whom the options name. `cgroup_fd` is -1 unless that is a cgroup, and must stay open. */

@@ -71,6 +71,9 @@ static void choose_programs(struct watch *watch)
 	bool has_tracepoint = choose_tracepoint(watch->progs.on_resume, "sched_exit_tp", waits);
 	bpf_program__set_autoload(watch->progs.on_resume_kprobe, waits && !has_tracepoint);
 	choose_tracepoint(watch->progs.on_file_fault, "mm_filemap_fault", waits);
+	/* In kernels without sched_exit_tp, this one may format a cgroup's path at each fault. */
+	bool is_cheap = choose_tracepoint(watch->progs.on_mappings_unlocked, "sched_exit_tp", true);
+	choose_tracepoint(watch->progs.on_mappings_unlocked, "mmap_lock_released", is_cheap);
 	choose_tracepoint(watch->progs.on_contention_end, "contention_end", waits);
 	choose_tracepoint(watch->progs.on_contention_begin, "contention_begin", waits);
 }
@@ -135,7 +138,7 @@ static struct error *hook_all(struct programs *programs)
 		watch->progs.on_waking,		  watch->progs.on_contention_end,
 		watch->progs.on_contention_begin, watch->progs.on_exec,
 		watch->progs.on_rename,		  watch->progs.on_new_task,
-		watch->progs.on_file_fault,
+		watch->progs.on_file_fault,	  watch->progs.on_mappings_unlocked,
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(in_order); i++) {
 		if (!bpf_program__autoload(in_order[i]))
@@ -234,6 +237,16 @@ void programs_unsample(struct programs *programs, struct bpf_link *link)
 			programs->links.items[kept++] = *each;
 	programs->links.count = kept;
 	bpf_link__destroy(link);
+}
+
+bool programs_see_mappings(const struct programs *programs)
+{
+	return bpf_program__autoload(programs->watch->progs.on_mappings_unlocked);
+}
+
+void programs_wake_at_mappings(struct programs *programs, bool wake)
+{
+	__atomic_store_n(&programs->watch->bss->wakes_at_mappings, wake, __ATOMIC_SEQ_CST);
 }
 
 struct error *programs_await_exec(struct programs *programs, pid_t child)

@@ -26,6 +26,10 @@ struct error *programs_sample(struct programs *programs, int fd, uint32_t event,
 /* Ends one of those early, and closes its event. */
 void programs_unsample(struct programs *programs, struct bpf_link *link);
 
+/* Whether they can wake the ring's reader when a watched thread maps code; and whether they do. */
+bool programs_see_mappings(const struct programs *programs);
+void programs_wake_at_mappings(struct programs *programs, bool wake);
+
 /* Has a child watched from its next exec. */
 struct error *programs_await_exec(struct programs *programs, pid_t child);
 

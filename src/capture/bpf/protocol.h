@@ -226,6 +226,7 @@ enum record_kind {
 	RECORD_ADOPTED, /* struct start_record */
 	RECORD_LAUNCHED, /* struct start_record */
 	RECORD_EXEC, /* struct exec_record */
+	RECORD_MAPPED, /* struct record_head; it only wakes the reader */
 };
 
 struct record_head {

@@ -320,6 +320,8 @@ void translator_deliver(struct translator *translator, const struct record_head 
 	case RECORD_EXEC:
 		deliver_exec(translator, (const struct exec_record *)record);
 		break;
+	case RECORD_MAPPED:
+		break;
 	}
 }
 

@@ -135,7 +135,7 @@ struct error *perf_feed_join(struct perf_feed *feed, struct stream_list *streams
 {
 	vector_for_each(ring, &feed->rings) {
 		struct epoll_event readable = { .events = EPOLLIN };
-		if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ring->fd, &readable) != 0)
+		if (epoll_fd >= 0 && epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ring->fd, &readable) != 0)
 			return error_from_errno(errno, "waiting on a ring buffer");
 		vector_push(streams, &ring->stream);
 	}

@@ -52,8 +52,8 @@ struct error *perf_feed_map(struct perf_feed *feed, size_t size, uint32_t wake_b
 void perf_feed_unmap(struct perf_feed *feed);
 
 /*
- * Adds its rings to a merge, and to an epoll set. Poll the set's own descriptor, and merge after
- * each wake: it needs no epoll_wait().
+ * Adds its rings to a merge, and to an epoll set unless that is -1. Poll the set's own descriptor,
+ * and merge after each wake: it needs no epoll_wait().
  */
 struct error *perf_feed_join(struct perf_feed *feed, struct stream_list *streams, int epoll_fd);
 

@@ -1,4 +1,5 @@
 /* The BPF programs: the life of threads, CPU samples, the scheduler's hooks and the sweep. */
+#include "capture/bpf/kernel/mappings.h"
 #include "capture/bpf/kernel/threads.h"
 #include "capture/bpf/kernel/waits.h"
 
@@ -93,6 +94,7 @@ int on_exec(uint64_t *arguments)
 	account->stack_top = account->stack_floor = 0;
 	frames_forget(account->pid);
 	record_command(task, account, now_ns);
+	mappings_wake_reader(account);
 	return 0;
 }
 
