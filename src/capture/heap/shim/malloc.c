@@ -1,0 +1,199 @@
+/* The hooks for the malloc family, and for jemalloc's own forms of it. */
+#include "capture/heap/shim/shim.h"
+
+/* From jemalloc's manual. */
+#define MALLOCX_ALIGNMENT(flags) ((size_t)1 << ((flags) & 0x3f))
+#define MALLOCX_ZERO 0x40
+
+static struct {
+	void *(*malloc)(size_t size);
+	void (*free)(void *block);
+	void *(*calloc)(size_t count, size_t size);
+	void *(*realloc)(void *block, size_t size);
+	int (*posix_memalign)(void **block, size_t alignment, size_t size);
+	void *(*aligned_alloc)(size_t alignment, size_t size);
+	void *(*memalign)(size_t alignment, size_t size);
+	void *(*valloc)(size_t size);
+	void *(*pvalloc)(size_t size);
+	/* These are NULL without jemalloc. A program may test for them, and find our hooks. */
+	void *(*mallocx)(size_t size, int flags);
+	void *(*rallocx)(void *block, size_t size, int flags);
+	void (*dallocx)(void *block, int flags);
+	void (*sdallocx)(void *block, size_t size, int flags);
+} next;
+
+void malloc_hooks_start(void)
+{
+	next.malloc = symbol_find_next("malloc", &shim.allocator);
+#define FIND(name) next.name = symbol_find_next(#name, NULL)
+	FIND(free);
+	FIND(calloc);
+	FIND(realloc);
+	FIND(posix_memalign);
+	FIND(aligned_alloc);
+	FIND(memalign);
+	FIND(valloc);
+	FIND(pvalloc);
+	FIND(mallocx);
+	FIND(rallocx);
+	FIND(dallocx);
+	FIND(sdallocx);
+}
+
+/*
+ * The two hot paths end in a jump to the allocator. They need no frame, as all that they seldom do
+ * is in these functions.
+ */
+__attribute__((noinline)) static void *malloc_slowly(size_t size, uint64_t draw, uintptr_t caller)
+{
+	shim_require();
+	return sample_block(next.malloc(size), size, draw, caller);
+}
+
+__attribute__((noinline)) static void free_slowly(void *block)
+{
+	shim_require();
+	block_forget(block);
+	next.free(block);
+}
+
+/* A thread's first draw is 0, so that it finds the shim started or starts it. */
+INLINE void *allocate(size_t size, uintptr_t caller)
+{
+	uint64_t draw;
+	return sample_draw(size, &draw) ? malloc_slowly(size, draw, caller) : next.malloc(size);
+}
+
+INLINE void release(void *block)
+{
+	if (UNLIKELY(LOAD(*block_filter_of(block)) || !next.free))
+		free_slowly(block);
+	else
+		next.free(block);
+}
+
+void *shim_malloc(size_t size, uintptr_t caller)
+{
+	return allocate(size, caller);
+}
+
+void shim_free(void *block)
+{
+	release(block);
+}
+
+void *shim_memalign(size_t alignment, size_t size, uintptr_t caller)
+{
+	shim_require();
+	return sample_maybe(NESTED(next.memalign(alignment, size)), size, caller);
+}
+
+HOOK(void *, malloc, size_t size)
+{
+	return allocate(size, CALLER);
+}
+
+HOOK(void, free, void *block)
+{
+	release(block);
+}
+
+HOOK(void, free_sized, void *block, size_t size)
+{
+	release(block);
+}
+
+HOOK(void, free_aligned_sized, void *block, size_t alignment, size_t size)
+{
+	release(block);
+}
+
+HOOK(void *, calloc, size_t count, size_t size)
+{
+	shim_require();
+	return sample_maybe(NESTED(next.calloc(count, size)), count * size, CALLER);
+}
+
+HOOK(void *, realloc, void *block, size_t size)
+{
+	shim_require();
+	return RESIZED(block, size, next.realloc(block, size));
+}
+
+HOOK(void *, reallocarray, void *block, size_t count, size_t size)
+{
+	/* Too large a size has the allocator set errno. */
+	size_t total;
+	return hook_realloc(block, __builtin_mul_overflow(count, size, &total) ? SIZE_MAX : total);
+}
+
+HOOK(int, posix_memalign, void **block, size_t alignment, size_t size)
+{
+	shim_require();
+	int failure;
+	void *made = NESTED((failure = next.posix_memalign(block, alignment, size)) ? NULL : *block);
+	sample_maybe(made, size, CALLER);
+	return failure;
+}
+
+HOOK(void *, aligned_alloc, size_t alignment, size_t size)
+{
+	shim_require();
+	return sample_maybe(NESTED(next.aligned_alloc(alignment, size)), size, CALLER);
+}
+
+HOOK(void *, memalign, size_t alignment, size_t size)
+{
+	return shim_memalign(alignment, size, CALLER);
+}
+
+HOOK(void *, valloc, size_t size)
+{
+	shim_require();
+	return sample_maybe(NESTED(next.valloc(size)), size, CALLER);
+}
+
+HOOK(void *, pvalloc, size_t size)
+{
+	shim_require();
+	return sample_maybe(NESTED((next.pvalloc ?: next.valloc)(size)), size, CALLER);
+}
+
+static void *mallocx_stand_in(size_t size, int flags)
+{
+	char *block = next.memalign(MALLOCX_ALIGNMENT(flags), size);
+	if (block && (flags & MALLOCX_ZERO))
+		__builtin_memset(block, 0, size);
+	return block;
+}
+
+HOOK(void *, mallocx, size_t size, int flags)
+{
+	shim_require();
+	return sample_maybe(NESTED((next.mallocx ?: mallocx_stand_in)(size, flags)), size, CALLER);
+}
+
+HOOK(void *, rallocx, void *block, size_t size, int flags)
+{
+	shim_require();
+	return RESIZED(block, size,
+		       next.rallocx ? next.rallocx(block, size, flags) : next.realloc(block, size));
+}
+
+HOOK(void, dallocx, void *block, int flags)
+{
+	block_forget(block);
+	if (next.dallocx)
+		next.dallocx(block, flags);
+	else
+		release(block);
+}
+
+HOOK(void, sdallocx, void *block, size_t size, int flags)
+{
+	block_forget(block);
+	if (next.sdallocx)
+		next.sdallocx(block, size, flags);
+	else
+		release(block);
+}

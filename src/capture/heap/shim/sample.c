@@ -1,0 +1,131 @@
+/* Chooses the sampling interval, and reports the blocks that it picks. */
+#include "capture/heap/shim/shim.h"
+#include "capture/heap/shim/system.h"
+
+/* A small program needs a short interval. It doubles with each so many samples, up to 512 KiB. */
+#define FIRST_INTERVAL_LOG 12
+#define FULL_INTERVAL_LOG 19
+#define SAMPLES_PER_DOUBLING 512
+
+/*
+ * A loop that allocates and frees a large buffer would still be sampled a million times a second.
+ * So a call site with too many samples in one second has a longer interval of its own, and the
+ * others keep theirs.
+ */
+#define SITE_BITS 10
+#define SITE_ALLOWANCE 2048
+#define SITE_SAMPLES_PER_DOUBLING 256
+#define INTERVAL_LOG_MAX 40
+
+struct site {
+	uint32_t second, samples;
+};
+
+static struct site sites[1 << SITE_BITS];
+static uint32_t process_samples;
+
+/* The depth of the stack tells apart the callers of a wrapper such as xmalloc(), and threads. */
+static struct site *site_of(uintptr_t caller)
+{
+	uint64_t hash = (caller ^ (uint64_t)(uintptr_t)&caller << 20) * GOLDEN_RATIO;
+	struct site *site = &sites[hash >> (64 - SITE_BITS)];
+	uint32_t second = LOAD(shim.area->second);
+	if (LOAD(site->second) != second) {
+		STORE(site->second, second);
+		STORE(site->samples, 0);
+	}
+	return site;
+}
+
+/* What a block stands for if the draw picks it, else 0. Its interval is at least 1 << `log`. */
+static uint64_t weigh(size_t size, uint64_t draw, uintptr_t caller, unsigned int log)
+{
+	struct site *site = site_of(caller);
+	uint32_t samples = LOAD(site->samples);
+	if (samples >= SITE_ALLOWANCE)
+		log = FULL_INTERVAL_LOG + (samples - SITE_ALLOWANCE) / SITE_SAMPLES_PER_DOUBLING;
+	else if (heap_ring_used(LOAD(shim.area->positions)) > HEAP_RING_SIZE / 4)
+		log = FULL_INTERVAL_LOG;
+	log = log < INTERVAL_LOG_MAX ? log : INTERVAL_LOG_MAX;
+	if (draw >> (64 - log) >= size)
+		return 0;
+	STORE(site->samples, samples + 1);
+	uint64_t interval = UINT64_C(1) << log;
+	return size > interval ? size : interval;
+}
+
+static void set_interval(uint32_t samples)
+{
+	uint32_t log = FIRST_INTERVAL_LOG + samples / SAMPLES_PER_DOUBLING;
+	STORE(process_samples, samples);
+	STORE(shim.interval_log, log < FULL_INTERVAL_LOG ? log : FULL_INTERVAL_LOG);
+}
+
+/* Gives a new thread numbers of its own, and returns the first. */
+static uint64_t seed(void)
+{
+	uint64_t value = (system_now_ns() ^ (uintptr_t)&shim_thread) * GOLDEN_RATIO;
+	shim_thread.random = (value ^ value >> 32) * GOLDEN_RATIO;
+	set_interval(LOAD(process_samples));
+	uint64_t draw;
+	sample_draw(0, &draw);
+	return draw;
+}
+
+static void count_loss(void)
+{
+	__atomic_fetch_add(&shim.area->lost_blocks, 1, __ATOMIC_RELAXED);
+}
+
+void *sample_block(void *block, size_t size, uint64_t draw, uintptr_t caller)
+{
+	if (!ring_is_open()) {
+		STORE(shim.interval_log, INTERVAL_LOG_MAX);
+		return block;
+	}
+	draw = draw ?: seed();
+	if (!block || shim_thread.is_nested)
+		return block;
+	unsigned int log = LOAD(shim.interval_log);
+	uint64_t weight = weigh(size, draw, caller, log);
+	if (!weight)
+		return block;
+	if (log < FULL_INTERVAL_LOG)
+		set_interval(LOAD(process_samples) + 1);
+	/* The children of one parent would otherwise all make the same draws. */
+	if (shim_thread.tid_owner != ring_pid())
+		seed();
+
+	struct block_claim claim = block_claim_new(block);
+	struct heap_block_record record = { .id = claim.id, .size = size, .weight = weight };
+	if (claim.slot && stack_write_record(HEAP_ALLOCATE, &record)) {
+		block_keep(claim, block);
+		return block;
+	}
+	if (claim.slot)
+		block_abandon(claim);
+	count_loss();
+	return block;
+}
+
+/* No mapping is smaller than the first interval, so all count until their site is too busy. */
+void sample_mapping(uintptr_t address, size_t size, uintptr_t caller)
+{
+	uint64_t draw;
+	sample_draw(size, &draw);
+	struct heap_block_record record = { .id = address, .size = size };
+	record.weight = weigh(size, draw ?: seed(), caller, FIRST_INTERVAL_LOG);
+	if (record.weight && !stack_write_record(HEAP_MAP, &record))
+		count_loss();
+}
+
+void sample_remapping(uintptr_t address, size_t size, uintptr_t old_address, size_t old_size)
+{
+	struct heap_block_record record = {
+		.id = address, .size = size, .old_id = old_address, .old_size = old_size
+	};
+	if (stack_write_record(HEAP_REMAP, &record))
+		return;
+	ring_write_free(HEAP_UNMAP, old_address, old_size);
+	count_loss();
+}

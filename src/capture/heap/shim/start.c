@@ -1,0 +1,43 @@
+/* Starts the shim, at the first hook that is called or else as a constructor. */
+#include <sys/auxv.h>
+
+#include "capture/heap/shim/shim.h"
+
+/* Any interval will do until the first draw, which always leads to sample_block(). */
+struct shim shim = { .interval_log = 1 };
+__thread struct shim_thread shim_thread;
+
+/* The process has one thread: making another would have allocated. */
+void shim_start(void)
+{
+	shim.self = symbol_own_library();
+	malloc_hooks_start();
+	new_hooks_start();
+	mmap_hooks_start();
+	exec_hooks_start();
+	/* The kernel puts those bytes above the first frame. */
+	shim.main_stack_top = getauxval(AT_RANDOM);
+	shim.main_thread = &shim_thread;
+	shim.area = ring_open();
+	__atomic_store_n(&shim.is_ready, true, __ATOMIC_RELEASE);
+}
+
+__attribute__((constructor)) static void construct(void)
+{
+	shim_require();
+	if (!ring_is_open())
+		return;
+	ring_pid();
+	/* The recorder has to say how Python's frames are read before there are any. */
+	if (python_hooks_start())
+		ring_await_reader();
+}
+
+#ifdef __arm__
+/* Our unwind tables name these, but only so that a linker includes them. The unwinder has its own. */
+__asm__(".irp n, 0, 1\n"
+	".globl __aeabi_unwind_cpp_pr\\n\n"
+	".hidden __aeabi_unwind_cpp_pr\\n\n"
+	".set __aeabi_unwind_cpp_pr\\n, shim_start\n"
+	".endr");
+#endif
