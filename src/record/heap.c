@@ -106,9 +106,9 @@ static struct block make_block(struct recorder *recorder, const struct heap_proc
 		.weight = event->heap.weight,
 		.thread = now.thread,
 		.comm = now.comm,
-		.stack = raw.size ? stacks_intern(&recorder->stacks, thread, &raw) :
-				    stacks_intern_label(&recorder->stacks, NULL, LABEL_NO_STACK,
-							NULL),
+		.stack = raw.size ?
+				 stacks_intern(&recorder->stacks, thread, &raw) :
+				 stacks_intern_label(&recorder->stacks, NULL, LABEL_NO_STACK, NULL),
 		.labels = now.labels,
 	};
 }
@@ -144,7 +144,8 @@ static size_t split_at(struct heap_process *process, uint64_t address)
 		return at;
 	struct mapped_block *low = &process->mapped.items[at], high = *low;
 	double share = (double)(address - low->start) / (double)(low->end - low->start);
-	low->block.weight = MIN(whole_part(share * (double)high.block.weight + 0.5), high.block.weight);
+	low->block.weight =
+		MIN(whole_part(share * (double)high.block.weight + 0.5), high.block.weight);
 	high.block.weight -= low->block.weight;
 	low->end = high.start = address;
 	insert_mapped(process, at + 1, high);
@@ -285,9 +286,10 @@ void heaps_handle(struct recorder *recorder, const struct raw_event *event, uint
 	}
 }
 
-void heaps_end(struct recorder *recorder)
+void heaps_close_file(struct recorder *recorder)
 {
-	map_for_each(heap_processes, entry, &recorder->heaps.processes)
-		end_process(recorder, entry->value, recorder->latest_ns);
-	heap_processes_clear(&recorder->heaps.processes);
+	map_for_each(heap_processes, entry, &recorder->heaps.processes) {
+		end_resident(recorder, entry->value, recorder->latest_ns, 0);
+		entry->value->resident = (struct sample){ 0 };
+	}
 }

@@ -22,7 +22,7 @@ struct heaps {
 void heaps_deinit(struct heaps *heaps);
 
 void heaps_handle(struct recorder *recorder, const struct raw_event *event, uint64_t time_ns);
-/* Ends every process, as the file does. */
-void heaps_end(struct recorder *recorder);
+/* Before a rotation. Only a launched program has blocks, and its recording is never rotated. */
+void heaps_close_file(struct recorder *recorder);
 
 #endif

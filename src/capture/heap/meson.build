@@ -40,6 +40,7 @@ shim = custom_target(
 sources += custom_target(
   input: shim,
   output: 'shim_image.h',
-  command: [find_program('../../output/embed.py'), 'bytes', '@OUTPUT@', '@INPUT@'],
+  command: [find_program('embed_shim.py'), '@INPUT@'],
+  capture: true,
 )
 sources += files('coverage.c', 'obstacle.c', 'preload.c', 'ring.c', 'source.c')

@@ -23,7 +23,8 @@ static struct error *share_area(struct heap_preload *preload)
 	void *area = MAP_FAILED;
 	if (fd >= 0 && !ftruncate(fd, sizeof(*preload->area)) &&
 	    !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
-		area = mmap(NULL, sizeof(*preload->area), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+		area = mmap(NULL, sizeof(*preload->area), PROT_READ | PROT_WRITE, MAP_SHARED, fd,
+			    0);
 	if (area == MAP_FAILED)
 		return error_from_errno(errno, "sharing memory for --heap");
 	preload->area = area;
@@ -45,7 +46,8 @@ static struct error *share_shim(struct heap_preload *preload)
 		return error_from_errno(errno, "making the library for --heap");
 	vector_push(&preload->fds, fd);
 	struct error *err = fd_write_all(fd, image, sizeof(shim_so));
-	if (!err && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE | F_SEAL_SEAL))
+	if (!err &&
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE | F_SEAL_SEAL))
 		err = error_from_errno(errno, "sealing it");
 	return err ? error_wrap(err, "making the library for --heap") : NULL;
 }

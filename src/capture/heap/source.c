@@ -77,7 +77,8 @@ static bool deliver_start(struct heap_source *heap, struct raw_event *event)
 	event->heap = (struct raw_heap){ RAW_HEAP_BEGIN, record.code_start,
 					 record.code_end - record.code_start };
 	raw_deliver(heap->output, event);
-	deliver_maps(heap, event, (const char *)heap->ring.bytes + sizeof(record), record.maps_size);
+	deliver_maps(heap, event, (const char *)heap->ring.bytes + sizeof(record),
+		     record.maps_size);
 	offer_program(heap, event->pid, true);
 	return true;
 }

@@ -1,8 +1,8 @@
 /*
- * The hooks that start programs. The shim is a file of the recorder's in /proc, which is out of reach
- * once the recorder has gone, or the process has changed its user or its root. The next program's
- * loader would then complain, or load what a later process of that pid has there. So these take the
- * shim out of LD_PRELOAD first.
+ * The hooks that start programs. The shim is a file of the recorder's in /proc, which is out of
+ * reach once the recorder has gone, or the process has changed its user or its root. The next
+ * program's loader would then complain, or load what a later process of that pid has there. So
+ * these take the shim out of LD_PRELOAD first.
  */
 #include <fcntl.h>
 #include <stdarg.h>
@@ -135,7 +135,7 @@ LIST_HOOK(execlp, hook_execvpe, false)
 	HOOK(int, name, int *pid, const char *path, const void *actions, const void *attributes, \
 	     strings arguments, strings environment)                                             \
 	{                                                                                        \
-		withdraw_if_needed(environment);                                                            \
+		withdraw_if_needed(environment);                                                 \
 		return next.name(pid, path, actions, attributes, arguments, environment);        \
 	}
 

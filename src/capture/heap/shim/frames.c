@@ -29,7 +29,7 @@ static bool has_program(void)
 	const struct heap_program_slot *slot = find_slot();
 	typeof(program_state) none = PROGRAM_NONE;
 	if (!slot || !__atomic_compare_exchange_n(&program_state, &none, PROGRAM_COPYING, false,
-					 __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+						  __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
 		return false;
 	program = slot->program;
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);

@@ -2,7 +2,7 @@
 #include "capture/heap/shim/shim.h"
 
 /* From jemalloc's manual. */
-#define MALLOCX_ALIGNMENT(flags) ((size_t)1 << ((flags) & 0x3f))
+#define MALLOCX_ALIGNMENT(flags) ((size_t)1 << ((flags)&0x3f))
 #define MALLOCX_ZERO 0x40
 
 static struct {
@@ -131,7 +131,8 @@ HOOK(int, posix_memalign, void **block, size_t alignment, size_t size)
 {
 	shim_require();
 	int failure;
-	void *made = NESTED((failure = next.posix_memalign(block, alignment, size)) ? NULL : *block);
+	void *made =
+		NESTED((failure = next.posix_memalign(block, alignment, size)) ? NULL : *block);
 	sample_maybe(made, size, CALLER);
 	return failure;
 }

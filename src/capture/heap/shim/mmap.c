@@ -58,14 +58,14 @@ static void *report_mapping(void *address, size_t size, int access, int flags, u
 	return address;
 }
 
-#define MMAP_HOOK(name)                                                                           \
-	HOOK(void *, name, void *wanted, size_t size, int access, int flags, int fd,              \
-	     uintptr_t offset, uintptr_t offset_low, uintptr_t offset_high)                       \
-	{                                                                                         \
-		shim_require();                                                                   \
-		void *address =                                                                   \
-			next.name(wanted, size, access, flags, fd, offset, offset_low, offset_high); \
-		return report_mapping(address, size, access, flags, CALLER);                      \
+#define MMAP_HOOK(name)                                                                        \
+	HOOK(void *, name, void *wanted, size_t size, int access, int flags, int fd,           \
+	     uintptr_t offset, uintptr_t offset_low, uintptr_t offset_high)                    \
+	{                                                                                      \
+		shim_require();                                                                \
+		void *address = next.name(wanted, size, access, flags, fd, offset, offset_low, \
+					  offset_high);                                        \
+		return report_mapping(address, size, access, flags, CALLER);                   \
 	}
 
 MMAP_HOOK(mmap)

@@ -60,13 +60,13 @@ static void *allocate(size_t size, uintptr_t second, uintptr_t third, const char
 }
 
 /* Each `next_` is NULL where the hook does the work. */
-#define DEFINE_NEW(name, mangled, is_aligned)                                                   \
-	static new_function *next_##name;                                                       \
-	__attribute__((visibility("default"))) new_function name __asm__(mangled);              \
-	void *name(size_t size, uintptr_t second, uintptr_t third)                              \
-	{                                                                                       \
-		shim_require();                                                                 \
-		return next_##name ? next_##name(size, second, third) :                         \
+#define DEFINE_NEW(name, mangled, is_aligned)                                                    \
+	static new_function *next_##name;                                                        \
+	__attribute__((visibility("default"))) new_function name __asm__(mangled);               \
+	void *name(size_t size, uintptr_t second, uintptr_t third)                               \
+	{                                                                                        \
+		shim_require();                                                                  \
+		return next_##name ? next_##name(size, second, third) :                          \
 				     allocate(size, second, third, mangled, is_aligned, CALLER); \
 	}
 #define DEFINE_DELETE(name, mangled, is_aligned)                                      \

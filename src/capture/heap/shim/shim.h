@@ -22,7 +22,7 @@
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 /* Defines what the program knows as `name`, clear of the C library's declaration of that. */
-#define HOOK(type, name, ...)                                                              \
+#define HOOK(type, name, ...)                                                                \
 	__attribute__((visibility("default"))) type hook_##name(__VA_ARGS__) __asm__(#name); \
 	type hook_##name(__VA_ARGS__)
 
@@ -187,15 +187,15 @@ INLINE void block_forget(const void *block)
 }
 
 /* Yields what `call` does, which resizes `block` or leaves it as it was. */
-#define RESIZED(block, size, call)                                    \
-	({                                                            \
-		struct block_claim claim_ = block_claim(block);       \
-		void *resized_ = NESTED(call);                        \
-		if (claim_.slot && (resized_ || !(size)))             \
-			block_report_freed(claim_);                   \
-		else if (claim_.slot)                                 \
-			block_keep(claim_, block);                    \
-		sample_maybe(resized_, size, CALLER);                 \
+#define RESIZED(block, size, call)                              \
+	({                                                      \
+		struct block_claim claim_ = block_claim(block); \
+		void *resized_ = NESTED(call);                  \
+		if (claim_.slot && (resized_ || !(size)))       \
+			block_report_freed(claim_);             \
+		else if (claim_.slot)                           \
+			block_keep(claim_, block);              \
+		sample_maybe(resized_, size, CALLER);           \
 	})
 
 /* stack.c */

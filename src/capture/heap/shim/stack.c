@@ -75,10 +75,11 @@ INLINE uintptr_t read_registers(struct registers *out)
 			 : "memory");
 #else
 	static const uint8_t numbers[] = { 13, 4, 5, 6, 7, 8, 9, 10, 11, 14 };
-	__asm__ volatile("mov %0, sp; str %0, [%1]; add %0, %1, #4; stm %0, {r4-r11, lr}; mov %0, pc"
-			 : "=&r"(pc)
-			 : "r"(saved)
-			 : "memory");
+	__asm__ volatile(
+		"mov %0, sp; str %0, [%1]; add %0, %1, #4; stm %0, {r4-r11, lr}; mov %0, pc"
+		: "=&r"(pc)
+		: "r"(saved)
+		: "memory");
 	pc -= 8; /* it reads two instructions ahead */
 #endif
 	out->arch = ARCH_HOST;

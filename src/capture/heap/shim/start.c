@@ -34,7 +34,8 @@ __attribute__((constructor)) static void construct(void)
 }
 
 #ifdef __arm__
-/* Our unwind tables name these, but only so that a linker includes them. The unwinder has its own. */
+/* Our unwind tables name these, but only so that a linker includes them. The unwinder has its own.
+ */
 __asm__(".irp n, 0, 1\n"
 	".globl __aeabi_unwind_cpp_pr\\n\n"
 	".hidden __aeabi_unwind_cpp_pr\\n\n"

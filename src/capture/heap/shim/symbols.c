@@ -13,7 +13,7 @@ struct search {
 };
 
 struct tables {
-	const ElfW(Sym) *symbols;
+	const ElfW(Sym) * symbols;
 	const char *names;
 	const uint16_t *versions;
 	const uint32_t *gnu_hash, *hash;
@@ -27,7 +27,7 @@ const char *text_after(const char *text, const char *prefix)
 	return text;
 }
 
-static struct tables tables_of(const ElfW(Dyn) *entry, uintptr_t bias)
+static struct tables tables_of(const ElfW(Dyn) * entry, uintptr_t bias)
 {
 	struct tables tables = { 0 };
 	for (; entry && entry->d_tag != DT_NULL; entry++) {

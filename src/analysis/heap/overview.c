@@ -1,0 +1,72 @@
+#include "analysis/heap/overview.h"
+
+#include "analysis/query/heap.h"
+
+struct site_sum {
+	struct call call;
+	uint64_t call_bytes; /* of the heaviest stack, which gives the line */
+	uint64_t bytes;
+	double variance;
+};
+
+static struct heap_amount amount_of(const struct query *query, uint64_t bytes, double variance)
+{
+	return (struct heap_amount){ bytes, whole_part(heap_view_margin(query->heap, (double)bytes,
+									variance)) };
+}
+
+static int compare_sums(const void *left, const void *right)
+{
+	const struct site_sum *a = left, *b = right;
+	return COMPARE(b->bytes, a->bytes) ?: COMPARE(a->call.function, b->call.function);
+}
+
+static struct heap_view_overview overview_of_view(const struct query *query)
+{
+	struct heap_view_overview view = { 0 };
+	AUTO(vector_deinit) struct group_list groups;
+	query_gather(query, (struct grouping){ 0 }, &groups);
+	AUTO(vector_deinit) VECTOR(struct site_sum) sums = { 0 };
+	vector_resize(&sums, MAX(query->functions.count, HEAP_SITES));
+	double variance = 0;
+	vector_for_each(group, &groups) {
+		struct call call = stack_site(&query->functions, group->stack);
+		struct site_sum *sum = &sums.items[call.function];
+		if (group->weight > sum->call_bytes) {
+			sum->call = call;
+			sum->call_bytes = group->weight;
+		}
+		sum->bytes += group->weight;
+		sum->variance += group->blocks.variance;
+		variance += group->blocks.variance;
+		view.unseen_bytes += group->filler ? group->weight : 0;
+	}
+	view.total = amount_of(query, groups.weight - view.unseen_bytes, variance);
+	vector_sort(&sums, compare_sums);
+	for (size_t i = 0; i < HEAP_SITES; i++) {
+		const struct site_sum *sum = &sums.items[i];
+		view.sites[i] = (struct heap_site){ sum->call,
+						    amount_of(query, sum->bytes, sum->variance) };
+	}
+	return view;
+}
+
+struct heap_overview heap_overview_of(const struct query *any)
+{
+	struct heap_overview overview = { 0 };
+	struct query_filter filter = any->filter;
+	for (filter.view = VIEW_ALLOCATED; filter.view < VIEW_COUNT; filter.view++) {
+		AUTO(query_release) struct query *query = NULL;
+		if (!(any->profile->recording.flags & RECORDING_HEAP) ||
+		    error_discard(query_create(any->profile, &filter, &query)))
+			return overview;
+		overview.views[filter.view - VIEW_ALLOCATED] = overview_of_view(query);
+		if (filter.view == VIEW_PEAK)
+			overview.peak_ns = heap_view_peak_ns(query->heap);
+		if (filter.view == VIEW_LEAKED)
+			overview.leak = heap_leak_find(
+				query, overview.views[VIEW_PEAK - VIEW_ALLOCATED].total.bytes);
+	}
+	overview.is_known = true;
+	return overview;
+}
