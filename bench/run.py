@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import calls
+import heap
 import languages
 import reading
 import recording
@@ -16,10 +17,10 @@ import scale
 from measure import HEADING, Unmeasurable
 from workbench import Workbench
 
-ROWS = {row.__name__: row for module in (recording, calls, reading, scale, languages)
+ROWS = {row.__name__: row for module in (recording, calls, reading, scale, heap, languages)
         for row in module.ROWS}
 # The others take minutes, and 3 GB of disk.
-DEFAULT_ROWS = [row.__name__ for row in recording.ROWS + calls.ROWS + reading.ROWS]
+DEFAULT_ROWS = [row.__name__ for row in recording.ROWS + calls.ROWS + reading.ROWS + [heap.heap]]
 
 
 def enter_private_mounts() -> None:

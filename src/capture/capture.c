@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "capture/frames/programs.h"
+#include "capture/heap/source.h"
 #include "capture/method.h"
 #include "capture/priority.h"
 #include "capture/procfs.h"
@@ -29,10 +30,12 @@ static const struct method_ops *const methods[] = {
 };
 
 struct capture {
-	struct capture_options *options; /* a shallow copy, whose own `pids` has the descendants too */
+	struct capture_options
+		*options; /* a shallow copy, whose own `pids` has the descendants too */
 	const struct id_list *named_pids;
 	struct raw_sink sink;
 	struct region_tagger *regions;
+	struct heap_source *heap; /* or NULL */
 	const struct method_ops *ops;
 	struct method *method;
 	struct error *refusal; /* why the method before this one could not be used */
@@ -89,7 +92,7 @@ static bool is_any_alive(const struct id_list *pids)
 	return false;
 }
 
-static struct error *choose_method(struct capture *capture)
+static struct error *choose_method(struct capture *capture, const struct raw_sink *sink)
 {
 	const struct capture_options *options = capture->options;
 	bool named = options->method != CAPTURE_AUTO;
@@ -97,8 +100,7 @@ static struct error *choose_method(struct capture *capture)
 		const struct method_ops *ops = methods[i];
 		if (named && ops->id != options->method)
 			continue;
-		struct error *err = ops->create(options, region_tagger_sink(capture->regions),
-						&capture->method);
+		struct error *err = ops->create(options, sink, &capture->method);
 		if (!err) {
 			capture->ops = ops;
 			capture->method->source.frame_programs = options->frame_programs;
@@ -134,7 +136,14 @@ struct error *capture_create(const struct capture_options *options, const struct
 	add_descendants(options, &capture->options->pids);
 	capture->sink = *sink;
 	capture->regions = region_tagger_create(&capture->sink);
-	TRY(choose_method(capture));
+	const struct raw_sink *input = region_tagger_sink(capture->regions);
+	if (options->heap)
+		TRY(heap_source_create(capture->options, input, capture_environment(capture),
+				       &capture->heap));
+	TRY(choose_method(capture, capture->heap ? heap_source_sink(capture->heap) : input));
+	capture->method->source.heap = options->heap;
+	if (capture->heap)
+		heap_source_start(capture->heap, &capture->method->source);
 	*out = TAKE(capture);
 	return NULL;
 }
@@ -145,6 +154,7 @@ void capture_destroy(struct capture *capture)
 		return;
 	if (capture->ops)
 		capture->ops->destroy(capture->method);
+	heap_source_destroy(capture->heap);
 	region_tagger_destroy(capture->regions);
 	vector_deinit(&capture->options->pids);
 	priority_restore(&capture->priority);
@@ -166,7 +176,8 @@ uint64_t capture_stagger_ns(const struct capture *capture)
 
 char *const *capture_environment(const struct capture *capture)
 {
-	return region_tagger_environment(capture->regions);
+	return capture->heap ? heap_source_environment(capture->heap) :
+			       region_tagger_environment(capture->regions);
 }
 
 struct error *capture_start(struct capture *capture)
@@ -193,6 +204,8 @@ struct error *capture_start(struct capture *capture)
 struct error *capture_watch(struct capture *capture, pid_t child)
 {
 	capture->child = child;
+	if (capture->heap)
+		heap_source_watch(capture->heap, child);
 	if (capture_is_attached(capture->options) || capture_is_system_wide(capture->options))
 		return NULL;
 	return capture->ops->watch(capture->method, child);
@@ -206,7 +219,12 @@ struct error *capture_run(struct capture *capture, uint64_t deadline_ns, int wak
 			uint64_t collect_at_ns = region_tagger_collect(capture->regions);
 			until_ns = MIN(until_ns, MIN(capture->reap_at_ns, collect_at_ns));
 		}
+		uint64_t began_ns = clock_now_ns();
+		if (capture->heap)
+			until_ns = MIN(until_ns, began_ns + HEAP_COLLECT_INTERVAL_NS);
 		TRY(capture->ops->step(capture->method, until_ns, wake_fd, &woken));
+		if (capture->heap)
+			heap_source_collect(capture->heap, began_ns);
 		uint64_t now_ns = clock_now_ns();
 		if (capture->child && now_ns >= capture->reap_at_ns) {
 			target_reap_orphans(capture->child);
@@ -229,14 +247,19 @@ bool capture_is_idle(const struct capture *capture)
 
 void capture_sync(struct capture *capture)
 {
+	uint64_t began_ns = clock_now_ns();
 	if (capture->running)
 		capture->ops->sync(capture->method);
+	if (capture->running && capture->heap)
+		heap_source_collect(capture->heap, began_ns);
 }
 
 void capture_stop(struct capture *capture)
 {
 	capture_sync(capture);
 	if (capture->running) {
+		if (capture->heap)
+			heap_source_stop(capture->heap);
 		capture->ops->stop(capture->method);
 		region_tagger_finish(capture->regions);
 	}

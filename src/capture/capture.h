@@ -21,6 +21,7 @@ struct capture_options {
 	uint32_t stack_size;
 	bool no_waits;
 	bool no_children;
+	bool heap;
 	bool idle; /* everything is attached, but no event ever takes a sample */
 	/* Whom to watch. With none of these, the commands given to capture_watch(). */
 	struct id_list pids, tids;
@@ -49,7 +50,7 @@ DEFINE_RELEASE(capture)
 /* Valid for as long as the capture. No event is delivered before capture_start(). */
 const struct raw_source *capture_source(const struct capture *capture);
 
-/* For target_options: what lets a program report its regions. Valid as long as the capture. */
+/* For target_options: lets a program report its regions and heap. Valid as long as the capture. */
 char *const *capture_environment(const struct capture *capture);
 
 /* Begins watching what the options name, and delivers what is already there. */

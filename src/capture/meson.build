@@ -56,3 +56,4 @@ sources += files(
 )
 
 subdir('bpf')
+subdir('heap')

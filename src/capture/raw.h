@@ -48,6 +48,8 @@ struct raw_stack {
 	 */
 	const uint64_t *reading;
 	uint32_t reading_count;
+	/* The code that took the stack. Its frames at the leaf are left out. */
+	uint64_t skipped_start, skipped_size;
 };
 
 struct raw_sample {
@@ -213,6 +215,29 @@ struct raw_note {
 	const char *text;
 };
 
+enum raw_heap_action {
+	RAW_HEAP_BEGIN, /* the process has the shim, whose code `id` and `size` give */
+	RAW_HEAP_ALLOCATE,
+	RAW_HEAP_FREE,
+	/* For these three an id is an address, and any part of a block may go. */
+	RAW_HEAP_MAP,
+	RAW_HEAP_UNMAP,
+	RAW_HEAP_REMAP, /* it counts only as far as the old range did */
+	RAW_HEAP_RESIDENT, /* `size` is the process's resident memory that no file backs */
+	RAW_HEAP_FREES_LOST, /* of any block in any process */
+	RAW_HEAP_END, /* of the process, or of its program at an exec */
+};
+
+/* A sampled block. The event's tid is as the thread sees it, in its own pid namespace. */
+struct raw_heap {
+	enum raw_heap_action action;
+	uint64_t id, size;
+	uint64_t weight; /* the bytes that it stands for */
+	uint64_t old_id, old_size;
+	struct raw_stack stack;
+	const char *unseen_label; /* with RAW_HEAP_RESIDENT: why the heap is not seen, or NULL */
+};
+
 enum raw_kind {
 	RAW_SAMPLE,
 	RAW_WAIT,
@@ -231,6 +256,7 @@ enum raw_kind {
 	RAW_REGION,
 	RAW_CALL,
 	RAW_NOTE,
+	RAW_HEAP,
 	RAW_SYSTEM_TIME,
 };
 
@@ -256,6 +282,7 @@ struct raw_event {
 		struct raw_region region;
 		struct raw_call call;
 		struct raw_note note;
+		struct raw_heap heap;
 		uint64_t system_ns; /* more that the kernel has charged to itself for the target */
 	};
 };
@@ -304,6 +331,8 @@ struct raw_source {
 	bool counts_switches; /* its totals come from every switch of every task, to the last */
 	bool kernel_hidden; /* time in the kernel gives no samples */
 	bool clock_per_thread; /* a new thread's first sample comes after a whole period */
+	bool polls_tasks; /* it tells of forks, execs and mappings late, and may miss them */
+	bool heap; /* RAW_HEAP comes with its events */
 	bool attached;
 	bool system_wide;
 	struct frame_programs *frame_programs; /* those that it runs; NULL if it cannot */

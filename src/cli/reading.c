@@ -84,8 +84,9 @@ const struct cli_option reading_option_table[] = {
 	  "perf.data)" },
 	{ 0, "dir", "DIR", parse_text, FIELD(load.path),
 	  "Read a daemon's folder as one recording" },
-	{ 0, "view", "cpu|wait|wall", parse_view, FIELD(filter),
-	  "Time running (the default), time blocked or waiting for a CPU, or both" },
+	{ 0, "view", "cpu|wait|wall|allocated|peak|leaked", parse_view, FIELD(filter),
+	  "Time running (the default), blocked or waiting for a CPU, or both; or, with --heap, the "
+	  "bytes ever allocated, live at the peak, or live at the end" },
 	{ 'e', "event", "EVENT", parse_text, FIELD(filter.event),
 	  "The event to show, of those recorded (default: the first)" },
 	{ 'c', "comm", "NAMES", parse_text_list, FIELD(filter.comms),
@@ -159,7 +160,7 @@ static struct error *apply_calendar(const struct load_options *load,
 static void warn_of_misses(const struct reading_options *options, const struct profile *profile)
 {
 	const struct query_filter *filter = &options->filter;
-	if (filter->view != VIEW_CPU && !(profile->recording.flags & RECORDING_WAITS))
+	if (view_has_waits(filter->view) && !(profile->recording.flags & RECORDING_WAITS))
 		notify_warn(&terminal_notifier,
 			    "waits were not measured in this recording; make one "
 			    "with `hotwait record`, without --no-waits");

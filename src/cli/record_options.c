@@ -74,6 +74,8 @@ const struct cli_option sampling_option_table[] = {
 	  "Find stacks by unwind tables (the default), by frame pointers alone, or not at all" },
 	{ 0, "capture", "auto|bpf|perf|timer", parse_capture_method, FIELD(capture.method),
 	  "The method; by default the first that is allowed" },
+	{ 0, "heap", NULL, parse_flag, FIELD(capture.heap),
+	  "Also sample allocations, for the views allocated, peak and leaked" },
 	{ 0, "no-waits", NULL, parse_flag, FIELD(capture.no_waits), "Record running time only" },
 	{ 0, "no-lines", NULL, parse_flag, FIELD(no_lines),
 	  "Name functions only: read no lines or inlined calls" },

@@ -16,6 +16,7 @@ sources += files(
   'text/daemon_status.c',
   'text/doctor.c',
   'text/graph.c',
+  'text/heap.c',
   'text/opreport.c',
   'text/report.c',
   'text/script.c',

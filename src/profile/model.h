@@ -35,6 +35,7 @@ enum recording_flag {
 	RECORDING_DEEP_STACKS = 1 << 10, /* copies were not held to the 64 KiB of perf events */
 	RECORDING_CLOCK_PER_THREAD = 1 << 11, /* so short threads were seldom sampled */
 	RECORDING_POLLED_WAITS = 1 << 12, /* so a wait may be missing from where it was */
+	RECORDING_HEAP = 1 << 15, /* allocations were sampled */
 };
 
 struct recording {
@@ -300,6 +301,14 @@ enum sample_flag {
 	SAMPLE_HOLDER_GONE = 1 << 9,
 	/* The wait has a timeout. */
 	SAMPLE_TIMED = 1 << 10,
+	/*
+	 * No time, but a block of memory: allocated at `time_ns`, live for `duration_ns`, `period`
+	 * bytes large, and standing for `weight` bytes. With SAMPLE_FILLER, the anonymous resident
+	 * memory of a process in that time. With SAMPLE_UNPLACED too, the part of that which is a
+	 * heap that could not be seen; `period` is then how far it passes its earlier peak.
+	 */
+	SAMPLE_HEAP = 1 << 14,
+	SAMPLE_NEVER_FREED = 1 << 15,
 };
 
 #define CPU_UNKNOWN UINT32_MAX

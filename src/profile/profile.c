@@ -116,7 +116,8 @@ static void take_samples(struct profile *profile, const struct chunk *chunk,
 	const struct sample *samples = (const void *)rows->bytes.items;
 	for (size_t i = 0; i < rows->count; i++) {
 		const struct sample *sample = &samples[i];
-		if (sample->state == STATE_RUNNING && !(sample->flags & SAMPLE_FILLER))
+		if (sample->state == STATE_RUNNING &&
+		    !(sample->flags & (SAMPLE_FILLER | SAMPLE_HEAP)))
 			profile->events.items[sample->event].samples++;
 		where.earliest_ns = MIN(where.earliest_ns, sample->time_ns);
 		where.latest_ns = MAX(where.latest_ns, sample_end_ns(sample));

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "capture/heap/preload.h"
 #include "capture/procfs.h"
 #include "symbol/loaded_image.h"
 #include "symbol/open.h"
@@ -137,6 +138,15 @@ static size_t read_memory(void *pid, uint64_t address, size_t size, void *bytes)
 	return procfs_read_memory(*(uint32_t *)pid, address, size, bytes);
 }
 
+/* The heap's shim is a file of ours, which the process has closed. */
+static struct error *open_our_descriptor(uint32_t pid, const struct raw_map *map,
+					 struct binary **out)
+{
+	if (!text_starts_with(map->path, HEAP_SHIM_PATH))
+		return error_create("%s is not ours", map->path);
+	return open_descriptor((uint32_t)getpid(), map->inode, map, out);
+}
+
 /* For a file that has no path: the process may still have it open, and has it in its memory. */
 static struct error *open_from_process(uint32_t pid, const struct raw_map *map, struct binary **out)
 {
@@ -165,8 +175,8 @@ struct error *live_object_open(uint32_t pid, const struct raw_map *map, struct b
 		bool needs_identity; /* it finds other files too */
 	} ways[] = {
 		{ open_through_map_files }, /* only with privilege */
-		{ open_through_root },	    { open_program, true },
-		{ open_here, true },	    { open_from_process },
+		{ open_through_root },	    { open_program, true }, { open_here, true },
+		{ open_our_descriptor },    { open_from_process },
 	};
 	if (text_equal(map->path, "[vdso]"))
 		return open_vdso(pid, map, out);

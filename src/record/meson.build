@@ -2,6 +2,7 @@ sources += files(
   'calls.c',
   'gauges.c',
   'goroutines.c',
+  'heap.c',
   'holds.c',
   'jit.c',
   'jit_advice.c',

@@ -30,7 +30,7 @@ static uint32_t flags_of(const struct raw_source *source)
 	       (source->counts_switches ? 0 : RECORDING_POLLED_WAITS) |
 	       (source->deep_stacks ? RECORDING_DEEP_STACKS : 0) |
 	       (source->clock_per_thread ? RECORDING_CLOCK_PER_THREAD : 0) |
-	       (source->wakers ? RECORDING_WAKERS : 0) |
+	       (source->heap ? RECORDING_HEAP : 0) | (source->wakers ? RECORDING_WAKERS : 0) |
 	       (source->kernel_hidden ? RECORDING_KERNEL_HIDDEN : 0);
 }
 
@@ -63,6 +63,7 @@ void recorder_destroy(struct recorder *recorder)
 	map_for_each(thread_map, entry, &recorder->tasks.threads)
 		switches_forget(entry->value);
 	call_sampler_deinit(&recorder->calls);
+	heaps_deinit(&recorder->heaps);
 	tasks_deinit(&recorder->tasks);
 	stacks_deinit(&recorder->stacks);
 	goroutines_deinit(&recorder->goroutines);
@@ -357,6 +358,8 @@ void recorder_handle(struct recorder *recorder, const struct raw_event *event)
 		const struct thread *thread = tasks_find(&recorder->tasks, event->tid);
 		call_sampler_add(&recorder->calls, recorder->options.writer, &event->call,
 				 thread ? thread->index : 0, time_ns);
+	} else if (event->kind == RAW_HEAP) {
+		heaps_handle(recorder, event, time_ns);
 	} else if (event->kind == RAW_FORK) {
 		handle_fork(recorder, event, time_ns);
 	} else if (!needs_known_thread(event->kind) || tasks_find(&recorder->tasks, event->tid)) {
@@ -415,6 +418,7 @@ struct error *recorder_rotate(struct recorder *recorder, uint64_t time_ns,
 	recorder->closing = true;
 	settle_threads(recorder, elapsed_ns(EXIT_GRACE_NS, advance(recorder, time_ns)), false);
 	recorder->closing = false;
+	heaps_close_file(recorder);
 	struct error *err = write_out(recorder, true);
 	rotation_move_to(recorder, writer);
 	return err;

@@ -216,7 +216,7 @@ static enum stack_end walk_user(struct stacks *stacks, struct thread *thread,
 		has_user_side = !thread->in_exec;
 	}
 
-	if (!stacks->options->source->stacks) {
+	if (!stacks->options->source->stacks && !raw->skipped_size) {
 		if (has_user_side && !raw->kernel_depth)
 			vector_push(&stacks->frames, { .pc = pc });
 		return STACK_NOT_WALKED;
@@ -355,6 +355,25 @@ static uint32_t extend_by_user(struct stacks *stacks, struct thread *thread, uin
 	}
 }
 
+/* Drops the frames of the code that took the stack. Without stacks, only their caller stays. */
+static enum stack_end skip_leaves(struct stacks *stacks, const struct raw_stack *raw,
+				  enum stack_end end)
+{
+	struct unwind_frame *frames = stacks->frames.items;
+	size_t skipped = 0;
+	while (skipped + 1 < stacks->frames.count &&
+	       frames[skipped].pc - raw->skipped_start < raw->skipped_size)
+		skipped++;
+	if (!skipped)
+		return end;
+	bool whole = stacks->options->source->stacks;
+	stacks->frames.count = whole ? stacks->frames.count - skipped : 1;
+	memmove(frames, frames + skipped, stacks->frames.count * sizeof(*frames));
+	vector_for_each(frame, &stacks->languages.stack.frames)
+		frame->native -= MIN(frame->native, skipped);
+	return whole ? end : STACK_NOT_WALKED;
+}
+
 uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struct raw_stack *raw)
 {
 	mappings_add_listed(stacks->objects, &stacks->jits, thread->process);
@@ -365,6 +384,7 @@ uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struc
 		stack = walk_user(stacks, thread, raw);
 	thread->process->jit.stack_count++;
 	read_languages(stacks, thread, raw, stack);
+	stack = skip_leaves(stacks, raw, stack);
 	uint32_t version = thread->process->space.version + stacks->kernel.version;
 	if (!stacks->frames.count && !raw->kernel_depth)
 		return stack;

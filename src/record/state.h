@@ -4,6 +4,7 @@
 
 #include "record/calls.h"
 #include "record/goroutines.h"
+#include "record/heap.h"
 #include "record/releases.h"
 #include "record/stack.h"
 
@@ -35,6 +36,7 @@ struct recorder {
 	struct stacks stacks;
 	struct goroutines goroutines;
 	struct releases releases;
+	struct heaps heaps;
 
 	/* In the profile's time, as is every time below recorder.c. */
 	bool started, in_run;

@@ -10,7 +10,7 @@ from support import Case, hotwait_path, require, scratch
 
 # Between them, both compilers and both C libraries, with and without frame pointers.
 SEEDS = (0, 3, 5, 14)
-FATAL = ("stack:", "reason:", "holder:", "finding:", "the run failed:")
+FATAL = ("stack:", "reason:", "holder:", "finding:", "heap site:", "the run failed:")
 
 
 @functools.cache

@@ -21,6 +21,7 @@ ANSWERS = [
     ("Which lock, and who holds it?", "mutex cache_lock: "),
     ("A few requests are slow", r"(?s)stalled.*keysCommand.*stretches between waits"),
     ("It is already running", "parse_row|cache_lock"),
+    ("Where does the memory go?", r"(?s)remember_request \(leak\.c:12\).*100\.0% +1\.05 GB"),
     ("How many page faults, cache misses or instructions?", r"\d+ +page-faults"),
     ("Did my change help?", "FASTER"),
     ("In a container", "cache_lock"),

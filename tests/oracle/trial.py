@@ -18,6 +18,7 @@ from .calls import SERVER_EVERY, emit_server, score_calls
 from .emit import emit
 from .evidence import Evidence
 from .generate import generate
+from .heap import emit_sites, generate_sites, score_heap
 from .log import HEADER, LOG_BYTES, read_log, used_bytes
 from .plan import Plan
 from .ranges import Range
@@ -29,6 +30,8 @@ from .verdict import Score
 METHODS = ("bpf", "perf", "timer")
 NOBODY = 65534
 TIMEOUT_SECONDS = 120
+# One seed in this many also makes a program for the heap.
+HEAP_SEEDS = 7
 
 
 class TrialError(Exception):
@@ -126,6 +129,21 @@ class Bench:
         return score_calls(log, "handle_request", lambda *words: json.loads(
             hotwait("calls", "--json", "-i", data, *words)))
 
+    def try_heap(self, seed: int, scores: dict[str, Score]) -> None:
+        folder, sites = self._folder(f"{seed}/heap"), generate_sites(seed)
+        toolchain, hotwait = Toolchain.for_seed(seed), self.folder / "hotwait"
+        (folder / "program.c").write_text(emit_sites(sites))
+        toolchain.compile(folder / "program.c", toolchain.optimization, folder / "program.o")
+        subprocess.run([toolchain.gcc, toolchain.linking, "-pthread", "-o", "program", "program.o"],
+                       cwd=folder, check=True)
+        for method, score in scores.items():
+            subprocess.run([hotwait, "record", "-q", "--heap", "--capture", method, "-o",
+                            f"{method}.data", "./program"], cwd=folder, check=True,
+                           capture_output=True, **identity(method))
+            score.add(heap := score_heap(sites, hotwait, folder / f"{method}.data",
+                                         toolchain.linking == "-static"))
+            score.faults += heap.faults
+
     def try_seed(self, seed: int, methods: list[str]) -> dict[str, Score]:
         """The seed's folder is kept only if something was wrong."""
         folder, plan = self._folder(str(seed)), generate(seed)
@@ -139,6 +157,8 @@ class Bench:
                     scores[method].add(self.try_server(seed, method))
             except (TrialError, subprocess.SubprocessError) as error:
                 scores[method] = Score(faults=[f"the run failed: {error}"])
+        if seed % HEAP_SEEDS == 0:
+            self.try_heap(seed, scores)
         if not any(score.faults for score in scores.values()):
             shutil.rmtree(folder)
         return scores

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from .ranges import Range, in_ms
 
 KINDS = ("thread total", "stack", "reason", "time in a stack", "table row", "summary row", "lock",
-         "holder", "finding", "path step", "calls")
+         "holder", "finding", "path step", "calls", "heap site", "resource", "system call")
 VERDICTS = ("right", "declined", "wrong")
 
 

@@ -67,9 +67,11 @@ void comparison_add_states(struct comparison *comparison, unsigned int states, c
 		}
 	}
 	struct series series = series_of(sums, sampled_grain(all));
-	struct measure *measure = comparison_add_measure(
-		comparison, id, label, costs->unit == UNIT_NS ? MEASURE_NS : MEASURE_COUNT,
-		&series);
+	static const enum measure_unit units[UNIT_KINDS] = {
+		[UNIT_NS] = MEASURE_NS, [UNIT_COUNT] = MEASURE_COUNT, [UNIT_BYTES] = MEASURE_BYTES
+	};
+	struct measure *measure =
+		comparison_add_measure(comparison, id, label, units[costs->unit], &series);
 	if (series.grain > 0)
 		measure->samples = fmax(totals[SIDE_OLD], totals[SIDE_NEW]) / series.grain;
 	vector_deinit(&sums[SIDE_OLD]);

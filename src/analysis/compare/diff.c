@@ -69,7 +69,7 @@ static void add_measures(struct comparison *out, const struct sides *sides, bool
 	if (query->filter.view == VIEW_WALL &&
 	    (query->filter.symbols.count || query->filter.labels[LABEL_REGION].count))
 		comparison_add_elapsed(out);
-	if (query->filter.view != VIEW_CPU) {
+	if (view_has_waits(query->filter.view)) {
 		comparison_add_states(out, 1U << STATE_BLOCKED, "blocked", "blocked");
 		comparison_add_states(out, 1U << STATE_RUNNABLE, "runnable", "waiting for a CPU");
 	}

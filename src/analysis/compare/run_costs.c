@@ -1,5 +1,7 @@
 #include "analysis/compare/run_costs.h"
 
+#include "analysis/query/heap.h"
+
 #define RUST_HASH_LENGTH 16
 
 /* One recording, as it is being added. */
@@ -143,7 +145,9 @@ static void sampled_add(struct sampled *sampled, const struct sample *sample)
 	double weight = (double)sample->weight;
 	sampled->sum += weight;
 	/* Neither a filler nor a wait that stands only for itself was chosen by chance. */
-	if (sample->weight > sample->duration_ns && !(sample->flags & SAMPLE_FILLER))
+	if (sample->flags & SAMPLE_HEAP)
+		sampled->variance += heap_sample_variance(sample);
+	else if (sample->weight > sample->duration_ns && !(sample->flags & SAMPLE_FILLER))
 		sampled->variance += weight * (double)(sample->weight - sample->duration_ns);
 }
 

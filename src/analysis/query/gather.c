@@ -1,5 +1,5 @@
 /* Adds up the samples that are alike: the one pass after which work follows distinct stacks. */
-#include "analysis/query/query.h"
+#include "analysis/query/heap.h"
 
 /* All that tells groups apart but the stack. It seldom changes from one sample to the next. */
 struct group_key {
@@ -116,6 +116,10 @@ static void gathering_add(struct gathering *gathering, const struct sample *samp
 	group->samples += !(sample->flags & SAMPLE_FILLER);
 	if (sample->state != STATE_RUNNING)
 		count_wait(&group->waits, sample);
+	if (sample->flags & SAMPLE_HEAP) {
+		group->blocks.count += heap_sample_blocks(sample);
+		group->blocks.variance += heap_sample_variance(sample);
+	}
 }
 
 static void quality_add(struct sample_quality *quality, const struct sample *sample)

@@ -3,10 +3,12 @@
 #include "analysis/calls/slow_calls.h"
 #include "analysis/query/core_kinds.h"
 #include "analysis/query/dimension.h"
+#include "analysis/query/heap.h"
 #include "analysis/query/reason.h"
 #include "profile/sharing.h"
 
-const char *const view_names[VIEW_COUNT + 1] = { "cpu", "wait", "wall" };
+const char *const view_names[VIEW_COUNT + 1] = { "cpu",	      "wait", "wall",
+						 "allocated", "peak", "leaked" };
 
 enum { MATCH_LEAF = 1 << 0, MATCH_ANYWHERE = 1 << 1 };
 
@@ -118,7 +120,9 @@ static struct error *choose_event(struct query *query)
 	const struct query_filter *filter = &query->filter;
 	if (filter->event)
 		TRY(find_event(profile, filter->event, &query->event));
-	if (filter->view == VIEW_WAIT || !profile->events.count)
+	if (view_is_heap(filter->view))
+		query->unit = UNIT_BYTES;
+	if (filter->view == VIEW_WAIT || view_is_heap(filter->view) || !profile->events.count)
 		return NULL;
 
 	if (filter->view == VIEW_CPU || filter->all_events) {
@@ -222,8 +226,10 @@ struct error *query_create(const struct profile *profile, const struct query_fil
 		index_code(query);
 	if (query_filter_tests_calls(filter))
 		TRY(slow_calls_find(query, &query->index->calls));
-	if (filter->view != VIEW_CPU)
+	if (view_has_waits(filter->view))
 		query->index->hints = reason_hints_create(&query->functions);
+	if (view_is_heap(filter->view))
+		TRY(heap_view_create(query, &query->heap));
 	*out = TAKE(query);
 	return NULL;
 }
@@ -233,6 +239,7 @@ void query_destroy(struct query *query)
 	if (!query)
 		return;
 	function_table_deinit(&query->functions);
+	heap_view_destroy(query->heap);
 	free(query->index->threads);
 	free(query->index->events);
 	free(query->index->joined_name);
@@ -258,6 +265,8 @@ struct error *query_widen(const struct query *query, struct query **out)
 
 const char *query_event_name(const struct query *query)
 {
+	if (query->heap)
+		return view_names[query->filter.view];
 	if (query->index->joined_name)
 		return query->index->joined_name;
 	return query->profile->events.count ? event_name(query->profile, query->event) : "";
@@ -270,6 +279,8 @@ bool query_has_event(const struct query *query, uint32_t event)
 
 enum weight_unit query_event_unit(const struct query *query, uint32_t event)
 {
+	if (query->heap)
+		return UNIT_BYTES;
 	if (query->index->by_period && event == query->event)
 		return UNIT_COUNT;
 	return query->profile->events.items[event].unit;
@@ -340,9 +351,11 @@ static bool sample_passes(struct query_reader *reader, const struct sample *samp
 	const struct query_filter *filter = &query->filter;
 	const struct query_index *index = query->index;
 	bool running = sample->state == STATE_RUNNING;
-	if (filter->view == (running ? VIEW_WAIT : VIEW_CPU))
+	if (filter->view == (running ? VIEW_WAIT : VIEW_CPU) ||
+	    !(sample->flags & SAMPLE_HEAP) != !query->heap)
 		return false;
-	if (running && !query_has_event(query, sample->event) && !filter->all_events)
+	if (running && !query_has_event(query, sample->event) && !filter->all_events &&
+	    !query->heap)
 		return false;
 	if (index->stacks && !reader->any_code &&
 	    !(index->stacks[sample->stack] &
@@ -388,6 +401,7 @@ static bool needs_no_change(const struct query *query, const struct sample *samp
 	return sample->state == STATE_RUNNING && sample->reason == REASON_NONE && sample->weight &&
 	       !sample->duration_ns && !sample->lock && !query->index->by_period &&
 	       !query->profile->withheld && !query_filter_tests_calls(&query->filter) &&
+	       !query->heap &&
 	       time_range_touches(query->filter.time, sample->time_ns, sample->time_ns);
 }
 
@@ -403,6 +417,8 @@ const struct sample *query_reader_next(struct query_reader *reader)
 		*sample = *next;
 		if (query->profile->withheld)
 			sample_withhold_arguments(query->profile, sample);
+		if (query->heap && !heap_view_take(query->heap, sample))
+			continue;
 		if (!clip(sample, query->filter.time))
 			continue;
 		if (query_filter_tests_calls(&query->filter) &&

@@ -9,9 +9,20 @@
 #include "base/statistics.h"
 #include "base/text.h"
 
-enum view { VIEW_CPU, VIEW_WAIT, VIEW_WALL, VIEW_COUNT };
+enum view { VIEW_CPU, VIEW_WAIT, VIEW_WALL, VIEW_ALLOCATED, VIEW_PEAK, VIEW_LEAKED, VIEW_COUNT };
 
-/* "cpu", "wait", "wall", then NULL. */
+/* Its samples are blocks of memory, which come as running samples that weigh bytes. See heap.h. */
+static inline bool view_is_heap(enum view view)
+{
+	return view >= VIEW_ALLOCATED;
+}
+
+static inline bool view_has_waits(enum view view)
+{
+	return view == VIEW_WAIT || view == VIEW_WALL;
+}
+
+/* "cpu", "wait", "wall", "allocated", "peak", "leaked", then NULL. */
 extern const char *const view_names[VIEW_COUNT + 1];
 
 /* A zeroed one passes all the running time of the first event. An empty list passes everything. */
@@ -53,6 +64,7 @@ struct query {
 	struct function_table functions;
 	uint32_t event; /* of the running samples; there is none if the profile has no events */
 	enum weight_unit unit; /* of the weights */
+	struct heap_view *heap; /* NULL unless the view is of the heap */
 	struct query_index *index;
 };
 
@@ -124,6 +136,11 @@ static inline uint64_t wait_count_total(struct wait_count count)
 		   count.longest_ns > 0);
 }
 
+/* In a heap view: how many blocks some samples stand for, and the variance of their bytes. */
+struct block_count {
+	double count, variance;
+};
+
 /* Samples that are alike. The fields are those of a sample, and 0 where not asked for. */
 struct group {
 	uint32_t stack, comm, thread, cpu, labels, lock;
@@ -134,6 +151,7 @@ struct group {
 	uint64_t weight;
 	uint64_t samples; /* fillers count as none */
 	struct wait_count waits;
+	struct block_count blocks;
 };
 
 struct group_list {

@@ -247,6 +247,13 @@ static bool timer_fallback(struct summary *summary, struct buffer *text)
 	return true;
 }
 
+static bool leak(struct summary *summary, struct buffer *text)
+{
+	if (summary->heap.leak.bytes)
+		heap_leak_describe(&summary->heap.leak, &summary->query->functions, text);
+	return true;
+}
+
 static const struct {
 	const char *id;
 	finding_check *run;
@@ -256,6 +263,7 @@ static const struct {
 	{ "stuck", check_stuck, .leads = true },
 	{ "incomplete-file", incomplete_file },
 	{ "too-few-samples", too_few_samples },
+	{ "leak", leak },
 	{ "lock-contention", check_lock_contention },
 	{ "stalls", check_stalls },
 	{ "mostly-waiting", check_mostly_waiting },

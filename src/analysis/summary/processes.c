@@ -95,14 +95,15 @@ bool check_memory_growth(struct summary *summary, struct buffer *text)
 	map_for_each(growth_map, entry, &growths)
 		if (steady_growth(&entry->value) > (most ? steady_growth(&most->value) : 0))
 			most = entry;
-	if (most)
-		buffer_printf(
-			text,
-			"The memory of %s (pid %" PRIu32
-			") grew throughout, from %s to %s. To see where it goes, record with --heap.",
-			profile_string(profile, profile->threads.items[most->key].name),
-			profile->threads.items[most->key].pid,
-			format_size(most->value.bytes[0]).text,
-			format_size(most->value.bytes[GROWTH_PARTS]).text);
+	if (most && !summary->heap.leak.bytes)
+		buffer_printf(text,
+			      "The memory of %s (pid %" PRIu32
+			      ") grew throughout, from %s to %s. %s",
+			      profile_string(profile, profile->threads.items[most->key].name),
+			      profile->threads.items[most->key].pid,
+			      format_size(most->value.bytes[0]).text,
+			      format_size(most->value.bytes[GROWTH_PARTS]).text,
+			      summary->heap.is_known ? "See: hotwait report --view peak" :
+						       "To see where it goes, record with --heap.");
 	return true;
 }

@@ -23,6 +23,7 @@ struct error *summary_create(const struct profile *profile, const struct query_f
 	lock_list_init(&summary->locks, summary->query, &groups);
 	summary_add_blocked(summary, &groups);
 	summary_add_commands(summary);
+	summary->heap = heap_overview_of(summary->query);
 	summary_add_findings(summary);
 	*out = TAKE(summary);
 	return NULL;

@@ -2,6 +2,7 @@
 #ifndef ANALYSIS_SUMMARY_SUMMARY_H
 #define ANALYSIS_SUMMARY_SUMMARY_H
 
+#include "analysis/heap/overview.h"
 #include "analysis/query/totals.h"
 #include "analysis/summary/activity.h"
 #include "analysis/waits/blame.h"
@@ -107,6 +108,7 @@ struct summary {
 	const char *quota; /* that throttled the longest */
 	VECTOR(struct command_row) commands; /* by falling running time */
 	struct string_table texts;
+	struct heap_overview heap;
 	struct finding_list findings; /* the most pressing first */
 };
 

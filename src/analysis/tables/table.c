@@ -176,6 +176,7 @@ static void count_self(struct builder *builder, uint32_t group, uint32_t frame)
 	struct row *row = visit(builder, group, place, &self);
 	cost_add(&row->self, group_cost(&table->groups.items[group]));
 	wait_count_add(&row->waits, table->groups.items[group].waits);
+	row->variance += table->groups.items[group].blocks.variance;
 	table->index->group_row[group] = row->id;
 }
 

@@ -37,6 +37,7 @@ struct row {
 	struct cost self;
 	struct cost total; /* recursion counted once */
 	struct wait_count waits; /* behind `self` */
+	double variance; /* of `self`, in a heap view */
 };
 
 /* Borrows the query. */

@@ -164,7 +164,7 @@ static void pass_on(void *context, const struct raw_event *event)
 	enum raw_kind kind = event->kind;
 	if (region_watch_is_used(&tagger->watch) &&
 	    (kind == RAW_SAMPLE || kind == RAW_WAIT || kind == RAW_SWITCH || kind == RAW_TOTALS ||
-	     kind == RAW_NAME || kind == RAW_EXIT))
+	     kind == RAW_NAME || kind == RAW_EXIT || kind == RAW_HEAP))
 		tag(tagger, event);
 	else if (kind == RAW_FORK && region_watch_is_used(&tagger->watch))
 		follow_fork(tagger, event);

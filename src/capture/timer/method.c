@@ -186,6 +186,7 @@ static struct error *timer_method_create(const struct capture_options *options,
 		.event_count = 1,
 		.stacks = options->call_graph != CALL_GRAPH_NONE,
 		.waits = !options->no_waits,
+		.polls_tasks = true,
 		.attached = capture_is_attached(options),
 	};
 	task_set_init(&timer->task_set, options, sink);

@@ -165,7 +165,7 @@ void browser_draw(struct browser *browser)
 {
 	const struct browser_view *view = browser_views[browser->shown];
 	const struct pane *pane = browser_filled_pane(browser);
-	bool unmeasured = browser->filter.view != VIEW_CPU &&
+	bool unmeasured = view_has_waits(browser->filter.view) &&
 			  !(browser->options->profile->recording.flags & RECORDING_WAITS);
 	draw_footer(browser);
 	draw_title(browser);

@@ -59,7 +59,10 @@ static void next_time_view(struct browser *browser)
 {
 	for (;;) {
 		browser->filter.view = (browser->filter.view + 1) % VIEW_COUNT;
-		/* Only the wall view can fail, for an event that is no time. */
+		if (view_is_heap(browser->filter.view) &&
+		    !(browser->options->profile->recording.flags & RECORDING_HEAP))
+			continue;
+		/* The cpu view cannot fail. The wall view does for an event that is no time. */
 		AUTO(error_release) struct error *err = browser_reload(browser);
 		if (!err)
 			return;

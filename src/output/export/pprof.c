@@ -26,6 +26,7 @@ enum {
 	PROFILE_PERIOD_TYPE,
 	PROFILE_PERIOD,
 	PROFILE_COMMENT,
+	PROFILE_DEFAULT_TYPE,
 };
 enum { TYPE_NAME = 1, TYPE_UNIT };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
@@ -56,7 +57,12 @@ struct pprof {
 	uint64_t *mapping_limits; /* by object; 0 where it is not used */
 	bool labels_as_frames;
 	struct string_table label_frames;
+	bool is_heap; /* it has heap_types */
 };
+
+/* As Go's heap profiles have them. What is in use is that of the peak view, or else the leaked. */
+static const char *const heap_types[] = { "alloc_objects", "alloc_space", "inuse_objects",
+					  "inuse_space" };
 
 static void pprof_deinit(struct pprof *pprof)
 {
@@ -131,7 +137,17 @@ static void use_label_frame(struct pprof *pprof, const char *text)
 		buffer_append_uleb(&pprof->inner, pprof->profile->frames.count + 1 + id);
 }
 
-static void put_sample(struct pprof *pprof, const struct group *group, bool with_weight)
+static void put_heap_values(struct buffer *out, const struct group *group, bool is_in_use)
+{
+	for (int in_use = false; in_use <= true; in_use++) {
+		buffer_append_uleb(out,
+				   in_use == is_in_use ? whole_part(group->blocks.count + 0.5) : 0);
+		buffer_append_uleb(out, in_use == is_in_use ? group->weight : 0);
+	}
+}
+
+static void put_sample(struct pprof *pprof, const struct group *group, bool with_weight,
+		       bool is_in_use)
 {
 	const struct profile *profile = pprof->profile;
 	const struct profile_stack *stacks = profile->stacks.items;
@@ -148,8 +164,11 @@ static void put_sample(struct pprof *pprof, const struct group *group, bool with
 	}
 	put_message(&pprof->message, SAMPLE_LOCATIONS, &pprof->inner);
 
-	buffer_append_uleb(&pprof->inner, group->samples);
-	if (with_weight)
+	if (pprof->is_heap)
+		put_heap_values(&pprof->inner, group, is_in_use);
+	else
+		buffer_append_uleb(&pprof->inner, group->samples);
+	if (with_weight && !pprof->is_heap)
 		buffer_append_uleb(&pprof->inner, group->weight);
 	put_message(&pprof->message, SAMPLE_VALUES, &pprof->inner);
 
@@ -159,7 +178,7 @@ static void put_sample(struct pprof *pprof, const struct group *group, bool with
 			if (group_label(pprof->query, group, key, &pprof->label))
 				put_label(pprof, label_info(key)->name, buffer_text(&pprof->label));
 	}
-	if (pprof->query->filter.view != VIEW_CPU)
+	if (view_has_waits(pprof->query->filter.view))
 		put_label(pprof, "state", thread_state_name(group->state));
 	if (group->state != STATE_RUNNING)
 		put_label(pprof, "reason", wait_reason_name(group->reason));
@@ -248,10 +267,18 @@ static void put_header(struct pprof *pprof, const struct export_options *options
 {
 	const struct query *query = pprof->query;
 	enum weight_unit unit = export_unit(query, options);
-	if (!options->weigh_samples)
-		put_type(pprof, PROFILE_SAMPLE_TYPE, "samples", UNIT_COUNT);
-	put_type(pprof, PROFILE_SAMPLE_TYPE, part->measure, unit);
-	put_type(pprof, PROFILE_PERIOD_TYPE, part->measure, unit);
+	if (pprof->is_heap) {
+		for (size_t i = 0; i < ARRAY_SIZE(heap_types); i++)
+			put_type(pprof, PROFILE_SAMPLE_TYPE, heap_types[i],
+				 i % 2 ? UNIT_BYTES : UNIT_COUNT);
+		put_text(pprof, &pprof->out, PROFILE_DEFAULT_TYPE,
+			 heap_types[query->filter.view == VIEW_ALLOCATED ? 1 : 3]);
+	} else {
+		if (!options->weigh_samples)
+			put_type(pprof, PROFILE_SAMPLE_TYPE, "samples", UNIT_COUNT);
+		put_type(pprof, PROFILE_SAMPLE_TYPE, part->measure, unit);
+	}
+	put_type(pprof, PROFILE_PERIOD_TYPE, pprof->is_heap ? "space" : part->measure, unit);
 
 	uint64_t frequency = 0;
 	if (unit == UNIT_NS && pprof->profile->events.count)
@@ -274,10 +301,12 @@ static void encode(const struct query *query, const struct export_options *optio
 		.has_location = mem_alloc(profile->frames.count + 1, sizeof(bool)),
 		.mapping_limits = mem_alloc(profile->objects.count, sizeof(uint64_t)),
 		.labels_as_frames = labels_as_frames,
+		.is_heap = query->heap && !options->weigh_samples,
 	};
 	put_header(&pprof, options, part);
 	for (size_t i = 0; i < part->count; i++)
-		put_sample(&pprof, &part->groups[i], !options->weigh_samples);
+		put_sample(&pprof, &part->groups[i], !options->weigh_samples,
+			   i >= part->first_in_use);
 	for (uint32_t frame = 0; frame <= profile->frames.count; frame++)
 		if (pprof.has_location[frame])
 			put_location(&pprof, frame);
@@ -300,15 +329,38 @@ void pprof_encode_part(const struct query *query, const struct pprof_part *part,
 	encode(query, &(struct export_options){ 0 }, part, true, out);
 }
 
+/* The groups of the allocated view, and then those of what is in use. */
+static struct error *gather_heap(const struct query *query, struct grouping by,
+				 struct group_list *out, size_t *first_in_use)
+{
+	bool is_in_use = query->filter.view != VIEW_ALLOCATED;
+	struct query_filter filter = query->filter;
+	filter.view = is_in_use ? VIEW_ALLOCATED : VIEW_LEAKED;
+	AUTO(query_release) struct query *other = NULL;
+	TRY(query_create(query->profile, &filter, &other));
+	AUTO(vector_deinit) struct group_list in_use;
+	query_gather(is_in_use ? other : query, by, out);
+	query_gather(is_in_use ? query : other, by, &in_use);
+	*first_in_use = out->count;
+	vector_for_each(group, &in_use)
+		vector_push(out, *group);
+	return NULL;
+}
+
 struct error *pprof_write(const struct query *query, const struct export_options *options,
 			  FILE *stream)
 {
 	AUTO(vector_deinit) struct group_list groups = { 0 };
-	query_gather(query, (struct grouping){ .comm = true, .labels = true, .lock = true },
-		     &groups);
+	const struct grouping by = { .comm = true, .labels = true, .lock = true };
+	size_t first_in_use = 0;
+	if (query->heap && !options->weigh_samples)
+		TRY(gather_heap(query, by, &groups, &first_in_use));
+	else
+		query_gather(query, by, &groups);
 	uint64_t start_ns = query->profile->recording.epoch_start_ns;
 	struct pprof_part whole = { groups.items, groups.count, export_measure(query, options),
-				    start_ns ? start_ns + export_span(query).from_ns : 0 };
+				    start_ns ? start_ns + export_span(query).from_ns : 0,
+				    first_in_use };
 	AUTO(vector_deinit) struct buffer plain = { 0 };
 	encode(query, options, &whole, false, &plain);
 

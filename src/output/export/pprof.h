@@ -9,6 +9,7 @@ struct pprof_part {
 	size_t count;
 	const char *measure; /* the name of the sample type */
 	uint64_t time_ns; /* since 1970 */
+	size_t first_in_use; /* of a heap: the groups before it are of what was allocated */
 };
 
 /*

@@ -1,5 +1,7 @@
 #include "output/json/report.h"
 
+#include "analysis/query/heap.h"
+
 json_t *recording_json(const struct summary *summary)
 {
 	const struct profile *profile = summary->query->profile;
@@ -46,6 +48,11 @@ static json_t *row_json(const struct table *table, const struct row *row)
 		json_put(object, "count", json_count(wait_count_total(row->waits)));
 		json_put(object, "longest_ns", json_count(row->waits.longest_ns));
 	}
+	if (table->query->heap)
+		json_put(object, "margin",
+			 json_count(whole_part(heap_view_margin(table->query->heap,
+								(double)cost_weight(row->self),
+								row->variance))));
 	return object;
 }
 
@@ -66,6 +73,7 @@ json_t *report_json(const struct table *table, const struct summary *summary)
 	json_t *document = json_document();
 	json_put(document, "recording", recording_json(summary));
 	json_put(document, "view", json_text(view_names[query->filter.view]));
+	json_put(document, "unit", json_unit(query->unit));
 
 	json_t *events = json_put(document, "events", json_array());
 	for (uint32_t i = 0; i < query->profile->events.count; i++) {

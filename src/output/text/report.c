@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "analysis/query/heap.h"
+
 /* Only so many rows get an interval; further down it would be wider than the share. */
 #define MARGIN_ROWS 20
 #define HOT_SHARE 0.05
@@ -81,8 +83,12 @@ static void measure(struct report *report)
 
 static void print_description(const struct report *report, const struct summary *summary)
 {
-	static const char *const views[VIEW_COUNT] = { "running", "blocked or waiting for a CPU",
-						       "running and waiting" };
+	static const char *const views[VIEW_COUNT] = { "running",
+						       "blocked or waiting for a CPU",
+						       "running and waiting",
+						       "allocated",
+						       "live at the peak",
+						       "live at the end" };
 	const struct query *query = report->table->query;
 	const struct group_list *groups = &report->table->groups;
 	FILE *stream = report->stream;
@@ -102,12 +108,12 @@ static void print_description(const struct report *report, const struct summary 
 			text_print(stream, query_event_name(query));
 		}
 		fprintf(stream, ": %s %s", format_weight(groups->weight, query->unit, 0).text,
-			query->unit == UNIT_NS ? views[query->filter.view] : "events");
+			query->unit == UNIT_COUNT ? "events" : views[query->filter.view]);
 	}
 	fputc('\n', stream);
 	events_print(stream, query->profile, "# ");
 	if (summary && query->filter.no_idle && summary->idle.samples &&
-	    query->filter.view != VIEW_WAIT)
+	    query->filter.view != VIEW_WAIT && !query->heap)
 		fprintf(stream, "# Left out: %s samples of idle CPUs (--comm swapper shows them)\n",
 			format_count(summary->idle.samples).text);
 	if (report->options->graph.kind == GRAPH_FRACTAL)
@@ -124,8 +130,9 @@ static void print_titles(const struct report *report)
 	bool by_total = report->options->totals == TOTALS_FIRST;
 	fprintf(stream, "#\n# %s%8s      %*s", ink(report->style, INK_BOLD),
 		by_total ? "Total" : "Self", report->weight_width + 1,
-		table->query->unit == UNIT_NS && !table->query->filter.all_events ? "Time" :
-										    "Weight");
+		table->query->unit == UNIT_COUNT || table->query->filter.all_events ?
+			"Weight" :
+			unit_info(table->query->unit)->title);
 	if (report->has_totals)
 		fprintf(stream, " %8s", by_total ? "Self" : "Total");
 	if (table->query->filter.view == VIEW_WAIT)
@@ -175,6 +182,11 @@ static void print_row(const struct report *report, const struct row *row, size_t
 	if (estimated && rank < MARGIN_ROWS && cost.samples)
 		margin = format_margin(
 			sampled_share_margin(share, whole.samples, &report->table->groups.quality));
+	else if (query->heap && rank < MARGIN_ROWS && row->variance > 0 &&
+		 cost_weight(cost) == cost_weight(row->self))
+		margin = format_margin(
+			heap_view_margin(query->heap, (double)cost_weight(cost), row->variance) /
+			(double)cost_weight(whole));
 
 	enum ink colour = cost.waiting > cost.running ? INK_WAIT : INK_HOT;
 	fprintf(report->stream, "%s%10s%s %s%*s %*s",

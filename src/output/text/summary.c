@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/statistics.h"
+#include "output/text/heap.h"
 
 /* A row needs this share, and this many samples, to be worth its line. */
 #define LEAST_SHARE 0.01
@@ -451,6 +452,7 @@ void summary_print(FILE *stream, const struct summary *summary, const char *save
 	if (summary_has_shares(summary))
 		print_running(&page, (print_phases(&page) ? 2 : 0) + (has_commands ? 2 : 0));
 	print_blocked(&page);
+	heap_summary_print(stream, summary, page.width, style);
 	fputc('\n', stream);
 	print_findings(&page, false);
 	print_footer(&page, saved_path);

@@ -1,7 +1,7 @@
 /*
- * The hooks that start programs. The shim is a file of the recorder's in /proc, which is out of
- * reach once the recorder has gone, or the process has changed its user or its root. The next
- * program's loader would then complain, or load what a later process of that pid has there. So
+ * The hooks that start and end programs. The shim is a file of the recorder's in /proc, which is
+ * out of reach once the recorder has gone, or the process has changed its user or its root. The
+ * next program's loader would then complain, or load what a later process of that pid has there. So
  * these take the shim out of LD_PRELOAD first.
  */
 #include <fcntl.h>
@@ -23,6 +23,7 @@ static struct {
 	spawn_function *posix_spawn, *posix_spawnp;
 	int (*system)(const char *command);
 	void *(*popen)(const char *command, const char *mode);
+	void (*_exit)(int status);
 } next;
 
 static uint64_t own_inode;
@@ -49,6 +50,7 @@ void exec_hooks_start(void)
 	FIND(posix_spawnp);
 	FIND(system);
 	FIND(popen);
+	FIND(_exit);
 	own_inode = read_inode();
 }
 
@@ -152,4 +154,12 @@ HOOK(void *, popen, const char *command, const char *mode)
 {
 	withdraw_if_needed(environ);
 	return next.popen(command, mode);
+}
+
+/* It runs no destructors. */
+HOOK(void, _exit, int status)
+{
+	shim_require();
+	frames_await_naming();
+	next._exit(status);
 }

@@ -6,6 +6,8 @@
 
 #define MACHINES 8
 #define KNOWN_PAGES 16
+/* From a reading to the time on its record, unless the thread is preempted. */
+#define WRITING_NS 1000000
 
 /* A child of a fork keeps it, as it keeps the addresses in it. */
 static struct frame_program program;
@@ -14,6 +16,7 @@ static enum { PROGRAM_NONE, PROGRAM_COPYING, PROGRAM_READY } program_state;
 /* They are too large for a thread's stack. */
 static struct frame_machine machines[MACHINES];
 static bool is_taken[MACHINES];
+static uint64_t read_ns; /* when frames were last read */
 
 static const struct heap_program_slot *find_slot(void)
 {
@@ -36,6 +39,11 @@ static bool has_program(void)
 	bool is_whole = find_slot();
 	__atomic_store_n(&program_state, is_whole ? PROGRAM_READY : PROGRAM_NONE, __ATOMIC_RELEASE);
 	return is_whole;
+}
+
+void frames_await_naming(void)
+{
+	ring_await_reader(LOAD(read_ns));
 }
 
 static bool is_readable(uintptr_t address, uintptr_t known[KNOWN_PAGES])
@@ -82,6 +90,7 @@ struct frame_machine *frames_read(void)
 	for (size_t i = 0; i < MACHINES && has_program(); i++) {
 		if (!__atomic_exchange_n(&is_taken[i], true, __ATOMIC_ACQUIRE)) {
 			run(&machines[i]);
+			STORE(read_ns, system_now_ns() + WRITING_NS);
 			return &machines[i];
 		}
 	}

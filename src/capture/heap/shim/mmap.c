@@ -34,7 +34,7 @@ static size_t whole_pages(size_t size)
 /* What the allocator maps is counted as it is handed out. */
 static bool is_programs_own(uintptr_t caller)
 {
-	return ring_is_open() && !shim_thread.is_nested &&
+	return ring_is_open() && !python_has_finished() && !shim_thread.is_nested &&
 	       (caller < shim.allocator.start || caller >= shim.allocator.end);
 }
 

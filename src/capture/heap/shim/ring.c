@@ -126,7 +126,7 @@ void ring_commit(struct heap_record *record, enum heap_record_kind kind)
 
 void ring_write_free(enum heap_record_kind kind, uint64_t id, uint64_t size)
 {
-	if (!ring_is_open())
+	if (!ring_is_open() || python_has_finished())
 		return;
 	struct heap_free_record *record = ring_reserve(sizeof(*record), ROOM_FOR_FREES);
 	if (!record) {
@@ -138,9 +138,9 @@ void ring_write_free(enum heap_record_kind kind, uint64_t id, uint64_t size)
 	ring_commit(&record->head, kind);
 }
 
-void ring_await_reader(void)
+void ring_await_reader(uint64_t time_ns)
 {
-	uint64_t now_ns = system_now_ns();
-	for (int i = 0; i < AWAIT_STEPS && ring_is_open() && LOAD(shim.area->read_ns) < now_ns; i++)
+	for (int i = 0; i < AWAIT_STEPS && ring_is_open() && LOAD(shim.area->read_ns) < time_ns;
+	     i++)
 		SYSTEM_CALL(SYS_nanosleep, &(struct system_time){ .nanoseconds = AWAIT_STEP_NS });
 }

@@ -84,7 +84,7 @@ void *sample_block(void *block, size_t size, uint64_t draw, uintptr_t caller)
 		return block;
 	}
 	draw = draw ?: seed();
-	if (!block || shim_thread.is_nested)
+	if (!block || shim_thread.is_nested || python_has_finished())
 		return block;
 	unsigned int log = LOAD(shim.interval_log);
 	uint64_t weight = weigh(size, draw, caller, log);

@@ -82,6 +82,8 @@ void mmap_hooks_start(void);
 void exec_hooks_start(void);
 /* Says whether the process has CPython. */
 bool python_hooks_start(void);
+/* Whether the script is over. The interpreter then frees all that it left, leaks included. */
+bool python_has_finished(void);
 
 /* For new.c: the same as the hooks of these names, but with the caller to blame. */
 void *shim_malloc(size_t size, uintptr_t caller);
@@ -103,8 +105,8 @@ uint32_t ring_tid(void);
 void *ring_reserve(size_t size, uint32_t room);
 void ring_commit(struct heap_record *record, enum heap_record_kind kind);
 void ring_write_free(enum heap_record_kind kind, uint64_t id, uint64_t size);
-/* Waits, for about a second at most, until the recorder has handled all that was written. */
-void ring_await_reader(void);
+/* Waits, for about a second at most, until the recorder has come as far as this. */
+void ring_await_reader(uint64_t time_ns);
 
 INLINE bool ring_is_open(void)
 {
@@ -206,6 +208,8 @@ bool stack_write_record(enum heap_record_kind kind, const struct heap_block_reco
 
 /* frames.c */
 
+/* The recorder reads the names of interpreted functions from our memory, so that must last. */
+void frames_await_naming(void);
 /* The calling thread's interpreted frames, or NULL. */
 struct frame_machine *frames_read(void);
 void frames_release(struct frame_machine *machine);

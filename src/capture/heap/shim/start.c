@@ -2,6 +2,7 @@
 #include <sys/auxv.h>
 
 #include "capture/heap/shim/shim.h"
+#include "capture/heap/shim/system.h"
 
 /* Any interval will do until the first draw, which always leads to sample_block(). */
 struct shim shim = { .interval_log = 1 };
@@ -30,7 +31,12 @@ __attribute__((constructor)) static void construct(void)
 	ring_pid();
 	/* The recorder has to say how Python's frames are read before there are any. */
 	if (python_hooks_start())
-		ring_await_reader();
+		ring_await_reader(system_now_ns());
+}
+
+__attribute__((destructor)) static void destruct(void)
+{
+	frames_await_naming();
 }
 
 #ifdef __arm__

@@ -1,0 +1,48 @@
+"""The rows on --heap."""
+
+from functools import partial
+
+from measure import Run, Word, interleave, run, show_ratio
+from scale import FACTOR, FLAT, hotwait
+from workbench import Workbench, timed
+
+
+def churn(bench: Workbench, allocations: int) -> list[Word]:
+    return [bench.program("heap"), "churn", allocations // 4]
+
+
+def heap(bench: Workbench) -> None:
+    """Four threads that do nothing but allocate, 20 frames deep, under --heap"""
+    count = bench.size(200_000_000, 20_000_000)
+    target = timed(*churn(bench, count))
+    s = interleave(bench.rounds(15), {
+        "alone": lambda: run(*target).number("target_wall"),
+        "hotwait": lambda: bench.record("--heap", *target).number("target_wall"),
+    })
+    show_ratio("alone", "s", s["hotwait"], s["alone"], 1.1)
+
+    # heaptrack follows no children, and would take minutes at the full size.
+    few = churn(bench, count // 50)
+    peer = interleave(bench.rounds(5), {
+        "alone": lambda: run(*few).seconds,
+        "heaptrack": lambda: run("heaptrack", "-o", "heaptrack", *few).seconds,
+    })
+    show_ratio("added to each allocation: heaptrack", "ns",
+               [(ours - alone) / count * 1e9 for ours, alone in zip(s["hotwait"], s["alone"])],
+               [(theirs - alone) / (count // 50) * 1e9
+                for theirs, alone in zip(peer["heaptrack"], peer["alone"])], 1 / 50)
+
+
+def heap_memory(bench: Workbench) -> None:
+    """The recorder's memory under --heap, for ten times the allocations"""
+    def record(count: int) -> Run:
+        return hotwait(bench, "record", "-q", "--heap", *churn(bench, count))
+
+    count = bench.size(200_000_000, 10_000_000)
+    runs = interleave(bench.rounds(3), {"large": partial(record, FACTOR * count),
+                                        "small": partial(record, count)})
+    show_ratio("peak memory", "MB", [each.peak_mb for each in runs["large"]],
+               [each.peak_mb for each in runs["small"]], FLAT)
+
+
+ROWS = [heap, heap_memory]

@@ -1,0 +1,78 @@
+"""--heap with other allocators and languages, and on real programs beside heaptrack."""
+
+import ctypes.util
+import unittest
+
+from heap_checks import FORMS, INTERVAL, MIB, HeapCase
+from support import PROGRAMS, program, require
+
+SQL = """create table t(a, b);
+with recursive c(x) as (select 1 union all select x + 1 from c where x < 100000)
+insert into t select x, printf('%0200d', x * 7919 % 100003) from c;
+create index i on t(b); select count(*), max(b) from t;""".replace("\n", " ")
+
+
+def link_with(name):
+    if not (library := ctypes.util.find_library(name)):
+        raise unittest.SkipTest(f"{name} is not installed")
+    return "-Wl,--no-as-needed", f"-l:{library}"
+
+
+class Allocators(HeapCase):
+    def check(self, name):
+        self.check_forms(program("heap.c", *link_with(name)))
+        self.check_operators(*link_with(name))
+
+    def test_jemalloc(self):
+        self.check("jemalloc")
+
+    def test_tcmalloc(self):
+        self.check("tcmalloc_minimal")
+
+    def test_mimalloc(self):
+        self.check_forms(program("heap.c", *link_with("mimalloc")))
+
+    def test_a_program_with_address_sanitizer_runs(self):
+        self.heap("env", "LSAN_OPTIONS=detect_leaks=0", program("heap.c", "-fsanitize=address"),
+                  "endless")
+        self.assertEqual(self.sites("leaked"), {"by_memalign": FORMS["by_memalign"]})
+
+
+class Languages(HeapCase):
+    def test_rust(self):
+        require("rustc")
+        self.run_command("rustc", "-O", "-g", PROGRAMS / "heap.rs")
+        self.heap("./heap")
+        self.assertEqual(self.sites("allocated"), {"by_forgetting": 3, "by_growing": 5})
+        self.assertEqual(self.sites("leaked"), {"by_forgetting": 3})
+
+    def test_go_is_said_to_be_unseen(self):
+        require("go")
+        self.assertIn("Go keeps a heap of its own", self.heap("go", "version").stderr)
+        self.assertIn("heap-not-seen", self.finding_ids())
+
+    def test_python_objects_go_to_their_lines(self):
+        self.assertEqual(self.heap("/usr/bin/python3", PROGRAMS / "heap.py").stdout, "done\n")
+        leaked = self.folded("--view", "leaked")
+        # The list holds a pointer to each.
+        self.assert_estimate(leaked.under("keep_small"), 200_000 * 108)
+        self.assertAlmostEqual(leaked.under("keep_large") / MIB, 30, places=2)
+        self.assertLessEqual(leaked.under("drop_small"), INTERVAL)
+        self.assert_estimate(self.folded("--view", "allocated").under("drop_small"), 400_000 * 230)
+        top = self.json("report", "--view", "leaked", "--sort", "srcline")["rows"][0]
+        self.assertEqual(top["srcline"], "heap.py:12")
+
+
+class BesideHeaptrack(HeapCase):
+    def test_sqlite_has_the_same_peak(self):
+        require("sqlite3", "heaptrack", "heaptrack_print")
+        command = ("sqlite3", ":memory:", SQL)
+        self.assertEqual(self.heap(*command).stdout, self.run_command(*command).stdout)
+        self.run_command("heaptrack", "-o", "theirs", *command)
+        self.run_command("heaptrack_print", "--flamegraph-cost-type", "peak", "-F", "folded",
+                         "-f", *self.dir.glob("theirs.*"))
+        theirs = (self.dir / "folded").read_text().splitlines()
+        ours = self.folded("--view", "peak")
+        truth = sum(int(line.rsplit(" ", 1)[1]) for line in theirs if ";sqlite3Malloc;" in line)
+        self.assertGreater(truth, 40e6)
+        self.assert_estimate(ours.under("sqlite3Malloc"), truth)
