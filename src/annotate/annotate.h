@@ -59,6 +59,7 @@ struct annotation {
 struct annotate_options {
 	struct file_search search;
 	const char *objdump; /* or NULL */
+	const char *style; /* for its -M, or NULL */
 	const char *vmlinux; /* for the kernel's instructions, or NULL */
 };
 

@@ -71,6 +71,7 @@ static struct error *list_function(const struct code_source *source,
 {
 	const struct profile_object *object = source->object;
 	struct disassembly_request request = { .objdump = source->options->objdump,
+					       .style = source->options->style,
 					       .arch = object->arch ?:
 								      source->profile->recording.arch,
 					       .fd = source->fd,

@@ -7,9 +7,9 @@
 #include "base/notify.h"
 #include "base/text.h"
 #include "capture/raw.h"
+#include "event/call_graph.h"
 
 enum capture_method { CAPTURE_AUTO, CAPTURE_BPF, CAPTURE_PERF, CAPTURE_TIMER };
-enum call_graph { CALL_GRAPH_AUTO, CALL_GRAPH_DWARF, CALL_GRAPH_FP, CALL_GRAPH_NONE };
 
 /* Zeroed options are the defaults. They must outlive the capture. */
 struct capture_options {
@@ -19,6 +19,9 @@ struct capture_options {
 	uint64_t frequency, period;
 	enum call_graph call_graph;
 	uint32_t stack_size;
+	const char *levels; /* "u" or "k", as a modifier of every event; or NULL */
+	uint64_t sample_type, branch_type; /* more for samples to hold, as in perf_event_attr */
+	uint64_t least_ring_bytes;
 	bool no_waits;
 	bool no_children;
 	bool heap;

@@ -50,6 +50,7 @@ struct raw_stack {
 	uint32_t reading_count;
 	/* The code that took the stack. Its frames at the leaf are left out. */
 	uint64_t skipped_start, skipped_size;
+	bool leaf_only; /* its event takes no stacks, although others do */
 };
 
 struct raw_sample {
@@ -153,6 +154,7 @@ struct raw_map {
 	uint64_t device, inode; /* as in struct stat, or 0 */
 	/* From /proc: the nearest mappings of files around it, where those are not executable. */
 	const struct raw_map *file_before, *file_after;
+	uint64_t generation; /* of the inode, or 0 */
 };
 
 /* The event's thread is new. */

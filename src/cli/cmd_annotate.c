@@ -1,5 +1,6 @@
 #include <assert.h>
 
+#include "cli/perf/options.h"
 #include "cli/source_options.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
@@ -39,7 +40,9 @@ static const struct cli_option options[] = {
 	  "Write every source file that has a cost, annotated, under this folder" },
 	{ 0, "objdump", "PROGRAM", parse_text, FIELD(annotate.objdump),
 	  "The disassembler (default: the one for the code's architecture)" },
-	{ 0, "vmlinux", "FILE", parse_text, FIELD(annotate.vmlinux),
+	{ 'M', "disassembler-style", "STYLE", parse_text, FIELD(annotate.style),
+	  "An option for it, such as intel" },
+	{ 'k', "vmlinux", "FILE", parse_text, FIELD(annotate.vmlinux),
 	  "The kernel's image, for its instructions" },
 	{ 0 },
 };
@@ -132,6 +135,7 @@ const struct cli_command annotate_command = {
 	.groups =
 		(const struct cli_group[]){
 			{ "Output", options },
+			{ NULL, perf_annotate_options },
 			SOURCE_GROUP(struct arguments, annotate.search),
 			READING_GROUP(struct arguments, reading),
 			{ 0 },

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "base/trust.h"
 #include "cli/command.h"
+#include "cli/perf/options.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
 #include "load/load.h"
@@ -81,6 +82,29 @@ const struct cli_command import_command = {
 	.summary = "Turn a perf.data file into a recording that stands alone",
 	.groups = groups,
 	.examples = examples,
+	.arguments_size = sizeof(struct import_arguments),
+	.run = import_run,
+};
+
+/* An import names generated code, keeps build ids, and gives waits their stacks in any case. */
+static const struct cli_option inject_options[] = {
+	ACCEPTED('j', "jit", NULL),
+	ACCEPTED('s', "sched-stat", NULL),
+	ACCEPTED('b', "build-ids", NULL),
+	ACCEPTED(0, "buildid-all", NULL),
+	ACCEPTED('v', "verbose", NULL),
+	REFUSED(0, "itrace", "hardware traces are not decoded; record branches with -b"),
+	REFUSED(0, "strip", "hardware traces are left out anyway"),
+	{ 0 },
+};
+
+const struct cli_command inject_command = {
+	.name = "inject",
+	.synopsis = "[-i FILE] [-o FILE] [OPTIONS]",
+	.summary = "The same as import, from standard input to standard output",
+	.groups = (const struct cli_group[]){ { "Importing", options },
+					      { NULL, inject_options },
+					      { 0 } },
 	.arguments_size = sizeof(struct import_arguments),
 	.run = import_run,
 };

@@ -1,6 +1,9 @@
+#include "cli/perf/commands.h"
+#include "cli/perf/options.h"
 #include "cli/record_options.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
+#include "event/event.h"
 #include "output/text/summary.h"
 #include "run/files/destination.h"
 
@@ -20,7 +23,8 @@ static struct error *parse_repeat(const char *text, void *field)
 
 static const struct cli_option options[] = {
 	{ 'o', "output", "FILE", parse_text, offsetof(struct arguments, output),
-	  "Save it here (default hotwait.data); the previous one becomes FILE.old" },
+	  "Save it here (default hotwait.data); the previous one becomes FILE.old. With -, "
+	  "the program's output goes to standard error" },
 	{ 0, "repeat", "N|auto", parse_repeat, offsetof(struct arguments, recording.repeat),
 	  "Run the program N times, or until there are 1,000 samples (30 s at most). Its side "
 	  "effects repeat" },
@@ -49,6 +53,11 @@ static struct error *say_what_is_kept(struct error *err, const struct destinatio
 /* `hotwait reprot` is taken for a program to record. */
 static struct error *suggest_command(struct error *err, const char *program)
 {
+	struct error *lacking = perf_command_refuse(program);
+	if (lacking) {
+		error_destroy(err);
+		return lacking;
+	}
 	AUTO(text_list_deinit) struct text_list names = { 0 };
 	for (const struct cli_command *const *each = cli_commands; *each; each++)
 		vector_push(&names, string_copy((*each)->name));
@@ -103,7 +112,12 @@ static struct error *run(void *context, char **operands, int *status)
 {
 	struct arguments *arguments = context;
 	TRY(record_options_complete(&arguments->recording, operands));
-	TRY(destination_refuse_shared(arguments->output ?: DESTINATION_DEFAULT, "the program"));
+	if (!arguments->output && command_runs_as_perf())
+		arguments->output = PERF_DEFAULT_FILE;
+	const char *path = arguments->output ?: DESTINATION_DEFAULT;
+	arguments->recording.takes_stdout = text_equal(path, "-");
+	if (!arguments->recording.takes_stdout)
+		TRY(destination_refuse_shared(path, "the program"));
 
 	AUTO(destination_deinit) struct destination destination = { 0 };
 	TRY(destination_init(&destination, arguments->output,
@@ -117,6 +131,16 @@ static void deinit(void *context)
 	record_options_deinit(&((struct arguments *)context)->recording);
 }
 
+static const struct cli_group groups[] = {
+	{ "Recording", options },
+	WATCHING_GROUP(struct arguments, recording),
+	DURATION_GROUP(struct arguments, recording),
+	{ NULL, perf_watching_options, offsetof(struct arguments, recording) },
+	SAMPLING_GROUP(struct arguments, recording),
+	{ NULL, perf_record_options, offsetof(struct arguments, recording) },
+	{ 0 },
+};
+
 const struct cli_command record_command = {
 	.name = "record",
 	.synopsis = "[OPTIONS] [--] PROGRAM...",
@@ -125,14 +149,7 @@ const struct cli_command record_command = {
 		"The word record may be left out. The program's input, output and exit status "
 		"pass through, and so do signals; the summary goes to standard error. The recording ends when the program does.\n\n"
 		"With -p, -t, -a, -C or -G, a program only says how long to record.",
-	.groups =
-		(const struct cli_group[]){
-			{ "Recording", options },
-			WATCHING_GROUP(struct arguments, recording),
-			DURATION_GROUP(struct arguments, recording),
-			SAMPLING_GROUP(struct arguments, recording),
-			{ 0 },
-		},
+	.groups = groups,
 	.examples =
 		(const struct cli_example[]){
 			{ "hotwait ./program input.txt", "Run it, and print the summary." },
@@ -150,3 +167,41 @@ const struct cli_command record_command = {
 	.deinit = deinit,
 	.run = run,
 };
+
+/* perf would record the whole system beside the program, which takes root. */
+static struct error *run_sched(void *context, char **operands, int *status)
+{
+	struct capture_options *capture = &((struct arguments *)context)->recording.capture;
+	if (!capture_watches_others(capture) && operands[0])
+		notify_warn(&terminal_notifier,
+			    "recording only %s and its children; -a adds the rest of the system",
+			    operands[0]);
+	capture->all_cpus |= !capture_watches_others(capture) && !operands[0];
+	return run(context, operands, status);
+}
+
+static struct error *run_mem(void *context, char **operands, int *status)
+{
+	struct text_list *events = &((struct arguments *)context)->recording.capture.events;
+	if (events->count)
+		return run(context, operands, status);
+	vector_push(events, string_copy("mem-loads:P,mem-stores:P"));
+	AUTO(event_list_deinit) struct event_list trial = { 0 };
+	if (error_discard(event_list_parse(&trial, events->items[0])))
+		return error_advise(
+			error_create("this machine lacks the events mem-loads and mem-stores"),
+			"name one that has addresses, such as -e ibs_op// or -e page-faults");
+	return run(context, operands, status);
+}
+
+#define RECORD_ALIAS(words, purpose, function)                                                \
+	{                                                                                     \
+		.name = words, .synopsis = "[OPTIONS] [--] PROGRAM...", .summary = purpose,   \
+		.groups = groups, .runs_target = true, .passes_status = true,                 \
+		.arguments_size = sizeof(struct arguments), .deinit = deinit, .run = function \
+	}
+
+const struct cli_command sched_record_command =
+	RECORD_ALIAS("sched record", "Record a program, or without one the system", run_sched);
+const struct cli_command mem_record_command =
+	RECORD_ALIAS("mem record", "Record loads and stores, with their addresses", run_mem);

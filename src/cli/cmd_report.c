@@ -1,7 +1,7 @@
-#include <ctype.h>
-
 #include "base/thread.h"
 #include "cli/open_page.h"
+#include "cli/perf/options.h"
+#include "cli/perf/report.h"
 #include "cli/source_options.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
@@ -13,37 +13,18 @@
 struct arguments {
 	struct reading_options reading;
 	struct report_options report;
+	struct perf_report perf;
 	struct file_search search;
 	const char *sort;
 	bool has_graph;
 	bool stdio, json, summary, open, with_arguments;
 };
 
-static struct error *parse_graph_word(const char *word, struct graph_options *graph)
-{
-	static const char *const words[] = { "graph",  "fractal", "flat", "none",
-					     "caller", "callee",  NULL };
-	if (isdigit((unsigned char)*word) || *word == '.')
-		return parse_percent(word, &graph->least_percent);
-	int index;
-	TRY(parse_choice(word, words, &index));
-	if (index <= GRAPH_NONE)
-		graph->kind = index;
-	else
-		graph->order = text_equal(word, "caller") ? ORDER_CALLER : ORDER_CALLEE;
-	return NULL;
-}
-
 static struct error *parse_graph(const char *text, void *field)
 {
 	struct arguments *arguments = field;
 	arguments->has_graph = true;
-	arguments->report.graph = (struct graph_options){ .least_percent = GRAPH_LEAST_PERCENT };
-	AUTO(text_list_deinit) struct text_list words = { 0 };
-	text_list_split(&words, text, ",");
-	vector_for_each(word, &words)
-		TRY(parse_graph_word(*word, &arguments->report.graph));
-	return NULL;
+	return parse_graph_options(text, &arguments->report.graph);
 }
 
 static struct error *parse_children(const char *text, void *field)
@@ -73,7 +54,7 @@ static const struct cli_option form_options[] = {
 
 static const struct cli_option table_options[] = {
 #define LABEL(key, name, type, shared, help) "|" name
-	{ 's', "sort", "comm|command|pid|tid|cpu|dso|symbol|srcline|event|reason|state"
+	{ 's', "sort", "comm|command|pid|tid|cpu|dso|symbol|srcline|srcfile|event|reason|state"
 #include "base/labels.def"
 	  ,
 	  parse_text, FIELD(sort),
@@ -86,10 +67,12 @@ static const struct cli_option table_options[] = {
 	  "Order the rows by their totals, callees included" },
 	{ 0, "no-children", NULL, parse_no_children, FIELD(report.totals), "Show no totals" },
 	{ 'g', "call-graph", "KIND[,MIN%][,caller|callee]", parse_graph, 0,
-	  "graph (shares of the whole; the default), fractal (of the parent), flat or none; the "
+	  "graph (shares of the whole; the default), fractal (of the parent), flat, folded or none; the "
 	  "least share drawn (0.5); and which end comes first" },
 	{ 0, "percent-limit", "PERCENT", parse_percent, FIELD(report.least_percent),
 	  "Hide the rows below this share" },
+	{ 0, "max-stack", "N", parse_positive, FIELD(reading.load.max_stack),
+	  "Keep only the innermost N frames of each stack" },
 	{ 0 },
 };
 
@@ -212,10 +195,15 @@ static struct error *print_table(struct arguments *arguments, struct reading *re
 	return NULL;
 }
 
+static bool sorts_by_source(const struct arguments *arguments)
+{
+	return arguments->sort && strstr(arguments->sort, "src");
+}
+
 static bool shows_lines(const struct arguments *arguments)
 {
 	return !arguments->reading.filter.no_inline || arguments->json || arguments->summary ||
-	       arguments->open || (arguments->sort && strstr(arguments->sort, "srcline"));
+	       arguments->open || sorts_by_source(arguments);
 }
 
 static struct error *run(void *context, char **operands, int *status)
@@ -224,10 +212,18 @@ static struct error *run(void *context, char **operands, int *status)
 	TRY(reading_refuse_operands(operands));
 	if (arguments->open && (arguments->json || arguments->summary))
 		return error_usage("--open goes with neither --json nor --summary");
-	if (wants_browser(arguments))
+	TRY(perf_report_take_columns(&arguments->perf, &arguments->sort));
+	bool is_table = !arguments->json && !arguments->summary && !arguments->open;
+	bool as_perf = perf_report_is_wanted(&arguments->perf, &arguments->report);
+	if (as_perf && !is_table)
+		return error_usage(
+			"perf's options for its text do not go with --json, --summary or --open");
+	if (!as_perf && wants_browser(arguments))
 		return browse(arguments, status);
 	/* Debug information is the slowest part of reading a perf.data. */
 	arguments->reading.load.no_lines = !shows_lines(arguments);
+	as_perf |= is_table && (arguments->perf.mem_mode || command_runs_as_perf());
+	arguments->reading.load.no_lines_in_chains = as_perf && !sorts_by_source(arguments);
 	AUTO(reading_close) struct reading reading = { 0 };
 	TRY(reading_open(&arguments->reading, &reading));
 	struct text_style style = { terminal_has_colour(stdout), terminal_width(stdout) };
@@ -235,6 +231,9 @@ static struct error *run(void *context, char **operands, int *status)
 		return open_page(&reading, arguments->with_arguments);
 	if (arguments->summary)
 		return print_summary(&reading, arguments->json, &style);
+	if (as_perf)
+		return perf_report_print(&arguments->perf, &reading, arguments->sort,
+					 &arguments->report, arguments->has_graph);
 	return print_table(arguments, &reading, &style);
 }
 
@@ -242,6 +241,7 @@ static void deinit(void *context)
 {
 	struct arguments *arguments = context;
 	reading_options_deinit(&arguments->reading);
+	perf_report_deinit(&arguments->perf);
 	file_search_deinit(&arguments->search);
 }
 
@@ -257,6 +257,8 @@ const struct cli_command report_command = {
 			{ "Form", form_options },
 			{ "The table", table_options },
 			READING_GROUP(struct arguments, reading),
+			{ NULL, perf_report_options, FIELD(perf) },
+			{ NULL, perf_reading_options, FIELD(reading) },
 			SOURCE_GROUP(struct arguments, search),
 			{ 0 },
 		},

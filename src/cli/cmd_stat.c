@@ -1,7 +1,9 @@
 #include <errno.h>
+#include <inttypes.h>
 
 #include "base/clock.h"
 #include "cli/output_file.h"
+#include "cli/perf/options.h"
 #include "cli/record_options.h"
 #include "cli/values.h"
 #include "output/counts/stat.h"
@@ -14,7 +16,9 @@ struct arguments {
 	struct stat_options stat;
 	uint64_t interval_ms;
 	const char *output, *separator;
+	char log_path[32];
 	bool json, append, per_thread, per_cpu;
+	bool sums_calls; /* for trace */
 
 	FILE *stream;
 	json_t *intervals;
@@ -25,6 +29,16 @@ struct arguments {
 static struct error *parse_one_more(const char *text, void *field)
 {
 	++*(unsigned int *)field;
+	return NULL;
+}
+
+static struct error *parse_log_fd(const char *text, void *field)
+{
+	struct arguments *arguments = field;
+	uint64_t fd;
+	TRY(parse_positive(text, &fd));
+	snprintf(arguments->log_path, sizeof(arguments->log_path), "/dev/fd/%" PRIu64, fd);
+	arguments->output = arguments->log_path;
 	return NULL;
 }
 
@@ -54,6 +68,7 @@ static const struct cli_option output_options[] = {
 	{ 'o', "output", "FILE", parse_text, FIELD(output),
 	  "Write here, and not to standard error" },
 	{ 0, "append", NULL, parse_flag, FIELD(append), "Add to that file" },
+	{ 0, "log-fd", "N", parse_log_fd },
 	{ 0 },
 };
 
@@ -151,6 +166,7 @@ static void deinit(void *context)
 	struct arguments *arguments = context;
 	record_options_deinit(&arguments->stat.watch);
 	text_list_deinit(&arguments->stat.syscalls);
+	text_list_deinit(&arguments->stat.metrics);
 	json_decref(arguments->intervals);
 }
 
@@ -165,8 +181,10 @@ const struct cli_command stat_command = {
 	.groups =
 		(const struct cli_group[]){
 			{ "What to count", counting_options },
+			{ NULL, perf_stat_options, FIELD(stat) },
 			WATCHING_GROUP(struct arguments, stat.watch),
 			DURATION_GROUP(struct arguments, stat.watch),
+			{ NULL, perf_watching_options, FIELD(stat.watch) },
 			{ "Output", output_options },
 			{ 0 },
 		},
@@ -186,4 +204,43 @@ const struct cli_command stat_command = {
 	.arguments_size = sizeof(struct arguments),
 	.deinit = deinit,
 	.run = run,
+};
+
+static struct error *run_trace(void *context, char **operands, int *status)
+{
+	struct arguments *arguments = context;
+	struct stat_options *stat = &arguments->stat;
+	if (!arguments->sums_calls)
+		return error_advise(
+			error_usage("hotwait sums system calls up, and does not list them"),
+			"add -s, or record -e 'syscalls:sys_enter_*' and run script");
+	if (!stat->syscalls.count)
+		vector_push(&stat->syscalls, string_copy("*"));
+	vector_push(&stat->watch.capture.events, string_copy("task-clock"));
+	return run(context, operands, status);
+}
+
+static const struct cli_option trace_options[] = {
+	{ 's', "summary", NULL, parse_flag, FIELD(sums_calls), "Give each call's count and time" },
+	{ 'e', "event", "NAMES", parse_text_list, FIELD(stat.syscalls), "Only these calls" },
+	{ 0, "expr", "NAMES", parse_text_list, FIELD(stat.syscalls) },
+	{ 'o', "output", "FILE", parse_text, FIELD(output), "Write here" },
+	REFUSED('S', "with-summary", "-s gives the summary alone"),
+	REFUSED(0, "errno-summary", "record -e raw_syscalls:sys_exit, and report --sort id,ret"),
+	REFUSED(0, "duration", "hotwait report --view wait --sort syscall shows the slow calls"),
+	{ 0 },
+};
+
+const struct cli_command trace_command = {
+	.name = "trace",
+	.synopsis = "-s [OPTIONS] [--] PROGRAM...",
+	.summary = "Sum up a program's system calls, as stat --syscall does",
+	.groups = (const struct cli_group[]){ { "What to count", trace_options },
+					      WATCHING_GROUP(struct arguments, stat.watch),
+					      { 0 } },
+	.runs_target = true,
+	.passes_status = true,
+	.arguments_size = sizeof(struct arguments),
+	.deinit = deinit,
+	.run = run_trace,
 };

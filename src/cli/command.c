@@ -24,6 +24,11 @@ struct parser {
 	struct buffer letters;
 };
 
+bool command_runs_as_perf(void)
+{
+	return text_equal(program_invocation_short_name, "perf");
+}
+
 static void parser_bind(struct parser *parser, const struct cli_option *option, void *field)
 {
 	static const char *const marks[] = { "", ":", "::" };
@@ -36,6 +41,8 @@ static void parser_bind(struct parser *parser, const struct cli_option *option, 
 		vector_push(&parser->long_options, { option->name, takes, NULL,
 						     FIRST_LONG + (int)parser->bindings.count });
 	vector_push(&parser->bindings, { option, field });
+	if (command_runs_as_perf() && option->name && text_equal(option->name, "input"))
+		error_discard(option->parse(PERF_DEFAULT_FILE, field));
 }
 
 static void parser_init(struct parser *parser, const struct cli_command *command, char *arguments)
@@ -81,7 +88,8 @@ static struct error *unknown_option(const struct parser *parser, const char *wor
 		if (*name && text_starts_with(option->name, name))
 			buffer_printf(&longer, "%s--%s", longer.count ? ", " : "", option->name);
 		size_t distance = text_distance(name, option->name);
-		if (distance < least) {
+		const struct binding *binding = parser_find(parser, option->val);
+		if (distance < least && !(binding && binding->option->instead)) {
 			least = distance;
 			nearest = option->name;
 		}
@@ -109,7 +117,11 @@ static struct error *parser_run(struct parser *parser, int argc, char **argv, bo
 		if (!binding)
 			return unknown_option(parser, argv[optind - 1]);
 
-		struct error *err = binding->option->parse(optarg, binding->field);
+		const char *instead = binding->option->instead;
+		struct error *err =
+			instead ? error_advise(error_usage("hotwait lacks this option of perf's"),
+					       "%s", instead) :
+				  binding->option->parse(optarg, binding->field);
 		if (!err)
 			continue;
 		err->usage = true;

@@ -31,6 +31,7 @@ struct cli_option {
 	size_t offset; /* of the field, in its group's struct */
 	const char
 		*help; /* NULL for one that is not listed: another spelling, or for our own use */
+	const char *instead; /* for one that is refused: what comes nearest to it */
 };
 
 /* Options that fill one struct, which several commands may embed in their arguments. */
@@ -65,6 +66,10 @@ struct cli_command {
 
 /* Ends with NULL. */
 extern const struct cli_command *const cli_commands[];
+
+/* Whether we were started through a link named perf. The usual file is then perf.data. */
+bool command_runs_as_perf(void);
+#define PERF_DEFAULT_FILE "perf.data"
 
 /* Parses argv[1] onwards, runs the command, prints any error, and returns the exit status. */
 int command_main(const struct cli_command *command, int argc, char **argv);

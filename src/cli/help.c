@@ -64,7 +64,8 @@ void help_print_overview(FILE *stream)
 	      stream);
 	for (const struct cli_command *const *each = cli_commands; *each; each++)
 		fprintf(stream, "  %-12s %s\n", (*each)->name, (*each)->summary);
-	fputs("\nExamples:\n"
+	fputs("\nAs in perf: buildid-list, evlist, inject, mem, sched, trace -s, version.\n"
+	      "\nExamples:\n"
 	      "  hotwait ./program          run it, and print the summary\n"
 	      "  hotwait -p 1234            watch a running process until Ctrl-C\n"
 	      "  hotwait report             look through the last recording\n"

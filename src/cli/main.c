@@ -7,6 +7,8 @@
 #include "cli/command.h"
 #include "cli/help.h"
 #include "cli/oprofile/oprofile.h"
+#include "cli/perf/commands.h"
+#include "cli/terminal.h"
 #include "config.h"
 
 #define COMMAND(name) extern const struct cli_command name##_command;
@@ -30,7 +32,8 @@ static const struct cli_command *find_command(const char *name)
 
 static struct error *run_help(void *arguments, char **operands, int *status)
 {
-	const struct cli_command *topic = operands[0] ? find_command(operands[0]) : NULL;
+	const struct cli_command *topic =
+		operands[0] ? find_command(operands[0]) ?: perf_command_find(operands[0]) : NULL;
 	if (topic)
 		help_print_command(stdout, topic);
 	else if (!operands[0])
@@ -43,7 +46,9 @@ static struct error *run_help(void *arguments, char **operands, int *status)
 
 static struct error *run_version(void *arguments, char **operands, int *status)
 {
-	puts("hotwait " HOTWAIT_VERSION);
+	/* Scripts choose their options by perf's version, and these are the options of 6.1. */
+	puts(command_runs_as_perf() ? "perf version 6.1 (hotwait " HOTWAIT_VERSION ")" :
+				      "hotwait " HOTWAIT_VERSION);
 	return NULL;
 }
 
@@ -51,8 +56,19 @@ static struct error *run_version(void *arguments, char **operands, int *status)
 static const struct cli_command help_command = { "help", "[COMMAND]",
 						 "List the commands, or one's options",
 						 .run = run_help };
-static const struct cli_command version_command = { "--version", "", "Print the version",
+static const struct cli_command version_command = { "version", "", "Print the version",
 						    .run = run_version };
+
+/* To perf, a word that is no command is never a program to record. */
+static int refuse_command(const char *word)
+{
+	AUTO(error_release) struct error *err =
+		perf_command_refuse(word) ?:
+			error_advise(error_usage("there is no command '%s'", word),
+				     "this perf is hotwait; see: perf --help");
+	terminal_print_error(err);
+	return EXIT_USAGE;
+}
 
 static int dispatch(int argc, char **argv)
 {
@@ -64,14 +80,19 @@ static int dispatch(int argc, char **argv)
 		return EXIT_USAGE;
 	}
 	const struct cli_command *command = find_command(argv[1]);
-	if (text_equal(argv[1], "--version"))
+	if (text_equal(argv[1], "--version") || text_equal(argv[1], "version") ||
+	    (argc == 2 && text_equal(argv[1], "-v")))
 		command = &version_command;
 	else if (text_equal(argv[1], "--help") || text_equal(argv[1], "-h") ||
 		 text_equal(argv[1], "help"))
 		command = &help_command;
 	if (command)
 		return command_main(command, argc - 1, argv + 1);
-	return command_main(&record_command, argc, argv);
+	int status;
+	if (perf_command_main(argc, argv, &status))
+		return status;
+	return command_runs_as_perf() ? refuse_command(argv[1]) :
+					command_main(&record_command, argc, argv);
 }
 
 /*

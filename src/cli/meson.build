@@ -40,3 +40,5 @@ cli_sources += files(
   'values.c',
   'verdict.c',
 )
+
+subdir('perf')

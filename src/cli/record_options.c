@@ -4,8 +4,10 @@
 
 #include "cli/terminal.h"
 #include "cli/values.h"
+#include "event/machine.h"
 
 #define FIELD(name) offsetof(struct recording_options, name)
+#define USUAL_MAX_FREQUENCY 100000
 #define STACK_SIZE_MIN 256
 #define STACK_SIZE_MAX (UINT64_C(8) << 20)
 
@@ -20,12 +22,12 @@ struct error *parse_capture_method(const char *text, void *field)
 
 static struct error *parse_call_graph(const char *text, void *field)
 {
-	static const char *const names[] = { "auto", "dwarf", "fp", "none", NULL };
+	static const char *const names[] = { CALL_GRAPH_NAMES, NULL };
 	struct capture_options *capture = field;
 	const char *comma = strchrnul(text, ',');
 	AUTO(mem_free) char *name = string_copy_n(text, (size_t)(comma - text));
 	int index;
-	TRY(parse_choice(name, names, &index));
+	TRY(parse_choice(text_equal(name, "no") ? "none" : name, names, &index));
 	capture->call_graph = index;
 	if (!*comma)
 		return NULL;
@@ -38,6 +40,14 @@ static struct error *parse_call_graph(const char *text, void *field)
 		return error_usage("the size is in bytes, from %d to %s", STACK_SIZE_MIN,
 				   format_count(STACK_SIZE_MAX).text);
 	capture->stack_size = (uint32_t)size;
+	return NULL;
+}
+
+static struct error *parse_frequency(const char *text, void *field)
+{
+	if (!text_equal(text, "max"))
+		return parse_positive(text, field);
+	*(uint64_t *)field = event_max_sample_rate() ?: USUAL_MAX_FREQUENCY;
 	return NULL;
 }
 
@@ -61,8 +71,8 @@ const struct cli_option duration_option_table[] = {
 };
 
 const struct cli_option sampling_option_table[] = {
-	{ 'F', "freq", "HZ", parse_positive, FIELD(capture.frequency),
-	  "Samples for each second of running (default 999)" },
+	{ 'F', "freq", "HZ", parse_frequency, FIELD(capture.frequency),
+	  "Samples for each second of running (default 999), or max" },
 	{ 'c', "count", "PERIOD", parse_positive, FIELD(capture.period),
 	  "Instead, one sample for each PERIOD events" },
 	{ 'e', "event", "EVENTS", parse_text_repeated, FIELD(capture.events),
@@ -70,8 +80,9 @@ const struct cli_option sampling_option_table[] = {
 	{ 0, "filter", "FILTER", parse_text, FIELD(capture.tracepoint_filter),
 	  "Keep the tracepoint hits whose fields pass, such as 'fd == 1'" },
 	{ 'g', NULL, NULL, parse_ignored, 0, "Accepted, as for perf: stacks are on by default" },
-	{ 0, "call-graph", "auto|dwarf[,BYTES]|fp|none", parse_call_graph, FIELD(capture),
-	  "Find stacks by unwind tables (the default), by frame pointers alone, or not at all" },
+	{ 0, "call-graph", "auto|dwarf[,BYTES]|fp|lbr|none", parse_call_graph, FIELD(capture),
+	  "Find stacks by unwind tables (the default), by frame pointers alone, by the processor's "
+	  "record of calls, or not at all" },
 	{ 0, "capture", "auto|bpf|perf|timer", parse_capture_method, FIELD(capture.method),
 	  "The method; by default the first that is allowed" },
 	{ 0, "heap", NULL, parse_flag, FIELD(capture.heap),
@@ -92,6 +103,8 @@ struct error *record_options_complete(struct recording_options *options, char **
 	if ((capture->pids.count || capture->tids.count) &&
 	    (capture->all_cpus || capture->cpus.count || capture->cgroup))
 		return error_usage("-p and -t do not go with -a, -C or -G");
+	if (options->delay_ns == DELAY_UNTIL_ENABLED && !options->control)
+		return error_usage("-D -1 waits to be enabled, so it needs --control");
 	if (options->vmlinux && access(options->vmlinux, R_OK))
 		return error_from_errno(errno, "--vmlinux %s", options->vmlinux);
 	options->command = operands;

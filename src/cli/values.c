@@ -20,6 +20,12 @@ struct error *parse_flag(const char *text, void *field)
 	return NULL;
 }
 
+struct error *parse_flag_off(const char *text, void *field)
+{
+	*(bool *)field = false;
+	return NULL;
+}
+
 struct error *parse_ignored(const char *text, void *field)
 {
 	return NULL;

@@ -7,6 +7,7 @@
 #include "cli/command.h"
 
 option_parser parse_flag; /* bool, to true */
+option_parser parse_flag_off; /* bool, to false */
 option_parser parse_ignored; /* none */
 option_parser parse_text; /* const char * */
 option_parser parse_text_repeated; /* struct text_list: one item for each use of the option */

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "event/call_graph.h"
 #include "event/cpus.h"
 
 /* For a cycle counter that opens and stays at 0, as on some boards and emulators. */
@@ -35,6 +36,8 @@ struct event {
 	uint32_t pmu_type; /* with `cpus`, that PMU; else 0 */
 	uint64_t period,
 		frequency; /* its own, from /period=N/, /freq=N/ or OProfile's count; or 0 */
+	enum call_graph call_graph; /* its own, from /call-graph=MODE/ */
+	uint32_t stack_size; /* its own, from /stack-size=N/; or 0 */
 	double scale; /* from counts to `unit` */
 	char *tracepoint; /* its "subsystem:name", whatever it is called; or NULL */
 	char *unit; /* such as "Joules", or NULL */
@@ -56,6 +59,8 @@ struct event_list {
 
 /* Appends the events of `text`. On failure the list is as it was. */
 struct error *event_list_parse(struct event_list *list, const char *text);
+/* Has every event count only at these privilege levels, "u" or "k". NULL changes nothing. */
+void event_list_set_levels(struct event_list *list, const char *levels);
 void event_list_deinit(struct event_list *list);
 
 /* The first event with this id, which is below `id_count`. */

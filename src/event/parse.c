@@ -43,6 +43,13 @@ static void apply_levels(struct event *event, bool user, bool kernel, bool hyper
 	event->kernel_required = kernel;
 }
 
+void event_list_set_levels(struct event_list *list, const char *levels)
+{
+	vector_for_each(event, list)
+		if (levels)
+			apply_levels(event, *levels == 'u', *levels == 'k', false);
+}
+
 static struct error *apply_modifiers(struct event *event, const char *text)
 {
 	if (!is_modifiers(text))

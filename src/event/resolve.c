@@ -47,6 +47,18 @@ static char *split_term(char *term)
 	return term;
 }
 
+static struct error *apply_call_graph(struct event *event, const char *text)
+{
+	static const char *const names[] = { CALL_GRAPH_NAMES };
+	for (size_t i = 0; text && i < ARRAY_SIZE(names); i++) {
+		if (text_equal(names[i], text_equal(text, "no") ? "none" : text)) {
+			event->call_graph = i;
+			return NULL;
+		}
+	}
+	return error_usage("call-graph= takes dwarf, fp, lbr or no");
+}
+
 /* The terms that any event takes, and then those of `pmu`, which may be NULL. */
 static struct error *apply_term(struct event *event, const struct pmu *pmu, const char *name,
 				const char *text)
@@ -59,6 +71,9 @@ static struct error *apply_term(struct event *event, const struct pmu *pmu, cons
 		return NULL;
 	}
 
+	if (text_equal(name, "call-graph"))
+		return apply_call_graph(event, text);
+
 	uint64_t value = 1;
 	if (text && !resolve_number(text, &value))
 		return error_usage("%s=%s: not a number", name, text);
@@ -69,9 +84,14 @@ static struct error *apply_term(struct event *event, const struct pmu *pmu, cons
 		event->frequency = *name == 'f' ? value : 0;
 		return NULL;
 	}
+	if (text_equal(name, "stack-size")) {
+		event->stack_size = (uint32_t)MIN(value, UINT32_MAX);
+		return NULL;
+	}
 	if (!pmu)
-		return error_advise(error_usage("unknown term '%s'", name),
-				    "this event takes period=, freq= and name=");
+		return error_advise(
+			error_usage("unknown term '%s'", name),
+			"this event takes period=, freq=, name=, call-graph= and stack-size=");
 	return pmu_set_term(pmu, name, value, &event->attr);
 }
 

@@ -1,6 +1,7 @@
 #include "load/import.h"
 
 #include "base/clock.h"
+#include "capture/perfdata/header.h"
 #include "load/import_host.h"
 #include "record/recorder.h"
 
@@ -47,6 +48,14 @@ static void handle_event(void *context, const struct raw_event *event)
 	}
 }
 
+static bool has_stack_copies(const struct perfdata *perfdata)
+{
+	vector_for_each(event, &perfdata_header(perfdata)->events)
+		if (event->attr.sample_type & PERF_SAMPLE_STACK_USER)
+			return true;
+	return false;
+}
+
 struct error *import_perf_data(const struct load_options *options, const char *name, int fd,
 			       int folder_fd, int out_fd)
 {
@@ -64,7 +73,8 @@ struct error *import_perf_data(const struct load_options *options, const char *n
 		.writer = writer,
 		.notifier = options->notifier,
 		.symfs = options->symfs,
-		.no_lines = options->no_lines,
+		.no_lines = options->no_lines ||
+			    (options->no_lines_in_chains && !has_stack_copies(perfdata)),
 	});
 	perfdata_deliver(perfdata, &(struct raw_sink){ handle_event, &import });
 	struct error *err = recorder_finish(import.recorder);

@@ -98,7 +98,9 @@ static const char *input_name(const struct load_options *options)
 	return text_equal(path, "-") ? "standard input" : path;
 }
 
-static struct error *open_recording(const struct load_options *options, int *out)
+/* With `unread`, a perf.data goes there and is not imported. */
+static struct error *open_recording(const struct load_options *options, struct perfdata **unread,
+				    int *out)
 {
 	AUTO(fd_close) int fd = -1;
 	AUTO(fd_close) int folder_fd = -1;
@@ -112,6 +114,9 @@ static struct error *open_recording(const struct load_options *options, int *out
 	if (size >= TAR_MAGIC_SIZE && tar_has_magic(magic))
 		return archive_read(fd, options->files, options->notifier, out);
 	if (size >= PERFDATA_MAGIC_SIZE && perfdata_has_magic(magic)) {
+		if (unread)
+			return perfdata_open(fd, folder_fd, input_name(options), options->notifier,
+					     unread);
 		AUTO(fd_close) int imported_fd = -1;
 		TRY(file_create_spool(&imported_fd));
 		TRY(import_perf_data(options, input_name(options), fd, folder_fd, imported_fd));
@@ -135,8 +140,28 @@ static struct error *blame_input(const struct load_options *options, struct erro
 
 struct error *load_recording(const struct load_options *options, int *fd)
 {
-	struct error *err = open_recording(options, fd);
+	struct error *err = open_recording(options, NULL, fd);
 	return err ? blame_input(options, err) : NULL;
+}
+
+struct error *load_without_import(const struct load_options *options, struct perfdata **perfdata,
+				  struct profile **profile)
+{
+	AUTO(fd_close) int fd = -1;
+	struct error *err = open_recording(options, perfdata, &fd);
+	if (!err && !*perfdata)
+		err = profile_open(fd, profile);
+	return err ? blame_input(options, err) : NULL;
+}
+
+static void name_by_symbols(struct profile *profile)
+{
+	vector_for_each(function, &profile->functions) {
+		if (function->mangled) {
+			function->name = function->mangled;
+			function->parameters = 0;
+		}
+	}
 }
 
 void load_doubt_authors(const struct load_options *options, struct profile *profile)
@@ -149,10 +174,14 @@ void load_doubt_authors(const struct load_options *options, struct profile *prof
 struct error *profile_load(const struct load_options *options, struct profile **out)
 {
 	AUTO(fd_close) int fd = -1;
-	struct error *err = open_recording(options, &fd) ?: profile_open(fd, out);
+	struct error *err = open_recording(options, NULL, &fd) ?: profile_open(fd, out);
 	if (err)
 		return blame_input(options, err);
 	load_doubt_authors(options, *out);
+	if (options->no_demangle)
+		name_by_symbols(*out);
+	if (options->max_stack)
+		profile_limit_depth(*out, options->max_stack);
 	if ((*out)->damage)
 		notify_warn(options->notifier, "%s is incomplete (%s); showing what comes before",
 			    input_name(options), (*out)->damage);

@@ -1,8 +1,10 @@
 sources += files(
   'chunk.c',
+  'depth_limit.c',
   'format1.c',
   'labels.c',
   'merge.c',
+  'pauses.c',
   'profile.c',
   'samples.c',
   'schema.c',

@@ -121,6 +121,8 @@ struct profile_function {
 	/* Other functions whose identical code was folded into this: how many, and some names. */
 	uint32_t folded_count;
 	uint32_t folded_names; /* string, joined by tabs */
+	uint32_t mangled; /* string: its symbol, where that is not the name */
+	uint32_t unused; /* rows are hashed, so they have no padding */
 	/* These three are 0 for a function that stands for an inlined call. */
 	uint64_t offset; /* of its first byte, like a frame's */
 	uint64_t address; /* the same byte, as the binary's symbol table gives it */
@@ -250,6 +252,15 @@ struct profile_memory {
 	uint64_t resident_bytes, peak_bytes;
 	uint64_t anonymous_bytes; /* the resident part that no file holds */
 	uint32_t process; /* its main thread */
+};
+
+/* Executable memory, from `time_ns` on: what turns a frame's offset back into an address. */
+struct profile_mapping {
+	uint64_t time_ns;
+	uint64_t start, size, file_offset;
+	uint64_t device, inode, generation; /* of the file, or 0 */
+	uint32_t thread; /* that mapped it; 0 for the kernel's */
+	uint32_t path; /* string */
 };
 
 /* Machine code that exists in no file: JIT code and the vdso. */

@@ -161,6 +161,8 @@ static struct error *take_rows(struct profile *profile, enum table_kind kind,
 		return STORE_ROWS(&profile->intervals, rows);
 	case TABLE_LOCKS:
 		return STORE_ROWS(&profile->locks, rows);
+	case TABLE_MAPPINGS:
+		return STORE_ROWS(&profile->mappings, rows);
 	case TABLE_MEMORY:
 		return STORE_ROWS(&profile->memory, rows);
 	case TABLE_CALLS:
@@ -317,10 +319,11 @@ void profile_destroy(struct profile *profile)
 	vector_for_each(code, &profile->code)
 		free((void *)code->bytes);
 	void *const tables[] = {
-		&profile->notes,     &profile->events, &profile->objects, &profile->functions,
-		&profile->locations, &profile->frames, &profile->stacks,  &profile->threads,
-		&profile->renames,   &profile->locks,  &profile->code,	  &profile->intervals,
-		&profile->labels,    &profile->memory, &profile->calls,
+		&profile->notes,      &profile->events, &profile->objects, &profile->functions,
+		&profile->locations,  &profile->frames, &profile->stacks,  &profile->threads,
+		&profile->renames,    &profile->locks,	&profile->code,	   &profile->intervals,
+		&profile->labels,     &profile->memory, &profile->calls,   &profile->mappings,
+		&profile->cut_stacks,
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		vector_deinit(tables[i]);

@@ -29,12 +29,14 @@ struct profile {
 	VECTOR(struct profile_label) labels;
 	VECTOR(struct profile_call) calls;
 	VECTOR(struct profile_memory) memory; /* in time order */
+	VECTOR(struct profile_mapping) mappings; /* likewise */
 	VECTOR(struct profile_code) code;
 	uint64_t sample_count; /* of every kind, fillers too */
 	uint64_t file_size;
 	char *damage; /* why reading stopped before the end of the file, or NULL */
 	int damage_errnum; /* not 0 where a read failed, so that the file itself may be sound */
 	struct withheld_names *withheld; /* NULL until profile_withhold_arguments() */
+	struct id_list cut_stacks; /* empty until profile_limit_depth(): what each stack became */
 	struct profile_file *file;
 	const struct profile *recorded; /* in a shallow copy with other stacks, the original */
 };
@@ -50,6 +52,9 @@ bool profile_has_magic(const void *start);
 struct error *profile_open(int fd, struct profile **out);
 void profile_destroy(struct profile *profile);
 DEFINE_RELEASE(profile)
+
+/* From now on, every sample has only so many of its innermost frames. Not with a refresh. */
+void profile_limit_depth(struct profile *profile, uint64_t depth);
 
 /* The recording's file, borrowed: for copying it. */
 int profile_fd(const struct profile *profile);

@@ -50,7 +50,11 @@ bool sample_reader_refill(struct sample_reader *reader)
 			file->changed = true;
 		if (lost || !decoder->rows.count)
 			continue;
-		reader->next = (const void *)decoder->rows.bytes.items;
+		struct sample *samples = (void *)decoder->rows.bytes.items;
+		const struct id_list *cut = &reader->profile->cut_stacks;
+		for (size_t i = 0; cut->count && i < decoder->rows.count; i++)
+			samples[i].stack = cut->items[samples[i].stack];
+		reader->next = samples;
 		reader->end = reader->next + decoder->rows.count;
 		return true;
 	}

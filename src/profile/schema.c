@@ -50,6 +50,7 @@ static const struct column functions[] = {
 	COLUMN(9, profile_function, origin, STRING),
 	COLUMN(10, profile_function, folded_count, PLAIN),
 	COLUMN(11, profile_function, folded_names, STRING),
+	COLUMN(12, profile_function, mangled, STRING),
 	{ 0 },
 };
 
@@ -154,6 +155,19 @@ static const struct column calls[] = {
 	{ 0 },
 };
 
+static const struct column mappings[] = {
+	COLUMN(1, profile_mapping, time_ns, DELTA),
+	COLUMN(2, profile_mapping, thread, .refers = TABLE_THREADS, DELTA),
+	COLUMN(3, profile_mapping, path, STRING),
+	COLUMN(4, profile_mapping, start, DELTA),
+	COLUMN(5, profile_mapping, size, PLAIN),
+	COLUMN(6, profile_mapping, file_offset, PLAIN),
+	COLUMN(7, profile_mapping, device, PLAIN),
+	COLUMN(8, profile_mapping, inode, PLAIN),
+	COLUMN(9, profile_mapping, generation, PLAIN),
+	{ 0 },
+};
+
 static const struct column samples[] = {
 	COLUMN(1, sample, time_ns, DELTA),
 	COLUMN(2, sample, duration_ns, PLAIN),
@@ -226,6 +240,7 @@ const struct table_schema *table_schema(enum table_kind kind)
 		[TABLE_LABELS] = { "labels", sizeof(struct profile_label), false, labels },
 		[TABLE_MEMORY] = { "memory", sizeof(struct profile_memory), false, memory },
 		[TABLE_CALLS] = { "calls", sizeof(struct profile_call), false, calls },
+		[TABLE_MAPPINGS] = { "mappings", sizeof(struct profile_mapping), false, mappings },
 	};
 	return &tables[kind];
 }

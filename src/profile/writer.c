@@ -8,6 +8,7 @@
 #include "base/trust.h"
 #include "profile/chunk.h"
 #include "profile/columns.h"
+#include "profile/pauses.h"
 
 /* Few enough that a chunk's rows stay in the reader's cache while it fills in their columns. */
 #define ROWS_PER_CHUNK 8192
@@ -49,6 +50,7 @@ struct profile_writer {
 	struct string_table strings;
 	struct function_map functions;
 	struct frame_map frames;
+	struct pauses pauses;
 	struct label_map label_sets;
 	VECTOR(struct profile_label) labels;
 	/* Most stacks have one child, and an array keeps a new chain of them side by side. */
@@ -96,6 +98,7 @@ void profile_writer_destroy(struct profile_writer *writer)
 	}
 	string_table_deinit(&writer->strings);
 	function_map_deinit(&writer->functions);
+	pauses_deinit(&writer->pauses);
 	label_map_deinit(&writer->label_sets);
 	vector_deinit(&writer->labels);
 	frame_map_deinit(&writer->frames);
@@ -190,7 +193,10 @@ static uint32_t add_row(struct profile_writer *writer, enum table_kind kind, con
 
 struct error *profile_writer_flush(struct profile_writer *writer)
 {
-	queue_row(writer, TABLE_RECORDING, 0, &writer->recording);
+	struct recording recording = writer->recording;
+	recording.wall_ns -=
+		MIN(pauses_within(&writer->pauses, 0, recording.end_ns), recording.wall_ns);
+	queue_row(writer, TABLE_RECORDING, 0, &recording);
 	write_pending(writer, false);
 	const struct error *failure = writer->output.failure;
 	if (!failure)
@@ -422,7 +428,14 @@ void profile_add_rename(struct profile_writer *writer, const struct profile_rena
 
 void profile_add_interval(struct profile_writer *writer, const struct profile_interval *interval)
 {
-	add_row(writer, TABLE_INTERVALS, interval);
+	struct profile_interval kept = *interval;
+	if (pauses_cut_interval(&writer->pauses, &kept))
+		add_row(writer, TABLE_INTERVALS, &kept);
+}
+
+void profile_add_mapping(struct profile_writer *writer, const struct profile_mapping *mapping)
+{
+	add_row(writer, TABLE_MAPPINGS, mapping);
 }
 
 void profile_add_memory(struct profile_writer *writer, const struct profile_memory *memory)
@@ -432,7 +445,8 @@ void profile_add_memory(struct profile_writer *writer, const struct profile_memo
 
 void profile_add_call(struct profile_writer *writer, const struct profile_call *call)
 {
-	add_row(writer, TABLE_CALLS, call);
+	if (!pauses_within(&writer->pauses, call->start_ns, call->start_ns + 1))
+		add_row(writer, TABLE_CALLS, call);
 }
 
 void profile_add_code(struct profile_writer *writer, const struct profile_code *code)
@@ -448,7 +462,7 @@ void profile_add_code(struct profile_writer *writer, const struct profile_code *
 	write_if_full(writer, rows);
 }
 
-void profile_add_sample(struct profile_writer *writer, const struct sample *sample)
+static void store_sample(struct profile_writer *writer, const struct sample *sample)
 {
 	struct rows *rows = &writer->pending[TABLE_SAMPLES];
 	vector_reserve(&rows->bytes, rows->bytes.count + sizeof(*sample));
@@ -456,4 +470,20 @@ void profile_add_sample(struct profile_writer *writer, const struct sample *samp
 	rows->bytes.count += sizeof(*sample);
 	rows->count++;
 	write_if_full(writer, rows);
+}
+
+void profile_add_sample(struct profile_writer *writer, const struct sample *sample)
+{
+	if (!writer->pauses.ranges.count) {
+		store_sample(writer, sample);
+		return;
+	}
+	pauses_cut_sample(&writer->pauses, sample);
+	vector_for_each(piece, &writer->pauses.pieces)
+		store_sample(writer, piece);
+}
+
+void profile_writer_pause(struct profile_writer *writer, uint64_t time_ns, bool paused)
+{
+	pauses_set(&writer->pauses, time_ns, paused);
 }

@@ -83,7 +83,10 @@ void profile_add_rename(struct profile_writer *writer, const struct profile_rena
 void profile_add_interval(struct profile_writer *writer, const struct profile_interval *interval);
 void profile_add_memory(struct profile_writer *writer, const struct profile_memory *memory);
 void profile_add_call(struct profile_writer *writer, const struct profile_call *call);
+void profile_add_mapping(struct profile_writer *writer, const struct profile_mapping *mapping);
 void profile_add_code(struct profile_writer *writer, const struct profile_code *code);
 void profile_add_sample(struct profile_writer *writer, const struct sample *sample);
+/* Leaves out the samples and the intervals from `time_ns` on, or keeps them again. */
+void profile_writer_pause(struct profile_writer *writer, uint64_t time_ns, bool paused);
 
 #endif

@@ -185,3 +185,22 @@ bool mappings_add_moved(struct objects *objects, struct jits *jits, struct proce
 				   SEARCH_INTERVAL_MAX_NS);
 	return search.found;
 }
+
+void mappings_write(struct profile_writer *writer, const struct thread *thread,
+		    const struct raw_map *map, uint64_t time_ns)
+{
+	/* Only files have offsets to turn back, and live sources tell of a mapping many times. */
+	if (!(profile_writer_recording(writer)->flags & RECORDING_IMPORTED)) {
+		const struct mapping *known =
+			thread ? space_find(&thread->process->space, map->start) : NULL;
+		if (!thread || object_is_anonymous(map) ||
+		    (known && known->start == map->start && known->end == map->start + map->size &&
+		     known->object->row.path == profile_intern_string(writer, map->path)))
+			return;
+	}
+	profile_add_mapping(writer,
+			    &(struct profile_mapping){ time_ns, map->start, map->size,
+						       map->file_offset, map->device, map->inode,
+						       map->generation, thread ? thread->index : 0,
+						       profile_intern_string(writer, map->path) });
+}

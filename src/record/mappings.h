@@ -21,4 +21,8 @@ void mappings_add_listed(struct objects *objects, struct jits *jits, struct proc
 bool mappings_add_moved(struct objects *objects, struct jits *jits, struct process *process,
 			uint64_t pc);
 
+/* Puts a mapping in the recording, ahead of mappings_add(). `thread` is NULL for the kernel's. */
+void mappings_write(struct profile_writer *writer, const struct thread *thread,
+		    const struct raw_map *map, uint64_t time_ns);
+
 #endif

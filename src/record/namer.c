@@ -218,6 +218,8 @@ static void write_frame(struct namer *namer, const struct job *job)
 		struct profile_function function = { .object = object_row,
 						     .line = level->declared_line };
 		function.name = profile_intern_string(writer, level->name);
+		if (level->symbol && strcmp(level->symbol, level->name) != 0)
+			function.mangled = profile_intern_string(writer, level->symbol);
 		function.file = profile_intern_string(writer, level->declared_file);
 		function.parameters = profile_intern_string(writer, level->parameters);
 		function.origin = profile_intern_string(writer, level->origin);

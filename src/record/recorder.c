@@ -6,6 +6,7 @@
 #include "record/gauges.h"
 #include "record/holds.h"
 #include "record/ledger.h"
+#include "record/mappings.h"
 #include "record/overhead.h"
 #include "record/public_name.h"
 #include "record/rotation.h"
@@ -277,6 +278,7 @@ static void handle_thread_event(struct recorder *recorder, struct thread *thread
 		handle_totals(recorder, thread, &event->totals, time_ns);
 		break;
 	case RAW_MAP:
+		mappings_write(recorder->options.writer, thread, &event->map, time_ns);
 		stacks_add_map(&recorder->stacks, thread->process, &event->map);
 		public_name_see_map(tasks, thread->process, &event->map);
 		break;
@@ -353,6 +355,7 @@ void recorder_handle(struct recorder *recorder, const struct raw_event *event)
 		recorder->recording->lost_samples += event->lost.samples;
 		recorder->recording->lost_records += event->lost.records;
 	} else if (event->kind == RAW_MAP && event->pid == RAW_KERNEL_PID) {
+		mappings_write(recorder->options.writer, NULL, &event->map, time_ns);
 		stacks_add_kernel_map(&recorder->stacks, &event->map);
 	} else if (event->kind == RAW_CALL) {
 		const struct thread *thread = tasks_find(&recorder->tasks, event->tid);

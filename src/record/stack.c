@@ -216,7 +216,7 @@ static enum stack_end walk_user(struct stacks *stacks, struct thread *thread,
 		has_user_side = !thread->in_exec;
 	}
 
-	if (!stacks->options->source->stacks && !raw->skipped_size) {
+	if ((!stacks->options->source->stacks && !raw->skipped_size) || raw->leaf_only) {
 		if (has_user_side && !raw->kernel_depth)
 			vector_push(&stacks->frames, { .pc = pc });
 		return STACK_NOT_WALKED;

@@ -14,6 +14,7 @@ sources += files(
   'probes/call_timer.c',
   'probes/modules.c',
   'probes/plan.c',
+  'session/control.c',
   'session/live_view.c',
   'session/plain_run.c',
   'session/recording.c',

@@ -43,6 +43,8 @@ static void make_arguments(const struct disassembly_request *request, const char
 	} else {
 		vector_push(arguments, string_copy("-d"));
 	}
+	if (request->style && *request->style)
+		vector_push(arguments, string_format("-M%s", request->style));
 	if (request->thumb)
 		vector_push(arguments, string_copy("-Mforce-thumb"));
 	vector_push(arguments, string_format("--start-address=0x%" PRIx64, request->start));

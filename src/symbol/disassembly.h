@@ -17,6 +17,7 @@ void instruction_list_deinit(struct instruction_list *list);
 
 struct disassembly_request {
 	const char *objdump; /* NULL: the first on the PATH that knows the architecture */
+	const char *style; /* for its -M, such as "intel"; or NULL */
 	enum arch arch;
 	int fd; /* an ELF file; or with `raw`, bare code that starts at `start` */
 	bool raw;

@@ -337,6 +337,7 @@ static const struct source_level *describe(struct dwarf_unit *unit, struct scope
 			level->declared_line = (uint32_t)die_number(&die, DW_AT_decl_line, 0);
 	} while (++hops < ORIGINS_MAX && follow_origin(unit, &die));
 
+	level->symbol = mangled ? string_keep(unit->strings, mangled) : NULL;
 	if (mangled)
 		level->parameters = demangle_parameters(unit->strings, mangled);
 	/* C++ allows one function of a name and parameters, wherever its copies were compiled. */

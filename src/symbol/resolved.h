@@ -9,6 +9,7 @@
 /* A function, and the line reached in it. What is not known is "" or 0. */
 struct source_level {
 	const char *name; /* demangled */
+	const char *symbol; /* as the binary has it, or NULL */
 	/* These two tell it from other functions of that name: see struct profile_function. */
 	const char *parameters, *origin;
 	const char *declared_file;

@@ -201,6 +201,7 @@ static void name_by_symbol(struct symbolizer *symbolizer, struct folded_code *co
 	folded_code_prefer(code, level);
 	const struct table_symbol *symbol = code->functions.items[0];
 	level->name = symbol->readable;
+	level->symbol = symbol->name;
 	level->parameters = symbol->parameters;
 	if (!level->declared_line)
 		level->origin =

@@ -21,7 +21,8 @@ RUNNING, RUNNABLE = "running", "waiting for a CPU"
 DECLINED_REASONS = ("other", "unknown", "futex")
 LOCK_KINDS = ("mutex", "rwlock", "kernel lock")
 
-SAMPLE = re.compile(r".* (\d+) +(?:\[\d+\] +)?(\d+)\.(\d{9}): +(\d+) (\S+): ?(.*)")
+SAMPLE = re.compile(r".* (\d+) +(?:\[\d+\] +)?(\d+)\.(\d{9}): +(\d+) (\S+): ?(.*?)"
+                    r"(?: (?:syscall|resource)=.*)?")
 FRAME = re.compile(r"\s*[0-9a-f]+ (.*?)(?:\+0x[0-9a-f]+)? \((.*)\)")
 DURATION = r"[\d,.]+ (?:ns|us|ms|s)\b"
 UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}

@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "run/overhead/effect.h"
+#include "run/stat/metrics.h"
 #include "run/stat/syscall_ledger.h"
 #include "run/stat/table.h"
 #include "tests/unit.h"
@@ -108,7 +109,35 @@ TEST(noise_is_seldom_established_and_a_cost_is)
 	assert_false(effect_is_established(effect_of(&(struct moments){ 1, 5 })));
 }
 
-RUN_TESTS(cmocka_unit_test(a_call_that_moves_is_not_charged_for_strangers),
+/* `counts` are those of the events that --topdown chooses there, in their order. */
+static void assert_topdown(const char *machine, const double *counts, size_t count)
+{
+	static const double percents[] = { 40, 10, 20, 30 };
+	AUTO(event_list_deinit) struct event_list events = { .pmu_folder = machine };
+	AUTO(metrics_deinit) struct stat_metrics metrics = { 0 };
+	assert_ok(metrics_plan(&(struct text_list){ (char *[]){ "TopdownL1" }, 1 }, &events,
+			       &metrics));
+	assert_int_equal(events.id_count, count);
+	AUTO(stat_table_deinit) struct stat_table table = { 0 };
+	stat_table_init(&table, &events);
+	for (size_t i = 0; i < count; i++)
+		stat_count_add(&table.whole.counts[i], counts[i], 1);
+	metrics_compute(&metrics, &table, 1);
+	assert_int_equal(metrics.count, ARRAY_SIZE(percents));
+	for (size_t i = 0; i < ARRAY_SIZE(percents); i++)
+		assert_true(fabs(metrics.items[i].value - percents[i]) < 1e-9);
+}
+
+TEST(topdown_divides_the_slots_on_both_generations)
+{
+	/* All slots, retiring, bad speculation, front end, back end. */
+	assert_topdown("tests/event/machines/icelake", (double[]){ 1000, 400, 100, 200, 300 }, 5);
+	/* Retired, all slots, issued, recovery bubbles, fetch bubbles. */
+	assert_topdown("tests/event/machines/skylake", (double[]){ 400, 1000, 470, 30, 200 }, 5);
+}
+
+RUN_TESTS(cmocka_unit_test(topdown_divides_the_slots_on_both_generations),
+	  cmocka_unit_test(a_call_that_moves_is_not_charged_for_strangers),
 	  cmocka_unit_test(inherited_counters_start_again_with_each_thread),
 	  cmocka_unit_test(a_call_across_lost_samples_is_counted_and_not_measured),
 	  cmocka_unit_test(counts_are_scaled_and_only_like_is_divided_by_like),

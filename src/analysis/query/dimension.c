@@ -63,6 +63,12 @@ static void append_srcline(struct buffer *out, const struct subject *subject)
 		buffer_append_text(out, function->code == CODE_LABEL ? function->name : "??:0");
 }
 
+static void append_srcfile(struct buffer *out, const struct subject *subject)
+{
+	const char *path = profile_string(subject->query->profile, subject->call->file);
+	buffer_append_text(out, *path ? path_base_name(path) : DIMENSION_UNKNOWN);
+}
+
 static void append_event(struct buffer *out, const struct subject *subject)
 {
 	const struct profile *profile = subject->query->profile;
@@ -142,6 +148,7 @@ struct dimension dimension_of(enum sort_kind kind)
 		[SORT_DSO] = { "dso", "Shared Object", append_dso, .of_calls = true },
 		[SORT_SYMBOL] = { "symbol", NULL, append_symbol, .of_calls = true },
 		[SORT_SRCLINE] = { "srcline", "Source:Line", append_srcline, .of_calls = true },
+		[SORT_SRCFILE] = { "srcfile", "Source File", append_srcfile, .of_calls = true },
 		[SORT_EVENT] = { "event", NULL, append_event },
 		[SORT_REASON] = { "reason", NULL, append_reason },
 		[SORT_STATE] = { "state", NULL, append_state },

@@ -250,7 +250,9 @@ static void make_rows(struct table *table)
 	table->index->group_context = mem_alloc(table->groups.count, sizeof(uint32_t));
 	table->index->group_row = mem_alloc(table->groups.count, sizeof(uint32_t));
 
-	struct builder builder = { .table = table, .by_line = sort_keys_have(keys, SORT_SRCLINE) };
+	struct builder builder = { .table = table,
+				   .by_line = sort_keys_have(keys, SORT_SRCLINE) ||
+					      sort_keys_have(keys, SORT_SRCFILE) };
 	builder.places =
 		mem_alloc(builder.by_line ? query->functions.calls.count : query->functions.count,
 			  sizeof(*builder.places));

@@ -35,7 +35,7 @@ static const char *obstacle(const struct event *event, size_t index)
 		return "precise events";
 	if (event->attr.type == PERF_TYPE_BREAKPOINT)
 		return "breakpoints";
-	return NULL;
+	return sampling_needs_perf_method(event);
 }
 
 static struct error *open_sampler(struct feeds *feeds, struct sampler *sampler)

@@ -45,6 +45,7 @@ void perf_decoder_deinit(struct perf_decoder *decoder)
 	vector_deinit(&decoder->chain);
 	vector_deinit(&decoder->fields);
 	vector_deinit(&decoder->labels);
+	hardware_labels_deinit(&decoder->hardware);
 }
 
 uint32_t perf_decoder_add_layout(struct perf_decoder *decoder, struct perf_layout layout)
@@ -172,6 +173,9 @@ static void read_branches(struct decoding *d, uint64_t ip, bool in_user)
 	optional_word(c, type, PERF_SAMPLE_BRANCH_HW_INDEX);
 	struct cursor calls = *c;
 	cursor_take_array(c, count, BRANCH_ENTRY_SIZE + fields_size(type, BRANCH_COUNTERS));
+	if (!c->failed && !(type & PERF_SAMPLE_BRANCH_CALL_STACK))
+		hardware_labels_add_branches(&d->decoder->hardware, calls, count,
+					     &d->decoder->labels);
 	if (c->failed || !count || !(type & PERF_SAMPLE_BRANCH_CALL_STACK) || stack->user_depth > 1)
 		return;
 	for (uint64_t i = 0; i < count; i++) {
@@ -287,7 +291,7 @@ static enum perf_decoded deliver_members(struct decoding *d, struct cursor membe
 	return d->body.failed ? PERF_DAMAGED : PERF_DECODED;
 }
 
-/* Nothing that follows the copy of the stack is of use to us. */
+/* Nothing that follows the data source is of use to us. */
 static enum perf_decoded decode_sample(struct decoding *d)
 {
 	const struct perf_layout *layout = d->layout;
@@ -302,7 +306,7 @@ static enum perf_decoded decode_sample(struct decoding *d)
 	if (has & PERF_SAMPLE_TID)
 		read_task(c, &d->event);
 	d->event.time_ns = optional_word(c, has, PERF_SAMPLE_TIME);
-	optional_word(c, has, PERF_SAMPLE_ADDR);
+	uint64_t address = optional_word(c, has, PERF_SAMPLE_ADDR);
 	d->decoder->sample_id = has & PERF_SAMPLE_ID ? cursor_u64(c) : identifier;
 	optional_word(c, has, PERF_SAMPLE_STREAM_ID);
 	if (has & PERF_SAMPLE_CPU)
@@ -311,6 +315,9 @@ static enum perf_decoded decode_sample(struct decoding *d)
 	struct cursor members =
 		has & PERF_SAMPLE_READ ? take_counts(c, layout->read_format) : cursor_over(NULL, 0);
 	d->decoder->chain.count = d->decoder->labels.count = d->decoder->cookie = 0;
+	/* A set shares the labels behind its first, so the one that varies most comes first. */
+	if (has & PERF_SAMPLE_ADDR)
+		vector_push(&d->decoder->labels, { LABEL_DADDR, .number = address });
 	if (has & PERF_SAMPLE_CALLCHAIN)
 		read_chain(d, in_user);
 	if (has & PERF_SAMPLE_RAW)
@@ -327,6 +334,9 @@ static enum perf_decoded decode_sample(struct decoding *d)
 	}
 	if (has & PERF_SAMPLE_STACK_USER)
 		read_stack_copy(c, &sample->stack);
+	hardware_labels_add_access(&d->decoder->hardware, c, has, &d->decoder->labels);
+	sample->stack.leaf_only = !(has & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) &&
+				  !(layout->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
 	sample->labels = d->decoder->labels.items;
 	sample->label_count = d->decoder->labels.count;
 	sample->stack.precise = in_user && (d->misc & PERF_RECORD_MISC_EXACT_IP);
@@ -374,7 +384,7 @@ static void read_file_identity(struct decoding *d)
 	uint32_t major = cursor_u32(c), minor = cursor_u32(c);
 	map->device = makedev(major, minor);
 	map->inode = cursor_u64(c);
-	cursor_u64(c); /* the inode's generation */
+	map->generation = cursor_u64(c);
 }
 
 static enum perf_decoded decode_map(struct decoding *d)

@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/map.h"
+#include "capture/perf/hardware_labels.h"
 #include "capture/raw.h"
 
 struct tracepoint_format;
@@ -38,6 +39,7 @@ struct perf_decoder {
 	VECTOR(uint64_t) chain;
 	struct buffer fields;
 	struct label_list labels;
+	struct hardware_labels hardware;
 };
 
 void perf_decoder_deinit(struct perf_decoder *decoder);

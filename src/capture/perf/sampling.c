@@ -1,5 +1,6 @@
 #include "capture/perf/sampling.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -38,6 +39,17 @@ static void replace_cycles(struct event_list *events)
 	}
 }
 
+static struct error *no_branches(struct error *err)
+{
+	return error_advise(error_wrap(err, "the processor's branch records are not available"),
+			    "leave out -b, -j and lbr; stacks are whole without them");
+}
+
+static bool wants_branches(const struct capture_options *options)
+{
+	return options->branch_type || options->call_graph == CALL_GRAPH_LBR;
+}
+
 /*
  * Time is sampled on a clock. Cycles would stand for different times at each speed and on each kind
  * of core, and for none on an idle CPU. Their interrupt may be an NMI, in which the BPF ring's lock
@@ -49,9 +61,12 @@ static struct error *choose_events(struct sampling *sampling, const struct captu
 	vector_for_each(text, &options->events)
 		TRY(event_list_parse(events, *text));
 	if (!events->count)
-		return event_list_parse(events, "cpu-clock");
+		TRY(event_list_parse(events, wants_branches(options) ? "cycles" : "cpu-clock"));
+	event_list_set_levels(events, options->levels);
 	if (wants_cycles(events))
 		sampling->cycles = event_probe_cycles();
+	if (sampling->cycles.failure && wants_branches(options))
+		return no_branches(error_create("%s", sampling->cycles.failure));
 	if (sampling->cycles.failure)
 		replace_cycles(events);
 	return NULL;
@@ -95,13 +110,39 @@ static void fix_period_of_cycles(struct event *event, double cycles_per_ns)
 	attr->sample_period = (uint64_t)(cycles_per_ns * NS_PER_S / (double)attr->sample_freq) + 1;
 }
 
-static void set_contents(struct event *event, enum call_graph call_graph, uint32_t stack_size,
+static uint32_t stack_size_of(const struct event *event, const struct capture_options *options)
+{
+	enum call_graph call_graph = event->call_graph ?: options->call_graph;
+	uint32_t size = event->stack_size ?: options->stack_size ?: DEFAULT_STACK_SIZE;
+	if (call_graph != CALL_GRAPH_AUTO && call_graph != CALL_GRAPH_DWARF)
+		return 0;
+	return (MIN(size, MAX_STACK_SIZE) + 7) & ~7U;
+}
+
+static struct error *set_branches(struct event *event, const struct capture_options *options)
+{
+	bool for_stacks = (event->call_graph ?: options->call_graph) == CALL_GRAPH_LBR;
+	if (for_stacks && options->branch_type)
+		return error_usage("the processor records either branches or calls: "
+				   "-b and -j do not go with lbr");
+	event->attr.branch_sample_type =
+		for_stacks ? PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+				     PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES :
+			     options->branch_type;
+	if (event->attr.branch_sample_type)
+		event->attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+	return NULL;
+}
+
+static void set_contents(struct event *event, const struct capture_options *options,
 			 bool kernel_allowed)
 {
 	struct perf_event_attr *attr = &event->attr;
+	enum call_graph call_graph = event->call_graph ?: options->call_graph;
+	uint32_t stack_size = stack_size_of(event, options);
 	attr->sample_id_all = 1;
 	attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
-			    PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER;
+			    PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | options->sample_type;
 	/* Asked for its period, a software event with a fixed one samples every time it fires. */
 	if (attr->freq)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
@@ -130,7 +171,12 @@ static struct error *try_event(struct event *event, const struct capture_options
 	event->attr.disabled = 1;
 	struct event_place place = { 0, event->cpus.count ? (int)event->cpus.items[0] : -1, -1 };
 	AUTO(fd_close) int fd = -1;
-	TRY(event_open(event, place, &fd));
+	struct error *err = event_open(event, place, &fd);
+	if (err && err->errnum == EOPNOTSUPP && event->attr.branch_sample_type) {
+		error_destroy(err);
+		return no_branches(error_create("%s has none on this machine", event->name));
+	}
+	TRY(err);
 	if (options->tracepoint_filter && event_is_tracepoint(event))
 		TRY(event_set_filter(event, fd, options->tracepoint_filter));
 	return NULL;
@@ -150,7 +196,7 @@ static struct error *describe(struct sampling *sampling, const struct event *eve
 	uint64_t rate = type.frequency	? type.frequency :
 			event->is_clock ? NS_PER_S / MAX(type.period, 1) + 1 :
 					  ASSUMED_RATE;
-	sampling->bytes_per_second += rate * (sampling->stack_size + SAMPLE_OVERHEAD_SIZE);
+	sampling->bytes_per_second += rate * (attr->sample_stack_user + SAMPLE_OVERHEAD_SIZE);
 	if (event->is_clock)
 		sampling->clock_period_ns = MAX(sampling->clock_period_ns, NS_PER_S / rate);
 
@@ -170,15 +216,17 @@ struct error *sampling_init(struct sampling *sampling, const struct capture_opti
 	/* On a slow board, trying the PMU is enough to make the kernel lower its highest rate. */
 	uint64_t max_frequency = event_max_sample_rate();
 
-	if (options->call_graph == CALL_GRAPH_AUTO || options->call_graph == CALL_GRAPH_DWARF) {
-		uint32_t size = options->stack_size ? options->stack_size : DEFAULT_STACK_SIZE;
-		sampling->stack_size = (MIN(size, MAX_STACK_SIZE) + 7) & ~7U;
-	}
 	bool has_tracepoint = false;
 	vector_for_each(event, events) {
+		if (options->call_graph == CALL_GRAPH_NONE && event->call_graph &&
+		    event->call_graph != CALL_GRAPH_NONE)
+			return error_advise(error_usage("%s asks for stacks, which are turned off",
+							event->name),
+					    "give the other events call-graph=no instead");
 		set_rate(event, options, max_frequency);
 		fix_period_of_cycles(event, sampling->cycles.cycles_per_ns);
-		set_contents(event, options->call_graph, sampling->stack_size, access.kernel);
+		set_contents(event, options, access.kernel);
+		TRY(set_branches(event, options));
 		TRY(try_event(event, options));
 		has_tracepoint |= event_is_tracepoint(event);
 		if (!event_is_software(event))
@@ -190,8 +238,19 @@ struct error *sampling_init(struct sampling *sampling, const struct capture_opti
 			"name one with -e; `hotwait list` shows them");
 	for (size_t id = 0; id < events->id_count; id++)
 		TRY(describe(sampling, event_list_named(events, id)));
+	sampling->bytes_per_second = MAX(sampling->bytes_per_second,
+					 options->least_ring_bytes * SAMPLE_RINGS_PER_SECOND);
 	sampling->kernel_hidden = events->count && events->items[0].attr.exclude_kernel;
 	return NULL;
+}
+
+const char *sampling_needs_perf_method(const struct event *event)
+{
+	if (event->attr.sample_type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT))
+		return "data addresses and weights";
+	if (event->attr.branch_sample_type)
+		return "branches";
+	return event->call_graph || event->stack_size ? "with stacks of an event's own" : NULL;
 }
 
 void sampling_deinit(struct sampling *sampling)

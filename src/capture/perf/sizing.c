@@ -6,12 +6,11 @@
 #include "base/file.h"
 #include "base/privilege.h"
 #include "capture/perf/pinned_readers.h"
+#include "capture/perf/sampling.h"
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 
-/* The sample ring holds an eighth of a second. */
-#define SAMPLE_RINGS_PER_SECOND 8
 #define MAX_SAMPLE_RING (16 * MIB)
 /* All rings together: at most this, and this share of the machine's memory. */
 #define MAX_TOTAL ((sizeof(long) == 4 ? 8 : 128) * MIB)

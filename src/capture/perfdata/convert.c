@@ -12,6 +12,12 @@ static bool is_software(const struct perf_event_attr *attr, uint64_t config)
 	return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
 }
 
+static bool is_wakeup(const char *name)
+{
+	return text_starts_with(name, "sched:sched_waking") ||
+	       text_starts_with(name, "sched:sched_wakeup");
+}
+
 static void add_event_type(struct converter *c, const struct perfdata_event *event,
 			   struct perf_layout *layout)
 {
@@ -33,6 +39,7 @@ static void add_event_type(struct converter *c, const struct perfdata_event *eve
 	c->source.system_wide |= c->header->all_cpus && (attr->sample_type & PERF_SAMPLE_CPU);
 	if (event->format && text_starts_with(event->name, "sched:sched_switch"))
 		c->sched_switch = layout->event;
+	c->has_wakeups |= event->format && is_wakeup(event->name);
 }
 
 void converter_init(struct converter *c, const struct perfdata_header *header)
@@ -68,6 +75,7 @@ void converter_deinit(struct converter *c)
 	perf_decoder_deinit(&c->decoder);
 	vector_deinit(&c->event_types);
 	index_map_deinit(&c->switched_out);
+	run_delays_deinit(&c->delays);
 	deferred_map_deinit(&c->deferred);
 	vector_deinit(&c->deferred_addresses);
 }
@@ -100,6 +108,13 @@ static uint64_t field_value(const struct raw_sample *sample, const char *name)
 	return 0;
 }
 
+static void deliver_and_follow(struct converter *c, const struct raw_event *event)
+{
+	raw_deliver(c->sink, event);
+	if (c->has_wakeups)
+		run_delays_follow(&c->delays, event, c->sink);
+}
+
 static void deliver_sched_switch(struct converter *c, const struct raw_event *sample)
 {
 	struct raw_event event = *sample;
@@ -110,7 +125,7 @@ static void deliver_sched_switch(struct converter *c, const struct raw_event *sa
 		.stack = &sample->sample.stack,
 	};
 	*index_map_insert(&c->switched_out, event.tid, NULL) = event.pid;
-	raw_deliver(c->sink, &event);
+	deliver_and_follow(c, &event);
 	if (c->has_switch_records)
 		return;
 
@@ -121,7 +136,7 @@ static void deliver_sched_switch(struct converter *c, const struct raw_event *sa
 	event.pid = *pid;
 	event.context_switch = (struct raw_switch){ .out = false };
 	index_map_remove(&c->switched_out, event.tid);
-	raw_deliver(c->sink, &event);
+	deliver_and_follow(c, &event);
 }
 
 static uint16_t record_mode(const struct converter *c)
@@ -140,6 +155,9 @@ static void deliver_empty_kernel(struct converter *c)
 
 static void deliver_sample(struct converter *c, const struct raw_event *decoded)
 {
+	if (c->has_wakeups && decoded->sample.event < c->event_types.count &&
+	    is_wakeup(c->event_types.items[decoded->sample.event].name))
+		run_delays_wake(&c->delays, field_value(&decoded->sample, "pid"), decoded->time_ns);
 	bool in_hypervisor = record_mode(c) == PERF_RECORD_MISC_HYPERVISOR;
 	if (c->saw_kernel_map && !c->decoder.cookie && !in_hypervisor &&
 	    decoded->sample.event != c->sched_switch) {
@@ -226,7 +244,7 @@ static void convert(void *context, const struct raw_event *event)
 	default:
 		break;
 	}
-	raw_deliver(c->sink, event);
+	deliver_and_follow(c, event);
 }
 
 void converter_deliver(struct converter *c, const struct cursor *record,

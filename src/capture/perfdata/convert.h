@@ -4,6 +4,7 @@
 
 #include "capture/perf/decode.h"
 #include "capture/perfdata/header.h"
+#include "capture/perfdata/wakeups.h"
 
 struct deferred_chain {
 	size_t start; /* in `deferred_addresses` */
@@ -20,6 +21,8 @@ struct converter {
 	bool defers_chains;
 	bool has_switch_records;
 	uint32_t sched_switch; /* the event whose samples are switches too, or UINT32_MAX */
+	bool has_wakeups;
+	struct run_delays delays;
 	struct index_map switched_out; /* by such a sample: from tid to pid */
 	struct deferred_map deferred; /* by cookie */
 	VECTOR(uint64_t) deferred_addresses;

@@ -43,6 +43,9 @@ struct error *perfdata_header_read(struct perfdata_header *header, struct cursor
 				   const char *name, const struct notifier *notifier);
 void perfdata_header_deinit(struct perfdata_header *header);
 
+/* Valid for as long as the reader. */
+const struct perfdata_header *perfdata_header(const struct perfdata *perfdata);
+
 /* Each returns false if the bytes are damaged. What they do not know, they pass over. */
 bool perfdata_read_feature(struct perfdata_header *header, uint64_t feature, struct cursor *c);
 bool perfdata_read_build_id(struct perfdata_header *header, struct perfdata_record *record);

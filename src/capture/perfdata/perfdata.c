@@ -101,6 +101,11 @@ const struct perfdata_machine *perfdata_machine(const struct perfdata *perfdata)
 	return &perfdata->header.machine;
 }
 
+const struct perfdata_header *perfdata_header(const struct perfdata *perfdata)
+{
+	return &perfdata->header;
+}
+
 static void count_as_read(struct perfdata *perfdata, size_t size)
 {
 	perfdata->unreleased_bytes += size;

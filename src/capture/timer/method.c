@@ -59,6 +59,11 @@ static struct error *check_request(const struct capture_options *options)
 	if (capture_is_system_wide(options))
 		return error_advise(error_usage("the timer method cannot watch a whole system"),
 				    "name processes with -p, or use --capture perf");
+	if (options->sample_type || options->branch_type || options->call_graph == CALL_GRAPH_LBR ||
+	    (options->levels && *options->levels == 'k'))
+		return error_advise(error_usage("the timer method has no data addresses, weights, "
+						"branches or samples of the kernel"),
+				    "use --capture perf");
 	vector_for_each(name, &options->events)
 		if (!text_equal(*name, "cpu-clock") && !text_equal(*name, "task-clock"))
 			return error_advise(

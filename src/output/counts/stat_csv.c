@@ -75,6 +75,20 @@ static void print_calls(const struct sheet *sheet, const char *kind, const char 
 	print_row(sheet, label, table, row);
 }
 
+/* As in perf, a metric has the last two columns of a line that is otherwise empty. */
+static void print_metric(const struct sheet *sheet, const struct stat_metric *metric)
+{
+	const struct stat_result *result = sheet->result;
+	if (result->elapsed_ns)
+		fprintf(sheet->stream, "%.9f%s", (double)result->elapsed_ns / 1e9,
+			sheet->separator);
+	for (int i = 0; i < 5 + (result->repeats > 1) + (result->counters.rows.count > 0); i++)
+		fputs(sheet->separator, sheet->stream);
+	if (!metric->reason)
+		fprintf(sheet->stream, "%.3f", metric->value);
+	fprintf(sheet->stream, "%s%s\n", sheet->separator, metric->name);
+}
+
 void stat_print_csv(FILE *stream, const struct stat_result *result, const char *separator)
 {
 	struct sheet sheet = { stream, result, separator };
@@ -84,6 +98,8 @@ void stat_print_csv(FILE *stream, const struct stat_result *result, const char *
 		AUTO(mem_free) char *label = stat_part_name(row);
 		print_row(&sheet, label, &result->counters, row);
 	}
+	vector_for_each(metric, &result->metrics)
+		print_metric(&sheet, metric);
 	vector_for_each(row, &result->regions.rows)
 		print_calls(&sheet, "region", row->name, &result->regions, row);
 	vector_for_each(row, &result->syscalls.rows)

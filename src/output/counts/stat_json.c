@@ -50,11 +50,26 @@ static json_t *put_counters(json_t *object, const struct stat_table *table,
 	return counters;
 }
 
+static void put_metrics(json_t *document, const struct stat_metrics *metrics)
+{
+	json_t *list = json_put(document, "metrics", json_array());
+	vector_for_each(metric, metrics) {
+		json_t *object = json_push(list, json_object());
+		json_put(object, "name", json_text(metric->name));
+		json_put(object, "value", json_measure(metric->value));
+		json_put(object, "unit", json_text(metric->unit));
+		if (metric->reason)
+			json_put(object, "reason", json_text(metric->reason));
+	}
+}
+
 static void put_totals(json_t *document, const struct stat_result *result)
 {
 	const struct stat_table *table = &result->counters;
 	json_put(document, "wall_ns", mean_of(&result->wall_ns));
 	put_counters(document, table, &table->whole);
+	if (result->metrics.count)
+		put_metrics(document, &result->metrics);
 	if (!result->split)
 		return;
 	bool by_cpu = result->split == SPLIT_BY_CPU;
@@ -103,6 +118,11 @@ json_t *stat_json(const struct stat_result *result)
 	if (result->wall_ns.count > 1)
 		json_put(document, "wall_standard_error_ns",
 			 json_measure(moments_error(&result->wall_ns)));
+	if (result->run_wall_ns.count) {
+		json_t *runs = json_put(document, "run_wall_ns", json_array());
+		vector_for_each(ns, &result->run_wall_ns)
+			json_push(runs, json_count(*ns));
+	}
 	put_totals(document, result);
 	if (result->regions.rows.count)
 		put_calls(document, "regions", &result->regions);

@@ -99,6 +99,27 @@ static void print_missing(FILE *stream, const struct stat_table *table, const st
 	}
 }
 
+static void print_metrics(FILE *stream, const struct stat_metrics *metrics, const char *prefix)
+{
+	vector_for_each(metric, metrics) {
+		if (metric->reason)
+			fprintf(stream, "%s%18s  %s: %s\n", prefix, "unknown", metric->name,
+				metric->reason);
+		else
+			fprintf(stream, "%s%18.2f  %s (%s)\n", prefix, metric->value, metric->name,
+				metric->unit);
+	}
+}
+
+static void print_runs(FILE *stream, const struct stat_result *result)
+{
+	fputs("\n# Table of individual measurements, in seconds, and how far from the mean:\n",
+	      stream);
+	vector_for_each(ns, &result->run_wall_ns)
+		fprintf(stream, "%18.6f (%+.6f)\n", (double)*ns / 1e9,
+			((double)*ns - result->wall_ns.mean) / 1e9);
+}
+
 /* Cells that line up: the first column to the left, and the others to the right. */
 struct grid {
 	struct text_list cells;
@@ -301,6 +322,9 @@ void stat_print(FILE *stream, const struct stat_result *result)
 {
 	print_heading(stream, result);
 	print_counts(stream, &result->counters, &result->counters.whole, "");
+	print_metrics(stream, &result->metrics, "");
+	if (result->run_wall_ns.count)
+		print_runs(stream, result);
 	if (result->counters.rows.count)
 		print_parts(stream, result);
 	if (result->regions.rows.count)
@@ -329,4 +353,5 @@ void stat_print_interval(FILE *stream, const struct stat_result *interval)
 		buffer_printf(&prefix, "%*s", 24 - (int)MIN(text_width(name), 24), "");
 		print_counts(stream, table, row, buffer_text(&prefix));
 	}
+	print_metrics(stream, &interval->metrics, time);
 }

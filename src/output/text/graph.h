@@ -8,6 +8,7 @@ enum graph_kind {
 	GRAPH_ABSOLUTE, /* shares of the whole */
 	GRAPH_FRACTAL, /* shares of the parent */
 	GRAPH_FLAT, /* each chain in full */
+	GRAPH_FOLDED, /* each chain on one line */
 	GRAPH_NONE,
 };
 
@@ -17,10 +18,14 @@ enum graph_order {
 	ORDER_CALLEE,
 };
 
+/* What a folded chain begins with. */
+enum graph_value { VALUE_PERCENT, VALUE_PERIOD, VALUE_COUNT };
+
 struct graph_options {
 	enum graph_kind kind;
 	enum graph_order order;
 	double least_percent;
+	enum graph_value value;
 };
 
 #define GRAPH_LEAST_PERCENT 0.5

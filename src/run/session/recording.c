@@ -16,6 +16,7 @@
 #include "record/live.h"
 #include "record/recorder.h"
 #include "run/probes/call_timer.h"
+#include "run/session/control.h"
 #include "run/session/rerun.h"
 #include "run/session/unwatched.h"
 
@@ -36,6 +37,9 @@ struct recording_session {
 	struct profile_writer *writer;
 	struct recorder *recorder;
 	int wake_fd; /* an epoll of all that ends a run */
+	struct control_channel control;
+	bool told_to_stop;
+	uint64_t enable_at_ns; /* the end of the delay, or UINT64_MAX */
 	unsigned int runs;
 	bool stopped; /* the capture */
 	uint64_t deadline_ns, flush_ns, cpu_start_ns;
@@ -119,6 +123,8 @@ struct error *recording_session_create(const struct recording_options *options, 
 		return error_from_errno(errno, "creating an epoll");
 	TRY(wake_on(session, options->stop_fd));
 	TRY(wake_on(session, options->interrupts->fd));
+	TRY(control_channel_init(&session->control, options->control, options->capture.notifier));
+	TRY(wake_on(session, session->control.fd));
 	event_raise_file_limit();
 	TRY(require_descriptors(session, DESCRIPTORS_TO_BEGIN));
 	live_host_init(&session->host);
@@ -130,6 +136,7 @@ struct error *recording_session_create(const struct recording_options *options, 
 						 { deliver_to_recorder, session } };
 
 	session->writer = profile_writer_create(fd);
+	profile_writer_pause(session->writer, 0, options->delay_ns);
 	AUTO(mem_free) char *subject = recording_subject(options);
 	profile_writer_recording(session->writer)->command =
 		profile_intern_string(session->writer, subject);
@@ -165,6 +172,7 @@ void recording_session_destroy(struct recording_session *session)
 	recorder_destroy(session->recorder);
 	profile_writer_destroy(session->writer);
 	live_host_deinit(&session->host);
+	control_channel_deinit(&session->control);
 	fd_close(&session->wake_fd);
 	free(session);
 }
@@ -208,6 +216,34 @@ static bool wait_readable(int fd, int timeout_ms)
 	return fd > 0 && poll(&(struct pollfd){ fd, POLLIN }, 1, timeout_ms) > 0;
 }
 
+/* The flush settles every thread's totals, on the side of the change where they belong. */
+static struct error *set_paused(struct recording_session *session, bool paused)
+{
+	session->enable_at_ns = UINT64_MAX;
+	if (session->stopped)
+		return NULL;
+	TRY(flush(session));
+	uint64_t start_ns = profile_writer_recording(session->writer)->clock_start_ns;
+	profile_writer_pause(session->writer, elapsed_ns(start_ns, clock_now_ns()), paused);
+	return NULL;
+}
+
+static struct error *obey_control(struct recording_session *session)
+{
+	struct control_channel *control = &session->control;
+	enum control_request request = control_channel_take(control);
+	if (control->has_ended)
+		epoll_ctl(session->wake_fd, EPOLL_CTL_DEL, control->fd, NULL);
+	struct error *err = NULL;
+	if (request == CONTROL_ENABLE || request == CONTROL_DISABLE ||
+	    clock_now_ns() >= session->enable_at_ns)
+		err = set_paused(session, request == CONTROL_DISABLE);
+	session->told_to_stop |= request == CONTROL_STOP;
+	if (request)
+		control_channel_answer(control);
+	return err;
+}
+
 enum ending { ENDING_NONE, ENDING_NATURAL, ENDING_CUT_SHORT };
 
 static enum ending ending_now(struct recording_session *session, const struct target *target)
@@ -216,7 +252,7 @@ static enum ending ending_now(struct recording_session *session, const struct ta
 	bool interrupted = interrupts_take(options->interrupts, target);
 	if (target ? target_has_exited(target) : capture_is_idle(session->capture))
 		return ENDING_NATURAL;
-	if (interrupted || clock_now_ns() >= session->deadline_ns ||
+	if (interrupted || session->told_to_stop || clock_now_ns() >= session->deadline_ns ||
 	    wait_readable(options->stop_fd, 0) ||
 	    (capture_watches_others(&options->capture) && capture_is_idle(session->capture)))
 		return ENDING_CUT_SHORT;
@@ -230,12 +266,16 @@ static struct error *watch(struct recording_session *session, const struct targe
 	if (session->runs++ == 0) {
 		session->deadline_ns =
 			options->duration_ns ? clock_now_ns() + options->duration_ns : UINT64_MAX;
+		session->enable_at_ns = recording_delay_end_ns(
+			options, profile_writer_recording(session->writer)->clock_start_ns);
 		plan_flush(session);
 		if (options->started)
 			TRY(options->started(options->context));
 	}
-	while ((*ending = ending_now(session, target)) == ENDING_NONE)
-		TRY(record_until(session, session->deadline_ns));
+	while ((*ending = ending_now(session, target)) == ENDING_NONE) {
+		TRY(record_until(session, MIN(session->deadline_ns, session->enable_at_ns)));
+		TRY(obey_control(session));
+	}
 	return NULL;
 }
 
@@ -254,7 +294,8 @@ struct target_options recording_target_options(const struct recording_options *o
 	return (struct target_options){
 		.argv = options->command,
 		.stdin_fd = stdio ? MAX(stdio[0], 0) : 0,
-		.stdout_fd = stdio ? MAX(stdio[1], 0) : 0,
+		.stdout_fd = (stdio ? MAX(stdio[1], 0) : 0) ?:
+				     (options->takes_stdout ? STDERR_FILENO : 0),
 		.stderr_fd = stdio ? MAX(stdio[2], 0) : 0,
 		.times_exit = options->times_exit,
 	};
@@ -307,6 +348,8 @@ static void see_out(struct recording_session *session, const struct target *targ
 		if (clock_now_ns() >= session->deadline_ns ||
 		    wait_readable(session->options->stop_fd, 0))
 			target_terminate(target);
+		/* A program that steers us waits for each answer. */
+		error_discard(obey_control(session));
 		wait_readable(session->wake_fd, 100);
 	}
 }
@@ -455,6 +498,9 @@ struct error *recording_run(const struct recording_options *options, int fd,
 	    (!has_command(options) || capture_watches_others(&options->capture)))
 		return error_usage("--repeat reruns a program that we start; it does not go with "
 				   "-p, -t, -a, -C or -G");
+	if (options->repeat > 1 && (options->delay_ns || options->control))
+		return error_usage(
+			"-D and --control steer one run, so they do not go with --repeat");
 	AUTO(recording_session_release) struct recording_session *session = NULL;
 	TRY(recording_session_create(options, fd, &session));
 	assert(session);

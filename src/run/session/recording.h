@@ -6,6 +6,7 @@
 #include "run/signals/interrupts.h"
 
 #define REPEAT_AUTO UINT64_MAX
+#define DELAY_UNTIL_ENABLED UINT64_MAX
 
 /* Zeroed options are the defaults. They must outlive the session. */
 struct recording_options {
@@ -14,6 +15,9 @@ struct recording_options {
 	uint64_t duration_ns; /* after which a command is ended; or 0 */
 	uint64_t repeat; /* runs, for recording_run(); or REPEAT_AUTO */
 	struct text_list calls; /* the functions to time */
+	uint64_t delay_ns; /* at the start, that is left out; or DELAY_UNTIL_ENABLED */
+	const char *control; /* for control_channel_init(), or NULL */
+	bool takes_stdout; /* for the recording, so the command's output goes to standard error */
 	const char *vmlinux;
 	bool no_lines;
 	bool times_exit; /* as in target_options */
@@ -25,6 +29,14 @@ struct recording_options {
 	struct error *(*started)(void *context);
 	void *context;
 };
+
+/* When the delay of a run that starts at `start_ns` is over; UINT64_MAX if no time ends one. */
+static inline uint64_t recording_delay_end_ns(const struct recording_options *options,
+					      uint64_t start_ns)
+{
+	bool is_timed = options->delay_ns && options->delay_ns != DELAY_UNTIL_ENABLED;
+	return is_timed ? start_ns + options->delay_ns : UINT64_MAX;
+}
 
 /*
  * What is watched, for a heading: the command quoted for a shell, or "pid 12". The caller frees it.

@@ -37,7 +37,7 @@ static struct error *open_one(struct counters *counters, size_t place_index, siz
 	event->attr.read_format = READING_FORMAT;
 	event->attr.inherit = scope->inherit;
 	event->attr.disabled = leads;
-	event->attr.enable_on_exec = leads && scope->is_our_child;
+	event->attr.enable_on_exec = leads && scope->is_our_child && !counters->is_delayed;
 	if (counters->prepare)
 		counters->prepare(&event->attr);
 	return event_attempt(event, place, &counters->fds[first + index]);
@@ -111,8 +111,9 @@ void counters_deinit(struct counters *counters)
 	free(TAKE(counters->leads));
 }
 
-static void tell_leaders(const struct counters *counters, unsigned long request)
+void counters_enable(const struct counters *counters, bool enable)
 {
+	unsigned long request = enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
 	for (size_t i = 0; i < slot_count(counters); i++) {
 		if (counters->fds[i] >= 0 && counters->leads[i])
 			ioctl(counters->fds[i], request, 0);
@@ -121,13 +122,8 @@ static void tell_leaders(const struct counters *counters, unsigned long request)
 
 void counters_start(const struct counters *counters)
 {
-	if (!counters->scope->is_our_child)
-		tell_leaders(counters, PERF_EVENT_IOC_ENABLE);
-}
-
-void counters_stop(const struct counters *counters)
-{
-	tell_leaders(counters, PERF_EVENT_IOC_DISABLE);
+	if (!counters->scope->is_our_child && !counters->is_delayed)
+		counters_enable(counters, true);
 }
 
 bool counters_have(const struct counters *counters, size_t place, size_t id)

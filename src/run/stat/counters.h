@@ -11,6 +11,7 @@ struct counters {
 	struct plan *plan;
 	const struct scope *scope;
 	unsigned int pass;
+	bool is_delayed; /* they wait for counters_enable() */
 	/* Lets the caller add to an event's attributes; or NULL. */
 	void (*prepare)(struct perf_event_attr *attr);
 
@@ -24,7 +25,7 @@ void counters_deinit(struct counters *counters);
 
 /* Those of our own child start by themselves, at its exec. */
 void counters_start(const struct counters *counters);
-void counters_stop(const struct counters *counters);
+void counters_enable(const struct counters *counters, bool enable);
 
 /* Whether the event of this id is open at this place. */
 bool counters_have(const struct counters *counters, size_t place, size_t id);

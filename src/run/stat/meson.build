@@ -1,6 +1,7 @@
 sources += files(
   'counters.c',
   'feed.c',
+  'metrics.c',
   'offspring.c',
   'plan.c',
   'regions.c',

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "capture/method.h"
 #include "event/reading.h"
+#include "run/stat/metrics.h"
 
 #define SOFTWARE_EVENTS "context-switches,cpu-migrations,page-faults"
 #define HARDWARE_EVENTS \
@@ -24,7 +25,7 @@ static struct error *parse_chosen(const struct stat_options *options, const char
 {
 	vector_for_each(text, &options->watch.capture.events)
 		TRY(event_list_parse(events, *text));
-	if (!options->watch.capture.events.count)
+	if (!options->watch.capture.events.count && !options->metrics.count)
 		TRY(event_list_parse(events, defaults));
 	for (size_t i = 0; i < MIN(options->detail, ARRAY_SIZE(details)); i++)
 		TRY(event_list_parse(events, details[i]));
@@ -119,10 +120,12 @@ struct error *plan_init(struct plan *plan, const struct stat_options *options)
 	if (options->syscalls.count) {
 		/* The processor's counters are left to the system calls. */
 		TRY(event_list_parse(&plan->events, defaults));
-	} else {
+	} else if (!options->no_events) {
 		AUTO(mem_free) char *all = string_format("%s," HARDWARE_EVENTS, defaults);
 		TRY(parse_chosen(options, all, &plan->events));
 	}
+	TRY(metrics_plan(&options->metrics, &plan->events, &plan->metrics));
+	event_list_set_levels(&plan->events, options->watch.capture.levels);
 
 	plan->pass_of = mem_alloc(plan->events.id_count, sizeof(*plan->pass_of));
 	plan->passes = 1;
@@ -134,5 +137,6 @@ struct error *plan_init(struct plan *plan, const struct stat_options *options)
 void plan_deinit(struct plan *plan)
 {
 	event_list_deinit(&plan->events);
+	metrics_deinit(&plan->metrics);
 	free(TAKE(plan->pass_of));
 }

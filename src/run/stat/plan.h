@@ -9,6 +9,7 @@ struct plan {
 	struct event_list events;
 	unsigned int *pass_of; /* by id */
 	unsigned int passes;
+	struct stat_metrics metrics; /* that were asked for, for the result to take */
 };
 
 /* Fills a zeroed plan. */

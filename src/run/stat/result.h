@@ -49,12 +49,24 @@ struct stat_table {
 	struct stat_row whole;
 };
 
+/* A figure that -M asked for. */
+struct stat_metric {
+	const char *name, *unit; /* static */
+	double value; /* NAN where there is a reason */
+	char *reason; /* why it could not be computed, or NULL */
+	const struct formula *formula; /* NULL where its events do not exist */
+};
+
+DEFINE_VECTOR(stat_metrics, struct stat_metric);
+
 enum stat_split { SPLIT_NONE, SPLIT_BY_CPU, SPLIT_BY_THREAD };
 
 struct stat_result {
 	char *subject; /* what was counted, quoted for a shell */
 	enum stat_split split; /* what the rows of `counters` are */
 	struct stat_table counters, syscalls, regions;
+	struct stat_metrics metrics; /* of the whole */
+	VECTOR(uint64_t) run_wall_ns; /* of each run, where they are to be listed */
 	struct moments wall_ns, user_ns, system_ns; /* the last two only for our own command */
 	uint64_t repeats; /* that were completed */
 	unsigned int passes; /* runs that each repeat takes: more than 1 only with `exact` */

@@ -15,8 +15,13 @@ struct stat_options {
 	bool exact;
 	enum stat_split split;
 	struct text_list syscalls; /* names, numbers or shell patterns */
+	struct text_list metrics; /* names of metrics, or of their groups */
+	bool no_events; /* only the times are wanted */
+	bool lists_runs;
+	const char *before_run, *after_run; /* shell commands, or NULL */
 
 	uint64_t interval_ns;
+	uint64_t interval_count; /* after which the run is ended; or 0 */
 	/* Gets the counts of each interval as it ends. */
 	void (*report_interval)(void *context, const struct stat_result *interval);
 	void *context;

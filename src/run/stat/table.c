@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "event/generic.h"
+#include "run/stat/metrics.h"
 
 struct stat_event *stat_table_add_event(struct stat_table *table, const struct event *event)
 {
@@ -56,6 +57,8 @@ void stat_result_deinit(struct stat_result *result)
 	stat_table_deinit(&result->counters);
 	stat_table_deinit(&result->syscalls);
 	stat_table_deinit(&result->regions);
+	metrics_deinit(&result->metrics);
+	vector_deinit(&result->run_wall_ns);
 }
 
 void stat_event_refuse(struct stat_event *event, struct error *err)

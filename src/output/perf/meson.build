@@ -1,0 +1,6 @@
+sources += files(
+  'addresses.c',
+  'header.c',
+  'sched.c',
+  'table.c',
+)
