@@ -25,12 +25,14 @@ READERS: Mapping[str, Sequence[Word]] = {
 }
 
 
-def show_growth(label: str, rounds: int, job: Callable[[str], Run], memory: float | None) -> None:
+def show_growth(label: str, rounds: int, job: Callable[[str], Run], memory: float) -> list[float]:
+    """Returns the peaks of memory of the large input."""
     runs = interleave(rounds, {size: partial(job, size) for size in SIZES})
     large, small = ([each.seconds for each in runs[size]] for size in SIZES)
     show_ratio(label, "s", large, small, LINEAR)
     large, small = ([each.peak_mb for each in runs[size]] for size in SIZES)
     show_ratio(f"{label}, peak memory", "MB", large, small, memory)
+    return large
 
 
 def hotwait(bench: Workbench, *words: Word) -> Run:
@@ -83,7 +85,8 @@ def threads(bench: Workbench) -> None:
     show_growth("record", 1, lambda size: record(bench, size, crowd, counts[size]), LINEAR)
     show_counts(bench)
     for name, words in READERS.items():
-        show_growth(name, bench.rounds(3), partial(read, bench, words, "data"), LINEAR)
+        show_growth(name, bench.rounds(3), partial(read, bench, words, "data"),
+                    FLAT if name == "locks" else LINEAR)
 
 
 def debuginfo(bench: Workbench) -> None:
@@ -92,8 +95,9 @@ def debuginfo(bench: Workbench) -> None:
         link_many_units(times * bench.size(51_000_000, 1_000_000), f"{size}.out")
     print(f"  ({debug_bytes('large.out'):,} bytes against {debug_bytes('small.out'):,})")
     rounds = bench.size(1_500_000, 150_000)
-    show_growth("record", bench.rounds(3),
-                lambda size: record(bench, size, f"./{size}.out", rounds), LINEAR)
+    peaks_mb = show_growth("record", bench.rounds(3),
+                           lambda size: record(bench, size, f"./{size}.out", rounds), LINEAR)
+    show_ratio("record, peak memory against the limit", "MB", peaks_mb, [500] * len(peaks_mb), 1)
     words = ("report", "--stdio", "--children", "--sort", "symbol,srcline")
     if "unit.c:" not in run(bench.hotwait, *words, "-i", "large.data").output:
         raise Unmeasurable("the recording has no lines")

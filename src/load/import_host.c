@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/bpf/kernel_names.h"
 #include "capture/procfs.h"
 #include "record/live_object.h"
 #include "symbol/debuginfod.h"
@@ -168,13 +169,46 @@ static struct kallsyms *read_cached_kernel(const struct import_host *host,
 	return kallsyms;
 }
 
-static struct error *load_kallsyms(void *context, struct kallsyms **out)
+static struct recorded_kernel recorded_kernel(struct import_host *host)
 {
-	struct import_host *host = context;
 	pthread_mutex_lock(&host->lock);
 	struct recorded_kernel kernel = host->kernel;
 	pthread_mutex_unlock(&host->lock);
+	return kernel;
+}
 
+static bool has_symbol_at(struct kernel_names *names, uint64_t address)
+{
+	return strchr(kernel_names_describe(names, address) ?: "", '+');
+}
+
+/* NULL unless the running kernel is the recorded build, and begins at the recorded address. */
+static struct kernel_names *open_kernel_names(struct import_host *host)
+{
+	struct recorded_kernel kernel = recorded_kernel(host);
+	struct build_id running = running_kernel_build_id();
+	if (!host->same_machine || !running.size || !build_id_equal(&kernel.build_id, &running))
+		return NULL;
+	struct kernel_names *names = kernel_names_create();
+	if (names && (!has_symbol_at(names, kernel.reference_address) ||
+		      has_symbol_at(names, kernel.reference_address - 1)))
+		kernel_names_destroy(TAKE(names));
+	return names;
+}
+
+static const char *describe_kernel_address(void *context, uint64_t address)
+{
+	struct import_host *host = context;
+	if (!host->tried_kernel_names)
+		host->kernel_names = open_kernel_names(host);
+	host->tried_kernel_names = true;
+	return host->kernel_names ? kernel_names_describe(host->kernel_names, address) : NULL;
+}
+
+static struct error *load_kallsyms(void *context, struct kallsyms **out)
+{
+	struct import_host *host = context;
+	struct recorded_kernel kernel = recorded_kernel(host);
 	AUTO(kallsyms_release) struct kallsyms *kallsyms =
 		read_running_kernel(host, &kernel) ?: read_cached_kernel(host, &kernel);
 	uint64_t address;
@@ -207,6 +241,7 @@ void import_host_init(struct import_host *host, const struct perfdata_machine *m
 {
 	*host = (struct import_host){
 		.host = { .open_object = open_object,
+			  .describe_kernel_address = describe_kernel_address,
 			  .load_kallsyms = load_kallsyms,
 			  .context = host },
 		.machine = machine,
@@ -233,6 +268,7 @@ void import_host_init(struct import_host *host, const struct perfdata_machine *m
 
 void import_host_deinit(struct import_host *host)
 {
+	kernel_names_destroy(host->kernel_names);
 	debuginfod_destroy(host->debuginfod);
 	pthread_mutex_destroy(&host->lock);
 	free(host->cache);

@@ -28,6 +28,8 @@ struct import_host {
 	struct debuginfod *debuginfod;
 	pthread_mutex_t lock; /* for `kernel`, which the recorder's other thread reads */
 	struct recorded_kernel kernel;
+	struct kernel_names *kernel_names; /* if the recorded kernel is the running one, in place */
+	bool tried_kernel_names;
 };
 
 /* `fd` is the perf.data file. The other two must outlive the host, which must not move. */

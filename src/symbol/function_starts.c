@@ -2,7 +2,8 @@
 
 struct search {
 	const struct binary *binary;
-	struct ranges *starts;
+	uint64_t
+		*starts; /* a bit for each byte of the file: most functions are called many times */
 };
 
 static const struct binary_segment *code_at(const struct binary *binary, uint64_t address)
@@ -14,11 +15,25 @@ static const struct binary_segment *code_at(const struct binary *binary, uint64_
 	return NULL;
 }
 
+static size_t bit_of(const struct search *search, const struct binary_segment *segment,
+		     uint64_t address)
+{
+	return (size_t)(segment->data - search->binary->image->file.data + address -
+			segment->address);
+}
+
+static bool is_start(const struct search *search, size_t bit)
+{
+	return search->starts[bit / 64] >> bit % 64 & 1;
+}
+
 static void add_start(struct search *search, uint64_t address)
 {
 	const struct binary_segment *segment = code_at(search->binary, address);
-	if (segment)
-		ranges_add(search->starts, address, segment->address + segment->file_size, 0);
+	if (!segment)
+		return;
+	size_t bit = bit_of(search, segment, address);
+	search->starts[bit / 64] |= UINT64_C(1) << bit % 64;
 }
 
 /*
@@ -28,7 +43,8 @@ static void add_start(struct search *search, uint64_t address)
 static void add_x86_start(struct search *search, uint64_t address)
 {
 	const struct binary_segment *segment = code_at(search->binary, address);
-	if (!segment || address - segment->address < 6)
+	if (!segment || address - segment->address < 6 ||
+	    is_start(search, bit_of(search, segment, address)))
 		return;
 	const uint8_t *at = segment->data + (address - segment->address);
 	bool returns = at[-1] == 0xc3 || (at[-2] == 0x0f && at[-1] == 0x0b) || at[-1] == 0xf4;
@@ -40,21 +56,28 @@ static void add_x86_start(struct search *search, uint64_t address)
 		add_start(search, address);
 }
 
+/* The four bytes after `last` are the distance to a target. */
+static void add_x86_target(struct search *search, const struct binary_segment *segment,
+			   const uint8_t *last)
+{
+	struct cursor operand = cursor_over(last + 1, 4);
+	int32_t distance = (int32_t)cursor_u32(&operand);
+	uint64_t next = segment->address + (uint64_t)(last - segment->data) + 5;
+	if (distance)
+		add_x86_start(search, next + (uint64_t)(int64_t)distance);
+}
+
 static void scan_x86(struct search *search, const struct binary_segment *segment)
 {
-	struct cursor code = cursor_over(segment->data, (size_t)segment->file_size);
-	for (size_t at = 2; at + 5 <= code.size; at++) {
-		const uint8_t *byte = segment->data + at;
-		bool is_call = *byte == 0xe8;
-		bool is_lea = (byte[-2] & 0xfb) == 0x48 && byte[-1] == 0x8d && (*byte & 0xc7) == 5;
-		if (!is_call && !is_lea)
-			continue;
-		cursor_seek(&code, at + 1);
-		int32_t distance = (int32_t)cursor_u32(&code);
-		if (distance)
-			add_x86_start(search,
-				      segment->address + at + 5 + (uint64_t)(int64_t)distance);
-	}
+	enum { CALL = 0xe8, LEA = 0x8d };
+	if (segment->file_size < 7)
+		return;
+	const uint8_t *code = segment->data, *end = code + segment->file_size - 4;
+	for (const uint8_t *at = code + 2; (at = memchr(at, CALL, (size_t)(end - at))); at++)
+		add_x86_target(search, segment, at);
+	for (const uint8_t *at = code + 1; (at = memchr(at, LEA, (size_t)(end - 1 - at))); at++)
+		if ((at[-1] & 0xfb) == 0x48 && (at[1] & 0xc7) == 5)
+			add_x86_target(search, segment, at + 1);
 }
 
 static uint64_t sign_extend(uint64_t value, unsigned int bits)
@@ -105,10 +128,32 @@ static void scan_relocations(struct search *search)
 	}
 }
 
+/* Each function runs to the next, or to the end of the segment. */
+static void list_starts(const struct search *search, const struct binary_segment *segment,
+			struct ranges *out)
+{
+	size_t first = bit_of(search, segment, segment->address),
+	       end = first + (size_t)segment->file_size;
+	size_t before = out->count;
+	for (size_t word = first / 64; word * 64 < end; word++) {
+		for (uint64_t bits = search->starts[word]; bits; bits &= bits - 1) {
+			size_t bit = word * 64 + (size_t)__builtin_ctzll(bits);
+			if (bit < first || bit >= end)
+				continue;
+			uint64_t address = segment->address + (bit - first);
+			if (out->count > before)
+				vector_last(out)->end = address;
+			ranges_add(out, address, segment->address + segment->file_size, 0);
+		}
+	}
+}
+
 void function_starts_find(const struct binary *binary, const struct symbol_table *symbols,
 			  struct ranges *out)
 {
-	struct search search = { binary, out };
+	AUTO(mem_free) uint64_t *starts =
+		mem_alloc(binary->image->file.size / 64 + 1, sizeof(*starts));
+	struct search search = { binary, starts };
 	vector_for_each(symbol, &symbols->ranges) {
 		add_start(&search, symbol->start);
 		add_start(&search, symbol->end);
@@ -124,10 +169,8 @@ void function_starts_find(const struct binary *binary, const struct symbol_table
 		if (binary->arch == ARCH_ARM)
 			scan_thumb(&search, segment);
 	}
-
-	/* This also empties all but the last of the ranges that begin at one place. */
+	vector_for_each(segment, &binary->segments)
+		if (segment->executable && segment->data)
+			list_starts(&search, segment, out);
 	ranges_sort(out);
-	for (size_t i = 1; i < out->count; i++)
-		out->items[i - 1].end = MIN(out->items[i - 1].end, out->items[i].start);
-	ranges_update_reach(out);
 }
