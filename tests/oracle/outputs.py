@@ -12,6 +12,7 @@ from .ranges import Range
 QUESTIONS = {
     "script": "script --view wall --ns",
     "report": "report --json --view wall --sort pid,tid,state,reason,symbol",
+    "resources": "report --json --view wait --sort pid,tid,reason,syscall,resource",
     "table": "report --stdio -g none --sort symbol",
     "summary": "report --summary",
     "locks": "locks --all --json",
@@ -54,6 +55,7 @@ class Outputs:
     summary: str
     locks: Json
     path: Json
+    resources: Json
 
 
 def ask(hotwait: Path, recording: Path) -> dict[str, str]:
@@ -94,7 +96,7 @@ def parse_script(text: str) -> list[Sample]:
 def parse(answers: dict[str, str]) -> Outputs:
     return Outputs(parse_script(answers["script"]), json.loads(answers["report"]),
                    answers["table"], answers["summary"], json.loads(answers["locks"])["locks"],
-                   json.loads(answers["path"]))
+                   json.loads(answers["path"]), json.loads(answers["resources"]))
 
 
 def parse_duration(text: str, digits: int = 3) -> Range:

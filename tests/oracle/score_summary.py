@@ -19,7 +19,8 @@ TOTALS = re.compile(rf"thread time {DURATION} = running (?P<running>{DURATION}) 
                     rf"(?P<runnable>{DURATION}) .* blocked (?P<blocked>{DURATION}) .*")
 RUNNING_ROW = re.compile(rf" *(?P<time>{DURATION}) +(?P<share>[\d.]+)%(?: ±(?P<margin>[\d.]+))? +"
                          r"(?P<total>[\d.]+)% +(?P<name>\[.*?\]|\S+).*")
-OTHER_ROW = re.compile(rf" *(?P<time>{DURATION}) +(?:<?[\d.]+%(?: ±[\d.]+)? +)?(?P<text>.*)")
+OTHER_ROW = re.compile(rf" *(?P<time>{DURATION}) +(?:<?[\d.]+%(?: ±[\d.]+)? +)?"
+                       rf"(?:[\d,]+ +{DURATION} +)?(?P<text>.*)")
 REASONS = ("mutex", "rwlock", "condition variable", "semaphore", "barrier", "thread join", "sleep",
            "pipe", "socket", "terminal", "poll", "disk", "page fault", "child", "signal", "stopped",
            "kernel lock", "file lock", "latch", "parked", *DECLINED_REASONS)
@@ -148,7 +149,7 @@ def score_head(evidence: Evidence, score: Score, first: str, second: str) -> Non
 
 def score_summary(evidence: Evidence, score: Score) -> None:
     head, *sections = evidence.outputs.summary.strip().split("\n\n")
-    score_head(evidence, score, *head.splitlines()[:2])
+    score_head(evidence, score, *[line for line in head.splitlines() if line[0] not in "! "][:2])
     for section in sections:
         title, *lines = section.splitlines()
         for line in lines:

@@ -234,6 +234,20 @@ static bool may_hang(const struct group_list *groups)
 	return false;
 }
 
+static void note_lost_lock(struct summary *summary)
+{
+	if (summary->hangs.deadlock.count != 1)
+		return;
+	const struct stuck_thread *stuck =
+		&summary->hangs.stuck.items[summary->hangs.deadlock.items[0]];
+	const struct lock_contention *lock =
+		lock_list_find(&summary->locks, stuck->wait.lock, stuck->wait.reason);
+	uint32_t function = stack_site(&summary->query->functions, stuck->wait.stack).function;
+	vector_for_each(row, &summary->blocked[WAIT_MATTERS])
+		if (row->lock == lock && row->site.function == function)
+			row->never_released = stuck_never_released(stuck);
+}
+
 void summary_add_blocked(struct summary *summary, const struct group_list *groups)
 {
 	enum wait_kind aside = first_aside(summary, groups);
@@ -253,6 +267,7 @@ void summary_add_blocked(struct summary *summary, const struct group_list *group
 	add_throttling(summary, &gathering, groups);
 	if (may_hang(groups))
 		hangs_init(&summary->hangs, summary->query);
+	note_lost_lock(summary);
 }
 
 char *wait_describe(enum wait_reason reason, const char *syscall, const char *resource)

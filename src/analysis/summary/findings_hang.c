@@ -49,10 +49,8 @@ static void append_awaited(struct buffer *text, const struct query *query,
 	buffer_printf(text, "%s%s", text_starts_with(buffer_text(&name), "pipe") ? "a " : "", what);
 	if (!wait_reason_is_lock(reason) && reason != REASON_FILE_LOCK)
 		return;
-	if (stuck->flags & SAMPLE_HELD_BY_WAITER) {
-		buffer_append_text(text, ", which it holds itself");
-	} else if (stuck->flags & SAMPLE_HOLDER_GONE) {
-		buffer_append_text(text, ", whose owner has exited");
+	if (stuck_never_released(stuck)) {
+		buffer_printf(text, ", %s", stuck_never_released(stuck));
 	} else if (stuck->awaited) {
 		buffer_append_text(text, ", held by ");
 		append_task(text, profile, stuck->awaited, reason == REASON_FILE_LOCK);

@@ -35,6 +35,7 @@ struct blocked_row {
 	enum wait_reason reason;
 	const struct lock_contention *lock; /* the one that was waited for longest, or NULL */
 	bool several_locks;
+	const char *never_released; /* why nobody will release its lock, or NULL */
 	const char *syscall, *resource, *peer; /* each NULL unless one stands for all the waits */
 	uint32_t resources; /* how many there are, where no one of them is worth a row */
 	struct wait_count waits;

@@ -68,6 +68,13 @@ static void gather_stuck(const struct query *query, struct stuck_threads *out)
 	vector_sort(out, compare_threads);
 }
 
+const char *stuck_never_released(const struct stuck_thread *stuck)
+{
+	if (stuck->flags & SAMPLE_HELD_BY_WAITER)
+		return "which it holds itself";
+	return stuck->flags & SAMPLE_HOLDER_GONE ? "whose owner has exited" : NULL;
+}
+
 const struct stuck_thread *hangs_find(const struct hangs *hangs, uint32_t thread)
 {
 	if (!hangs->stuck.count)

@@ -34,6 +34,9 @@ struct hangs {
 void hangs_init(struct hangs *hangs, const struct query *query);
 void hangs_deinit(struct hangs *hangs);
 
+/* "which it holds itself", "whose owner has exited", or NULL. */
+const char *stuck_never_released(const struct stuck_thread *stuck);
+
 /* NULL if the thread is not stuck. */
 const struct stuck_thread *hangs_find(const struct hangs *hangs, uint32_t thread);
 

@@ -295,6 +295,8 @@ static char *blocked_detail(const struct page *page, const struct blocked_row *r
 	if (row->reason == REASON_FILE_LOCK) {
 		buffer_printf(&detail, row->peer ? ", held by %s" : ", holder %s",
 			      row->peer ?: "unknown");
+	} else if (row->never_released) {
+		buffer_printf(&detail, ", %s", row->never_released);
 	} else if (blame_is_known(&row->holders)) {
 		buffer_append_text(&detail, ", held by ");
 		blame_append_names(&detail, &page->summary->query->functions, &row->holders);
