@@ -70,7 +70,7 @@ struct raw_sample {
 struct raw_resource {
 	const char *name; /* NULL if it is not known */
 	const char *preposition; /* for one that is named after its peer, as in "pipe to gzip" */
-	uint32_t peer_pid; /* the one process that has its other end, or holds its lock; or 0 */
+	uint32_t peer_pid; /* the process that has its other end, or holds its lock; or 0 */
 };
 
 /* What a blocked thread is waiting for. */

@@ -7,15 +7,18 @@
 const struct profile_label *labels_find(const struct profile *profile, uint32_t set,
 					enum label_key key)
 {
-	labels_for_each(label, profile, set) if (label->key == key) return label;
+	labels_for_each(label, profile, set)
+		if (label->key == key)
+			return label;
 	return NULL;
 }
 
 const struct profile_label *labels_find_field(const struct profile *profile, uint32_t set,
 					      uint32_t name)
 {
-	labels_for_each(label, profile, set) if (label->key == LABEL_FIELD && name &&
-						 label->name == name) return label;
+	labels_for_each(label, profile, set)
+		if (label->key == LABEL_FIELD && name && label->name == name)
+			return label;
 	return NULL;
 }
 

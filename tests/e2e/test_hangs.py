@@ -53,7 +53,8 @@ class Checks:
         if Path("/proc/sys/kernel/yama/ptrace_scope").exists() and self.unprivileged:
             self.skipTest("Yama may keep an ordinary user from the children")
         random = Random(f"processes {self.method}")
-        self.check_cycle("fp" + "".join(random.choices("fp", k=random.randint(0, 2))))
+        # The last waits for the first, whose other children might write to a pipe for all we know.
+        self.check_cycle("".join(random.choices("fp", k=random.randint(0, 2))) + "pf")
 
     def test_a_lock_that_nobody_will_release(self):
         self.assertIn("locks, which it holds itself", self.verdict("m")[0]["deadlock"])
@@ -71,6 +72,7 @@ class Checks:
         findings, tids = self.verdict("socket")
         port, = tids
         self.assertIn(f"tcp 127.0.0.1:{port}, which has not answered", findings["stuck"])
+        self.assertEqual(self.json("path")["steps"][-1]["resource"], f"tcp 127.0.0.1:{port}")
         self.assertIn("quiet.fifo, whose other end nobody", self.verdict("fifo")[0]["stuck"])
 
     def test_children_that_exist_are_taken_unless_left_out(self):

@@ -31,7 +31,7 @@ class Checks:
         self.assertEqual([(row["resource"], row["count"]) for row in rows],
                          [("unix local.socket", 1)])
         self.assertGreater(rows[0]["longest_ns"], 0.9 * rows[0]["self"])
-        for words in ["script", "--view", "wait"], ["path", "--json"], ["report", "--summary"]:
+        for words in ["script", "--view", "wait"], ["report", "--summary"]:
             self.assertIn(address, self.hotwait(*words).stdout, words)
         pprof = self.hotwait("export", "--view", "wait", "--format", "pprof", text=False).stdout
         self.assertIn(address.encode(), gzip.decompress(pprof))
@@ -53,7 +53,7 @@ class Checks:
         self.record("-q", "sh", "-c", "(sleep 0.1; exec sleep 0.2) | (sleep 0.2; exec cat)")
         rows = self.json("report", "--view", "wait", "--sort", "comm,reason,resource")["rows"]
         names = {row["resource"] for row in rows if (row["comm"], row["reason"]) == ("cat", "pipe")}
-        self.assertLessEqual(names, {"pipe from sleep", "pipe"})
+        self.assertLessEqual(names, {"pipe from sleep"})
         self.record("-q", "sh", "-c", "(sleep 0.3; echo; exec sleep 0.1) | (read x; sleep 0.3)")
         sleeps = [step for step in self.json("path")["steps"] if step["reason"] == "sleep"]
         self.assertGreater(sum(step["duration_ns"] for step in sleeps), 0.5e9)

@@ -193,6 +193,7 @@ static NAMED void for_the_client(void)
 {
 	for (int i = 0; i < 3; i++)
 		wait_for(WAIT_US);
+	__asm__ volatile("");
 }
 
 static NAMED void for_the_row(void)

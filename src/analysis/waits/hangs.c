@@ -83,7 +83,7 @@ const struct stuck_thread *hangs_find(const struct hangs *hangs, uint32_t thread
 		       sizeof(struct stuck_thread), compare_threads);
 }
 
-/* For each process, a thread or child that lived after a stuck one's wait began, and the latest end
+/* For each process, the thread or child that lived longest, and the latest end
  * of any other. */
 struct survivor {
 	uint32_t thread;
@@ -131,6 +131,15 @@ static void families_deinit(struct families *families)
 	survivor_map_deinit(&families->children);
 }
 
+/* Such a child may have inherited the end of a pipe. */
+static bool has_other_child(const struct families *families, uint32_t parent, uint32_t child,
+			    uint64_t time_ns)
+{
+	const struct survivor *last = survivor_map_find(&families->children, parent);
+	return last &&
+	       (last->thread == child ? last->others_end_ns : last->end_ns) + HANG_MIN_NS > time_ns;
+}
+
 /* The only thread that could end the wait; 0 if there may be another, or a timeout. */
 static uint32_t only_hope(const struct profile *profile, const struct families *families,
 			  struct stuck_thread *stuck)
@@ -152,6 +161,8 @@ static uint32_t only_hope(const struct profile *profile, const struct families *
 	const struct profile_label *name = labels_find(profile, stuck->wait.labels, LABEL_RESOURCE);
 	bool is_closed_pipe =
 		reason == REASON_PIPE && name && name->process && name->process != process;
+	if (is_closed_pipe && has_other_child(families, stuck->awaited, process, stuck->end_ns))
+		return 0;
 	if (is_closed_pipe || reason == REASON_CHILD || reason == REASON_FILE_LOCK)
 		return sole_survivor(&families->threads, stuck->awaited);
 	return 0;

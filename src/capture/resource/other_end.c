@@ -40,6 +40,15 @@ static bool has_end(uint32_t pid, struct end_key key)
 	return false;
 }
 
+static bool descends_from(uint32_t pid, uint32_t ancestor)
+{
+	struct procfs_stat stat;
+	for (int i = 0; i < FAMILY_MAX && pid != ancestor && procfs_read_stat(pid, pid, &stat); i++)
+		pid = stat.parent_pid;
+	return pid == ancestor;
+}
+
+/* The family is listed from the eldest down. */
 static uint32_t search(struct end_key key)
 {
 	uint32_t eldest = key.waiting_pid;
@@ -55,9 +64,10 @@ static uint32_t search(struct end_key key)
 	vector_for_each(pid, &family) {
 		if (!has_end(*pid, key))
 			continue;
-		if (found)
+		if (found && (*pid == key.waiting_pid || found == key.waiting_pid ||
+			      !descends_from(*pid, found)))
 			return 0;
-		found = *pid;
+		found = found ?: *pid;
 	}
 	return family.count < FAMILY_MAX ? found : 0;
 }

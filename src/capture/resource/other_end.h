@@ -30,7 +30,10 @@ struct other_ends {
 
 void other_ends_deinit(struct other_ends *ends);
 
-/* The one process that has it, which may be the waiting one; else 0. */
+/*
+ * The one process that has it, which may be the waiting one; or the one from which all the others
+ * that have it descend, as from a script; else 0.
+ */
 uint32_t other_ends_find(struct other_ends *ends, struct end_key key);
 
 #endif

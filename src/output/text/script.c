@@ -245,8 +245,7 @@ static void append_tracepoint(struct script *script, const struct entry *entry)
 {
 	const struct profile *profile = script->profile;
 	const char *separator = "";
-	labels_for_each(label, profile, entry->labels)
-	{
+	labels_for_each(label, profile, entry->labels) {
 		if (label->key != LABEL_FIELD)
 			continue;
 		append_pair(&script->text, separator, profile_string(profile, label->name),
@@ -343,8 +342,7 @@ static void add_entry(struct script *script, const struct sample *sample)
 		!running || stack->end != STACK_NOT_WALKED ||
 		frame_function(&script->query->functions, stack->frame)->code == CODE_LABEL;
 	script->known_fields |= sample->cpu != CPU_UNKNOWN ? SHOW_CPU : 0;
-	labels_for_each(label, profile, sample->labels)
-	{
+	labels_for_each(label, profile, sample->labels) {
 		layout->is_tracepoint |= label->key == LABEL_FIELD;
 		script->known_fields |= label->key == LABEL_DADDR	 ? SHOW_ADDR :
 					label->key == LABEL_DATA_SRC	 ? SHOW_DATA_SRC :
