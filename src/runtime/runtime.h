@@ -2,12 +2,8 @@
  * Language runtimes: what turns the machine's stack into the functions that a user wrote.
  *
  * Each runtime is one `struct runtime`, with three lifetimes: the table itself, what it learns from
- * a binary, and an instance for each process. To add one:
- *
- *   1. Write src/runtime/NAME.c, or a folder, and list it in meson.build and in runtime.c.
- *   2. If its frames are on the C stack, read them from the sample's copy. If not, give the capture
- *      a frame program (capture/frames/program.h), and read what that emits.
- *   3. Say which of its native functions are the interpreter's own, and what its waits mean.
+ * a binary, and an instance for each process.
+ * docs/architecture.md has the steps for adding one.
  *
  * The target's memory is outside input, and is read some milliseconds after the sample. Bound every
  * walk, and give no name rather than a wrong one. Everything here runs on the recorder's thread.
@@ -175,11 +171,12 @@ struct runtime {
 
 	/* The rest is for reports, which have only names to go by. */
 
-	/* Whether a function of its binary is folded into the language's frames. NULL: all are. */
+	/* Whether a native function is folded into the language's. NULL: all of its binary's are.
+	 */
 	bool (*folds)(const char *function, const char *binary_name);
 	/* Whether a language's function is of its standard library, and so no place to blame. */
 	bool (*is_library)(const char *function, const char *file); /* ":LINE" follows the file */
-	bool generates_code; /* so frames in anonymous code are folded too */
+	bool generates_code; /* so all frames in anonymous code are folded */
 	/* Ended by a zeroed one. Those for native functions hold in every object. */
 	const struct runtime_clue *native_clues, *language_clues;
 };

@@ -86,7 +86,7 @@ class PythonChecks:
         self.profile("locks")
         waiters = [json.dumps(lock["waiters"]) for lock in self.json("locks")["locks"]
                    if lock["kind"] == "mutex" and lock["name"] != "GIL"]
-        self.assertEqual(sum("take_turns" in each for each in waiters), 1, waiters)
+        self.assertEqual(sum("take_turn" in each for each in waiters), 1, waiters)
         self.assertEqual(sum("await_work" in each for each in waiters), 0, waiters)
 
     def check_calls(self):

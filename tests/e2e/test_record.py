@@ -90,7 +90,7 @@ class Programs(Case):
 
     def test_an_interpreter(self):
         self.record(sys.executable, PROGRAMS / "script.py", "10")
-        self.assert_whole_and_named("_PyEval_EvalFrameDefault")
+        self.assert_whole_and_named("fib")
 
     def test_a_pipeline(self):
         done = self.record("sh", "-c", "seq 300000 | sort -r | gzip | gzip -d | wc -l")

@@ -131,7 +131,7 @@ class Languages(StackCase):
         self.profile("java", "Shop")
         self.assertIn(" ".join(JAVA_FLAGS), self.advice())
 
-    def test_python(self):
+    def test_python_with_its_perf_map(self):
         # A version manager keeps a shim on the PATH even for versions that are not selected.
         found = filter(None, (shutil.which(f"python3.{n}") for n in range(12, 20)))
         python = next((path for path in found
@@ -139,9 +139,9 @@ class Languages(StackCase):
         if not python:
             self.skipTest("Python 3.12 or later is not installed")
         script = PROGRAMS / "script.py"
-        self.profile("sh", "-c", f"echo $$; exec {python} {script} 10")
-        self.assertIn("-X perf", self.advice())
-
         self.profile_jit("sh", "-c", f"echo $$; exec {python} -X perf {script} 10")
+        self.assertGreater(self.stacks.under("fib"), 0)
+        self.assertEqual(self.frames_like("^py::"), set())
+        self.stacks = self.folded("--frames", "native")
         self.assert_mostly_whole(f"py::<module>:{script}", f"py::fib:{script}")
         self.assertEqual(self.advice(), "")

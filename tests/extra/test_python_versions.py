@@ -46,11 +46,10 @@ class FreeThreaded(Version, support.Case):
 
 class Unknown(support.Case):
     def test_the_stack_is_native_and_a_finding_names_the_version(self):
-        python = conda.environment("python=3.7") / "bin" / "python3"
-        self.record("-q", python, "-c", "sum(i for i in range(3000000))")
+        self.record("-q", self.program("future_python.c", "-rdynamic"))
         findings = {each["id"]: each["text"] for each in self.json("report")["findings"]}
-        self.assertIn("CPython 3.7", findings["runtime-unknown"])
-        self.assertGreater(self.folded().under("_PyEval_EvalFrameDefault"), 0)
+        self.assertIn("CPython 3.99", findings["runtime-unknown"])
+        self.assertGreater(self.folded().under("main", "PyEval_EvalFrameEx"), 0)
 
 
 class System(PythonChecks):

@@ -84,10 +84,8 @@ def gil():
     done.set()
 
 
-def take_turns(lock):
-    for _ in range(10):
-        with lock:
-            time.sleep(0.01)
+def take_turn(lock):
+    with lock:
         nap()
 
 
@@ -98,12 +96,16 @@ def await_work(jobs):
 def locks():
     import queue
     lock, jobs = threading.Lock(), queue.SimpleQueue()
-    threads = [threading.Thread(target=take_turns, args=[lock]) for _ in range(3)]
-    for thread in threads + [threading.Thread(target=await_work, args=[jobs])]:
-        thread.start()
+    threads = [threading.Thread(target=take_turn, args=[lock]) for _ in range(3)]
+    threads.append(threading.Thread(target=await_work, args=[jobs]))
+    with lock:
+        for thread in threads:
+            thread.start()
+        time.sleep(SECONDS / 2)
+    jobs.put(None)
     for thread in threads:
         thread.join()
-    jobs.put(None)
+    time.sleep(SECONDS / 2)  # The recorder looks at the lock after each wait for it.
 
 
 def coroutines():

@@ -26,12 +26,13 @@ static bool is_machinery(struct folder *folder, const struct function *function,
 			 const struct runtime *runtime)
 {
 	const struct profile_object *object = object_of(folder, function);
-	if (object->kind == OBJECT_JIT)
-		return !runtime || runtime->generates_code;
-	if (!(object->flags & OBJECT_RUNTIME))
+	bool is_generated = object->kind == OBJECT_JIT;
+	if (!is_generated && !(object->flags & OBJECT_RUNTIME))
 		return false;
-	if (!runtime || !runtime->folds)
+	if (!runtime || (is_generated && runtime->generates_code))
 		return true;
+	if (!runtime->folds)
+		return !is_generated;
 	uint8_t *verdict = &folder->verdicts[function - folder->table->items];
 	if (!*verdict)
 		*verdict = runtime->folds(function->plain_name, function->dso) ? VERDICT_FOLDED :

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/thread.h"
@@ -67,14 +68,22 @@ static bool stands_still(const struct raw_event *event)
 	       memcmp(now, stack->bytes, size) == 0;
 }
 
+static long own_switches(void)
+{
+	struct rusage usage = { 0 };
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
 static void read_frames(void *context, const struct raw_event *event)
 {
 	struct reader *reader = context;
+	long switches = own_switches();
 	if (event->kind != RAW_SAMPLE || clock_now_ns() > event->time_ns + LATE_NS)
 		return;
 	struct raw_stack stack = { 0 };
 	frame_reader_read(reader->frames, event->pid, event->tid, &stack);
-	if (!stack.reading || !stands_still(event))
+	if (!stack.reading || !stands_still(event) || own_switches() != switches)
 		return;
 	pthread_mutex_lock(&reader->all->lock);
 	if (reader->readings.count < READINGS_MAX)

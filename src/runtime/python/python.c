@@ -260,13 +260,14 @@ static void explain_wait(void *instance, struct runtime_wait *wait)
 	}
 }
 
-/* In a program that has CPython linked into it, only names tell its code from the program's. */
+/* In a program that has CPython linked into it, only names tell its code from the program's.
+ * With -X perf it also generates trampolines. */
 static bool folds(const char *function, const char *binary_name)
 {
 	static const char *const prefixes[] = {
-		"Py",	     "_Py",	    "cfunction_", "method_",	    "slot_",
-		"builtin_",  "run_",	    "pyrun_",	  "gen_send",	    "thread_run",
-		"pythread_", "_TAIL_CALL_", "type_call",  "function_code_",
+		"py::",	      "Py",	   "_Py",	  "cfunction_", "method_",
+		"slot_",      "builtin_",  "run_",	  "pyrun_",	"gen_send",
+		"thread_run", "pythread_", "_TAIL_CALL_", "type_call",	"function_code_",
 	};
 	if (strstr(binary_name, "python") || text_starts_with(function, binary_name))
 		return true;
