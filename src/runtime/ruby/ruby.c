@@ -44,16 +44,17 @@ static const struct runtime_clue waiting_methods[] = {
 	{ "Thread.stop", REASON_PARKED },
 	{ "Thread#join", REASON_JOIN },
 	{ "Thread#value", REASON_JOIN },
-	{ "Thread::Mutex#lock", REASON_MUTEX },
-	{ "Thread::Mutex#synchronize", REASON_MUTEX },
-	{ "Monitor#enter", REASON_MUTEX },
-	{ "Monitor#synchronize", REASON_MUTEX },
 	{ "Thread::Mutex#sleep", REASON_CONDVAR },
 	{ "Thread::ConditionVariable#wait", REASON_CONDVAR },
 	{ "Thread::Queue#pop", REASON_CONDVAR },
 	{ "Thread::SizedQueue#pop", REASON_CONDVAR },
 	{ "Thread::SizedQueue#push", REASON_CONDVAR },
+	{ 0 },
 };
+
+/* These count only as the innermost frame: the block of `synchronize` may wait for anything. */
+static const char *const locking_methods[] = { "Thread::Mutex#lock", "Thread::Mutex#synchronize",
+					       "Monitor#enter", "Monitor#synchronize" };
 
 static void *detect(const struct binary *binary)
 {
@@ -187,10 +188,11 @@ static enum wait_reason reason_of_method(const struct ruby *ruby, uint32_t funct
 	const char *name = function ? string_text(&functions->strings,
 						  functions->list.items[function - 1].name) :
 				      "";
-	for (size_t i = 0; i < ARRAY_SIZE(waiting_methods); i++)
-		if (text_equal(name, waiting_methods[i].prefix))
-			return waiting_methods[i].reason;
-	return REASON_NONE;
+	for (size_t i = 0; i < ARRAY_SIZE(locking_methods); i++)
+		if (text_equal(name, locking_methods[i]))
+			return REASON_MUTEX;
+	const struct runtime_clue *clue = runtime_find_clue(&ruby_runtime, name);
+	return clue ? clue->reason : REASON_NONE;
 }
 
 static void explain_wait(void *instance, struct runtime_wait *wait)
@@ -248,4 +250,5 @@ const struct runtime ruby_runtime = {
 	.is_library = is_library,
 	.generates_code = true,
 	.native_clues = native_clues,
+	.language_clues = waiting_methods,
 };
