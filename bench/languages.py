@@ -19,14 +19,18 @@ def added_percent(rounds: int, target: list[Word],
             for name, runs in seconds.items()}
 
 
-def beside_peer(bench: Workbench, target: list[Word], peer: list[Word]) -> None:
+def recordings(bench: Workbench, target: list[Word]) -> dict[str, Callable[[], float]]:
     """The target prints its own `target_wall`. The perf method is all that a user may have."""
     def ours(method: str) -> float:
         return bench.record("--capture", method, *target).number("target_wall")
 
+    return {method: partial(ours, method) for method in METHODS}
+
+
+def beside_peer(bench: Workbench, target: list[Word], peer: list[Word]) -> None:
     added = added_percent(bench.rounds(15), target, {
         "peer": lambda: run(*peer, "--", *target).number("target_wall"),
-        **{method: partial(ours, method) for method in METHODS},
+        **recordings(bench, target),
     })
     for method, at_most in METHODS.items():
         show_ratio(f"{method} method, beside {peer[0]}", "%", added[method], added["peer"], at_most)
@@ -53,4 +57,26 @@ def ruby(bench: Workbench) -> None:
                  "--file", "rbspy.txt", "--raw-file", "rbspy.raw"])
 
 
-ROWS = [python, ruby]
+def alone(bench: Workbench, target: list[Word]) -> None:
+    """For a language whose profilers are agents or extensions."""
+    added = added_percent(bench.rounds(15), target, recordings(bench, target))
+    for method in METHODS:
+        show_ratio(f"{method} method, against alone", "%", [100 + each for each in added[method]],
+                   [100.0] * len(added[method]), 1.02)
+
+
+def node(bench: Workbench) -> None:
+    """The run time of JavaScript, at the default rate"""
+    alone(bench, ["node", "-e", "const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2), "
+                  f"start = performance.now(); fib({bench.size(40, 33)}); "
+                  "console.log(`target_wall ${(performance.now() - start) / 1000}`)"])
+
+
+def php(bench: Workbench) -> None:
+    """The run time of PHP, at the default rate"""
+    alone(bench, ["php", "-r", "function fib($n) { return $n < 2 ? $n : fib($n - 1) + "
+                  f"fib($n - 2); }} $start = microtime(true); fib({bench.size(36, 29)}); "
+                  "echo 'target_wall ', microtime(true) - $start, PHP_EOL;"])
+
+
+ROWS = [node, php, python, ruby]

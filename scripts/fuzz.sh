@@ -21,6 +21,7 @@ declare -A parsers=(
 	[perf_data]='capture/(perfdata/.*|perf/decode)'
 	[python]='runtime/python/(code|lines|locks|objects|python)'
 	[recording]='profile/(chunk|profile|samples|table)'
+	[scripts]='runtime/(placement|(v8|ruby|php)/.*)'
 	[symbol_files]='symbol/(jit|jit_name|kallsyms)'
 	[unwind]='unwind/.*'
 )

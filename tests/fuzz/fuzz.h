@@ -12,7 +12,7 @@ typedef void fuzz_target(const uint8_t *data, size_t size);
 
 fuzz_target fuzz_archive, fuzz_binary, fuzz_events, fuzz_perf_data, fuzz_python, fuzz_recording,
 	fuzz_symbol_files, fuzz_unwind;
-fuzz_target fuzz_goroutines, fuzz_hotspot;
+fuzz_target fuzz_goroutines, fuzz_hotspot, fuzz_scripts;
 
 /* The bytes of a recording that choose what is made of it. Readers ignore the writer's version. */
 #define FUZZ_FILTER_OFFSET 14

@@ -1,7 +1,7 @@
-fuzz_names = ['archive', 'binary', 'events', 'perf_data', 'recording', 'symbol_files', 'unwind']
-fuzz_names += ['goroutines', 'hotspot']
-fuzz_sources = []
-fuzz_names = ['archive', 'binary', 'events', 'perf_data', 'python', 'recording', 'symbol_files', 'unwind']
+fuzz_names = [
+  'archive', 'binary', 'events', 'goroutines', 'hotspot', 'perf_data', 'python', 'recording',
+  'scripts', 'symbol_files', 'unwind',
+]
 fuzz_sources = files('../runtime/python_process.c')
 foreach name : fuzz_names
   fuzz_sources += files(f'fuzz_@name@.c')

@@ -34,6 +34,7 @@ TEST(what_fuzzing_found_stays_fixed)
 		{ "binary", fuzz_binary },
 		{ "events", fuzz_events },
 		{ "perf_data", fuzz_perf_data },
+		{ "scripts", fuzz_scripts },
 		{ "recording", fuzz_recording },
 		{ "symbol_files", fuzz_symbol_files },
 		{ "unwind", fuzz_unwind },
