@@ -9,6 +9,7 @@ from support import ROOT
 
 PAGES = "start.md", "recipes.md"
 HERE, ROOT_OF_A_SYSTEM, BOARD, DESK = "", "root", "board", "desk"
+SERVERS = "postgres", "nginx"
 
 
 def blocks():

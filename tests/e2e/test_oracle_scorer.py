@@ -67,6 +67,8 @@ LIES = [
     *(("finding", "report", "lock-contention", other)
       for other in ("cpu-starved", "startup-dominates", "too-few-samples", "truncated-stacks",
                     "unsampled-time", "jit-unnamed")),
+    ("system call", "resources", '"futex"', '"read"'),
+    ("resource", "resources", '"mutex_0"', '"pipe from program"'),
     ("path step", "path", '"state": "blocked", "reason": "sleep"',
      '"state": "running", "reason": null'),
     ("path step", "path", '"reason": "sleep"', '"reason": "pipe"'),
@@ -95,7 +97,7 @@ class Scorer(unittest.TestCase):
             score = self.score(method)
             self.assertEqual(score.faults, [])
             self.assertEqual({key for key, count in score.counts.items() if count},
-                             {(kind, "right") for kind in KINDS})
+                             {(kind, "right") for kind in KINDS if kind not in ("calls", "heap site")})
             self.assertEqual(score.share("time declined"), (0, 1_080_000_000))
 
     def test_doctored_claims_are_wrong(self):

@@ -50,13 +50,13 @@ class Checks:
                              (call, f"{self.dir}/app.lock", "resources", f"in_{call}"))
 
     def test_a_pipe_is_named_by_its_other_end_and_the_path_follows_it(self):
-        self.record("-q", "sh", "-c", "(sleep 0.1; exec sleep 0.2) | (sleep 0.2; exec cat)")
+        self.record("-q", "sh", "-c", "sleep 0.3 | (sleep 0.1; exec cat)")
         rows = self.json("report", "--view", "wait", "--sort", "comm,reason,resource")["rows"]
         names = {row["resource"] for row in rows if (row["comm"], row["reason"]) == ("cat", "pipe")}
         self.assertLessEqual(names, {"pipe from sleep"})
-        self.record("-q", "sh", "-c", "(sleep 0.3; echo; exec sleep 0.1) | (read x; sleep 0.3)")
-        sleeps = [step for step in self.json("path")["steps"] if step["reason"] == "sleep"]
-        self.assertGreater(sum(step["duration_ns"] for step in sleeps), 0.5e9)
+        self.run_mode("writer")
+        self.assertIn(("writer", "sleep"),
+                      [(step["comm"], step["reason"]) for step in self.json("path")["steps"]])
 
     def test_a_wrapper_s_row_is_split_at_its_callers(self):
         self.run_mode("wrapper")

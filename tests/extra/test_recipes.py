@@ -18,6 +18,9 @@ ANSWERS = [
     ("Where does the CPU time go?", "(?s)RUNNING.*parse_row"),
     ("It is over in a few milliseconds", "(?s)START TO EXIT.*loading"),
     ("It is slow, but the CPU is idle", "(?s)mutex.*Critical path"),
+    ("Which file, which stage, which source?", r"disk write \S*/zeros "),
+    ("Which file, which stage, which source?", r"COMMANDS.*\n.*% +gzip "),
+    ("Which file, which stage, which source?", r"COMMANDS.*\n.*% +cc1plus slow\.cc"),
     ("Which lock, and who holds it?", "mutex cache_lock: "),
     ("A few requests are slow", r"(?s)stalled.*keysCommand.*stretches between waits"),
     ("It is already running", "parse_row|cache_lock"),
@@ -32,6 +35,9 @@ ANSWERS = [
 
 FIB = "fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }"
 FILES = {
+    "Makefile": "all: quick.o slow.o\n",
+    "quick.cc": "int quick;\n",
+    "slow.cc": "#include <map>\n#include <iostream>\nstd::map<int, std::string> slow;\n",
     "app.js": f"function {FIB} fib(40)",
     "Main.java": f"class Main {{ static int {FIB.replace('(n)', '(int n)')}"
                  "public static void main(String[] words) { fib(43); } }",
@@ -73,7 +79,8 @@ class Pages(Case):
 
     def test_every_block_has_a_place_to_run(self):
         self.assertEqual({place for _, place, _ in manual.blocks()},
-                         {manual.HERE, manual.ROOT_OF_A_SYSTEM, manual.BOARD, manual.DESK})
+                         {manual.HERE, manual.ROOT_OF_A_SYSTEM, manual.BOARD, manual.DESK,
+                          *manual.SERVERS})
 
     def test_links_lead_to_a_file_and_a_heading(self):
         for page in self.pages:

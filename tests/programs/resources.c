@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -183,6 +184,22 @@ static void file_lock(void (*lock)(int fd))
 	wait(NULL);
 }
 
+/* The writer outlives the wait, so that only the pipe leads to it. */
+static void await_writer(void)
+{
+	int ends[2];
+	check(pipe(ends) == 0, "pipe");
+	if (!fork()) {
+		prctl(PR_SET_NAME, "writer");
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		let_it_wait(getppid());
+		check(write(ends[1], "", 1) == 1, "write");
+		pause();
+	}
+	close(ends[1]);
+	take(ends[0]);
+}
+
 static NAMED void wait_for(int us)
 {
 	usleep(us);
@@ -247,6 +264,8 @@ int main(int argc, char **argv)
 		reuse();
 	if (!strcmp(mode, "flock") || !strcmp(mode, "fcntl"))
 		file_lock(mode[1] == 'l' ? in_flock : in_fcntl);
+	if (!strcmp(mode, "writer"))
+		await_writer();
 	if (!strcmp(mode, "wrapper")) {
 		for_the_client();
 		for_the_row();

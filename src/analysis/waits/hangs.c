@@ -83,8 +83,7 @@ const struct stuck_thread *hangs_find(const struct hangs *hangs, uint32_t thread
 		       sizeof(struct stuck_thread), compare_threads);
 }
 
-/* For each process, the thread or child that lived longest, and the latest end
- * of any other. */
+/* For each process, the thread or child that lived longest, and the latest end of any other. */
 struct survivor {
 	uint32_t thread;
 	uint64_t end_ns, others_end_ns;

@@ -290,6 +290,7 @@ struct file_record {
 	uint64_t inode;
 	uint32_t mode, device;
 	struct socket_facts socket;
+	bool is_hung_up; /* a pipe that has lost one of its ends */
 	bool is_rooted; /* the names reach the root */
 	uint32_t names_size;
 	char names[FILE_NAMES_BYTES +

@@ -5,12 +5,10 @@
 #include "capture/procfs.h"
 
 #define KERNEL_MINOR_BITS 20
-#define WAKERS_MAX 4096
 
 void wait_resources_deinit(struct wait_resources *resources)
 {
 	file_record_map_deinit(&resources->files);
-	index_map_deinit(&resources->wakers);
 	resource_finder_deinit(&resources->finder);
 	vector_deinit(&resources->path);
 }
@@ -91,17 +89,9 @@ static void find_peer(struct wait_resources *resources, const struct stack_recor
 			resource->preposition;
 	if (!has_peer)
 		return;
-	if (waker_pid && waker_is_peer(&record->wait.notes, kind, wait->cause.reason))
+	if (waker_pid && (resources->file.is_hung_up ||
+			  waker_is_peer(&record->wait.notes, kind, wait->cause.reason)))
 		resource->peer_pid = waker_pid;
-	if (wait->cause.reason != REASON_FILE_LOCK && !wait->unfinished) {
-		/* The last wait on a pipe is ended by an exit, which is too late for a search. */
-		if (index_map_count(&resources->wakers) >= WAKERS_MAX)
-			index_map_clear(&resources->wakers);
-		uint32_t *last = index_map_insert(&resources->wakers,
-						  file->inode << 1 | call_kind_writes(kind), NULL);
-		*last = resource->peer_pid ?: *last;
-		resource->peer_pid = *last == waker_pid ? waker_pid : 0;
-	}
 	if (wait->unfinished ||
 	    (wait->woken_from_outside && wait->cause.reason != REASON_FILE_LOCK))
 		resource_find_peer(&resources->finder, record->head.pid, file, kind, &wait->cause);

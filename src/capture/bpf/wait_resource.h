@@ -10,8 +10,6 @@ DEFINE_MAP(file_record_map, uint32_t, struct file_record);
 /* A zeroed one is ready. */
 struct wait_resources {
 	struct file_record_map files; /* by tid: those whose wait is yet to come */
-	struct index_map
-		wakers; /* by a pipe's inode and direction: the last process to use its other end */
 	struct resource_finder finder;
 	struct buffer path;
 	struct file_record file; /* of the wait in hand; its mode is 0 if it has none */

@@ -42,7 +42,7 @@ struct epitem {
 };
 
 struct pipe_inode_info {
-	unsigned int head, tail;
+	unsigned int head, tail, readers, writers;
 };
 
 struct in6_addr {

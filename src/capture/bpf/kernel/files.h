@@ -198,6 +198,9 @@ static __always_inline void file_record_write(struct task_struct *task,
 	record->inode = BPF_CORE_READ(inode, i_ino);
 	record->mode = BPF_CORE_READ(inode, i_mode);
 	record->device = BPF_CORE_READ(inode, i_rdev);
+	struct pipe_inode_info *pipe = BPF_CORE_READ(file, private_data);
+	record->is_hung_up = (record->mode & MODE_TYPE) == MODE_FIFO &&
+			     (!BPF_CORE_READ(pipe, readers) || !BPF_CORE_READ(pipe, writers));
 	if ((record->mode & MODE_TYPE) == MODE_SOCKET) {
 		socket_describe(sock_of(file), &record->socket);
 	} else {
