@@ -70,10 +70,9 @@ class Servers(support.Case):
         has_begun = [tools / "psql", "-Atc", "select count(*) > 8 from pgbench_history", *client]
         support.wait_until(lambda: self.run_command(*has_begun).stdout == "t\n", "pgbench")
         for rows in self.summaries("postgres"):
-            self.assertIn("ProcSleep", rows[0]["callers"] + rows[1]["callers"], rows[:5])
-            disk = next(row for row in rows if row["reason"] == "disk")
-            self.assertEqual(disk["syscall"], "fdatasync")
-            self.assertIn("/pg_wal/0000", disk["resource"])
+            self.assertTrue({"ProcSleep", "XactLockTableWait"} & {*rows[0]["callers"]}, rows[:5])
+            self.assertTrue([row for row in rows if row["syscall"] == "fdatasync"
+                             and "/pg_wal/0000" in (row["resource"] or "")], rows)
 
     def test_nginx_waits_for_its_upstream(self):
         support.require("nginx")

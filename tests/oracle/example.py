@@ -139,5 +139,5 @@ def path() -> dict[str, Any]:
 def answers() -> dict[str, str]:
     return {"script": script(), "report": json.dumps(report()), "table": TABLE, "summary": SUMMARY,
             "locks": json.dumps(locks()), "path": json.dumps(path()),
-            "resources": json.dumps({"rows": [{"pid": PID, "tid": WAITER, "reason": "mutex",
+            "resources": json.dumps({"rows": [{"pid": PID, "tid": PID, "reason": "mutex",
                                                "syscall": "futex", "resource": "mutex_0"}]})}

@@ -3,6 +3,7 @@
 #include "analysis/query/totals.h"
 
 #define DEPTH_MAX 12
+#define SPLITS_MAX 3
 /* Of all the waiting: what makes a function a wrapper, and what makes a branch worth splitting. */
 #define WRAPPER_SHARE 0.5
 #define SPLIT_SHARE 0.1
@@ -79,17 +80,18 @@ struct distinct_callers wrappers_find_callers(struct wrappers *wrappers, const s
 	uint32_t path[DEPTH_MAX];
 	size_t depth = may_be_split(group) ? path_of(wrappers, group->stack, path) : 0, count = 0;
 	const struct wrapper_node *nodes = wrappers->nodes.items;
-	for (size_t i = 1; i < depth; i++) {
+	for (size_t i = 1; i < depth && count < SPLITS_MAX; i++) {
 		const struct wrapper_node *callee = &nodes[path[i - 1]], *caller = &nodes[path[i]];
 		if (share_of(callee->ns, nodes[0].ns) < (i == 1 ? WRAPPER_SHARE : SPLIT_SHARE) ||
 		    !is_notable(wrappers, caller))
 			break;
 		if (callee->notable_callers < 2)
 			continue;
-		if (count == DISTINCT_CALLERS)
+		if (count >= DISTINCT_CALLERS)
 			memmove(callers.functions, callers.functions + 1,
-				--count * sizeof(uint32_t));
-		callers.functions[count++] = caller->function;
+				(DISTINCT_CALLERS - 1) * sizeof(uint32_t));
+		callers.functions[MIN(count, DISTINCT_CALLERS - 1)] = caller->function;
+		count++;
 	}
 	return callers;
 }
