@@ -10,6 +10,7 @@
 struct arguments {
 	struct recording_options recording;
 	const char *output;
+	const char *access_kinds; /* for mem record */
 	bool quiet;
 };
 
@@ -131,15 +132,14 @@ static void deinit(void *context)
 	record_options_deinit(&((struct arguments *)context)->recording);
 }
 
-static const struct cli_group groups[] = {
-	{ "Recording", options },
-	WATCHING_GROUP(struct arguments, recording),
-	DURATION_GROUP(struct arguments, recording),
-	{ NULL, perf_watching_options, offsetof(struct arguments, recording) },
-	SAMPLING_GROUP(struct arguments, recording),
-	{ NULL, perf_record_options, offsetof(struct arguments, recording) },
-	{ 0 },
-};
+#define RECORD_GROUPS                                                                   \
+	{ "Recording", options }, WATCHING_GROUP(struct arguments, recording),          \
+		DURATION_GROUP(struct arguments, recording),                            \
+		{ NULL, perf_watching_options, offsetof(struct arguments, recording) }, \
+		SAMPLING_GROUP(struct arguments, recording),                            \
+	{                                                                               \
+		NULL, perf_record_options, offsetof(struct arguments, recording)        \
+	}
 
 const struct cli_command record_command = {
 	.name = "record",
@@ -149,7 +149,7 @@ const struct cli_command record_command = {
 		"The word record may be left out. The program's input, output and exit status "
 		"pass through, and so do signals; the summary goes to standard error. The recording ends when the program does.\n\n"
 		"With -p, -t, -a, -C or -G, a program only says how long to record.",
-	.groups = groups,
+	.groups = (const struct cli_group[]){ RECORD_GROUPS, { 0 } },
 	.examples =
 		(const struct cli_example[]){
 			{ "hotwait ./program input.txt", "Run it, and print the summary." },
@@ -182,26 +182,41 @@ static struct error *run_sched(void *context, char **operands, int *status)
 
 static struct error *run_mem(void *context, char **operands, int *status)
 {
-	struct text_list *events = &((struct arguments *)context)->recording.capture.events;
+	struct arguments *arguments = context;
+	struct text_list *events = &arguments->recording.capture.events;
 	if (events->count)
 		return run(context, operands, status);
-	vector_push(events, string_copy("mem-loads:P,mem-stores:P"));
-	AUTO(event_list_deinit) struct event_list trial = { 0 };
-	if (error_discard(event_list_parse(&trial, events->items[0])))
-		return error_advise(
-			error_create("this machine lacks the events mem-loads and mem-stores"),
-			"name one that has addresses, such as -e ibs_op// or -e page-faults");
+	AUTO(text_list_deinit) struct text_list kinds = { 0 };
+	text_list_split(&kinds, arguments->access_kinds ?: "load,store", ",");
+	vector_for_each(kind, &kinds) {
+		const char *name = *vector_push(events, string_format("mem-%ss:P", *kind));
+		AUTO(event_list_deinit) struct event_list trial = { 0 };
+		if (error_discard(event_list_parse(&trial, name)))
+			return error_advise(
+				error_create("this machine lacks the event mem-%ss", *kind),
+				"name one that has addresses, such as -e ibs_op// or -e page-faults");
+	}
 	return run(context, operands, status);
 }
 
-#define RECORD_ALIAS(words, purpose, function)                                                \
-	{                                                                                     \
-		.name = words, .synopsis = "[OPTIONS] [--] PROGRAM...", .summary = purpose,   \
-		.groups = groups, .runs_target = true, .passes_status = true,                 \
-		.arguments_size = sizeof(struct arguments), .deinit = deinit, .run = function \
+static const struct cli_option mem_options[] = {
+	{ 0, "type", "load|store", parse_text, offsetof(struct arguments, access_kinds),
+	  "Only these accesses" },
+	{ 't', NULL, "KINDS", parse_text, offsetof(struct arguments, access_kinds) },
+	REFUSED(0, "ldlat", "write -e cpu/mem-loads,ldlat=N/P"),
+	{ 0 },
+};
+
+#define RECORD_ALIAS(words, purpose, function, ...)                                              \
+	{                                                                                        \
+		.name = words, .synopsis = "[OPTIONS] [--] PROGRAM...", .summary = purpose,      \
+		.groups = (const struct cli_group[]){ __VA_ARGS__, { 0 } }, .runs_target = true, \
+		.passes_status = true, .arguments_size = sizeof(struct arguments),               \
+		.deinit = deinit, .run = function                                                \
 	}
 
-const struct cli_command sched_record_command =
-	RECORD_ALIAS("sched record", "Record a program, or without one the system", run_sched);
+const struct cli_command sched_record_command = RECORD_ALIAS(
+	"sched record", "Record a program, or without one the system", run_sched, RECORD_GROUPS);
 const struct cli_command mem_record_command =
-	RECORD_ALIAS("mem record", "Record loads and stores, with their addresses", run_mem);
+	RECORD_ALIAS("mem record", "Record loads and stores, with their addresses", run_mem,
+		     { "Accesses", mem_options }, RECORD_GROUPS);

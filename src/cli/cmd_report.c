@@ -24,7 +24,7 @@ static struct error *parse_graph(const char *text, void *field)
 {
 	struct arguments *arguments = field;
 	arguments->has_graph = true;
-	return parse_graph_options(text, &arguments->report.graph);
+	return parse_graph_options(text ?: "", &arguments->report.graph);
 }
 
 static struct error *parse_children(const char *text, void *field)
@@ -66,9 +66,10 @@ static const struct cli_option table_options[] = {
 	{ 0, "children", NULL, parse_children, FIELD(report.totals),
 	  "Order the rows by their totals, callees included" },
 	{ 0, "no-children", NULL, parse_no_children, FIELD(report.totals), "Show no totals" },
-	{ 'g', "call-graph", "KIND[,MIN%][,caller|callee]", parse_graph, 0,
+	{ 'g', "call-graph", "[KIND[,MIN%][,caller|callee]]", parse_graph, 0,
 	  "graph (shares of the whole; the default), fractal (of the parent), flat, folded or none; the "
-	  "least share drawn (0.5); and which end comes first" },
+	  "least share drawn (0.5); and which end comes first",
+	  .takes_next_word = true },
 	{ 0, "percent-limit", "PERCENT", parse_percent, FIELD(report.least_percent),
 	  "Hide the rows below this share" },
 	{ 0, "max-stack", "N", parse_positive, FIELD(reading.load.max_stack),

@@ -117,6 +117,9 @@ static struct error *parser_run(struct parser *parser, int argc, char **argv, bo
 		if (!binding)
 			return unknown_option(parser, argv[optind - 1]);
 
+		if (!optarg && binding->option->takes_next_word && optind < argc &&
+		    *argv[optind] != '-')
+			optarg = argv[optind++];
 		const char *instead = binding->option->instead;
 		struct error *err =
 			instead ? error_advise(error_usage("hotwait lacks this option of perf's"),

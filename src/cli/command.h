@@ -32,6 +32,8 @@ struct cli_option {
 	const char
 		*help; /* NULL for one that is not listed: another spelling, or for our own use */
 	const char *instead; /* for one that is refused: what comes nearest to it */
+	bool takes_next_word; /* its optional value may also be the next word, if that is no option
+			       */
 };
 
 /* Options that fill one struct, which several commands may embed in their arguments. */

@@ -107,7 +107,7 @@ const struct cli_option reading_option_table[] = {
 	{ 0, "call", "NAME", parse_text, FIELD(filter.call),
 	  "Only time within the calls that hotwait calls lists under this name" },
 	{ 0, "time", "FROM,TO", parse_time_range, FIELD(filter.time),
-	  "Only this stretch, in seconds from the start" },
+	  "Only this stretch, in seconds from the start, or as script prints them" },
 	{ 0, "since", "WHEN", parse_moment, FIELD(load.since_ns),
 	  "Only from this local time (14:30, '2025-01-31 14:30') or age (10m) on" },
 	{ 0, "until", "WHEN", parse_moment, FIELD(load.until_ns), "Only up to this time or age" },
@@ -156,6 +156,18 @@ static struct error *apply_calendar(const struct load_options *load,
 	return NULL;
 }
 
+/* perf takes the times that `script` prints. They are told from ours by lying past the end. */
+static void accept_clock_times(const struct recording *recording, struct time_range *range)
+{
+	uint64_t start_ns = recording->clock_start_ns;
+	if ((range->from_ns ?: range->to_ns) <= recording->end_ns ||
+	    (range->to_ns ?: range->from_ns) <= start_ns ||
+	    elapsed_ns(start_ns, range->from_ns) > recording->end_ns)
+		return;
+	*range = (struct time_range){ elapsed_ns(start_ns, range->from_ns),
+				      elapsed_ns(start_ns, range->to_ns) };
+}
+
 /* An empty answer should not pass for "no time was spent there". */
 static void warn_of_misses(const struct reading_options *options, const struct profile *profile)
 {
@@ -182,6 +194,7 @@ struct error *reading_open(const struct reading_options *options, struct reading
 	AUTO(profile_release) struct profile *profile = NULL;
 	TRY(profile_load(&load, &profile));
 	struct query_filter filter = options->filter;
+	accept_clock_times(&profile->recording, &filter.time);
 	TRY(apply_calendar(&load, &profile->recording, &filter.time));
 	TRY(query_create(profile, &filter, &reading->query));
 	warn_of_misses(options, profile);

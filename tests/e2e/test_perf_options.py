@@ -51,12 +51,12 @@ class Record(PerfWords):
                          r"sleep +\d+ \[\d+\] +[\d.]+: +\d+ offcpu-time: ")
 
     def test_a_size_for_the_rings(self):
+        if not support.IS_ROOT:
+            self.skipTest("the limit on locked memory may shrink the rings")
         self.do("record --capture perf --call-graph none -m 512K -- sh -c",
                 "grep perf_event /proc/$PPID/maps > maps")
         sizes = [int(end, 16) - int(start, 16) for start, end in
                  re.findall(r"(?m)^(\w+)-(\w+)", (self.dir / "maps").read_text())]
-        if not support.IS_ROOT:
-            self.skipTest("the limit on locked memory may shrink the rings")
         self.assertIn(512 * 1024 + os.sysconf("SC_PAGESIZE"), sizes)
 
     def test_user_space_alone(self):
@@ -121,6 +121,10 @@ class Record(PerfWords):
         table = self.do("mem report --stdio").stdout
         self.assertRegex(table, rf"\[\.\] measured +steered +{min(touched):#x} ")
 
+    def test_loads(self):
+        if self.needs_hardware("mem -t load record --", "mem-loads"):
+            self.assertRegex(self.do("mem report --stdio").stdout, "L1.* hit")
+
     def test_branches(self):
         if self.needs_hardware("record -b --", "branch records are not available"):
             self.assertRegex(self.do("script -F brstack").stdout, r"0x\w+/0x\w+/[MP-]/")
@@ -136,9 +140,10 @@ class Record(PerfWords):
         self.assertGreaterEqual(max(map(float, waits)), 49)
 
     def test_a_wait_names_its_call_and_its_resource(self):
-        self.do("record -- sh -c", "(sleep 0.2; echo >ctl) & cat ctl")
-        self.assertRegex(self.do("script --view wait --comm sleep").stdout,
-                         r"offcpu-time: sleep syscall=\w*nanosleep\w*\n")
+        self.do("record -- sh -c", "(sleep 0.3; echo) >ctl & cat ctl")
+        waits = self.do("script --view wait").stdout
+        self.assertRegex(waits, r"offcpu-time: sleep syscall=\w*nanosleep\w*\n")
+        self.assertRegex(waits, r"\ncat .* offcpu-time: pipe syscall=\w+ resource=.+\n")
 
 
 class Stat(PerfWords):

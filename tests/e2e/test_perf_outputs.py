@@ -15,7 +15,8 @@ USER_CLOCK = [*CLOCK, "--all-user"]
 
 def body(text):
     """The lines that are no comments, as lists of words."""
-    return [line.split() for line in text.splitlines() if line.strip() and line[0] != "#"]
+    return [line.replace(",", " ").split() for line in text.splitlines()
+            if line.strip() and line[0] != "#"]
 
 
 class Beside(PerfCase):
@@ -45,6 +46,9 @@ class Recorded(Beside):
         self.assert_same("script -F +pid,+srcline --max-stack 16", r"level_|chain\.c:1[456]")
         self.assert_same("script -F ip,brstack --show-mmap-events", "^ |MMAP2")
         self.assert_same("script --header", "^# (hostname|os release|arch|nrcpus online|===)")
+        self.assert_same_rows("report --stdio -t , -q -s pid,dso", "chain chain")
+        times = self.perf("script", "-F", "time", "--ns").stdout.replace(":", "").split()
+        self.assert_same(f"script -F time,ip --time {times[4][:-3]},{float(times[9]) + 1e-5:.6f}")
         self.assert_same("evlist")
         self.assert_same("evlist -F")
         self.assert_same("buildid-list")
@@ -66,6 +70,7 @@ class Recorded(Beside):
                      "report --stdio --no-children -g folded,0,caller,period -s sym"):
             self.assert_same_rows(line, r"main;level_1(;level_\d)*$")
         self.assert_same_rows("report --stdio -t ';' -g none", "level_")
+        self.assertIn("level_1\n", self.hotwait("report", "-g", "--stdio", "-g").stdout)
         self.assert_same_rows("report --stdio --no-children -q -g folded,0", r"% level_\d;.*main")
 
     def test_several_events(self):
@@ -109,7 +114,7 @@ class Invented(Beside):
         self.assertEqual((len(ours), ours), (8, theirs))
 
     def test_accesses_weigh_their_cost(self):
-        self.assertEqual(body(self.hotwait("mem", "report", "--sort", "mem,snoop").stdout),
+        self.assertEqual(body(self.hotwait(*"mem -t load report --sort mem,snoop".split()).stdout),
                          [["90.00%", "1", "L3", "miss", "HitM"],
                           ["10.00%", "3", "L1", "hit", "None"]])
         rows = self.json("report", "--sort", "branch,daddr")["rows"]

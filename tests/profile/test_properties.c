@@ -120,6 +120,8 @@ static void put_function(struct trial *trial)
 	row.parameters = any_string(trial);
 	row.origin = any_string(trial);
 	row.folded_names = any_string(trial);
+	row.mangled = any_string(trial);
+	row.unused = 0;
 	row.object = ANY(objects);
 	KEEP(functions, profile_intern_function(trial->writer, &row), row);
 }

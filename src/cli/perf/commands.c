@@ -75,9 +75,11 @@ static int run_alias(const struct alias *alias, int last_word, int argc, char **
 	vector_push(&words, argv[last_word]);
 	vector_for_each(option, &options)
 		vector_push(&words, *option);
+	/* Ahead of the second word, -t is mem's own option. */
 	for (int i = 2; i <= argc; i++)
 		if (i != last_word)
-			vector_push(&words, argv[i]);
+			vector_push(&words, i < last_word && text_equal(argv[i], "-t") ? "--type" :
+											 argv[i]);
 	return command_main(alias->command, (int)words.count - 1, words.items);
 }
 

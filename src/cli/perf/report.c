@@ -39,6 +39,7 @@ const struct cli_option perf_report_options[] = {
 	{ 0, "percentage", "KIND", parse_percentage },
 	ACCEPTED('m', "modules", NULL),
 	ACCEPTED(0, "tui", NULL),
+	ACCEPTED(0, "type", "KINDS"), /* perf's mem report does nothing with it either */
 	ACCEPTED(0, "skip-empty", NULL),
 	ACCEPTED(0, "no-branch-stack", NULL),
 	ACCEPTED(0, "stdio-color", "[WHEN]"),
@@ -219,6 +220,10 @@ struct error *perf_report_print(struct perf_report *perf, struct reading *readin
 						      perf->mem_mode ? ",local_weight" : "");
 	struct sort_keys keys;
 	TRY(sort_keys_parse(all_keys, profile, &keys));
+	/* What perf calls pid is a thread. */
+	for (size_t i = 0; i < keys.count && !sort_keys_have(&keys, SORT_TID); i++)
+		if (keys.items[i].kind == SORT_PID)
+			keys.items[i].kind = SORT_TID;
 
 	if (perf->header || perf->header_only)
 		perf_header_print(stdout, profile);

@@ -40,9 +40,8 @@ struct printer {
 static const char *key_title(struct printer *printer, size_t index)
 {
 	static const char *const titles[SORT_KIND_COUNT] = {
-		[SORT_LOCAL_WEIGHT] = "Local Weight",
-		[SORT_MEM] = "Memory access",
-		[SORT_DADDR] = "Data Address",
+		[SORT_TID] = "Pid:Command",   [SORT_LOCAL_WEIGHT] = "Local Weight",
+		[SORT_MEM] = "Memory access", [SORT_DADDR] = "Data Address",
 		[SORT_TLB] = "TLB access",
 	};
 	const struct sort_key *key = &printer->table->keys.items[index];
@@ -54,6 +53,23 @@ static const char *key_title(struct printer *printer, size_t index)
 	return string_keep(&printer->cells, title);
 }
 
+static void append_value(struct buffer *out, const struct table *table, const struct row *row,
+			 size_t key)
+{
+	const struct profile *profile = table->query->profile;
+	const struct group *context = table_context(table, row);
+	enum sort_kind kind = table->keys.items[key].kind;
+	if (kind == SORT_TID) {
+		const struct profile_thread *thread = &profile->threads.items[context->thread];
+		buffer_printf(out, "%7" PRIu32 ":", thread->tid);
+		text_append_printable(out, profile_string(profile, thread->name));
+	} else if (kind == SORT_CPU && context->cpu != CPU_UNKNOWN) {
+		buffer_printf(out, "%03" PRIu32, context->cpu);
+	} else {
+		text_append_printable(out, table_text(table, row, key));
+	}
+}
+
 static const char *make_cell(struct printer *printer, const struct row *row, size_t key)
 {
 	const struct table *table = printer->table;
@@ -63,7 +79,7 @@ static const char *make_cell(struct printer *printer, const struct row *row, siz
 	if (is_symbol)
 		buffer_append_text(&cell, function->code == CODE_KERNEL ? "[k] " : "[.] ");
 	size_t start = cell.count;
-	text_append_printable(&cell, table_text(table, row, key));
+	append_value(&cell, table, row, key);
 	if (is_symbol && !function->called)
 		buffer_append_text(&cell, " (inlined)");
 	/* Nothing is quoted, so a name gives up any separator that it holds. */
