@@ -120,7 +120,7 @@ static struct raw_cause nameless_cause(const struct system_call *call,
 				       const struct call_facts *facts)
 {
 	enum call_kind kind = system_call_kind(call);
-	if (kind == CALL_FUTEX)
+	if (kind == CALL_FUTEX || (kind == CALL_RESTART && facts->futex.address))
 		return cause_of_futex(&facts->futex);
 	if (kind == CALL_FUTEX_WAIT)
 		return (struct raw_cause){ REASON_FUTEX, call->arguments[0] };
@@ -137,7 +137,7 @@ struct raw_cause cause_from_facts(const struct system_call *call, const struct c
 {
 	struct raw_cause cause = nameless_cause(call, facts);
 	cause.syscall = system_call_name(call);
-	cause.timed = facts->futex.timed && system_call_kind(call) == CALL_FUTEX;
+	cause.timed = facts->futex.address && facts->futex.timed;
 	return cause;
 }
 

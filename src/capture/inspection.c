@@ -102,7 +102,9 @@ enum look inspector_inspect(struct inspector *inspector, uint32_t pid, uint32_t 
 		*out = (struct raw_inspection){ .began_ns = began_ns, .cause.reason = REASON_CPU };
 		return errno == EAGAIN ? LOOK_RUNNING : LOOK_GONE;
 	}
-	*out = (struct raw_inspection){ .began_ns = began_ns, .cause.reason = REASON_OTHER };
+	*out = (struct raw_inspection){ .began_ns = began_ns,
+					.cause.reason = REASON_OTHER,
+					.call_read_ns = clock_now_ns() - began_ns };
 	/* A kernel thread, or one that is exiting. */
 	if (!entry.pc || arch == ARCH_UNKNOWN)
 		return LOOK_BLOCKED;

@@ -138,6 +138,7 @@ struct raw_inspection {
 	uint64_t began_ns;
 	struct raw_cause cause;
 	struct raw_stack stack;
+	uint64_t call_read_ns; /* how long after `began_ns` the system call had been read */
 };
 
 /* Totals since the thread was first watched. Any may be RAW_UNKNOWN. */
@@ -331,6 +332,7 @@ struct raw_source {
 	bool waits; /* it delivers RAW_WAIT */
 	bool wakers; /* its waits say who ended them */
 	bool counts_switches; /* its totals come from every switch of every task, to the last */
+	bool loses_privileged; /* its events end where a process runs a setuid program */
 	bool kernel_hidden; /* time in the kernel gives no samples */
 	bool clock_per_thread; /* a new thread's first sample comes after a whole period */
 	bool polls_tasks; /* it tells of forks, execs and mappings late, and may miss them */

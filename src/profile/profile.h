@@ -67,6 +67,12 @@ static inline const char *profile_string(const struct profile *profile, uint32_t
 	return string_text(&profile->strings, id);
 }
 
+/* Whether threads were found by polling, and stopped to be sampled. Format 1 has no flag for it. */
+static inline bool profile_was_polled(const struct profile *profile)
+{
+	return text_equal(profile_string(profile, profile->recording.capture), "timer");
+}
+
 struct time_range {
 	uint64_t from_ns;
 	uint64_t to_ns; /* excluded; 0 for the end of the recording */

@@ -29,7 +29,7 @@ static char *ask_for_program(const struct tasks *tasks, const struct process *pr
 static void see_exec(struct tasks *tasks, struct process *process, const char *name)
 {
 	/* The timer method reads the name a while after the exec, when it may be a title. */
-	bool is_late = text_equal(tasks->options->source->method, "timer");
+	bool is_late = tasks->options->source->polls_tasks;
 	AUTO(mem_free) char *path = is_late ? ask_for_program(tasks, process) : NULL;
 	set_program(tasks, process, is_late ? path : name);
 }

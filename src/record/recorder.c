@@ -72,6 +72,7 @@ void recorder_destroy(struct recorder *recorder)
 	objects_deinit(&recorder->objects);
 	index_map_deinit(&recorder->notes);
 	index_map_deinit(&recorder->kernel_locks);
+	index_map_deinit(&recorder->unplaced_locks);
 	index_map_deinit(&recorder->resources);
 	vector_deinit(&recorder->quotas);
 	vector_deinit(&recorder->shortfalls);

@@ -40,6 +40,7 @@ static void carry_recording(struct rotation *rotation)
 	recorder->running_ns = recorder->runnable_ns = 0;
 	running_add_events(recorder);
 	index_map_clear(&recorder->resources);
+	index_map_clear(&recorder->unplaced_locks);
 	gauges_rotate(recorder);
 
 	AUTO(index_map_deinit) struct index_map notes = recorder->notes;

@@ -53,6 +53,7 @@ struct recorder {
 
 	/* For waiting.c. */
 	struct index_map kernel_locks; /* by address */
+	struct index_map unplaced_locks; /* those in memory of no known kind */
 
 	/* For resources.c: by the hash of each name given, how many lie under it. */
 	struct index_map resources;

@@ -25,6 +25,9 @@
 /* After this many inspections, those of a class stand for the waits that were missed. */
 #define FAIR_INSPECTIONS 8
 
+/* Only waits this short come and go several times during one look. */
+#define INTERCHANGEABLE_NS (128 * NS_PER_US)
+
 #define THRESHOLD_MIN_NS (50 * NS_PER_US)
 #define WINDOW_SAMPLES 64
 #define SAMPLES_PER_SECOND 3000
@@ -326,10 +329,9 @@ static struct wait_site site_of(struct recorder *recorder, struct thread *thread
 {
 	uint32_t stack =
 		stack_is_good ? stacks_intern(&recorder->stacks, thread, &inspection->stack) : 0;
-	/* A thread that ran meanwhile may have reused the descriptor. */
 	struct raw_cause cause = inspection->cause;
 	if (!stack_is_good)
-		cause.resource = (struct raw_resource){ 0 };
+		waiting_doubt(&cause);
 	struct wait_site site = waiting_site(recorder, thread, &cause);
 	site.stack = stack;
 	if (site.stack < STACK_ROOTS)
@@ -349,9 +351,13 @@ static void add_late_inspection(struct recorder *recorder, struct thread *thread
 				const struct raw_inspection *inspection, uint64_t began_ns)
 {
 	struct switch_state *s = thread->switches;
+	uint64_t read_ns = began_ns + inspection->call_read_ns;
 	vector_for_each(held, &s->held) {
 		if (!held->unseen || !last_wait_holds(&held->batch, began_ns))
 			continue;
+		/* The call that was read may be that of the next wait. */
+		if (!last_wait_holds(&held->batch, read_ns))
+			return;
 		class_of(s, held->sample.duration_ns)->inspections++;
 		if (held->sample.weight == held->sample.duration_ns)
 			waiting_place(&held->sample, site_of(recorder, thread, inspection, false));
@@ -364,6 +370,10 @@ static void add_late_inspection(struct recorder *recorder, struct thread *thread
 		    each->missed.last_start_ns + each->missed.last_duration_ns >= began_ns &&
 		    (!class || each->missed.last_start_ns < class->missed.last_start_ns))
 			class = each;
+	if (class && class->missed.last_duration_ns > INTERCHANGEABLE_NS &&
+	    !(last_wait_holds(&class->missed, began_ns) &&
+	      last_wait_holds(&class->missed, read_ns)))
+		return;
 	if (class && is_fairly_sampled(s, class))
 		hold(thread, &class->missed, site_of(recorder, thread, inspection, false));
 	else if (class)

@@ -22,6 +22,8 @@ static uint32_t add_user_lock(struct recorder *recorder, const struct process *p
 		recorder->options.writer,
 		languages_lock_name(&recorder->stacks.languages, process, address));
 	uint32_t index = profile_add_lock(recorder->options.writer, &lock);
+	if (!lock.memory && !lock.name)
+		index_map_insert(&recorder->unplaced_locks, index, NULL);
 	if (mapping && !lock.name)
 		namer_ask_lock(recorder->namer, index, &lock, mapping->object, lock.offset);
 	return index;
@@ -45,6 +47,11 @@ uint32_t waiting_intern_lock(struct recorder *recorder, struct thread *thread, u
 	if (!*index)
 		*index = in_kernel ? add_kernel_lock(recorder, address) :
 				     add_user_lock(recorder, process, address, memory);
+	/* A sample in futex(2) may have met it first, which does not show that it is shared. */
+	if (memory == MEMORY_SHARED && index_map_remove(&recorder->unplaced_locks, *index))
+		profile_update_lock(
+			recorder->options.writer, *index,
+			&(struct profile_lock){ address, process->main_thread, .memory = memory });
 	return *index;
 }
 
@@ -103,10 +110,9 @@ static void locate(struct recorder *recorder, struct thread *thread, const struc
 		stack = thread->site.stack;
 	if (stack < STACK_ROOTS)
 		stack = stacks_intern_label(&recorder->stacks, thread, LABEL_UNSAMPLED, NULL);
-	/* A thread that ran while it was being looked at may have reused the descriptor. */
 	struct raw_cause cause = wait->cause;
 	if (wait->too_short)
-		cause.resource = (struct raw_resource){ 0 };
+		waiting_doubt(&cause);
 	bool knew_more = thread->earlier_ns && cause.reason == thread->site.reason &&
 			 !cause.lock_address && !cause.resource.name;
 	/* Without the stack, a runtime cannot tell its lock again. */

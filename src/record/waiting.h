@@ -15,6 +15,17 @@ uint32_t waiting_intern_lock(struct recorder *recorder, struct thread *thread, u
 struct wait_site waiting_site(struct recorder *recorder, struct thread *thread,
 			      const struct raw_cause *seen);
 
+/*
+ * Takes back what may have changed, for a thread that ran while it was being looked at. It may have
+ * reused its descriptor, and a condition variable that is left looks like a semaphore.
+ */
+static inline void waiting_doubt(struct raw_cause *cause)
+{
+	cause->resource = (struct raw_resource){ 0 };
+	if (cause->reason == REASON_SEMAPHORE && cause->lock_address)
+		cause->reason = REASON_FUTEX;
+}
+
 static inline void waiting_place(struct sample *sample, struct wait_site site)
 {
 	sample->stack = site.stack;

@@ -4,6 +4,8 @@ import support
 
 # Of tests/programs/mutex.c, for 120 rounds, with bpf on x86-64.
 FORMAT_1 = support.ROOT / "tests" / "recordings" / "format-1.data"
+# Of four writes, within the regions load and parse, sampled on syscalls:sys_enter_write.
+LABELLED = FORMAT_1.with_stem("format-1-labels")
 
 
 class Format1(support.Case):
@@ -29,6 +31,16 @@ class Format1(support.Case):
         self.assertEqual((lock["name"], lock["kind"], lock["wait_ns"], lock["threads"]),
                          ("lock", "mutex", 590_708_043, 3))
         self.assertEqual(lock["holders"][0]["stack"][-3:], ["main", "long_holder", "spin"])
+
+    def test_its_regions_and_fields_become_labels(self):
+        (self.dir / "series").mkdir()
+        for path in "hotwait.data", "series/1.data", "series/2.data":
+            (self.dir / path).write_bytes(LABELLED.read_bytes())
+        for words, samples in ([], 1), (["--dir", "series"], 2):
+            rows = self.json("report", "--sort", "region,fd,count", *words)["rows"]
+            self.assertEqual({(row["region"], row["fd"], row["count"], row["samples"]) for row in rows},
+                             {("[none]", "1", "1", samples), ("load", "1", "1", samples),
+                              ("load/parse", "1", "2", samples), ("load/parse", "2", "1", samples)})
 
     def test_in_a_series_each_function_is_still_one(self):
         export = ["export", "--format", "folded", "--view", "wall", "--weight", "samples"]

@@ -17,7 +17,7 @@ class TimerChecks:
 
     def test_the_timer_stands_in_and_names_the_setting(self):
         self.unprivileged = True
-        self.record("-q", self.program("tree.c"), 200)
+        self.record("-q", self.program("tree.c"), 1000)
         report = self.json("report")
         self.assertEqual(report["recording"]["capture"], "timer")
         texts = {finding["id"]: finding["text"] for finding in report["findings"]}

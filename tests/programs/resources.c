@@ -198,6 +198,7 @@ static void await_writer(void)
 	}
 	close(ends[1]);
 	take(ends[0]);
+	usleep(WAIT_US);
 }
 
 static NAMED void wait_for(int us)

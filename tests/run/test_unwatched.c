@@ -35,19 +35,23 @@ static void check(struct raw_source source, enum raw_kind between, struct seen e
 
 TEST(an_exit_after_a_mapping_is_real)
 {
-	check((struct raw_source){ "perf" }, RAW_MAP, (struct seen){ .exits = 1 });
-	check((struct raw_source){ "perf" }, RAW_LOST, (struct seen){ .exits = 1 });
-	check((struct raw_source){ "perf", .system_wide = true }, RAW_MAP,
+	check((struct raw_source){ "perf", .loses_privileged = true }, RAW_MAP,
+	      (struct seen){ .exits = 1 });
+	check((struct raw_source){ "perf", .loses_privileged = true }, RAW_LOST,
+	      (struct seen){ .exits = 1 });
+	check((struct raw_source){ "perf", .loses_privileged = true, .system_wide = true }, RAW_MAP,
 	      (struct seen){ .exits = 1 });
 }
 
 TEST(without_one_each_method_has_lost_something_else)
 {
-	check((struct raw_source){ "perf" }, RAW_TOTALS,
+	check((struct raw_source){ "perf", .loses_privileged = true }, RAW_TOTALS,
 	      (struct seen){ .ended_watches = 1, .notes = 1 });
-	check((struct raw_source){ "perf", .system_wide = true }, RAW_TOTALS, (struct seen){ 0 });
+	check((struct raw_source){ "perf", .loses_privileged = true, .system_wide = true },
+	      RAW_TOTALS, (struct seen){ 0 });
 	check((struct raw_source){ "bpf" }, RAW_TOTALS, (struct seen){ .exits = 1, .notes = 1 });
-	check((struct raw_source){ "timer" }, RAW_TOTALS, (struct seen){ .exits = 1 });
+	check((struct raw_source){ "timer", .polls_tasks = true }, RAW_TOTALS,
+	      (struct seen){ .exits = 1 });
 }
 
 RUN_TESTS(cmocka_unit_test(an_exit_after_a_mapping_is_real),

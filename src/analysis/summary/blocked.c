@@ -28,6 +28,8 @@ static enum wait_kind kind_of(const struct summary *summary, const struct group 
 	if (group->reason == REASON_OTHER &&
 	    !(summary->query->profile->threads.items[group->thread].flags & THREAD_KERNEL))
 		return WAIT_MATTERS;
+	if (awaits_an_answer(summary->query->profile, group))
+		return WAIT_MATTERS;
 	const struct thread_totals *thread = &summary->totals.of_thread[group->thread];
 	return wait_is_idleness(thread, reason_of(summary, group)) ? WAIT_IDLE : WAIT_MATTERS;
 }

@@ -238,8 +238,7 @@ static bool kernel_hidden(struct summary *summary, struct buffer *text)
 
 static bool timer_fallback(struct summary *summary, struct buffer *text)
 {
-	if (text_equal(profile_string(summary->query->profile, recording_of(summary)->capture),
-		       "timer"))
+	if (profile_was_polled(summary->query->profile))
 		buffer_append_text(
 			text,
 			"Threads were stopped briefly to be sampled, and waits are estimates. "

@@ -80,15 +80,6 @@ bool check_deadlock(struct summary *summary, struct buffer *text)
 	return true;
 }
 
-static bool awaits_an_answer(const struct profile *profile, const struct group *wait)
-{
-	const char *name = labels_text(profile, wait->labels, LABEL_RESOURCE);
-	return (wait->reason == REASON_SOCKET ||
-		(wait->reason == REASON_POLL && text_starts_with(name, "tcp "))) &&
-	       *name && !text_ends_with(name, " (listening)") &&
-	       !text_ends_with(name, " (clients)");
-}
-
 /* How surely a wait is a hold-up rather than a rest. */
 static int urgency(const struct profile *profile, const struct group *wait)
 {

@@ -68,6 +68,15 @@ static void gather_stuck(const struct query *query, struct stuck_threads *out)
 	vector_sort(out, compare_threads);
 }
 
+bool awaits_an_answer(const struct profile *profile, const struct group *wait)
+{
+	const char *name = labels_text(profile, wait->labels, LABEL_RESOURCE);
+	return (wait->reason == REASON_SOCKET ||
+		(wait->reason == REASON_POLL && text_starts_with(name, "tcp "))) &&
+	       *name && !text_ends_with(name, " (listening)") &&
+	       !text_ends_with(name, " (clients)");
+}
+
 const char *stuck_never_released(const struct stuck_thread *stuck)
 {
 	if (stuck->flags & SAMPLE_HELD_BY_WAITER)

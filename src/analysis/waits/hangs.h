@@ -34,6 +34,9 @@ struct hangs {
 void hangs_init(struct hangs *hangs, const struct query *query);
 void hangs_deinit(struct hangs *hangs);
 
+/* Whether a wait is on a connection that the program made, and so is no wait for work. */
+bool awaits_an_answer(const struct profile *profile, const struct group *wait);
+
 /* "which it holds itself", "whose owner has exited", or NULL. */
 const char *stuck_never_released(const struct stuck_thread *stuck);
 

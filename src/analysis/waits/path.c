@@ -296,8 +296,7 @@ static void postpone_wake(struct walker *walker, uint64_t woken_ns)
 static bool is_creator_guessed(const struct profile *profile, uint32_t created)
 {
 	const struct profile_thread *threads = profile->threads.items, *thread = &threads[created];
-	if (thread->process == created ||
-	    !text_equal(profile_string(profile, profile->recording.capture), "timer"))
+	if (thread->process == created || !profile_was_polled(profile))
 		return false;
 	for (uint32_t i = created; i-- > thread->process;)
 		if (i != thread->parent && threads[i].process == thread->process)

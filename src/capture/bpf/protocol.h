@@ -102,6 +102,11 @@ SAVED_ACCESSOR uint64_t saved_futex_address(const uint64_t *saved)
 	return in_futex ? saved_first_argument(saved) : 0;
 }
 
+SAVED_ACCESSOR bool saved_is_restarted(const uint64_t *saved)
+{
+	return saved_syscall(saved) == (saved_is_compat(saved) ? 0 : SAVED_REGS_X86 ? 219 : 128);
+}
+
 SAVED_ACCESSOR bool saved_is_in_poll(const uint64_t *saved)
 {
 	enum { POLL = SAVED_REGS_X86 ? 7 : 73, PPOLL = SAVED_REGS_X86 ? 271 : 73 };

@@ -173,6 +173,7 @@ static struct error *set_up(struct perf_capture *perf)
 	const struct capture_options *options = &perf->options;
 	perf->method.source = (struct raw_source){
 		.method = "perf",
+		.loses_privileged = true,
 		.events = perf->sampling.types.items,
 		.event_count = perf->sampling.types.count,
 		.stacks = options->call_graph != CALL_GRAPH_NONE,

@@ -242,7 +242,15 @@ static void look_at_wait(struct timer_capture *timer, struct task_set_thread *th
 		task_set_refresh_maps(&timer->task_set, thread, &status);
 	account->is_late |= own_runnable_ns(timer) > timer->queued_ns + LATE_NS;
 	thread->owner_address = inspection.cause.owner_address;
-	account_new_wait(account, &inspection, has_run_since(&account->read, &after),
+	uint32_t peer = inspection.cause.resource.peer_pid;
+	if (peer)
+		task_set_seek(&timer->task_set, peer);
+	/* The time that is known is that of the wait before. Only a lock's waits are alike enough.
+	 */
+	bool has_moved_on = has_run_since(&account->read, &after);
+	if (has_moved_on && !wait_reason_is_lock(inspection.cause.reason))
+		inspection = (struct raw_inspection){ .cause.reason = REASON_OTHER };
+	account_new_wait(account, &inspection, has_moved_on,
 			 elapsed_ns(thread->sleeps, status.sleeps));
 	thread->sleeps = status.sleeps;
 }

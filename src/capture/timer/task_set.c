@@ -241,6 +241,17 @@ static void find_children(struct task_set *task_set, struct task_set_thread *thr
 			add_child(task_set, *pid, &stat, thread->process, thread->tid);
 }
 
+void task_set_seek(struct task_set *task_set, uint32_t pid)
+{
+	struct procfs_stat stat;
+	if (task_set->options->no_children || !is_unknown(task_set, pid) ||
+	    !procfs_read_stat(pid, pid, &stat))
+		return;
+	struct task_set_process *parent = find_process(task_set, stat.parent_pid);
+	if (parent && !parent->alone)
+		add_child(task_set, pid, &stat, parent, parent->pid);
+}
+
 void task_set_search(struct task_set *task_set)
 {
 	AUTO(vector_deinit) struct id_list pids = { 0 };

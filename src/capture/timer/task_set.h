@@ -77,6 +77,8 @@ void task_set_update(struct task_set *task_set, struct task_set_thread *thread,
 /* The part of that which notices an exec or a new name. */
 void task_set_update_name(struct task_set *task_set, struct task_set_thread *thread,
 			  const struct procfs_stat *stat);
+/* Adds a process that is not known yet, if it is the child of one that is. Else does nothing. */
+void task_set_seek(struct task_set *task_set, uint32_t pid);
 /* Looks for the children that task_set_update() cannot find. */
 void task_set_search(struct task_set *task_set);
 /* Their ids will be used again. */

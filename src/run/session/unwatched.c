@@ -20,11 +20,6 @@ void unwatched_deinit(struct unwatched *unwatched)
 	free(unwatched->method_note);
 }
 
-static bool method_is(const struct unwatched *unwatched, const char *name)
-{
-	return text_equal(unwatched->source->method, name);
-}
-
 static void tally_add(struct process_tally *tally, uint32_t pid, const char *comm)
 {
 	if (tally->count++ < NAMES_SHOWN)
@@ -54,7 +49,7 @@ static void see_name(struct unwatched *unwatched, const struct raw_event *event)
 	struct watched_process *process =
 		watched_processes_insert(&unwatched->processes, event->pid, NULL);
 	snprintf(process->comm, sizeof(process->comm), "%s", event->name.comm);
-	if (!method_is(unwatched, "timer"))
+	if (!unwatched->source->polls_tasks)
 		process->exec_ns = event->name.exec ? event->time_ns : process->exec_ns;
 	else if (is_closed_to_us(event->pid))
 		count_privileged(unwatched, event->pid, process);
@@ -71,12 +66,12 @@ static void deliver_exit(struct unwatched *unwatched, const struct raw_event *ev
 	/* Events on whole CPUs get that record too, and go on. */
 	if (unwatched->source->system_wide && process->exec_ns) {
 		process->exec_ns = 0;
-		if (method_is(unwatched, "perf"))
+		if (unwatched->source->loses_privileged)
 			return;
 	}
 	struct raw_event exit = *event;
-	exit.exit.lives_on =
-		process->is_left_behind || (process->exec_ns && method_is(unwatched, "perf"));
+	exit.exit.lives_on = process->is_left_behind ||
+			     (process->exec_ns && unwatched->source->loses_privileged);
 	if (process->exec_ns)
 		count_privileged(unwatched, event->pid, process);
 	if (event->tid == event->pid && !process->is_left_behind)
@@ -148,9 +143,9 @@ static void append_names(struct buffer *text, const struct process_tally *tally)
 
 static const char *privileged_loss(const struct unwatched *unwatched)
 {
-	if (method_is(unwatched, "bpf"))
+	if (!unwatched->source->polls_tasks && !unwatched->source->loses_privileged)
 		return "the code has no names, in its children too";
-	if (method_is(unwatched, "timer"))
+	if (unwatched->source->polls_tasks)
 		return "the time has no stacks";
 	return "all that it and its children did from then on is unknown";
 }

@@ -154,6 +154,34 @@ __noinline int lock_note_sleep(struct thread_account *account, uint64_t now_ns)
 	return 0;
 }
 
+struct rival_search {
+	uint32_t pid; /* or 0, for any watched process */
+	bool found;
+};
+
+static long find_rival_on(uint32_t cpu, struct rival_search *search)
+{
+	const uint32_t *pid = bpf_map_lookup_percpu_elem(&running_pids, &(uint32_t){ 0 }, cpu);
+	search->found = pid && *pid && cpu != bpf_get_smp_processor_id() &&
+			(!search->pid || *pid == search->pid);
+	return !pid || search->found;
+}
+
+/* Whether another thread that could take the lock is on a CPU. */
+__noinline int has_rival(uint32_t pid)
+{
+	struct rival_search search = { pid };
+	bpf_loop(CPUS_MAX, find_rival_on, &search, 0);
+	return search.found;
+}
+
+/* It may have joined the readers as another left them, though not before its last wait ended. */
+static __always_inline void reader_doubt(struct thread_account *account)
+{
+	if (account->read_locked_ns < account->resumed_ns)
+		account->read_locked_ns = account->resumed_ns;
+}
+
 static __always_inline void lock_end_hold(struct lock_history *lock)
 {
 	lock->since_ns = lock->slept_ns = 0;
@@ -162,7 +190,7 @@ static __always_inline void lock_end_hold(struct lock_history *lock)
 
 /* `waker` is the current thread, if that is watched and no interrupt is at work. */
 static __always_inline void lock_note_wake(struct thread_account *woken,
-					   const struct thread_account *waker, uint64_t now_ns)
+					   struct thread_account *waker, uint64_t now_ns)
 {
 	uint64_t address =
 		waker ? saved_futex_address(task_saved_registers(bpf_get_current_task_btf())) : 0;
@@ -171,6 +199,8 @@ static __always_inline void lock_note_wake(struct thread_account *woken,
 	woken->lock_was_released = true;
 	struct lock_history *lock = lock_find(woken->lock);
 	bool is_same_word = address == woken->notes.futex.address;
+	if (lock && lock->readers_mask && has_rival(lock->key.pid))
+		reader_doubt(waker);
 	/* Another process may map the lock elsewhere: then the owner's tid must bear it out. */
 	if (lock && (is_same_word || (lock->owner_tid && !lock->key.pid)))
 		lock_add_hold(lock, waker, lock->readers_mask, now_ns);
@@ -205,19 +235,6 @@ static __always_inline void cpu_note_running(const struct thread_account *accoun
 		*pid = account ? account->pid : 0;
 }
 
-struct rival_search {
-	uint32_t pid; /* or 0, for any watched process */
-	bool found;
-};
-
-static long find_rival_on(uint32_t cpu, struct rival_search *search)
-{
-	const uint32_t *pid = bpf_map_lookup_percpu_elem(&running_pids, &(uint32_t){ 0 }, cpu);
-	search->found = pid && *pid && cpu != bpf_get_smp_processor_id() &&
-			(!search->pid || *pid == search->pid);
-	return !pid || search->found;
-}
-
 __noinline int readers_check_one(struct thread_account *account, uint32_t index, uint64_t now_ns,
 				 int is_exiting)
 {
@@ -238,18 +255,18 @@ __noinline int readers_check_one(struct thread_account *account, uint32_t index,
 	bool is_stale = lock->readers_are_stale;
 	lock->readers_are_stale = false;
 	lock->readers = readers &= lock->readers_mask;
+	bool is_unsure = is_stale || has_rival(lock->key.pid);
+	if (is_unsure)
+		reader_doubt(account);
 	/* The last to leave is about to wake the writer. */
 	if (readers == before || !readers)
 		return 0;
 
-	struct rival_search search = { lock->key.pid };
-	bpf_loop(CPUS_MAX, find_rival_on, &search, 0);
-	search.found |= is_stale;
-	if (readers > before && search.found)
+	if (readers > before && is_unsure)
 		lock->since_ns = now_ns;
 	else if (readers > before)
 		account->read_locked_ns = now_ns;
-	else if (!search.found)
+	else if (!is_unsure)
 		lock_add_hold(lock, account, true, now_ns);
 	return 0;
 }

@@ -126,6 +126,12 @@ struct task_struct {
 	char comm[16];
 	struct files_struct *files;
 	struct fs_struct *fs;
+	struct {
+		struct {
+			uint32_t *uaddr;
+			uint32_t val;
+		} futex;
+	} restart_block;
 	unsigned long sas_ss_sp;
 	size_t sas_ss_size;
 	struct css_set *cgroups;

@@ -69,6 +69,22 @@ static __always_inline void wait_charge(uint32_t bytes, uint32_t holds, uint64_t
 	__sync_fetch_and_add(&wait_debt_until_ns, cost_ns);
 }
 
+/*
+ * After a stop, a timed wait goes on as restart_syscall() with its arguments as they were. The
+ * kernel keeps a poll's address and count where it keeps a futex's address and value.
+ */
+static __always_inline uint64_t restarted_futex_address(struct task_struct *task,
+							const uint64_t *saved)
+{
+	uint64_t address = (uint64_t)BPF_CORE_READ(task, restart_block.futex.uaddr);
+	uint32_t value = task->restart_block.futex.val;
+	return address == saved_first_argument(saved) &&
+			       value == (uint32_t)saved_argument(saved, 2) &&
+			       value != (uint32_t)saved_argument(saved, 1) ?
+		       address :
+		       0;
+}
+
 /* Notes what may have changed by the time that the thread, which has left its CPU, is back. */
 static __always_inline void wait_note_start(struct thread_account *account,
 					    struct task_struct *task, uint64_t now_ns,
@@ -84,7 +100,8 @@ static __always_inline void wait_note_start(struct thread_account *account,
 		return;
 	}
 	const uint64_t *saved = task_saved_registers(task);
-	futex->address = saved_futex_address(saved);
+	futex->address = saved_is_restarted(saved) ? restarted_futex_address(task, saved) :
+						     saved_futex_address(saved);
 	if (!futex->address) {
 		/* Another thread may give the number to another file before the wait is over. */
 		account->file = (uint64_t)file_at(task, saved_first_argument(saved));
