@@ -28,15 +28,20 @@ def under_funclatency(target: list[Word], function: str) -> float:
 
 def call(bench: Workbench) -> None:
     """Cost to the target of timing one call"""
-    target: list[Word] = [bench.program("call_cost"), bench.size(1000, 200), 1000]
+    def ours(target: list[Word], function: str) -> float:
+        done = bench.record("--calls", function, *target)
+        if "was timed for only" in done.output:
+            raise Unmeasurable("the function was let go")
+        return done.number("median_us")
 
-    def ours(function: str) -> float:
-        return bench.record("--calls", function, *target).number("median_us")
-
-    for function, first in ("framed", "a push"), ("leaf", "another instruction"):
-        us = interleave(bench.rounds(5), {"hotwait": partial(ours, function),
+    for function, per_second, label in (("framed", 5000, "begins with a push"),
+                                        ("leaf", 2000, "begins otherwise"),
+                                        ("framed", 500, "push, seldom called")):
+        target: list[Word] = [bench.program("call_cost"), bench.size(2, 1) * per_second,
+                              1_000_000 // per_second]
+        us = interleave(bench.rounds(5), {"hotwait": partial(ours, target, function),
                                           "peer": partial(under_funclatency, target, function)})
-        show_ratio(f"bcc, entry on {first}", "us", us["hotwait"], us["peer"], 1)
+        show_ratio(f"bcc, {label}", "us", us["hotwait"], us["peer"], 1)
 
 
 def many_calls(bench: Workbench) -> None:

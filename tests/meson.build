@@ -35,6 +35,7 @@ unit_tests = {
     'tracepoint',
   ],
   'unwind': [
+    'exits',
     'beyond_tables',
     'no_return',
     'proofs',

@@ -15,6 +15,7 @@ sources += files(
   'probes/modules.c',
   'probes/plan.c',
   'session/control.c',
+  'probes/return_sites.c',
   'session/live_view.c',
   'session/plain_run.c',
   'session/recording.c',

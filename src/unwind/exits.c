@@ -5,16 +5,22 @@
 
 #define FUNCTIONS_MOST 32
 #define GO_CHECK_INSTRUCTIONS 8
+#define LANDING_INSTRUCTIONS 12
 #define X86_ENDBR64 0xfa1e0ff3
 #define X86_NOTRACK 0x3e
+#define X86_CALL 0xe8
 
 static uint32_t word_at(const struct unwind_sections *sections, uint64_t address)
 {
 	struct cursor c = cursor_at(code_segment(sections, address), address);
-	return cursor_u32(&c);
+	uint32_t word = 0;
+	for (unsigned int shift = 0; shift < 32 && cursor_left(&c); shift += 8)
+		word |= (uint32_t)cursor_u8(&c) << shift;
+	return word;
 }
 
-bool code_can_be_probed(const struct unwind_sections *sections, uint64_t address)
+/* False for x86's vector instructions: a uprobe may take their opcode for that of a branch. */
+static bool can_be_probed(const struct unwind_sections *sections, uint64_t address)
 {
 	uint8_t first = (uint8_t)word_at(sections, address);
 	return sections->arch != ARCH_X86_64 || (first != 0xc4 && first != 0xc5 && first != 0x62);
@@ -60,7 +66,7 @@ static uint64_t find_entry(const struct exit_search *search, struct extent funct
 	if (word_at(sections, entry) == X86_ENDBR64 && is_push(sections, entry + 4))
 		return entry + 4;
 	struct machine m = machine_at(sections->arch, entry);
-	while (!code_can_be_probed(sections, m.pc) && machine_step(&m, sections) == FLOW_NEXT)
+	while (!can_be_probed(sections, m.pc) && machine_step(&m, sections) == FLOW_NEXT)
 		continue;
 	return m.pc;
 }
@@ -107,45 +113,124 @@ static bool follow_jump(const struct exit_search *search, struct extents *functi
 	return true;
 }
 
-/* It reads straight through, to reach the cases of switches. False if it loses its way. */
-static bool sweep(const struct exit_search *search, struct extents *functions, size_t index,
-		  struct function_exits *out)
+/* A function, with the functions and cold parts that it jumps to. */
+struct survey {
+	const struct exit_search *search;
+	struct extents functions;
+	struct extent watched; /* jumps to here are counted */
+	unsigned int own_jumps, other_jumps; /* from the first function, and from the rest */
+	struct addresses returns;
+	bool has_unknown_exit, is_lost;
+};
+
+/* It reads straight through, to reach the cases of switches. */
+static void sweep(struct survey *survey, size_t index)
 {
-	const struct extent function = functions->items[index];
-	const struct extent head = { functions->items[0].start, out->entry + 1 };
-	bool is_complete = true;
+	const struct exit_search *search = survey->search;
+	const struct extent function = survey->functions.items[index];
 	uint64_t before = 0, at = function.start;
 	while (at < function.end) {
 		struct machine m = machine_at(search->sections->arch, at);
 		enum flow flow = machine_step(&m, search->sections);
 		if (m.pc <= at || (flow == FLOW_STOP && !is_indirect_jump(search->sections, at)))
-			return false;
+			break;
 		if (flow == FLOW_STOP)
-			is_complete &= is_switch(search, before, at);
+			survey->has_unknown_exit |= !is_switch(search, before, at);
 		else if (flow == FLOW_RETURN && m.computed)
-			is_complete = false;
+			survey->has_unknown_exit = true;
 		else if (flow == FLOW_RETURN)
-			vector_push(&out->returns, at);
+			vector_push(&survey->returns, at);
 		if (flow == FLOW_JUMP || flow == FLOW_BRANCH) {
-			bool regrows = search->is_go && m.target < out->entry;
-			if (extent_holds(head, m.target) && !regrows)
-				*(index ? &out->is_tail_called : &out->loops_to_entry) = true;
-			is_complete &= follow_jump(search, functions, m.target);
+			if (extent_holds(survey->watched, m.target))
+				++*(index ? &survey->other_jumps : &survey->own_jumps);
+			survey->has_unknown_exit |=
+				!follow_jump(search, &survey->functions, m.target);
 		}
 		before = at;
 		at = m.pc;
 	}
-	return is_complete && at == function.end;
+	survey->is_lost |= at != function.end;
+}
+
+/* The caller frees its `returns`. */
+static struct survey survey_of(const struct exit_search *search, struct extent function,
+			       struct extent watched)
+{
+	struct survey survey = { search, .watched = watched };
+	vector_push(&survey.functions, function);
+	for (size_t i = 0; i < survey.functions.count; i++)
+		sweep(&survey, i);
+	vector_deinit(&survey.functions);
+	return survey;
 }
 
 void function_exits_find(const struct exit_search *search, struct extent function,
 			 struct function_exits *out)
 {
-	out->entry = find_entry(search, function);
-	out->entry_is_push = is_push(search->sections, out->entry);
-	out->is_complete = true;
-	AUTO(vector_deinit) struct extents functions = { 0 };
-	vector_push(&functions, function);
-	for (size_t i = 0; i < functions.count; i++)
-		out->is_complete &= sweep(search, &functions, i, out);
+	uint64_t entry = find_entry(search, function);
+	/* Go jumps back to its stack check before it has reached the entry. */
+	struct survey survey =
+		survey_of(search, function,
+			  (struct extent){ search->is_go ? entry : function.start, entry + 1 });
+	*out = (struct function_exits){
+		.entry = entry,
+		.entry_is_push = is_push(search->sections, entry),
+		.loops_to_entry = survey.own_jumps,
+		.is_tail_called = survey.other_jumps,
+		.returns = survey.returns,
+		.is_complete = !survey.has_unknown_exit && !survey.is_lost,
+	};
+}
+
+/* x86's system calls and repeated string instructions. */
+static bool may_take_long(uint32_t word)
+{
+	return (word & 0xffff) == 0x050f || (word & 0xfe) == 0xf2;
+}
+
+/* Moves a landing on to the next jump, direct call or push, which x86's uprobes emulate. */
+static void move_to_emulated(const struct unwind_sections *sections, struct landing *landing)
+{
+	struct machine m = machine_at(sections->arch, landing->address);
+	for (int i = 0; i < LANDING_INSTRUCTIONS; i++) {
+		uint64_t at = m.pc;
+		struct value stack = m.registers[m.stack_pointer];
+		uint32_t word = word_at(sections, at);
+		enum flow flow = machine_step(&m, sections);
+		if (!machine_is_on_stack(&m, stack) || may_take_long(word))
+			return;
+		if (flow == FLOW_JUMP || flow == FLOW_BRANCH || (word & 0xff) == X86_CALL ||
+		    is_push(sections, at)) {
+			landing->address = at;
+			landing->stack_moved += stack.offset;
+			landing->is_emulated = true;
+		}
+		if (landing->is_emulated || flow != FLOW_NEXT)
+			return;
+	}
+}
+
+bool landing_find(const struct exit_search *search, uint64_t return_address, struct landing *out)
+{
+	const struct unwind_sections *sections = search->sections;
+	bool is_x86 = sections->arch == ARCH_X86_64;
+	uint64_t target = 0;
+	if (!code_follows_call(sections->arch, code_segment(sections, return_address),
+			       return_address, &target))
+		return false;
+	struct landing landing = *out =
+		(struct landing){ return_address, is_x86 ? sizeof(uint64_t) : 0, target };
+	if (is_x86)
+		move_to_emulated(sections, &landing);
+	struct extent caller;
+	if (search->find_function(search->context, return_address - 1, &caller) &&
+	    extent_holds(caller, landing.address)) {
+		struct survey survey = survey_of(
+			search, caller, (struct extent){ return_address, landing.address + 1 });
+		vector_deinit(&survey.returns);
+		landing.is_private = !survey.is_lost && !survey.own_jumps && !survey.other_jumps;
+	}
+	if (landing.is_private)
+		*out = landing;
+	return can_be_probed(sections, out->address);
 }

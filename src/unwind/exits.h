@@ -13,21 +13,32 @@ struct exit_search {
 	void *context;
 };
 
+DEFINE_VECTOR(addresses, uint64_t);
+
 struct function_exits {
 	uint64_t entry; /* it runs once for a call, while the stack is as the caller left it */
 	bool entry_is_push;
 	bool loops_to_entry; /* but for this */
 	bool is_tail_called; /* by a function that it calls so itself */
 	/* The return instructions: its own, and those of the functions that it jumps to. */
-	VECTOR(uint64_t) returns;
+	struct addresses returns;
 	bool is_complete; /* else it may also leave by a jump that cannot be followed */
 };
 
-/* `out` starts zeroed, and vector_deinit() frees its `returns`. */
+/* vector_deinit() frees its `returns`. */
 void function_exits_find(const struct exit_search *search, struct extent function,
 			 struct function_exits *out);
 
-/* False for x86's vector instructions: a uprobe may take their opcode for that of a branch. */
-bool code_can_be_probed(const struct unwind_sections *sections, uint64_t address);
+/* Where a probe sees that a call has returned: in the caller, a few plain instructions on. */
+struct landing {
+	uint64_t address;
+	int32_t stack_moved; /* since the called function's entry */
+	bool is_direct; /* the call names its target */
+	bool is_private; /* nothing but that call's return leads here */
+	bool is_emulated; /* a uprobe here needs no single step */
+};
+
+/* False unless a call returns to the address, and a probe there is safe. */
+bool landing_find(const struct exit_search *search, uint64_t return_address, struct landing *out);
 
 #endif

@@ -67,6 +67,10 @@ class Checks(CallChecks):
         self.assertIn("was timed for only the first", calls["caveat"])
         self.assertIn("calls-let-go", self.finding_ids())
 
+    def test_no_call_is_missed_as_frequent_ones_get_cheaper_probes(self):
+        calls = self.timed("framed", self.program("call_cost.c"), 800, 300)
+        self.assertEqual((calls["count"], calls["untimed"]), (800, 0))
+
     def test_go_whose_stacks_move(self):
         require("go")
         go = {**os.environ, "GOCACHE": str(scratch() / "go-cache"), "HOME": str(scratch())}

@@ -13,7 +13,7 @@ struct thread_loop {
 	uint32_t set; /* plus 1; 0 for a thread that has no loop */
 	const struct group *wait; /* only while loops are being found */
 	double most_waits;
-	uint32_t depth;
+	uint32_t depth, function;
 	uint8_t reason;
 };
 
@@ -84,7 +84,8 @@ static void name_loops(struct loops *loops, const struct query *waits, struct ca
 		if (!wait)
 			continue;
 		const struct profile_thread *thread = &profile->threads.items[i];
-		uint32_t function = stack_site(&waits->functions, wait->stack).function;
+		uint32_t function = loop->function =
+			stack_site(&waits->functions, wait->stack).function;
 		/* Many programs share a library's loop, and need not be alike. */
 		uint32_t key[] = { function, loop->reason,
 				   profile->threads.items[thread->process].name };
@@ -118,7 +119,7 @@ void loops_init(struct loops *loops, const struct query *waits, struct call_sets
 		uint32_t depth = depth_of(waits, group->stack, &calls);
 		if (is_better_loop(loop, group, depth))
 			*loop = (struct thread_loop){ 0, group, loop->most_waits, depth,
-						      group->reason };
+						      .reason = group->reason };
 	}
 	vector_for_each(group, &groups) {
 		const struct thread_loop *loop = &loops->of_thread[group->thread];
@@ -202,7 +203,9 @@ void stretches_visit(const struct loops *loops, const struct query *waits, call_
 		if (!loop->set)
 			continue;
 		if (!thread->in_loop)
-			thread->in_loop = wait->reason == loop->reason;
+			thread->in_loop = wait->reason == loop->reason &&
+					  stack_site(&waits->functions, wait->stack).function ==
+						  loop->function;
 		else if (wait->busy_ns)
 			begin_wait(&walk, wait);
 		else if (wait->time_ns == thread->wait_end_ns)

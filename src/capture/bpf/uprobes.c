@@ -2,7 +2,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
+#include "base/thread.h"
 #include "capture/bpf/loading.h"
 #include "capture/probe/probe.h"
 
@@ -11,14 +13,28 @@
 
 #define PROC_PID_INIT_INO 0xeffffffcU /* from <linux/proc_ns.h> */
 
+/* BPF_TRACE_UPROBE_MULTI and its part of union bpf_attr, which older headers lack. */
+#define ATTACH_UPROBE_MULTI 48
+
+struct multi_link_attr {
+	uint32_t program_fd, target_fd, attach_type, link_flags;
+	uint64_t path, offsets, counter_offsets, cookies;
+	uint32_t count, flags;
+	int32_t pid, padding;
+};
+
 struct uprobe {
-	struct bpf_link *link;
+	int multi_fd; /* or -1 */
+	struct bpf_link *link; /* else this, through a perf event */
 	uint32_t cookie;
+	pthread_t closer;
+	bool has_closer;
 };
 
 struct uprobes {
 	struct prober prober;
 	struct probe *program;
+	bool uses_multi; /* such a link ends its probe at once, and only then waits */
 	struct ring_buffer *ring;
 	struct probe_hits *hits; /* while collecting */
 	VECTOR(struct uprobe) probes;
@@ -29,17 +45,35 @@ static struct uprobes *uprobes_of(struct prober *prober)
 	return CONTAINER_OF(prober, struct uprobes, prober);
 }
 
+static void *close_probe(void *context)
+{
+	struct uprobe *probe = context;
+	fd_close(&probe->multi_fd);
+	bpf_link__destroy(probe->link);
+	return NULL;
+}
+
+/* Each close waits out an RCU grace period, so they wait side by side. */
 static void remove_probes(struct prober *prober, uint32_t cookie, uint32_t ignored)
 {
 	struct uprobes *uprobes = uprobes_of(prober);
+	AUTO(vector_deinit) VECTOR(struct uprobe) closing = { 0 };
 	size_t kept = 0;
 	vector_for_each(probe, &uprobes->probes) {
 		if ((probe->cookie ^ cookie) & ~ignored)
 			uprobes->probes.items[kept++] = *probe;
 		else
-			bpf_link__destroy(probe->link);
+			vector_push(&closing, *probe);
 	}
 	uprobes->probes.count = kept;
+	vector_for_each(probe, &closing)
+		probe->has_closer = thread_start(&probe->closer, close_probe, probe);
+	vector_for_each(probe, &closing) {
+		if (probe->has_closer)
+			pthread_join(probe->closer, NULL);
+		else
+			close_probe(probe);
+	}
 }
 
 static void destroy(struct prober *prober)
@@ -59,11 +93,14 @@ static int take_hit(void *context, void *hit, size_t size)
 }
 
 /* NULL with errno set. */
-static struct probe *load(const struct stat *namespace)
+static struct probe *load(const struct stat *namespace, bool multi)
 {
 	struct probe *program = probe__open();
 	if (!program)
 		return NULL;
+	if (multi)
+		bpf_program__set_expected_attach_type(program->progs.on_hit,
+						      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
 	if (namespace->st_ino != PROC_PID_INIT_INO) {
 		program->rodata->namespace_device = namespace->st_dev;
 		program->rodata->namespace_inode = namespace->st_ino;
@@ -76,6 +113,31 @@ static struct probe *load(const struct stat *namespace)
 	return NULL;
 }
 
+static int link_multi(const struct probe *program, pid_t pid, const char *path, uint64_t offset,
+		      uint64_t cookie)
+{
+	struct multi_link_attr attr = {
+		.program_fd = (uint32_t)bpf_program__fd(program->progs.on_hit),
+		.attach_type = ATTACH_UPROBE_MULTI,
+		.path = (uintptr_t)path,
+		.offsets = (uintptr_t)&offset,
+		.cookies = (uintptr_t)&cookie,
+		.count = 1,
+		.pid = pid,
+	};
+	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr));
+}
+
+/*
+ * A kernel that has these links refuses a folder with EBADF. At first they saw only a process's
+ * main thread; the fix for that came with a check of the pid's sign, ahead of the path's.
+ */
+static bool multi_works(const struct probe *program)
+{
+	return link_multi(program, getpid(), "/", 0, 0) < 0 && errno == EBADF &&
+	       link_multi(program, -1, "/", 0, 0) < 0 && errno == EINVAL;
+}
+
 static struct error *create(struct prober **out)
 {
 	TRY(loading_prepare());
@@ -84,7 +146,12 @@ static struct error *create(struct prober **out)
 		return error_from_errno(errno, "finding our pid namespace");
 	struct uprobes *uprobes = NEW(struct uprobes);
 	uprobes->prober.ops = &uprobe_prober;
-	uprobes->program = load(&namespace);
+	uprobes->program = load(&namespace, true);
+	uprobes->uses_multi = uprobes->program && multi_works(uprobes->program);
+	if (!uprobes->uses_multi) {
+		probe__destroy(uprobes->program);
+		uprobes->program = load(&namespace, false);
+	}
 	if (uprobes->program)
 		uprobes->ring = ring_buffer__new(bpf_map__fd(uprobes->program->maps.hits), take_hit,
 						 uprobes, NULL);
@@ -108,11 +175,17 @@ static struct error *add(struct prober *prober, uint32_t pid, const struct probe
 	memset(&options, 0, sizeof(options));
 	options.sz = sizeof(options);
 	options.bpf_cookie = place->cookie;
-	struct bpf_link *link = bpf_program__attach_uprobe_opts(
-		uprobes->program->progs.on_hit, (pid_t)pid, path, place->file_offset, &options);
-	if (!link)
+	struct uprobe probe = { -1, .cookie = place->cookie };
+	if (uprobes->uses_multi)
+		probe.multi_fd = link_multi(uprobes->program, (pid_t)pid, path, place->file_offset,
+					    place->cookie);
+	else
+		probe.link =
+			bpf_program__attach_uprobe_opts(uprobes->program->progs.on_hit, (pid_t)pid,
+							path, place->file_offset, &options);
+	if (probe.multi_fd < 0 && !probe.link)
 		return error_from_errno(errno, "setting a uprobe");
-	vector_push(&uprobes->probes, { link, place->cookie });
+	vector_push(&uprobes->probes, probe);
 	return NULL;
 }
 

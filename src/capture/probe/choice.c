@@ -1,4 +1,4 @@
-/* Chooses a prober by trying it on two functions of our own, which also measures its cost. */
+/* Chooses a prober by trying it on a function of our own, which also measures its cost. */
 #include "base/clock.h"
 #include "base/statistics.h"
 #include "capture/probe/probe.h"
@@ -9,20 +9,17 @@
 
 #define TRIAL_CALLS 100
 
-__attribute__((visibility("hidden"))) void trial_stepped(void), trial_emulated(void),
-	trial_exit(void);
+__attribute__((visibility("hidden"))) void trial_entry(void), trial_return(void);
 
 __asm__(".pushsection .text\n"
 	".p2align 4\n"
-	".globl trial_stepped, trial_emulated, trial_exit\n"
+	".globl trial_entry, trial_return\n"
 #if defined(__x86_64__)
-	"trial_stepped: mov %rdi, %rax; jmp 1f\n"
-	"trial_emulated: push %rbp; pop %rbp\n"
+	"trial_entry: push %rbp; pop %rbp\n"
 #else
-	"trial_stepped: mov x0, x1; b 1f\n"
-	"trial_emulated: mov x0, x1\n"
+	"trial_entry: mov x0, x1\n"
 #endif
-	"trial_exit: 1: ret\n"
+	"trial_return: ret\n"
 	".popsection");
 
 static void locate(void *context, const struct raw_map *map)
@@ -40,34 +37,42 @@ static struct error *add_own(struct prober *prober, void (*function)(void))
 	return prober->ops->add(prober, (uint32_t)getpid(), &place);
 }
 
-static struct error *measure(struct prober *prober, void (*function)(void), struct probe_cost *out)
+/* Leaves only their own hits in `hits`. */
+static uint32_t time_calls(struct prober *prober, struct probe_hits *hits)
 {
-	TRY(add_own(prober, function));
-	double call_ns[TRIAL_CALLS], within_ns[TRIAL_CALLS];
+	double ns[TRIAL_CALLS];
 	for (size_t i = 0; i < TRIAL_CALLS; i++) {
 		uint64_t start_ns = clock_now_ns();
-		function();
-		call_ns[i] = (double)(clock_now_ns() - start_ns);
+		trial_entry();
+		ns[i] = (double)(clock_now_ns() - start_ns);
 	}
+	hits->count = 0;
+	prober->ops->collect(prober, hits);
+	return (uint32_t)median_of(ns, TRIAL_CALLS);
+}
+
+static struct error *measure(struct prober *prober, struct probe_costs *out)
+{
 	AUTO(vector_deinit) struct probe_hits hits = { 0 };
-	prober->ops->collect(prober, &hits);
+	TRY(add_own(prober, trial_entry));
+	out->entry_ns = time_calls(prober, &hits);
+	TRY(add_own(prober, trial_return));
+	out->return_ns = (uint32_t)elapsed_ns(out->entry_ns, time_calls(prober, &hits));
+	double within_ns[TRIAL_CALLS];
 	if (hits.count != 2 * ARRAY_SIZE(within_ns))
 		return error_create("%s do not work on this machine", prober->ops->name);
 	for (size_t i = 0; i < TRIAL_CALLS; i++)
 		within_ns[i] = (double)elapsed_ns(hits.items[2 * i].time_ns,
 						  hits.items[2 * i + 1].time_ns);
-	out->call_ns = (uint32_t)median_of(call_ns, TRIAL_CALLS);
 	out->within_ns = (uint32_t)median_of(within_ns, TRIAL_CALLS);
 	return NULL;
 }
 
 static struct error *try_prober(const struct prober_ops *ops, struct prober **out,
-				struct probe_cost costs[ENTRY_KIND_COUNT])
+				struct probe_costs *costs)
 {
 	TRY(ops->create(out));
-	struct error *err = add_own(*out, trial_exit)					?:
-				    measure(*out, trial_stepped, &costs[ENTRY_STEPPED]) ?:
-				    measure(*out, trial_emulated, &costs[ENTRY_EMULATED]);
+	struct error *err = measure(*out, costs);
 	if (err)
 		ops->destroy(TAKE(*out));
 	else
@@ -75,7 +80,7 @@ static struct error *try_prober(const struct prober_ops *ops, struct prober **ou
 	return err;
 }
 
-struct error *prober_create(struct prober **out, struct probe_cost costs[ENTRY_KIND_COUNT])
+struct error *prober_create(struct prober **out, struct probe_costs *costs)
 {
 #if HAVE_BPF
 	if (!error_discard(try_prober(&uprobe_prober, out, costs)))
@@ -86,7 +91,7 @@ struct error *prober_create(struct prober **out, struct probe_cost costs[ENTRY_K
 
 #else
 
-struct error *prober_create(struct prober **out, struct probe_cost costs[ENTRY_KIND_COUNT])
+struct error *prober_create(struct prober **out, struct probe_costs *costs)
 {
 	return error_advise(error_create("functions can be timed only on x86-64 and arm64"),
 			    "mark a region with libhotwait");

@@ -39,19 +39,14 @@ struct prober_ops {
 
 extern const struct prober_ops uprobe_prober, breakpoint_prober;
 
-/* What a prober costs for one call, by its first instruction. */
-struct probe_cost {
-	uint32_t call_ns; /* of the probes on entry and exit together */
-	uint32_t within_ns; /* the part that lies between their two times */
-};
-
-enum entry_instruction {
-	ENTRY_STEPPED, /* the kernel runs a copy of it, and traps again */
-	ENTRY_EMULATED, /* x86's push */
-	ENTRY_KIND_COUNT
+/* What probes cost the program, in a function that begins with a push on x86. */
+struct probe_costs {
+	uint32_t entry_ns;
+	uint32_t return_ns; /* on x86, that of any instruction which uprobes do not emulate */
+	uint32_t within_ns; /* the part of the two that lies between their times */
 };
 
 /* The best prober that is allowed, and its costs, which this measures on ourselves. */
-struct error *prober_create(struct prober **out, struct probe_cost costs[ENTRY_KIND_COUNT]);
+struct error *prober_create(struct prober **out, struct probe_costs *costs);
 
 #endif

@@ -7,14 +7,17 @@
 #include "capture/probe/entry_stop.h"
 #include "capture/procfs.h"
 #include "run/probes/plan.h"
+#include "run/probes/return_sites.h"
 
 /* Probes may take this share of the time, and besides that some credit, which can be saved up. */
 #define COST_SHARE 0.05
 #define CREDIT_NS (30.0 * NS_PER_MS)
 #define CREDIT_MOST_NS (200.0 * NS_PER_MS)
+/* Once so many calls have cost this share of the time since the one before, probes get cheaper. */
+#define CHEAPER_SHARE 0.03
+#define CHEAPER_AFTER_CALLS 200
 /* Each uprobe takes the kernel tens of milliseconds to remove. */
 #define EXITS_MOST 12
-#define RETURN_SITES_MOST 32
 #define FORKS_MOST 64
 
 /* A cookie is a function's index, and then one of these. */
@@ -22,19 +25,14 @@ enum role { ROLE_ENTRY, ROLE_EXIT, ROLE_RETURN_SITE };
 #define ROLE_BITS 2
 #define ROLE_MASK 3U
 
-struct return_site {
-	uint64_t address, pid;
-};
-
-/* Since when each has had a probe; UINT64_MAX if it can have none. */
-DEFINE_MAP(return_site_map, struct return_site, uint64_t);
-
 struct timed_function {
 	char *name;
 	struct pairing pairing;
 	bool is_active;
 	bool by_return_sites;
-	struct return_site_map return_sites;
+	struct return_sites return_sites;
+	uint64_t dear_calls, last_entry_ns;
+	uint32_t entry_cost_ns;
 	bool has_caveat;
 	double recent_cost_ns;
 };
@@ -50,7 +48,7 @@ struct call_timer {
 	const struct capture_options *options;
 	const struct raw_sink *sink;
 	struct prober *prober;
-	struct probe_cost costs[ENTRY_KIND_COUNT];
+	struct probe_costs costs;
 	VECTOR(struct timed_function) functions;
 	VECTOR(struct probed_process) processes;
 	size_t fork_count;
@@ -68,7 +66,7 @@ struct error *call_timer_create(const struct text_list *names,
 	AUTO(call_timer_release) struct call_timer *timer = NEW(struct call_timer);
 	*timer = (struct call_timer){ names, options, sink };
 	vector_resize(&timer->functions, names->count);
-	struct error *err = prober_create(&timer->prober, timer->costs);
+	struct error *err = prober_create(&timer->prober, &timer->costs);
 	if (err)
 		return error_wrap(err, "--calls");
 	*out = TAKE(timer);
@@ -91,7 +89,7 @@ void call_timer_destroy(struct call_timer *timer)
 		timer->prober->ops->destroy(timer->prober);
 	vector_for_each(function, &timer->functions) {
 		pairing_deinit(&function->pairing);
-		return_site_map_deinit(&function->return_sites);
+		return_sites_deinit(&function->return_sites);
 		free(function->name);
 	}
 	vector_deinit(&timer->functions);
@@ -152,15 +150,21 @@ static struct error *probe_function(struct call_timer *timer, struct modules *mo
 	function->by_return_sites |= !by_exits;
 	function->name = function->name ?: TAKE(plan.name);
 	function->is_active = true;
-	struct probe_cost cost = timer->costs[plan.entry_instruction];
+	function->return_sites =
+		(struct return_sites){ timer->prober, index << ROLE_BITS | ROLE_RETURN_SITE };
+	const struct probe_costs *costs = &timer->costs;
+	bool is_stepped = ARCH_HOST == ARCH_X86_64 && !plan.entry_is_push;
+	uint32_t step_ns = is_stepped ? (uint32_t)elapsed_ns(costs->entry_ns, costs->return_ns) : 0;
+	function->entry_cost_ns = costs->entry_ns + step_ns;
 	function->pairing.sink = timer->sink;
 	function->pairing.reentry = plan.reentry;
-	function->pairing.like = (struct raw_call){ .kind = TIMED_FUNCTION,
-						    .id = index,
-						    .name = function->name,
-						    .cost_ns = cost.call_ns,
-						    .bias_ns = cost.within_ns,
-						    .in_goroutine = plan.is_go };
+	function->pairing.like =
+		(struct raw_call){ .kind = TIMED_FUNCTION,
+				   .id = index,
+				   .name = function->name,
+				   .cost_ns = function->entry_cost_ns + costs->return_ns,
+				   .bias_ns = costs->within_ns + step_ns,
+				   .in_goroutine = plan.is_go };
 	deliver_name(function, NULL, 0);
 	/* No entry may be seen whose exit would not be. */
 	if (by_exits)
@@ -245,34 +249,6 @@ void call_timer_see(struct call_timer *timer, const struct raw_event *event)
 	}
 }
 
-static void learn_return_site(struct call_timer *timer, struct timed_function *function,
-			      const struct probe_hit *hit)
-{
-	bool is_new;
-	struct return_site site = { hit->return_address, hit->pid };
-	if (return_site_map_count(&function->return_sites) == RETURN_SITES_MOST)
-		return;
-	uint64_t *since_ns = return_site_map_insert(&function->return_sites, site, &is_new);
-	if (!is_new)
-		return;
-	AUTO(modules_deinit) struct modules modules = { 0 };
-	modules_list(hit->pid, &modules);
-	struct probe_place place;
-	bool is_set = modules_place_return(&modules, hit->return_address,
-					   (hit->cookie & ~ROLE_MASK) | ROLE_RETURN_SITE, &place) &&
-		      !error_discard(timer->prober->ops->add(timer->prober, hit->pid, &place));
-	*since_ns = is_set ? clock_now_ns() : UINT64_MAX;
-}
-
-static void take_return(struct timed_function *function, struct probe_hit hit)
-{
-	hit.return_address = hit.pc;
-	hit.stack_pointer -= ARCH_HOST == ARCH_X86_64 ? sizeof(uint64_t) : 0;
-	const uint64_t *since_ns = return_site_map_find(&function->return_sites,
-							(struct return_site){ hit.pc, hit.pid });
-	pairing_exit(&function->pairing, &hit, since_ns ? *since_ns : UINT64_MAX);
-}
-
 /* Probes are set for whole processes. */
 static bool is_wanted(const struct capture_options *options, const struct probe_hit *hit)
 {
@@ -282,6 +258,16 @@ static bool is_wanted(const struct capture_options *options, const struct probe_
 	vector_for_each(pid, &options->pids)
 		is_named |= *pid == hit->pid;
 	return is_named;
+}
+
+static void take_entry(struct timed_function *function, const struct probe_hit *hit)
+{
+	pairing_enter(&function->pairing, hit);
+	uint64_t gap_ns = elapsed_ns(function->last_entry_ns, hit->time_ns);
+	function->dear_calls += function->pairing.like.cost_ns > CHEAPER_SHARE * (double)gap_ns;
+	function->last_entry_ns = hit->time_ns;
+	if (return_sites_note(&function->return_sites, hit) && function->by_return_sites)
+		return_sites_arm(&function->return_sites);
 }
 
 static void take_hit(struct call_timer *timer, const struct probe_hit *hit)
@@ -295,13 +281,11 @@ static void take_hit(struct call_timer *timer, const struct probe_hit *hit)
 		add_caveat(function, "Calls in the first moments of a forked process are missing.");
 	enum role role = hit->cookie & ROLE_MASK;
 	if (role == ROLE_ENTRY)
-		pairing_enter(&function->pairing, hit);
+		take_entry(function, hit);
 	else if (role == ROLE_EXIT)
 		pairing_exit(&function->pairing, hit, 0);
 	else
-		take_return(function, *hit);
-	if (role == ROLE_ENTRY && function->by_return_sites)
-		learn_return_site(timer, function, hit);
+		return_sites_pair(&function->return_sites, &function->pairing, *hit);
 }
 
 static void stop_timing(struct call_timer *timer, struct timed_function *function)
@@ -309,7 +293,8 @@ static void stop_timing(struct call_timer *timer, struct timed_function *functio
 	timer->prober->ops->remove(timer->prober, function->pairing.like.id << ROLE_BITS,
 				   ROLE_MASK);
 	pairing_abandon(&function->pairing);
-	return_site_map_clear(&function->return_sites);
+	return_sites_deinit(&function->return_sites);
+	function->by_return_sites = false;
 	function->is_active = false;
 }
 
@@ -324,6 +309,24 @@ static void let_go(struct call_timer *timer, struct timed_function *function, co
 	function->has_caveat = true;
 	deliver_name(function, text, time_ns);
 	capture_note(timer->sink, "calls-let-go", "%s", text);
+}
+
+/*
+ * A single step over a return costs a virtual machine ten times as much as an emulated jump in the
+ * caller. The price is that the first call from a new place may go untimed.
+ */
+static void make_cheaper(struct call_timer *timer, struct timed_function *function)
+{
+	struct raw_call *like = &function->pairing.like;
+	uint32_t cheaper_ns = function->entry_cost_ns + timer->costs.entry_ns;
+	if (!function->is_active || function->dear_calls < CHEAPER_AFTER_CALLS ||
+	    timer->costs.return_ns < 2 * timer->costs.entry_ns || like->cost_ns <= cheaper_ns ||
+	    !return_sites_are_cheap(&function->return_sites) ||
+	    !return_sites_arm(&function->return_sites))
+		return;
+	timer->prober->ops->remove(timer->prober, like->id << ROLE_BITS | ROLE_EXIT, 0);
+	function->by_return_sites = true;
+	like->cost_ns = cheaper_ns;
 }
 
 /* Threads that run side by side pay side by side. */
@@ -347,6 +350,8 @@ static void charge(struct call_timer *timer, size_t hit_count, uint64_t until_ns
 
 	struct timed_function *dearest = NULL;
 	vector_for_each(function, &timer->functions) {
+		if (timer->credit_ns >= 0)
+			make_cheaper(timer, function);
 		function->recent_cost_ns /= 2;
 		if (function->is_active &&
 		    (!dearest || function->recent_cost_ns > dearest->recent_cost_ns))

@@ -3,7 +3,8 @@
  *
  * It probes a function's entry and its return instructions. A return address is never changed,
  * so exceptions, moving stacks and our own unwinder notice nothing. Where those instructions are
- * not all known, or are too many, it probes the places that calls are seen to come from.
+ * not all known, or are too many or too dear, it probes the places that calls are seen to come
+ * from.
  */
 #ifndef RUN_PROBES_CALL_TIMER_H
 #define RUN_PROBES_CALL_TIMER_H

@@ -3,8 +3,6 @@
 #include "capture/procfs.h"
 #include "record/live_object.h"
 #include "symbol/open.h"
-#include "unwind/code.h"
-#include "unwind/exits.h"
 
 static void add_module(void *context, const struct raw_map *map)
 {
@@ -75,16 +73,14 @@ bool module_place(const struct module *module, uint64_t address, uint32_t cookie
 	return into < map->size;
 }
 
-bool modules_place_return(struct modules *modules, uint64_t address, uint32_t cookie,
-			  struct probe_place *out)
+static bool find_function(void *context, uint64_t address, struct extent *out)
 {
-	vector_for_each(module, modules) {
-		if (address - module->map.start >= module->map.size || !module_open(module))
-			continue;
-		uint64_t linked = address - module->bias, target;
-		bool is_safe = code_follows_call(ARCH_HOST, module->code.code, linked, &target) &&
-			       code_can_be_probed(&module->code, linked);
-		return is_safe && module_place(module, linked, cookie, out);
-	}
-	return false;
+	return function_index_bounds(context, address, &out->start, &out->end);
+}
+
+struct exit_search module_exit_search(struct module *module, uint64_t address)
+{
+	struct function_index *functions = module_functions(module);
+	return (struct exit_search){ &module->code, function_index_is_go(functions, address),
+				     find_function, functions };
 }

@@ -5,7 +5,7 @@
 #include "capture/probe/probe.h"
 #include "capture/raw.h"
 #include "symbol/function_index.h"
-#include "unwind/unwind.h"
+#include "unwind/exits.h"
 
 /* One executable mapping. */
 struct module {
@@ -32,8 +32,7 @@ struct function_index *module_functions(struct module *module);
 bool module_place(const struct module *module, uint64_t address, uint32_t cookie,
 		  struct probe_place *out);
 
-/* The place of a run-time address, if a call returns there and a probe on it is safe. */
-bool modules_place_return(struct modules *modules, uint64_t address, uint32_t cookie,
-			  struct probe_place *out);
+/* For the function at a link-time address. */
+struct exit_search module_exit_search(struct module *module, uint64_t address);
 
 #endif

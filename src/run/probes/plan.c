@@ -1,7 +1,6 @@
 #include "run/probes/plan.h"
 
 #include "base/file.h"
-#include "unwind/exits.h"
 
 #define CANDIDATES_SHOWN 8
 
@@ -127,11 +126,6 @@ static struct error *check_unique(const struct candidates *candidates, const cha
 			    candidates->count > CANDIDATES_SHOWN ? ", ..." : "");
 }
 
-static bool find_function(void *context, uint64_t address, struct extent *out)
-{
-	return function_index_bounds(context, address, &out->start, &out->end);
-}
-
 static bool add_place(struct probe_places *places, const struct module *module, uint64_t address)
 {
 	struct probe_place place;
@@ -148,12 +142,11 @@ static void add_candidate(struct probe_plan *plan, const struct candidate *candi
 {
 	struct module *module = candidate->module;
 	const struct named_code *code = &candidate->code;
-	struct function_index *functions = module_functions(module);
-	plan->is_go = function_index_is_go(functions, code->address);
-	struct function_exits exits = { 0 };
-	function_exits_find(
-		&(struct exit_search){ &module->code, plan->is_go, find_function, functions },
-		(struct extent){ code->address, code->address + code->size }, &exits);
+	struct exit_search search = module_exit_search(module, code->address);
+	struct function_exits exits;
+	function_exits_find(&search, (struct extent){ code->address, code->address + code->size },
+			    &exits);
+	plan->is_go = search.is_go;
 	add_place(&plan->entries, module, exits.entry);
 	/* Two probes on one instruction, as in an empty function, fire in no certain order. */
 	plan->has_all_exits &= exits.is_complete &&
@@ -162,7 +155,7 @@ static void add_candidate(struct probe_plan *plan, const struct candidate *candi
 		plan->has_all_exits &= add_place(&plan->exits, module, *address);
 	vector_deinit(&exits.returns);
 
-	plan->entry_instruction = exits.entry_is_push ? ENTRY_EMULATED : ENTRY_STEPPED;
+	plan->entry_is_push = exits.entry_is_push;
 	if (exits.loops_to_entry)
 		plan->reentry = REENTRY_LOOPS;
 	else if (exits.is_tail_called)

@@ -15,7 +15,7 @@ struct probe_plan {
 	bool has_all_exits;
 	bool is_go;
 	enum reentry reentry;
-	enum entry_instruction entry_instruction;
+	bool entry_is_push;
 };
 
 /*
