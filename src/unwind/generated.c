@@ -140,6 +140,10 @@ bool step_by_runtime(struct walk *walk, enum stack_end *end)
 		step.file_address = walk->registers.pc - walk->code.bias;
 	enum unwind_step_result result = space->step_generated(space->context, &step);
 	walk->frames[walk->count - 1].note = step.note;
+	if (result == UNWIND_STEP_SEARCH) {
+		*end = STACK_WHOLE;
+		return search_for_indirect_call(walk);
+	}
 	if (result != UNWIND_STEP_TAKEN) {
 		*end = result == UNWIND_STEP_OUT_OF_BYTES ? STACK_OUT_OF_BYTES : STACK_NO_TABLE;
 		return result != UNWIND_STEP_DECLINED;

@@ -8,6 +8,7 @@
 #include "unwind/walk.h"
 
 #define MAX_CANDIDATES 256
+#define MAX_GENERATED_FRAME_SIZE 4096
 #define MAX_GO_FRAME_SIZE 1024
 
 /* The first return address at or above `*slot`. */
@@ -54,6 +55,35 @@ bool search_for_entry(struct walk *walk)
 			next_return_address(walk, &slot, &pc, &target);
 	     i++, slot += walk->word_size)
 		if (step_by_route(walk, walk_resolve_plt(walk, target), pc))
+			return true;
+	return false;
+}
+
+/* Whether the walk is whole if it returns by `slot`, where the frame ends. */
+static bool finish_from_slot(struct walk *walk, uint64_t slot, uint64_t pc, bool keeps_pointer)
+{
+	unsigned int pointer = walk->info->frame_pointer;
+	struct walk guess = *walk;
+	guess.registers.known &= (uint32_t)keeps_pointer << pointer;
+	uint64_t *value = &guess.registers.values[pointer];
+	if (*value == slot - walk->word_size)
+		walk_read_word(walk, *value, value);
+	walk_move(&guess, pc, slot + walk->word_size, true);
+	return walk_adopt_if_whole(walk, &guess);
+}
+
+/* A file can call generated code only through a pointer. On x86 the frame ends at that call's. */
+bool search_for_indirect_call(struct walk *walk)
+{
+	if (walk->info->link_register != REGISTER_NONE || walk->guesses >= MAX_GUESSES - 1)
+		return false;
+	uint64_t bottom = walk_stack_pointer(walk), pc, target;
+	for (uint64_t slot = bottom;
+	     slot - bottom < MAX_GENERATED_FRAME_SIZE && walk_read_word(walk, slot, &pc);
+	     slot += walk->word_size)
+		if (walk_follows_call(walk, pc, &target) && !target &&
+		    (finish_from_slot(walk, slot, pc, true) ||
+		     finish_from_slot(walk, slot, pc, false)))
 			return true;
 	return false;
 }

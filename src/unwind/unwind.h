@@ -90,6 +90,7 @@ enum unwind_step_result {
 	UNWIND_STEP_TAKEN, /* `registers.known` holds only those that are the caller's */
 	UNWIND_STEP_OUT_OF_BYTES,
 	UNWIND_STEP_LOST, /* the caller cannot be known, and the frame pointer would mislead */
+	UNWIND_STEP_SEARCH, /* the code was called from a file, and may keep no frame pointer */
 };
 
 /* The process that a stack belongs to. */

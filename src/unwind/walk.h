@@ -91,6 +91,8 @@ enum link walk_link(const struct walk *walk, struct code_point callee);
 
 /* For code that no rule covers. It moves to the caller, or returns false. */
 bool search_for_entry(struct walk *walk);
+/* For UNWIND_STEP_SEARCH. It finishes the walk, or returns false. */
+bool search_for_indirect_call(struct walk *walk);
 /* For a row that needs a missing register: STEP_TAKEN, STACK_WHOLE or STACK_NO_REGISTER. */
 enum stack_end search_for_caller(struct walk *walk, const struct row *row);
 /* For a row that failed with `end`: if its CFA is far away, finishes the walk from there. */

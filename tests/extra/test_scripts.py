@@ -232,6 +232,13 @@ class Ruby(ScriptCase):
         self.assertIn("sleep", self.reasons_in("Object#hold"))
         self.assertRegex(locks, r"mutex 0x\w+ \(Mutex\).*\n.*Waiters\n.*Object#enter")
 
+    def test_yjit(self):
+        if self.run_command("ruby", "--yjit", "-e", "exit RubyVM::YJIT.enabled?",
+                            status=None).returncode:
+            self.skipTest("this Ruby has no YJIT")
+        self.record("-q", "ruby", "--yjit", PROGRAMS / "orders.rb", 200)
+        self.assert_mostly_under(self.running(), "_start", ..., *RubyOrders.chains[0])
+
     def test_an_extension_that_calls_back_in_a_child(self):
         self.record("-q", "ruby", "--disable-gems", "-rstringio", self.script("app.rb", """
             def spin = 20_000.times { |i| i * i }
@@ -274,6 +281,18 @@ class Php(ScriptCase):
             recorder.terminate()
             recorder.wait(60)
         self.assert_mostly_under(self.running(), *PhpOrders.chains[0])
+
+    def test_compiled_code_and_regular_expressions(self):
+        require("php")
+        self.record("-q", "php", "-dopcache.enable_cli=1", "-dopcache.jit=tracing",
+                    "-dopcache.jit_buffer_size=16M", self.script("app.php", """<?php
+            function spin() { for ($i = $x = 0; $i < 2e7; $i++) $x = ($x * 31 + $i) % 1009; }
+            function search($text) { preg_match("/^(a|ab)*c/", $text); }
+            spin();
+            for ($i = 0; $i < 50000; $i++) search(str_repeat("ab", 500) . "xc");"""))
+        stacks = self.running("--frames", "all")
+        self.assert_mostly_under(stacks, "_start", ..., "spin")
+        self.assert_mostly_under(stacks, "_start", ..., "search", "preg_match")
 
     def test_an_unknown_version_gives_native_stacks_and_a_finding(self):
         require("php")

@@ -52,6 +52,12 @@ static void detach(void *instance)
 	free(php);
 }
 
+/* OPcache's code runs in the interpreter's frame, and PCRE's has one without a frame pointer. */
+static enum unwind_step_result step(void *instance, struct unwind_step *frame)
+{
+	return UNWIND_STEP_SEARCH;
+}
+
 /* Bernstein's hash, with its top bit set. Bytes are signed on some processors and not on others. */
 static bool hash_matches(const char *text, size_t length, uint64_t hash)
 {
@@ -189,6 +195,7 @@ const struct runtime php_runtime = {
 	.detect = detect,
 	.attach = attach,
 	.detach = detach,
+	.step = step,
 	.read_stack = read_stack,
 	.is_library = is_library,
 	.generates_code = true,

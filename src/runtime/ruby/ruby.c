@@ -106,6 +106,12 @@ static void detach(void *instance)
 	free(ruby);
 }
 
+/* All of YJIT's code runs in the one native frame with which it was entered. */
+static enum unwind_step_result step(void *instance, struct unwind_step *frame)
+{
+	return UNWIND_STEP_SEARCH;
+}
+
 static void add_frame(struct ruby *ruby, struct placement *placement,
 		      const struct ruby_frame_reading *frame)
 {
@@ -245,6 +251,7 @@ const struct runtime ruby_runtime = {
 	.detect = detect,
 	.attach = attach,
 	.detach = detach,
+	.step = step,
 	.read_stack = read_stack,
 	.explain_wait = explain_wait,
 	.is_library = is_library,

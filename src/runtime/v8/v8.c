@@ -260,13 +260,17 @@ static void read_stack(void *instance, const struct runtime_sample *sample,
 	}
 }
 
-/* Node's own C++ and the libraries linked into it are native code that JavaScript calls. */
+/* The libraries that are linked into Node, such as libuv and OpenSSL, are shown. */
 static bool folds(const char *function, const char *binary_name)
 {
-	return text_starts_with(function, "Builtins_") ||
-	       text_starts_with(function, "v8::internal::") ||
-	       text_starts_with(function, "v8::Function::Call") ||
-	       text_starts_with(function, binary_name);
+	static const char *const prefixes[] = { "Builtins_",	"v8::",	  "node::",
+						"heap::base::", "absl::", "Absl" };
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (text_starts_with(function, prefixes[i]))
+			return true;
+	/* In a stripped binary, the builtins have only their addresses. */
+	return text_starts_with(function, binary_name) &&
+	       text_starts_with(function + strlen(binary_name), "+0x");
 }
 
 static bool is_library(const char *function, const char *file)
