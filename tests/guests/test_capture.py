@@ -11,13 +11,15 @@ from timer_checks import TRANSFERS, check_sleeper, check_tree, check_undisturbed
 class TimerChecks:
     """For an ordinary user, whom Debian's default setting gives no perf events."""
 
+    tree_ms = 200
+
     def sleeper(self, rounds):
         """The shared folder cannot hold its file."""
         return "sh", "-c", f"cd /tmp; exec {self.program('sleeper.c')} {rounds}"
 
     def test_the_timer_stands_in_and_names_the_setting(self):
         self.unprivileged = True
-        self.record("-q", self.program("tree.c"), 1000)
+        self.record("-q", self.program("tree.c"), self.tree_ms)
         report = self.json("report")
         self.assertEqual(report["recording"]["capture"], "timer")
         texts = {finding["id"]: finding["text"] for finding in report["findings"]}
@@ -46,6 +48,8 @@ class Arm64(TimerChecks, GuestCase):
 
 class Amd64(TimerChecks, GuestCase):
     board = dataclasses.replace(qemu.AMD64, cpus=2)
+    # Its clock is the host's, by which one emulated sample may take tens of milliseconds.
+    tree_ms = 3000
 
     def record_system(self, *words):
         self.record("-q", "--capture", "perf", "-F", 299, *words)
