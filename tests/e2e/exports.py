@@ -62,12 +62,14 @@ def page_block(page, name):
 
 def page_tables(page):
     """Each column of each of the page's tables of numbers, as it is stored."""
-    numbers, tables = page_block(page, "numbers"), {}
-    for table in json.loads(page_block(page, "description"))["tables"]:
-        columns = tables[table["name"]] = {}
-        for column in table["columns"]:
-            stored, numbers = numbers[:column["bytes"]], numbers[column["bytes"]:]
-            columns[column["name"]] = list(varints(stored)) or [0] * table["count"]
+    tables = {}
+    for suffix in "", "-details":
+        numbers = page_block(page, f"numbers{suffix}")
+        for table in json.loads(page_block(page, f"description{suffix}"))["tables"]:
+            columns = tables.setdefault(table["name"], {})
+            for column in table["columns"]:
+                stored, numbers = numbers[:column["bytes"]], numbers[column["bytes"]:]
+                columns[column["name"]] = list(varints(stored)) or [0] * table["count"]
     return tables
 
 

@@ -18,8 +18,8 @@ page.on("request", (request) => requests.push(request.url()));
 /** Until the page has loaded what it needs, and has drawn it. */
 function settle() {
   return page.evaluate(async () => {
-    const isBusy = () => document.body?.ariaBusy === "true" ||
-      (document.querySelector("main")?.hidden && document.getElementById("failure").hidden);
+    const isBusy = () => document.querySelector("[aria-busy=true], main[hidden]") &&
+      document.getElementById("failure").hidden;
     do await new Promise(requestAnimationFrame); while (isBusy());
     await new Promise(requestAnimationFrame);
   });

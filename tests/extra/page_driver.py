@@ -12,8 +12,9 @@ import node_tools
 
 class Browser:
     def __init__(self, program: str, home: str) -> None:
+        path = shutil.which(program) or program
         self.process = subprocess.Popen(
-            [node_tools.node(), node_tools.HERE / "drive_page.js", shutil.which(program) or program],
+            [node_tools.node(), node_tools.HERE / "drive_page.js", path],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8",
             env={**os.environ, "HOME": home})
 

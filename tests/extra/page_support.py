@@ -73,10 +73,11 @@ class PageCase(exports.InventedCase):
         shown, wanted = sums((key, amount(text)) for key, text in shown), sums(wanted)
         self.assertTrue(wanted)
         for key in shown | wanted:
-            self.assertAlmostEqual(shown[key], wanted[key], delta=0.0051 * wanted[key] + 50, msg=key)
+            self.assertAlmostEqual(shown[key], wanted[key], delta=0.0051 * wanted[key] + 50,
+                                   msg=key)
 
     def assert_functions_agree(self, *words):
-        """That the table of functions is the report's. Long names are shortened, but have a title."""
+        """That the table of functions is the report's. A name is whole in its title."""
         self.browser.open_all("#function-table")
         shown = self.browser.evaluate("""[...document.querySelectorAll("#function-table tbody tr")]
             .map((row) => [row.querySelector(".name").title,
@@ -90,7 +91,7 @@ class PageCase(exports.InventedCase):
         names = {row["symbol"] for row in rows if plain(row["symbol"])}
         for column, field in enumerate(["self", "total"], 1):
             self.assert_sums([(row[0], row[column]) for row in shown if row[0] in names],
-                             [(row["symbol"], row[field]) for row in rows if row["symbol"] in names])
+                             [(row["symbol"], row[field]) for row in rows if plain(row["symbol"])])
 
     def parameter(self, key):
         found = re.search(f"[#&]{key}=([^&]*)", self.browser.address())

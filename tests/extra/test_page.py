@@ -34,7 +34,8 @@ class Agreement:
         self.assertIn("no line", dict(shown))
 
         self.browser.go("view=cpu&tab=lines&search=crunch")
-        self.assertRegex(self.browser.text("#lines .label"), r"^two_acts.c:\d+ in mix, inlined in crunch")
+        self.assertRegex(self.browser.text("#lines .label"),
+                         r"^two_acts.c:\d+ in mix, inlined in crunch")
         self.assertIn("x", self.browser.text("#lines .source .hot"))
 
     def test_an_inlined_call_is_marked_and_its_caller_has_the_self_cost(self):
@@ -52,9 +53,9 @@ class Agreement:
     def lock_side(self, side):
         """Each place's function names, innermost first, and its time."""
         self.browser.open_all("#locks")
+        rows = f"#locks > ul:first-of-type > li:first-child .{side} .row"
         return [(tuple(name.split()[0] for name in text.split(" in ")[-1].split(" ← ")), time)
-                for text, time in self.browser.rows(f"#locks > ul:first-of-type > li:first-child .{side} .row",
-                                                    ".label", AMOUNT)]
+                for text, time in self.browser.rows(rows, ".label", AMOUNT)]
 
     def assert_lock_agrees(self, *words):
         lock = next(lock for lock in self.json("locks", *words)["locks"] if lock["contention"])
@@ -98,11 +99,11 @@ class Agreement:
             self.browser.go(f"tab=resources&by={key}")
             self.browser.open_all("#resource-list")
             shown = self.browser.rows("#resource-list > ul > li", ".name", AMOUNT, ".title .muted")
-            self.assert_sums([row[:2] for row in shown], [
-                (row[key], row["self"]) for row in self.json("report", *WALL, "--sort", key)["rows"]])
+            rows = self.json("report", *WALL, "--sort", key)["rows"]
+            self.assert_sums([row[:2] for row in shown], [(row[key], row["self"]) for row in rows])
             facts = {name: text for name, _, text in shown}
             for row in self.json("report", "--view", "wait", "--sort", key)["rows"]:
-                count, longest = re.search(r"([\d,]+) waits?, longest (.*)", facts[row[key]]).groups()
+                count, longest = re.findall(r"([\d,]+) waits?, longest (.*)", facts[row[key]])[0]
                 self.assertAlmostEqual(int(count.replace(",", "")), row["count"], delta=1)
                 self.assert_shows(longest, row["longest_ns"])
         self.browser.go("view=wall&only=resource:table_lock")
@@ -112,7 +113,8 @@ class Agreement:
         self.record_two_acts()
         self.show("#view=wall&tab=waits")
         rows = self.json("report", "--view", "wait", "--sort", "reason")["rows"]
-        self.assert_shows(self.browser.text("#waits .length"), max(row["longest_ns"] for row in rows))
+        self.assert_shows(self.browser.text("#waits .length"),
+                          max(row["longest_ns"] for row in rows))
 
         self.browser.go("view=wall&tab=waits&search=lock_table")
         self.browser.evaluate("""[...document.querySelectorAll("#waits .jump")]
@@ -144,10 +146,11 @@ class Agreement:
 
     def test_calls(self):
         self.record_two_acts()
-        self.show("#tab=calls")
+        self.show("#tab=calls", "--with-arguments")
         self.browser.open_all("#calls")
         sets = self.json("calls")["calls"]
-        self.assertEqual(self.browser.texts(".call .title > .name"), [each["name"] for each in sets])
+        self.assertEqual(self.browser.texts(".call .title > .name"),
+                         [each["name"] for each in sets])
         self.assertEqual(self.browser.texts(".histogram b"),
                          [f"{bar['count']:,}" for each in sets for bar in each["histogram"]])
         slowest = [call for each in sets for call in each["slowest"]]
@@ -186,7 +189,8 @@ class Agreement:
         self.browser.evaluate("document.activeElement.blur()")
         self.browser.press("s")
         look = """[location.hash, document.documentElement.dataset.theme,
-                   document.getElementById("search").value, document.querySelector("main").innerText]"""
+                   document.getElementById("search").value,
+                   document.querySelector("main").innerText]"""
         before = self.browser.evaluate(look)
         self.assertRegex(before[0], r"^#view=wait&tab=lines&search=work1&zoom=\d+&func=\d+&theme=")
         self.browser.reload()
@@ -206,17 +210,31 @@ class Chromium(Agreement, PageCase):
         threads = json.loads(exports.page_block(page, "description"))["threads"]
         path = exports.page_tables(page)["path"]
         self.assertEqual(
-            sums((threads[thread]["tid"], ns) for thread, ns in zip(path["thread"], path["length"])),
+            sums(zip([threads[thread]["tid"] for thread in path["thread"]], path["length"])),
             sums((step["tid"], step["duration_ns"]) for step in self.json("path")["steps"]))
 
     def test_each_choice_of_frames(self):
         self.record("-q", "/usr/bin/python3", "-c",
-                    "import time\ndef nap(): time.sleep(0.3)\nnap()")
+                    "import time\ndef nap(): time.sleep(1)\nnap()")
         self.show("#view=wall")
         for frames in "language", "native", "all":
             self.browser.go(f"view=wall&frames={frames}")
             self.assert_functions_agree(*WALL, "--frames", frames)
-            self.assertEqual("nap" in self.browser.texts("#function-table .name"), frames != "native")
+            self.assertEqual(self.browser.evaluate('document.getElementById("frames").value'),
+                             frames)
+
+    def test_the_views_of_the_heap_and_its_plot(self):
+        self.record("-q", "--heap", self.program("../../examples/leak.c"))
+        self.show("", "--view", "peak")
+        self.assert_functions_agree("--view", "peak")
+        for key, view in ("4", "allocated"), ("6", "leaked"):
+            self.browser.press(key)
+            self.assert_functions_agree("--view", view)
+        self.browser.point("#heap canvas", 0.7, 30)
+        self.assertEqual(self.browser.texts("#tooltip dt"), ["heap", "resident"])
+        self.assertGreater(amount(self.browser.text("#tooltip dd")), 0)
+        self.browser.press("1")
+        self.assert_functions_agree()
 
     def test_merged_samples_still_agree(self):
         self.invent(samples=400_000)

@@ -27,7 +27,8 @@ class Use(PageCase):
         self.assertEqual(self.browser.text("#only-chip"), MARKUP)
         self.assertIn(MARKUP, self.browser.texts("#function-table .name"))
         self.assertEqual(self.browser.texts("img, main script, span.name *"), [])
-        self.assertEqual({url.split(":")[0] for url in self.browser.requests()} - {"data"}, {"file"})
+        schemes = {url.split(":")[0] for url in self.browser.requests()}
+        self.assertEqual(schemes - {"data"}, {"file"})
 
     def test_a_function_has_one_figure_with_or_without_the_kernels_part_of_waits(self):
         self.show("#view=wall&search=/^kernel1$/")
@@ -53,12 +54,13 @@ class Use(PageCase):
 
     def test_sorting_starts_from_the_top(self):
         self.show()
-        self.browser.evaluate('document.getElementById("function-table").scrollTop = 200')
+        scrolled = 'document.getElementById("function-table").scrollTop'
+        self.browser.evaluate(f"{scrolled} = 200")
         self.browser.click("th.function button")
         names = self.browser.evaluate(
             '[...document.querySelectorAll("#function-table .name")].map((name) => name.title)')
         self.assertEqual(names, sorted(names))
-        self.assertEqual(self.browser.evaluate('document.getElementById("function-table").scrollTop'), 0)
+        self.assertEqual(self.browser.evaluate(scrolled), 0)
 
     def test_search(self):
         self.show()

@@ -1,4 +1,5 @@
-// time_page.js BROWSER PAGE: prints how long the page takes to be drawn, five times over.
+// time_page.js BROWSER PAGE: prints, five times over, when the flame graph and the table can be used,
+// and when the timeline can.
 
 import { pathToFileURL } from "node:url";
 import { openBrowser } from "./browser.js";
@@ -8,9 +9,17 @@ const browser = await openBrowser(executablePath);
 for (let round = 0; round < 5; round++) {
   const page = await browser.newPage();
   page.setDefaultTimeout(0);
+  await page.evaluateOnNewDocument(() => {
+    globalThis.seen = {};
+    new MutationObserver(() => {
+      if (document.querySelector("#function-table table")) globalThis.seen.table ??= performance.now();
+      if (document.querySelector("#thread-names div")) globalThis.seen.timeline ??= performance.now();
+    }).observe(document, { childList: true, subtree: true });
+  });
   await page.goto(pathToFileURL(pagePath).href);
-  await page.waitForSelector("#function-table table");
-  console.log(`${Math.round(await page.evaluate(() => performance.now()))} ms`);
+  await page.waitForSelector("#thread-names div");
+  const { table, timeline } = await page.evaluate("seen");
+  console.log(`${Math.round(table)} ms, ${Math.round(timeline)} ms`);
   await page.close();
 }
 await browser.close();

@@ -49,8 +49,7 @@ struct error *comparison_write_page(FILE *stream, const struct comparison *compa
 		json_push(labels, export_json_name(measure->label));
 	add_tree(&part, &comparison->costs);
 
-	document_begin(stream);
-	TRY(document_print_part(stream, "", &part));
+	TRY(document_begin(stream, &part));
 	document_end(stream);
 	return NULL;
 }

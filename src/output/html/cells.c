@@ -181,6 +181,17 @@ static int compare_cells(const void *left, const void *right)
 							   COMPARE(a->context, b->context);
 }
 
+static void add_context_weights(struct page *page, const struct cells *cells)
+{
+	static const struct document_column columns[] = { { "weight", 0, sizeof(uint64_t) },
+							  { 0 } };
+	AUTO(mem_free) uint64_t *weights = mem_alloc(page->context_count, sizeof(*weights));
+	vector_for_each(cell, cells)
+		weights[cell->context] += cell->weight;
+	document_add_table(&page->part, "contexts", weights, page->context_count, sizeof(*weights),
+			   columns);
+}
+
 void page_add_cells(struct page *page)
 {
 	static const struct document_column columns[] = {
@@ -203,6 +214,7 @@ void page_add_cells(struct page *page)
 	query_reader_init(&reader, page->query);
 	for (const struct sample *sample; (sample = query_reader_next(&reader));)
 		add_sample(&builder, sample);
+	add_context_weights(page, &builder.cells);
 
 	/* A start is stored as the gap since that of the thread's cell before. */
 	vector_sort(&builder.cells, compare_cells);
@@ -213,7 +225,7 @@ void page_add_cells(struct page *page)
 		if (cell->weight == cell->length_ns)
 			cell->weight = 0;
 	}
-	DOCUMENT_ADD_VECTOR(&page->part, "cells", &builder.cells, columns);
+	DOCUMENT_ADD_VECTOR(&page->details, "cells", &builder.cells, columns);
 	json_put(page->part.description, "sliceNs", json_count(builder.slice_ns));
 	json_put(page->part.description, "waitParts", json_count(WAIT_PARTS));
 }

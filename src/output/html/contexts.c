@@ -168,7 +168,7 @@ static void add_chains(struct builder *builder)
 			*index_map_insert(&builder->waiters, key_pair(listed->lock, end), NULL) =
 				*number;
 	}
-	DOCUMENT_ADD_VECTOR(&page->part, "chains", &chains, columns);
+	DOCUMENT_ADD_VECTOR(&page->details, "chains", &chains, columns);
 }
 
 /* Numbers and addresses would make every sample a kind of its own. */
@@ -246,14 +246,17 @@ static int compare_contexts(const void *left, const void *right)
 
 static void store_contexts(struct page *page, const struct context *contexts, size_t count)
 {
-	static const struct document_column fixed[] = {
+	static const struct document_column first[] = {
 		{ DOCUMENT_COLUMN("node", struct context, node), .is_delta = true },
 		{ DOCUMENT_COLUMN("kernelOffset", struct context, kernel_offset) },
 		{ DOCUMENT_COLUMN("inlinedLevels", struct context, inlined_levels) },
-		{ DOCUMENT_COLUMN("line", struct context, line) },
-		{ DOCUMENT_COLUMN("site", struct context, site) },
 		{ DOCUMENT_COLUMN("state", struct context, state) },
 		{ DOCUMENT_COLUMN("reason", struct context, reason) },
+		{ 0 },
+	};
+	static const struct document_column fixed[] = {
+		{ DOCUMENT_COLUMN("line", struct context, line) },
+		{ DOCUMENT_COLUMN("site", struct context, site) },
 		{ DOCUMENT_COLUMN("lock", struct context, lock) },
 		{ DOCUMENT_COLUMN("chain", struct context, chain) },
 	};
@@ -270,7 +273,9 @@ static void store_contexts(struct page *page, const struct context *contexts, si
 							    key * sizeof(uint32_t),
 						    sizeof(uint32_t) };
 	}
-	document_add_table(&page->part, "contexts", contexts, count, sizeof(*contexts), columns);
+	document_add_table(&page->part, "contexts", contexts, count, sizeof(*contexts), first);
+	document_add_table(&page->details, "contexts", contexts, count, sizeof(*contexts), columns);
+	page->context_count = count;
 }
 
 void page_add_contexts(struct page *page, const struct group_list *groups)

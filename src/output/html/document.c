@@ -4,16 +4,6 @@
 #include "output/export/gzip.h"
 #include "src/output/html/page_files.h"
 
-void document_begin(FILE *stream)
-{
-	fputs(page_before_data, stream);
-}
-
-void document_end(FILE *stream)
-{
-	fputs(page_after_data, stream);
-}
-
 void document_part_init(struct document_part *part)
 {
 	*part = (struct document_part){ json_pack("{s[]}", "tables") };
@@ -108,4 +98,17 @@ struct error *document_print_part(FILE *stream, const char *name, const struct d
 	json_dump_callback(part->description, append_json, &text, JSON_COMPACT);
 	TRY(print_block(stream, "description", name, &text));
 	return print_block(stream, "numbers", name, &part->numbers);
+}
+
+struct error *document_begin(FILE *stream, const struct document_part *first)
+{
+	fputs(page_before_data, stream);
+	TRY(document_print_part(stream, "", first));
+	fputs(page_after_data, stream);
+	return NULL;
+}
+
+void document_end(FILE *stream)
+{
+	fputs("</body>\n</html>\n", stream);
 }

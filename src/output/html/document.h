@@ -8,9 +8,6 @@
 #include "base/buffer.h"
 #include "output/json/json.h"
 
-void document_begin(FILE *stream);
-void document_end(FILE *stream);
-
 /* A description in JSON, and tables of numbers that it lists under "tables". */
 struct document_part {
 	json_t *description;
@@ -42,7 +39,9 @@ void document_add_table(struct document_part *part, const char *name, const void
 /* Makes every text within a value printable, as export_json_name() does, and returns the value. */
 json_t *document_printable(json_t *value);
 
-/* The page opens with the part whose name is "". */
+/* The script follows the `first` part, so that it starts while the browser reads the others. */
+struct error *document_begin(FILE *stream, const struct document_part *first);
 struct error *document_print_part(FILE *stream, const char *name, const struct document_part *part);
+void document_end(FILE *stream);
 
 #endif

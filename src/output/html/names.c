@@ -108,7 +108,8 @@ static void describe_measure(const struct page *page, json_t *out)
 {
 	const struct query *query = page->query;
 	struct time_range span = export_span(query);
-	json_put(out, "hasWaits", json_boolean(page_has_waits(page)));
+	json_put(out, "hasWaits", json_boolean(view_has_waits(query->filter.view)));
+	json_put(out, "isOneMoment", json_boolean(query->filter.view == VIEW_PEAK));
 	json_put(out, "unit", json_unit(export_unit(query, page->options)));
 	json_put(out, "event", export_json_name(export_measure(query, page->options)));
 	json_put(out, "startNs", json_count(span.from_ns));

@@ -29,7 +29,7 @@ static json_t *describe_facts(const struct profile *profile)
 static enum view first_view(const struct page *page, const struct query_filter *asked,
 			    const struct summary *summary)
 {
-	if (asked->view_chosen || page->query->filter.view == VIEW_CPU)
+	if (asked->view_chosen || page->query->filter.view != VIEW_WALL)
 		return asked->view;
 	uint64_t running_ns = summary->totals.ns[STATE_RUNNING];
 	return summary->blocked[WAIT_MATTERS].ns > running_ns / 4 ? VIEW_WALL : VIEW_CPU;
@@ -75,6 +75,24 @@ static json_t *describe_filter(const struct query *query)
 	return export_json_name(text_trim(buffer_text(&text)));
 }
 
+/* As `calls --json`, and each cause with the place that the text gives it. */
+static json_t *describe_calls(const struct call_reports *reports)
+{
+	json_t *sets = calls_json(reports);
+	for (size_t set = 0; set < reports->count; set++) {
+		const struct explanation *slow = &reports->items[set].slow;
+		json_t *causes = json_object_get(json_array_get(sets, set), "causes");
+		for (size_t i = 0; i < slow->causes.count; i++) {
+			AUTO(vector_deinit) struct buffer place = { 0 };
+			call_cause_append_place(&place, &reports->query->functions,
+						&slow->causes.items[i]);
+			json_put(json_array_get(causes, i), "place",
+				 json_text(buffer_text(&place)));
+		}
+	}
+	return document_printable(sets);
+}
+
 struct error *page_add_overview(struct page *page, const struct query_filter *asked)
 {
 	const struct profile *profile = page->query->profile;
@@ -110,6 +128,6 @@ struct error *page_add_overview(struct page *page, const struct query_filter *as
 
 	AUTO(call_reports_deinit) struct call_reports calls = { 0 };
 	TRY(calls_find(page->query, &calls));
-	json_put(out, "calls", document_printable(calls_json(&calls)));
+	json_put(out, "calls", describe_calls(&calls));
 	return NULL;
 }

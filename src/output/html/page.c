@@ -50,11 +50,12 @@ struct error *page_init(struct page *page, const struct query *query,
 {
 	*page = (struct page){ .query = query, .options = options };
 	document_part_init(&page->part);
+	document_part_init(&page->details);
 	numbering_add(&page->threads, 0);
 
 	AUTO(vector_deinit) struct group_list groups;
 	query_gather(query, (struct grouping){ .labels = true, .lock = true }, &groups);
-	if (page_has_waits(page) && !options->weigh_samples)
+	if (view_has_waits(query->filter.view) && !options->weigh_samples)
 		TRY(find_locks(page, &groups));
 	page_add_contexts(page, &groups);
 	page_add_cells(page);
@@ -67,6 +68,7 @@ struct error *page_init(struct page *page, const struct query *query,
 void page_deinit(struct page *page)
 {
 	document_part_deinit(&page->part);
+	document_part_deinit(&page->details);
 	lock_list_deinit(&page->locks);
 	hold_log_deinit(&page->holds);
 	context_map_deinit(&page->contexts);

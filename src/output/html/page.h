@@ -41,10 +41,12 @@ DEFINE_MAP(context_map, struct context_key, uint32_t);
 struct page {
 	const struct query *query; /* with waits, if there are any */
 	const struct export_options *options;
-	struct document_part part;
+	struct document_part part; /* enough for the flame graph and the table of functions */
+	struct document_part details;
 	struct lock_list locks;
 	struct hold_log holds;
 	struct context_map contexts; /* the number of each kind of sample's context */
+	size_t context_count;
 	struct index_map chains; /* the number of the chain of each stack that the locks list */
 
 	struct numbering threads; /* 0 is no thread */
@@ -61,19 +63,14 @@ struct error *page_init(struct page *page, const struct query *query,
 /* Also accepts a zeroed one. */
 void page_deinit(struct page *page);
 
-static inline bool page_has_waits(const struct page *page)
-{
-	return page->query->filter.view == VIEW_WAIT || page->query->filter.view == VIEW_WALL;
-}
-
 /* Adds `weight` to the line's, which decides whether its source is quoted. */
 uint32_t page_line_number(struct page *page, struct page_line line, uint64_t weight);
 
-/* Each of these adds tables to `part`. page_init() calls them. */
+/* Each of these adds tables to `part` or `details`. page_init() calls them. */
 
 /* contexts.c: "tree", "chains" and "contexts". `groups` are by lock and labels. */
 void page_add_contexts(struct page *page, const struct group_list *groups);
-/* cells.c: "cells", by thread and time. */
+/* cells.c: "cells", by thread and time, and the weights of the contexts. */
 void page_add_cells(struct page *page);
 /* waits.c: the locks and their "holds"; the "path". */
 void page_add_locks(struct page *page);

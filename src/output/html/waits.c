@@ -36,7 +36,7 @@ static void add_holds(struct page *page)
 			      chain ? *chain : 0, where->reason, where->unknown, hold->from_ns,
 			      elapsed_ns(hold->from_ns, MIN(hold->to_ns, end_ns)), where->ns });
 	}
-	DOCUMENT_ADD_VECTOR(&page->part, "holds", &rows, columns);
+	DOCUMENT_ADD_VECTOR(&page->details, "holds", &rows, columns);
 }
 
 void page_add_locks(struct page *page)
@@ -89,7 +89,7 @@ void page_add_path(struct page *page)
 		{ 0 },
 	};
 	AUTO(vector_deinit) struct stints stints = { 0 };
-	if (page_has_waits(page))
+	if (view_has_waits(page->query->filter.view))
 		find_stints(page, &stints);
-	DOCUMENT_ADD_VECTOR(&page->part, "path", &stints, columns);
+	DOCUMENT_ADD_VECTOR(&page->details, "path", &stints, columns);
 }

@@ -86,6 +86,13 @@ static void collapse_arguments(struct buffer *out, const char *name, size_t kept
 	}
 }
 
+/* Python's "<module>" and Java's "Shop.<init>" have none. */
+static bool has_arguments(const char *name)
+{
+	const char *angle = strchr(name, '<');
+	return angle && (strstr(name, "::") || (angle > name && !strchr(". ", angle[-1])));
+}
+
 /* The end of a name that tells it from others: its method, or else what is in parentheses. */
 static const char *telling_tail(const char *name, size_t room)
 {
@@ -106,7 +113,8 @@ char *text_shorten(const char *text, size_t width)
 {
 	AUTO(vector_deinit) struct buffer collapsed = { 0 };
 	buffer_append_text(&collapsed, text);
-	for (size_t kept = 3; kept-- > 0 && text_width(buffer_text(&collapsed)) > width;)
+	for (size_t kept = has_arguments(text) ? 3 : 0;
+	     kept-- > 0 && text_width(buffer_text(&collapsed)) > width;)
 		collapse_arguments(&collapsed, text, kept);
 	const char *name = buffer_text(&collapsed);
 	if (text_width(name) <= width)

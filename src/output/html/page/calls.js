@@ -1,12 +1,11 @@
 // How long calls took, and what the slow ones did. The slowest lead to their place in the timeline.
 
-import { bar, byId, el, fillPaged, nameOf } from "./dom.js";
+import { bar, byId, chainOf, el, fillPaged, nameOf } from "./dom.js";
 import { formatCount, formatDuration, formatMoment, plural } from "./format.js";
 import { jumpTo } from "./viewport.js";
 
 const SETS_SHOWN = 4;
 const ROWS_SHOWN = 6;
-const CAUSE_FRAMES = 4;
 
 /** Heights are logarithmic, or the few slow calls would not show. */
 function histogram({ histogram: bars }) {
@@ -17,16 +16,14 @@ function histogram({ histogram: bars }) {
     bar([["running", Math.log1p(count)]], most))));
 }
 
-function causeItem({ stack, reason, resource, holder, excess_ns: excess }) {
-  const frames = stack.toReversed().flatMap((name, index) => [index > 0 && " ← ", nameOf(name)]);
-  const rest = frames.splice(2 * CAUSE_FRAMES);
-  const onclick = ({ target }) => target.replaceWith(...rest);
-  const more = el("button.link", { onclick }, plural(rest.length / 2, "more caller"));
+function causeItem({ place, stack, reason, resource, holder, excess_ns: excess }) {
+  const shown = el("span", chainOf(place.split(" <- ")));
+  const onclick = () => shown.replaceChildren(...chainOf(stack.toReversed()));
+  if (stack.length > 0) shown.append(" ", el("button.link", { onclick }, "whole stack"));
   return el("li.row",
     el("b.length", `+${formatDuration(excess)}`),
     el("span.label", `${reason} `, resource && [nameOf(resource), " "], holder && `held by ${holder} `,
-      el("span.muted", stack.length > 0 ? "in " : "where no sample saw it"),
-      frames, rest.length > 0 && [" ", more]));
+      el("span.muted", "in "), shown));
 }
 
 function causeList(set) {

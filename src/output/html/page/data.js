@@ -56,13 +56,17 @@ function readColumn(bytes, count, { isWide, isDelta }) {
 /** A part's description, with each of its tables as a `count` and an array for each column. */
 export async function loadPart(name) {
   const suffix = name && `-${name}`;
+  // Only the first part comes before the script.
+  if (name && document.readyState === "loading") {
+    await new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
+  }
   const [part, numbers] = await Promise.all([
     unpack(`description${suffix}`).json(),
     unpack(`numbers${suffix}`).arrayBuffer(),
   ]);
   let at = 0;
   for (const { name: table, count, columns } of part.tables) {
-    part[table] = { count };
+    part[table] ??= { count };
     for (const column of columns) {
       part[table][column.name] = readColumn(new Uint8Array(numbers, at, column.bytes), count, column);
       at += column.bytes;

@@ -26,6 +26,11 @@ export function nameOf(text) {
   return el("span.name", { title: text }, shorten(withoutArguments(text, NAME_WANTED), NAME_MAX));
 }
 
+/** "inner ← caller ← main" */
+export function chainOf(names) {
+  return names.flatMap((name, index) => (index > 0 ? [" ← ", nameOf(name)] : [nameOf(name)]));
+}
+
 /** A function's name, with its object where another has that name. */
 export function functionName({ functions, objects }, func) {
   const { name, object, hasNamesake, isInlined } = functions[func];

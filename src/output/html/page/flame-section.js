@@ -8,7 +8,7 @@ import { Flame } from "./flame.js";
 import { formatAmount, formatPlace, formatRange, formatThread } from "./format.js";
 import { KINDS, pathTo } from "./profile.js";
 import { OF_ONE_PART } from "./toolbar.js";
-import { drawAxis, fitWindow, mountZooming, windowOf } from "./viewport.js";
+import { drawAxis, fitWindow, mountAxis, mountZooming, windowOf } from "./viewport.js";
 
 const GRAPHS = [["down", "Top down"], ["up", "Inverted"], ["chart", "In time order"]];
 const REASONS_SHOWN = 4;
@@ -19,7 +19,7 @@ function basics({ profile, selection }) {
   const nameOf = ({ func }) => (func === null ? "all" : functions[func].name);
   return {
     nameOf,
-    absence: profile.cells.count === 0
+    absence: profile.contexts.count === 0
       ? "No sample was taken: the run was too short, or nothing passed the command's filters."
       : `Nothing was recorded in this view${selection.viewTotals.wall > 0 ? "" : " with these filters"}.`,
     /** The left of a frame is its running share, and the right its waiting share. */
@@ -114,12 +114,14 @@ export function mountFlameSection(store, { frameChoices }) {
   bindControl(store, "kernel");
   bindControl(store, "frames", OF_ONE_PART);
   byId("frames").parentElement.hidden = frameChoices.length === 1;
-  mountZooming(store, byId("flame").querySelector("canvas"), byId("chart-axis"), isChart);
+  mountZooming(store, byId("flame").querySelector("canvas"), isChart);
+  mountAxis(store, byId("chart-axis"));
 
   let [graph, zoomed] = [null, null];
   store.watch(["selection", "graph"], (state) => {
     byId("chart-axis").hidden = !isChart();
     byId("waiting-legend").hidden = byId("kernel").parentElement.hidden = !state.profile.hasWaits;
+    byId("running-word").hidden = !state.profile.hasWaits;
     if (isChart()) return;
     byId("flame-hint").textContent = "Click a frame to zoom.";
     graph = treeGraph(store, (state.graph === "up" ? bottomUp : topDown)(state.selection));

@@ -18,7 +18,7 @@ const GROUPS = [
 ];
 
 /** "db_lock db.c:12 ← save_user ← main" */
-function chainOf({ chains, tree, lines, functions, files }, chain, isUnknown = false) {
+function placeOf({ chains, tree, lines, functions, files }, chain, isUnknown = false) {
   if (chain === 0) return [nameOf(isUnknown ? "unknown" : "code that no sample caught")];
   const [name, ...callers] = pathTo(tree, chains.node[chain]).slice(-1 - chains.callers[chain]).reverse()
     .map((node) => nameOf(functions[tree.func[node]].name));
@@ -48,7 +48,7 @@ function waiterSide(store, lock, tally, whole) {
   const costs = selection.sumBy(chains.count,
     (i) => (contexts.lock[i] === lock && contexts.state[i] === BLOCKED ? contexts.chain[i] : -1), "wait");
   return el("div.waiters", el("h4", "Waiters"), threadList(store, tally.threads),
-    costList(profile, costs, whole, (chain) => el("span.label", chainOf(profile, chain)),
+    costList(profile, costs, whole, (chain) => el("span.label", placeOf(profile, chain)),
       { count: PLACES_SHOWN, noun: "place" }));
 }
 
@@ -62,7 +62,7 @@ function holderSide(store, lock, whole) {
   const label = (index) => {
     const { chain, reason, isUnknown } = places[index];
     return el("span.label", (chain > 0 || reason > 0) && el("span.muted", `${profile.reasons[reason]} in `),
-      chainOf(profile, chain, isUnknown));
+      placeOf(profile, chain, isUnknown));
   };
   return el("div.holders", el("h4", "Its holder meanwhile"), threadList(store, threads),
     costList(profile, costs, whole, label, { count: PLACES_SHOWN, noun: "place" }));

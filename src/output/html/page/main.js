@@ -37,7 +37,7 @@ try {
   document.title = `${title} – hotwait`;
   byId("command").textContent = byId("command").title = title;
   document.querySelector("main").hidden = false;
-  for (const mount of [mountTheme, mountShortcuts, ...sections]) mount(store, data);
+  for (const mount of [mountTheme, mountShortcuts, ...sections]) await mount(store, data);
 } catch (error) {
   byId("failure").hidden = false;
   byId("failure").textContent =

@@ -40,7 +40,7 @@ function placeCells({ cells, threads, contexts }) {
       sums[contexts.state[context[cell]]] += weight[cell];
       cell++;
     }
-    Object.assign(thread, { index, first, last: cell, running: sums[0], waiting: sums[1] + sums[2] });
+    Object.assign(thread, { first, last: cell, running: sums[0], waiting: sums[1] + sums[2] });
   });
   Object.assign(cells, { start, weight });
 }
@@ -57,9 +57,15 @@ function markNamesakes({ functions }) {
 
 export function prepareProfile(part) {
   linkTree(part.tree);
-  placeCells(part);
   markNamesakes(part);
+  part.threads.forEach((thread, index) => Object.assign(thread, { index }));
+  part.contexts.weight = new Float64Array(part.contexts.weight);
   return part;
+}
+
+export function addDetails(profile, details) {
+  for (const { name } of details.tables) profile[name] = { ...profile[name], ...details[name] };
+  placeCells(profile);
 }
 
 /** The nodes from the root's child down to `node`. */

@@ -2,6 +2,8 @@
 
 import { BLOCKED, MERGED, RUNNING, chosenThreads } from "./profile.js";
 
+const ALL_TIME = [0, Infinity];
+
 /** A running and a waiting weight for each of `count` things. */
 export class Costs {
   constructor(count) {
@@ -48,28 +50,41 @@ function maskContexts({ contexts, labels, texts }, only) {
 export class Selection {
   #mask;
   #functions;
+  #filters;
 
   constructor(profile, filters) {
-    const { contexts, cells } = profile;
+    const { contexts } = profile;
     this.profile = profile;
     this.view = filters.view;
     this.showsKernel = filters.kernel;
-    this.threads = chosenThreads(profile, filters);
-    this.range = filters.time ?? [0, Infinity];
+    this.#filters = { pid: filters.pid, tid: filters.tid };
+    // The heap's peak within a range is another moment, whose blocks the page does not have.
+    this.range = (!profile.isOneMoment && filters.time) || ALL_TIME;
     this.#mask = maskContexts(profile, filters.only);
 
     /** By context, in every view. */
-    const weights = this.weights = new Float64Array(contexts.count);
-    const { context, weight } = cells;
-    const isWhole = filters.time === null && this.#mask === null;
-    for (const { first, last } of this.threads) {
-      for (let i = first; i < last; i++) weights[context[i]] += isWhole ? weight[i] : this.weightOf(i);
-    }
+    const weights = this.weights = this.#sumCells();
     const sums = [0, 0, 0];
     for (let i = 0; i < contexts.count; i++) sums[contexts.state[i]] += weights[i];
     this.viewTotals = { cpu: sums[0], wait: sums[1] + sums[2], wall: sums[0] + sums[1] + sums[2] };
     this.total = this.#sumTree();
     this.whole = this.total.sum(0);
+  }
+
+  get threads() {
+    return chosenThreads(this.profile, this.#filters);
+  }
+
+  #sumCells() {
+    const { contexts, cells } = this.profile;
+    const isWhole = this.range === ALL_TIME && this.#mask === null;
+    if (isWhole && this.#filters.pid === null && this.#filters.tid === null) return contexts.weight;
+    const weights = new Float64Array(contexts.count);
+    const { context, weight } = cells;
+    for (const { first, last } of this.threads) {
+      for (let i = first; i < last; i++) weights[context[i]] += isWhole ? weight[i] : this.weightOf(i);
+    }
+    return weights;
   }
 
   #sumTree() {

@@ -1,14 +1,14 @@
 // The page of a recording: which of its parts is shown, what is selected of it, and its sections.
 
 import { mountCalls } from "./calls.js";
-import { loadPart } from "./data.js";
 import { byId, onKeys } from "./dom.js";
 import { mountFlameSection } from "./flame-section.js";
 import { mountFunctions } from "./functions.js";
+import { mountHeapPlot } from "./heap-plot.js";
 import { mountLines } from "./lines.js";
 import { mountLocks } from "./locks.js";
 import { mountLongestWaits } from "./longest-waits.js";
-import { prepareProfile } from "./profile.js";
+import { Parts } from "./parts.js";
 import { Selection } from "./query.js";
 import { mountResources } from "./resources.js";
 import { searchFunctions } from "./search.js";
@@ -16,7 +16,7 @@ import { Store } from "./store.js";
 import { mountSummary } from "./summary.js";
 import { mountTabs } from "./tabs.js";
 import { mountTimeline } from "./timeline.js";
-import { NO_FILTERS, mountToolbar, viewsOf } from "./toolbar.js";
+import { NO_FILTERS, mountToolbar } from "./toolbar.js";
 
 /** Where samples were merged, a range is exact only between the edges of slices. */
 function snap(range, { sliceNs }) {
@@ -24,18 +24,17 @@ function snap(range, { sliceNs }) {
   return [Math.floor(range[0] / sliceNs) * sliceNs, Math.ceil(range[1] / sliceNs) * sliceNs];
 }
 
-function deriver(overview) {
-  const parts = new Map([[`time-${overview.frames}`, prepareProfile(overview)]]);
+function deriver(overview, parts) {
   return (state, changed) => {
-    if (!viewsOf(overview).includes(state.view)) state.view = overview.view;
+    if (!overview.views.includes(state.view)) state.view = overview.view;
     if (!overview.frameChoices.includes(state.frames)) state.frames = overview.frames;
-    const name = `time-${state.frames}`;
-    if (!parts.has(name)) return loadPart(name).then((part) => parts.set(name, prepareProfile(part)));
+    const profile = parts.get(state);
+    if (!profile) return parts.load(state);
 
-    const profile = state.profile = parts.get(name);
+    state.profile = profile;
     state.time = snap(state.time, profile);
     if (state.func >= profile.functions.length) state.func = null;
-    if (state.at >= profile.cells.count) state.at = null;
+    if (state.at >= profile.cells?.count) state.at = null;
     if (["profile", "view", "pid", "tid", "time", "only", "kernel"].some(changed)) {
       state.selection = new Selection(profile, state);
     }
@@ -66,12 +65,19 @@ function mountShortcuts(store) {
 }
 
 const SECTIONS = [
-  mountSummary, mountToolbar, mountTimeline, mountFlameSection, mountTabs, mountFunctions, mountLines,
+  mountSummary, mountToolbar, mountHeapPlot, mountFlameSection, mountTabs, mountFunctions, mountLines,
   mountLocks, mountResources, mountLongestWaits, mountCalls, mountShortcuts,
 ];
 
 export async function openRecording(overview) {
-  const store = new Store({ view: overview.view, frames: overview.frames }, deriver(overview));
+  const parts = new Parts(overview);
+  const store = new Store({ view: overview.view, frames: overview.frames }, deriver(overview, parts));
   await store.readAddress();
-  return { store, title: overview.command, sections: SECTIONS };
+  const mountTimelineLater = async () => {
+    // The other sections are painted first.
+    await new Promise((resolve) => setTimeout(resolve));
+    await parts.loadFirst();
+    mountTimeline(store);
+  };
+  return { store, title: overview.command, sections: [...SECTIONS, mountTimelineLater] };
 }

@@ -20,7 +20,7 @@ function rowLabel(store, by, key, tally) {
   const name = by === "reason" ? reasons[key] : texts[key];
   const kinds = selection.sumBy(reasons.length, within(contexts.reason), "wall");
   const facts = [
-    ...by === "reason" ? [] : kinds.ranked().map((reason) =>
+    ...by === "reason" || !profile.hasWaits ? [] : kinds.ranked().map((reason) =>
       `${reasons[reason]} ${formatWeight(profile, kinds.sum(reason))}`),
     tally && `${plural(tally.count, "wait")}, longest ${formatDuration(tally.longest)}`,
   ];

@@ -17,6 +17,8 @@ function collapse(name, kept) {
 /** Drops template arguments, the innermost first, until the name has at most `room` letters. */
 export function withoutArguments(name, room) {
   let short = name;
+  // Python's "<module>" and Java's "Shop.<init>" have none.
+  if (!/::|\w</.test(name)) return name;
   for (let kept = 2; kept >= 0 && short.length > room; kept--) short = collapse(name, kept);
   return short;
 }

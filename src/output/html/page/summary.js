@@ -3,13 +3,15 @@
 import { bar, byId, el } from "./dom.js";
 import { formatCount, formatDuration, formatShare } from "./format.js";
 import { STATES, STATE_LABELS } from "./profile.js";
-import { NO_FILTERS } from "./toolbar.js";
+import { NO_FILTERS, OF_ONE_PART } from "./toolbar.js";
 
 /** For each finding that a view shows: the words of its link, that view, and the section to go to. */
 const LEADS = {
-  "lock-contention": ["Show the locks", { tab: "locks" }, "locks-tab"],
+  "lock-contention": ["Show the locks", { view: "wall", tab: "locks" }, "locks-tab"],
   "deadlock": ["Show those threads and their waits", { view: "wall", tab: "waits" }, "timeline"],
   "stuck": ["Show the waits", { view: "wall", tab: "waits" }, "waits-tab"],
+  "memory-growth": ["Show the heap at its peak", { view: "peak", graph: "down" }, "flame"],
+  "leak": ["Show what leaked", { view: "leaked", graph: "down" }, "flame"],
   "stalls": ["Show the slowest", { tab: "calls" }, "calls-tab"],
   "mostly-waiting": ["Show the critical path", { view: "wait", tab: "resources", path: true }, "timeline"],
   "cpu-starved": ["Show the waits", { view: "wait", tab: "resources", by: "reason" }, "resources-tab"],
@@ -38,10 +40,10 @@ function stateSplit({ stateNs }) {
   ];
 }
 
-function findingItem(store, { deadlockTids }, { id, text }) {
-  if (!Object.hasOwn(LEADS, id)) return el("li", text);
-  const [words, view, target] = LEADS[id];
-  const changes = { ...NO_FILTERS, ...view };
+function findingItem(store, { deadlockTids, views }, { id, text }) {
+  const [words, view, target] = Object.hasOwn(LEADS, id) ? LEADS[id] : [];
+  if (!words || (view.view && !views.includes(view.view))) return el("li", text);
+  const changes = { ...NO_FILTERS, ...OF_ONE_PART, ...view };
   if (id === "deadlock") changes.threads = `/^(${deadlockTids.join("|")})$/`;
   const onclick = (event) => {
     event.preventDefault();

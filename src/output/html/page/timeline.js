@@ -1,6 +1,6 @@
 // A track for each thread. Only the rows in sight are made, and all of them are one tab stop.
 
-import { bindControl, byId, el, nameOf, onKeys, onLookChange } from "./dom.js";
+import { bindControl, byId, chainOf, el, onKeys, onLookChange } from "./dom.js";
 import { formatDuration, plural } from "./format.js";
 import { mountRange, setRangeEnd } from "./range.js";
 import { bindText } from "./search.js";
@@ -8,7 +8,9 @@ import { cellAt, describeCell, firstReaching, spanRange, spansOf, wakerOf } from
 import { choiceOf, describeRow, isChosen, listRows, rowLabel } from "./thread-rows.js";
 import { factList, hideTooltip, showTooltip } from "./tooltip.js";
 import { TRACK_HEIGHT, TRACK_KINDS, drawTracks, kindsOf } from "./tracks-drawing.js";
-import { drawAxis, fitWindow, mountZooming, panBy, timeAt, windowOf, zoomBy } from "./viewport.js";
+import {
+  drawAxis, fitWindow, mountAxis, mountZooming, panBy, timeAt, windowOf, zoomBy,
+} from "./viewport.js";
 
 const TOOLTIP_FRAMES = 8;
 const PAN_SHARE = 0.2;
@@ -36,7 +38,8 @@ class Timeline {
     byId("zoom-out").onclick = () => this.#zoom(0.5);
     byId("zoom-reset").onclick = () => store.set({ window: null });
     this.#mountKeys();
-    mountZooming(store, canvas, byId("axis"));
+    mountZooming(store, canvas);
+    mountAxis(store, byId("axis"));
     mountRange(store, canvas, (event) => store.set({ at: this.#cellUnder(event) }));
     onLookChange(this.#element, () => this.#draw());
 
@@ -226,18 +229,18 @@ class Timeline {
     this.#reveal(this.#rowOfThread.get(profile.cells.thread[at]));
     const { title, subtitle, rows, stack, kernelStack } = describeCell(profile, at);
     const [from, to] = spanRange(profile, at);
-    const chain = (names) => names.flatMap((name, index) => [index > 0 && " ← ", nameOf(name)]);
     return byId("span").replaceChildren(el("div.subject",
       el("p", el("b", title), el("span.muted", ` ${subtitle} `),
         this.#leadTo("go to the holder", profile.cells.holder[at], (from + to) / 2), " ",
         this.#leadTo("go to the waker", wakerOf(profile, at), to)),
       factList(rows),
-      el("p.chain", chain(stack)),
-      kernelStack.length > 0 && el("p.muted", "in the kernel: ", chain(kernelStack))));
+      el("p.chain", chainOf(stack)),
+      kernelStack.length > 0 && el("p.muted", "in the kernel: ", chainOf(kernelStack))));
   }
 }
 
 export function mountTimeline(store) {
+  byId("timeline").ariaBusy = false;
   bindText(store, byId("threads"), "threads");
   bindControl(store, "order");
   bindControl(store, "path");

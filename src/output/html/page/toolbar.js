@@ -2,6 +2,7 @@
 
 import { byId, el, segments } from "./dom.js";
 import { formatAmount, formatDuration, formatRange, formatWeight, plural } from "./format.js";
+import { HEAP_VIEWS } from "./parts.js";
 import { mountSearch } from "./search.js";
 import { shorten } from "./shorten.js";
 
@@ -12,30 +13,40 @@ export const NO_FILTERS = {
 /** These hold numbers that mean something else in another part of the page. */
 export const OF_ONE_PART = { zoom: [], func: null, at: null };
 
-const VIEWS = { cpu: "Running", wait: "Waiting", wall: "Both" };
+const VIEWS = {
+  cpu: "Running", wait: "Waiting", wall: "Both",
+  allocated: "Allocated", peak: "At the peak", leaked: "Leaked",
+};
 const CHIP_LETTERS = 48;
 /** Samples and counts that differ by more than this share are explained. */
 const UNSAMPLED_SHARE = 0.1;
 
-export function viewsOf({ hasWaits }) {
-  return hasWaits ? Object.keys(VIEWS) : ["cpu"];
-}
-
 function mountViews(store, overview) {
-  const views = viewsOf(overview);
-  const label = (view) => (overview.hasWaits || overview.unit === "ns" ? VIEWS[view] : overview.event);
+  const { views, unit, hasWaits, event, peakNs } = overview;
+  const isHeap = (view) => HEAP_VIEWS.includes(view);
+  const label = (view) => (view === "cpu" && !hasWaits && unit !== "ns" ? event : VIEWS[view]);
   const amounts = views.map(() => el("span"));
   segments(store, byId("views"), "view", views.map((view, i) => [view, [label(view), amounts[i]]]),
-    () => ({}));
-  store.watch(["selection"], ({ profile, selection }) => views.forEach((view, i) => {
-    amounts[i].textContent = formatWeight(profile, selection.viewTotals[view]);
-  }));
+    (view) => (view !== store.state.view && [view, store.state.view].some(isHeap) ? OF_ONE_PART : {}));
+  store.watch(["selection"], ({ profile, selection, view: shown }) => {
+    views.forEach((view, i) => {
+      const isKnown = isHeap(shown) ? view === shown : !isHeap(view);
+      const weight = selection.viewTotals[view] ?? selection.whole;
+      amounts[i].textContent = isKnown ? formatWeight(profile, weight) : "";
+    });
+    byId("view-note").textContent = {
+      allocated: "The bytes ever allocated, estimated from a sample of the blocks.",
+      peak: `The bytes live at ${formatDuration(peakNs)}, when the whole heap was largest, whatever ` +
+        "range is chosen. They are estimated from a sample of the blocks.",
+      leaked: "The bytes still live at the end, estimated from a sample of the blocks.",
+    }[shown] ?? "";
+  });
 }
 
 /** The summary has the kernel's counts, and all else has samples. In a short run the two differ. */
-function mountShortfall({ stateNs, unit, threads }) {
+function mountShortfall({ stateNs, unit, contexts }) {
   const counted = stateNs.reduce((sum, ns) => sum + ns, 0);
-  const sampled = threads.reduce((sum, thread) => sum + thread.running + thread.waiting, 0);
+  const sampled = contexts.weight.reduce((sum, weight) => sum + weight, 0);
   if (unit !== "ns" || counted - sampled <= UNSAMPLED_SHARE * counted) return;
   byId("findings").append(el("li.scope",
     `Samples account for ${formatDuration(sampled)} of the ${formatDuration(counted)} that were counted. ` +

@@ -6,6 +6,7 @@ import { firstReaching, spanRange, spansOf, wakerOf } from "./spans.js";
 export const TRACK_HEIGHT = 18;
 /** With more waits in sight, only the chosen one's waker is drawn. */
 const WAKES_MAX = 60;
+const KEPT_COLUMNS = 20000;
 
 /** Each colour's name, its words in the legend, and its reasons. The last takes all the others. */
 export const TRACK_KINDS = [
@@ -52,6 +53,25 @@ function sumColumns(profile, thread, [windowFrom, windowTo], width) {
   return sums;
 }
 
+/** The same. Zoomed out over a great many cells, it adds up columns that it made once. */
+function columnsOf(profile, thread, [from, to], width) {
+  const { startNs, endNs } = profile;
+  const perColumn = (((to - from) / (endNs - startNs)) * KEPT_COLUMNS) / width;
+  if (thread.last - thread.first < KEPT_COLUMNS || perColumn < 2) {
+    return sumColumns(profile, thread, [from, to], width);
+  }
+  const kept = thread.columns ??= sumColumns(profile, thread, [startNs, endNs], KEPT_COLUMNS);
+  const first = ((from - startNs) / (endNs - startNs)) * KEPT_COLUMNS;
+  return new Float64Array(TRACK_KINDS.length * width).map((zero, index) => {
+    const [row, left] = [Math.floor(index / width) * KEPT_COLUMNS, first + (index % width) * perColumn];
+    let sum = 0;
+    for (let i = Math.floor(Math.max(left, 0)); i < Math.min(left + perColumn, KEPT_COLUMNS); i++) {
+      sum += kept[row + i] * (Math.min(left + perColumn, i + 1) - Math.max(left, i));
+    }
+    return sum;
+  });
+}
+
 /** Stacks the kinds in each column, as rectangles that are as wide as their height stays the same. */
 function drawColumns({ context, colour, width }, sums, full, top) {
   const totals = new Float64Array(width);
@@ -77,7 +97,7 @@ function drawColumns({ context, colour, width }, sums, full, top) {
 
 function drawRows(pen, profile, rows, window) {
   const { context, colour, width, xOf } = pen;
-  const sums = rows.map(({ thread }) => thread && sumColumns(profile, thread, window, width));
+  const sums = rows.map(({ thread }) => thread && columnsOf(profile, thread, window, width));
   const full = profile.unit === "ns"
     ? (window[1] - window[0]) / width
     : Math.max(...sums.map((columns) => columns?.reduce((a, b) => Math.max(a, b), 0) ?? 0));

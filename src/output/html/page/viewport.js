@@ -62,26 +62,29 @@ export function drawAxis(axis, [from, to], width) {
   axis.replaceChildren(...ticks);
 }
 
-/** With Ctrl the wheel zooms, like a pinch. With Shift, or sideways, it pans, as dragging the axis does. */
-export function mountZooming(store, canvas, axis, isActive = () => true) {
-  const onWheel = (event) => {
+/** With Ctrl the wheel zooms, as a pinch does. With Shift, or sideways, it pans. */
+export function mountZooming(store, canvas, isActive = () => true) {
+  canvas.addEventListener("wheel", (event) => {
     const scale = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : WHEEL_LINE_PIXELS;
     const [x, y] = [scale * event.deltaX, scale * event.deltaY];
     const pans = event.shiftKey || Math.abs(x) > Math.abs(y);
-    if (!isActive() || !(pans || event.ctrlKey || event.metaKey || event.currentTarget === axis)) return;
+    if (!isActive() || !(pans || event.ctrlKey || event.metaKey)) return;
     event.preventDefault();
     if (pans) panBy(store, (x || y) / canvas.clientWidth);
     else zoomBy(store, 2 ** (-y / WHEEL_PIXELS_PER_DOUBLING), timeAt(store.state, canvas, event));
-  };
-  for (const element of [canvas, axis]) element.addEventListener("wheel", onWheel, { passive: false });
+  }, { passive: false });
+}
 
+/** Dragging an axis pans. */
+export function mountAxis(store, axis) {
   let lastX = 0;
+  mountZooming(store, axis);
   axis.onpointerdown = (event) => {
     axis.setPointerCapture(event.pointerId);
     lastX = event.clientX;
   };
   axis.onpointermove = (event) => {
-    if (axis.hasPointerCapture(event.pointerId)) panBy(store, (lastX - event.clientX) / canvas.clientWidth);
+    if (axis.hasPointerCapture(event.pointerId)) panBy(store, (lastX - event.clientX) / axis.clientWidth);
     lastX = event.clientX;
   };
 }
