@@ -29,7 +29,9 @@ def recordings(bench: Workbench, target: list[Word]) -> dict[str, Callable[[], f
 
 def beside_peer(bench: Workbench, target: list[Word], peer: list[Word]) -> None:
     added = added_percent(bench.rounds(15), target, {
-        "peer": lambda: run(*peer, "--", *target).number("target_wall"),
+        # py-spy 0.4 fails at the end if the target has gone first, when all is measured.
+        "peer": lambda: run("sh", "-c", '"$@"; true', "sh", *peer, "--",
+                            *target).number("target_wall"),
         **recordings(bench, target),
     })
     for method, at_most in METHODS.items():

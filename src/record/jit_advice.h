@@ -1,5 +1,6 @@
 /*
  * The finding "jit-unnamed": which runtime's functions went without names, and its flag for them.
+ * It is for what src/runtime cannot read: other runtimes, unknown versions and imported files.
  */
 #ifndef RECORD_JIT_ADVICE_H
 #define RECORD_JIT_ADVICE_H

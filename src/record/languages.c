@@ -244,7 +244,7 @@ static void see_holder(struct languages *languages, struct language_process *pro
 	}
 	if (last && time_ns < last->to_ns)
 		return;
-	if (holds->count == 2 * (size_t)HOLDS_KEPT) {
+	if (last && holds->count == 2 * (size_t)HOLDS_KEPT) {
 		memcpy(holds->items, holds->items + HOLDS_KEPT, HOLDS_KEPT * sizeof(*holds->items));
 		holds->count = HOLDS_KEPT;
 	}

@@ -43,6 +43,10 @@ class Bpf(EveryMethod, support.Case):
         self.assertAlmostEqual(both.under("spin", evaluator), shown.under("spin"), delta=len(both))
         self.assertAlmostEqual(native.total(), shown.total(), delta=len(both))
 
+    def test_annotate_shows_the_source(self):
+        self.profile("hog")
+        self.assertIn("the hot line", self.hotwait("annotate", "spin").stdout)
+
     def test_an_export_withholds_the_arguments(self):
         self.record("-q", self.python, "-S", self.script(), "hog")
         words = ("export", "--format", "speedscope")

@@ -25,8 +25,8 @@ def environment(package: str) -> Path:
     if not (folder / "complete").exists():
         support.require("micromamba")
         shutil.rmtree(folder, ignore_errors=True)
-        done = subprocess.run(["micromamba", "create", "-y", "-q", "-p", folder, "-c", "conda-forge",
-                               package], capture_output=True, text=True, timeout=600)
+        done = subprocess.run(["micromamba", "create", "-y", "-q", "-p", folder, "-c",
+                               "conda-forge", package], capture_output=True, text=True, timeout=600)
         if done.returncode:
             raise unittest.SkipTest(f"conda-forge did not give {package}: {done.stderr[-200:]}")
         (folder / "complete").touch()

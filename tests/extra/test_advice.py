@@ -25,6 +25,7 @@ ELSEWHERE = {
     "timer-lockstep": "tests/e2e/test_timer.py provokes it, and test_record.py shows perf immune",
     "lost-regions": "takes a recorder that falls behind: tests/capture/test_regions.c",
     "perf-data-incomplete": "gives no advice",
+    "runtime-unknown": "gives no advice",
 }
 FOLLOWED = set()
 BECOME_ROOT = r"\bsudo\b|\bas root\b"
@@ -252,18 +253,12 @@ class AboutStacksAndNames(AdviceCase):
         self.assert_gone()
 
     @follows("jit-unnamed")
-    def test_the_flags_that_make_node_name_its_code(self):
-        support.require("node")
-        script = """
-            function churn(x) { for (let i = 0; i < 1e6; i++) x = x * 31 + i | 0; return x; }
-            for (let x = 1; process.cpuUsage().user < 5e5;) x = churn(x);
-            console.log(process.pid);"""
-        self.record("node", "-e", script)
-        flags = self.advice(r"Run node with((?: --[a-z-]+)+)").split()
-        pid = int(self.record("node", *flags, "-e", script).stdout)
-        self.addCleanup(Path(f"/tmp/perf-{pid}.map").unlink, missing_ok=True)
+    def test_the_perf_map_that_it_asks_for_is_written(self):
+        self.record(program("jit.c"), "none")
+        path = self.advice(r"/tmp/perf-PID\.map")
+        pid = self.record(program("jit.c"), "map-at-exit").stdout.strip()
+        self.addCleanup(Path(path.replace("PID", pid)).unlink)
         self.assert_gone()
-        self.assertIn("churn", self.hotwait("report", "--stdio").stdout)
 
 
 class AboutWhatWasHidden(AdviceCase):

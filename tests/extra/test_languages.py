@@ -102,34 +102,32 @@ class Languages(StackCase):
                 if words == cgo and self.json("report")["recording"]["capture"] == "bpf":
                     self.assert_mostly_whole("main.checkout", "runtime.cgocall", "work_in_c")
 
-    def test_node(self):
+    def test_node_with_its_perf_map(self):
         require("node")
         for flag in "--perf-basic-prof", "--perf-prof":
             with self.subTest(flag):
                 self.profile_jit("node", flag, "--interpreted-frames-native-stack",
                                  PROGRAMS / "shop.js")
+                self.stacks = self.folded("--frames", "native", "--no-inline")
                 self.assert_mostly_whole(self.only_frame_like("^checkout shop.js:6"),
                                          self.only_frame_like(r"\bfib\b"))
                 self.assertEqual(self.advice(), "")
-                self.assertRegex(self.json("annotate", "fib")["symbol"], "^fib shop.js")
-        lines = [row["srcline"] for row in self.json("report", "--sort", "srcline")["rows"]]
+                self.assertRegex(self.json("annotate", "--frames", "native", "fib")["symbol"],
+                                 "^fib shop.js")
+        lines = [row["srcline"] for row in
+                 self.json("report", "--frames", "native", "--sort", "srcline")["rows"]]
         self.assertTrue(any(line.endswith("shop.js:3") for line in lines), lines[:10])
 
-        self.profile("node", PROGRAMS / "shop.js")
-        self.assertIn("--perf-basic-prof", self.advice())
-
-    def test_java(self):
+    def test_java_with_its_perf_map(self):
         require("java", "javac")
         if self.run_command("java", *JAVA_FLAGS[:1], "-XX:-DumpPerfMapAtExit", "-version",
                             status=None).returncode:
             self.skipTest("this JVM writes no perf map")
         self.run_command("javac", "-d", ".", PROGRAMS / "Shop.java")
         self.profile_jit("java", *JAVA_FLAGS, "Shop")
+        self.stacks = self.folded("--frames", "native", "--no-inline")
         self.assert_mostly_whole("JavaMain", self.only_frame_like(r"Shop\.fib"))
         self.assertEqual(self.advice(), "")
-
-        self.profile("java", "Shop")
-        self.assertIn(" ".join(JAVA_FLAGS), self.advice())
 
     def test_python_with_its_perf_map(self):
         # A version manager keeps a shim on the PATH even for versions that are not selected.

@@ -28,7 +28,7 @@ ANSWERS = [
     ("How many page faults, cache misses or instructions?", r"\d+ +page-faults"),
     ("Did my change help?", "FASTER"),
     ("In a container", "cache_lock"),
-    ("JavaScript, Java or Python", r"fib app\.js"),
+    ("JavaScript, Java or Python", r"fib +app\.js"),
     ("JavaScript, Java or Python", r"Main\.fib"),
     ("All the time", "parse_row"),
 ]
@@ -61,9 +61,6 @@ class Recipes(Case):
             self.run_command("javac", "Main.java")
         path = f"{Path(support.hotwait_path()).parent}:{os.environ['PATH']}"
         done = self.run_command("sh", "-ec", script + "wait", env={**os.environ, "PATH": path})
-        if " java " in script:
-            for row in self.json("report", "--sort", "pid")["rows"]:
-                Path(f"/tmp/perf-{row['pid']}.map").unlink(missing_ok=True)
         return done.stderr + done.stdout
 
     def test_each(self):

@@ -45,4 +45,5 @@ class RuntimeStacks(StackCase):
         require("ruby")
         self.profile("ruby", "--disable-gems", "-e",
                      "Thread.new { 3_000_000.times { |i| i * i }; sleep 0.5 }.join")
+        self.stacks = self.folded("--frames", "native", "--no-inline")
         self.assert_whole("rb_vm_invoke_proc")

@@ -3,12 +3,19 @@
 import json
 import shutil
 import unittest
+from pathlib import Path
 
 import images
 import qemu
 from guest_support import GuestCase
 from python_checks import PythonChecks
 import support
+
+
+def unneeded(folder, names):
+    """Links are copied as files, since the guest cannot follow them in the shared folder."""
+    return [name for name in names
+            if name in images.UNNEEDED_FOLDERS or not Path(folder, name).exists()]
 
 
 class Arm64(PythonChecks, GuestCase):
@@ -18,7 +25,7 @@ class Arm64(PythonChecks, GuestCase):
         root = support.scratch() / "python-arm64"
         if not root.exists():
             try:
-                shutil.copytree(images.unpacked("arm64", "python"), root, symlinks=True)
+                shutil.copytree(images.unpacked("arm64", "python"), root, ignore=unneeded)
             except images.Unavailable as reason:
                 raise unittest.SkipTest(str(reason)) from None
         libraries = f"{root}/lib/aarch64-linux-gnu:{root}/usr/lib/aarch64-linux-gnu"

@@ -97,6 +97,9 @@ static uint32_t intern_function(struct builder *builder, struct identity identit
 	function.is_runtimes = object->flags & OBJECT_RUNTIME && builder->frames == FRAMES_ALL;
 	if (object->kind == OBJECT_LANGUAGE)
 		function.runtime = runtime_named(function.dso);
+	/* It is in no stack that is shown, and must not be found in place of its machine code. */
+	if (function.runtime && builder->frames == FRAMES_NATIVE)
+		function.named = false;
 	if (function.runtime && function.runtime->is_library)
 		function.is_runtimes = function.runtime->is_library(text, function.origin);
 	const struct runtime_clue *clue =

@@ -123,7 +123,7 @@ struct error *annotation_choose(const struct query *query, const char *name, uin
 	/* Else `run` could not be asked for where `Task::run` costs more. */
 	bool exact = false;
 	vector_for_each(function, functions)
-		exact |= name && is_called(function, name);
+		exact |= name && function->named && is_called(function, name);
 
 	uint32_t best = FUNCTION_UNKNOWN;
 	for (uint32_t i = 0; i < functions->count; i++) {
