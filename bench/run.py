@@ -11,13 +11,15 @@ from pathlib import Path
 import calls
 import heap
 import languages
+import managed
 import reading
 import recording
 import scale
 from measure import HEADING, Unmeasurable
 from workbench import Workbench
 
-ROWS = {row.__name__: row for module in (recording, calls, reading, scale, heap, languages)
+ROWS = {row.__name__: row
+        for module in (recording, calls, reading, scale, heap, languages, managed)
         for row in module.ROWS}
 # The others take minutes, and 3 GB of disk.
 DEFAULT_ROWS = [row.__name__ for row in recording.ROWS + calls.ROWS + reading.ROWS + [heap.heap]]

@@ -155,6 +155,9 @@ bool hotspot_layout_read(const struct hotspot_exports *exports, struct runtime_p
 					     out->of[VM_FLAG_ADDRESS] },
 			out);
 	out->version = (uint32_t)runtime_read_number(process, out->of[VM_VERSION], 4);
+	/* HotSpot had numbers of its own until then, and was at 25. */
+	if (out->of[VM_JAVA_8_HEAP] != VM_ABSENT)
+		out->version = 8;
 	/* A process that ended meanwhile has left the tables half read, which is no fault of
 	 * theirs. */
 	return runtime_read_pointer(process, exports->addresses[EXPORT_FIELDS] + process->bias) &&
