@@ -185,6 +185,8 @@ static bool is_library(const char *function, const char *file)
 
 static const struct runtime_clue native_clues[] = {
 	{ "zend_gc_collect_cycles", .activity = "[garbage collection]" },
+	/* An extension, such as OPcache, may come between this and the compiler. */
+	{ "compile_filename" },
 	{ "compile_file", .activity = "[compiling]" },
 	{ "compile_string", .activity = "[compiling]" },
 	{ 0 },

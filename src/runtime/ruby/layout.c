@@ -106,13 +106,14 @@ struct frame_program *ruby_program_create(const struct ruby_offsets *at, uint64_
 	assemble(&out, FRAME_EMIT_LOAD, 0, FRAME, RUBY_FRAME_ISEQ, 8);
 	assemble(&out, FRAME_EMIT_LOAD, 0, FRAME, RUBY_FRAME_PC, 8);
 	assemble(&out, FRAME_LOAD, ENVIRONMENT, FRAME, RUBY_FRAME_ENVIRONMENT, 8);
-	assemble(&out, FRAME_EMIT_LOAD, 0, ENVIRONMENT, RUBY_ENVIRONMENT_FLAGS, 8);
-	assemble_label(&out, EACH_BLOCK);
 	assemble(&out, FRAME_LOAD, A, ENVIRONMENT, RUBY_ENVIRONMENT_FLAGS, 8);
+	assemble(&out, FRAME_EMIT, A, 0, 0, 0);
+	assemble_label(&out, EACH_BLOCK);
 	assemble(&out, FRAME_AND, A, A, RUBY_FLAG_LOCAL, 0);
 	assemble(&out, FRAME_JUMP_IF_BELOW, FRAME_ZERO, A, IN_METHOD, 0);
 	assemble(&out, FRAME_LOAD, ENVIRONMENT, ENVIRONMENT, RUBY_ENVIRONMENT_OUTER, 8);
 	assemble(&out, FRAME_AND, ENVIRONMENT, ENVIRONMENT, ~UINT64_C(3), 0);
+	assemble(&out, FRAME_LOAD, A, ENVIRONMENT, RUBY_ENVIRONMENT_FLAGS, 8);
 	assemble(&out, FRAME_JUMP_IF_BELOW, FRAME_ZERO, ENVIRONMENT, EACH_BLOCK, 0);
 	assemble_label(&out, IN_METHOD);
 	assemble(&out, FRAME_EMIT_LOAD, 0, ENVIRONMENT, RUBY_ENVIRONMENT_METHOD, 8);
