@@ -174,7 +174,8 @@ void function_exits_find(const struct exit_search *search, struct extent functio
 			  (struct extent){ search->is_go ? entry : function.start, entry + 1 });
 	*out = (struct function_exits){
 		.entry = entry,
-		.entry_is_push = is_push(search->sections, entry),
+		.entry_is_stepped =
+			search->sections->arch == ARCH_X86_64 && !is_push(search->sections, entry),
 		.loops_to_entry = survey.own_jumps,
 		.is_tail_called = survey.other_jumps,
 		.returns = survey.returns,

@@ -17,8 +17,8 @@ DEFINE_VECTOR(addresses, uint64_t);
 
 struct function_exits {
 	uint64_t entry; /* it runs once for a call, while the stack is as the caller left it */
-	bool entry_is_push;
-	bool loops_to_entry; /* but for this */
+	bool entry_is_stepped; /* by an x86 uprobe, which would emulate a push */
+	bool loops_to_entry; /* so it may run more often after all */
 	bool is_tail_called; /* by a function that it calls so itself */
 	/* The return instructions: its own, and those of the functions that it jumps to. */
 	struct addresses returns;

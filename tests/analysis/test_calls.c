@@ -117,6 +117,17 @@ TEST(a_rare_sleep_below_a_loop_that_sleeps_is_a_stall)
 	assert_int_equal(count_stalls(&sketch), 1);
 }
 
+TEST(a_long_job_of_a_runtimes_own_thread_is_no_stall)
+{
+	SKETCH(sketch);
+	for (unsigned int job = 0; job < 100; job++) {
+		unsigned int ms = job == 60 ? 300 : 1;
+		sketch_run(&sketch, "runtime.gcBgMarkWorker", ms);
+		block(&sketch, ms, "runtime.notesleep", 5, REASON_PARKED);
+	}
+	assert_int_equal(count_stalls(&sketch), 0);
+}
+
 /* Their lengths are spread evenly from 1 to 2 times `least_ns`. */
 static void add_calls(struct sketch *sketch, unsigned int count, uint64_t least_ns)
 {
@@ -171,5 +182,6 @@ RUN_TESTS(cmocka_unit_test(the_causes_of_slow_stretches_come_before_the_hottest_
 	  cmocka_unit_test(waits_that_were_not_kept_join_no_stretches),
 	  cmocka_unit_test(the_want_of_a_cpu_and_a_rare_wait_for_work_are_no_stalls),
 	  cmocka_unit_test(a_rare_sleep_below_a_loop_that_sleeps_is_a_stall),
+	  cmocka_unit_test(a_long_job_of_a_runtimes_own_thread_is_no_stall),
 	  cmocka_unit_test(many_short_calls_take_few_rows_and_keep_their_count),
 	  cmocka_unit_test(a_gate_on_a_percentile_needs_calls_beyond_it))

@@ -154,7 +154,8 @@ class Bench:
                 self.record(folder, method, frequency_for(seed))
                 scores[method] = score_run(read_evidence(folder, plan, seed, method))
                 if seed % SERVER_EVERY == SERVER_EVERY - 1 and method != "timer":
-                    scores[method].add(self.try_server(seed, method))
+                    scores[method].add(server := self.try_server(seed, method))
+                    scores[method].faults += server.faults
             except (TrialError, subprocess.SubprocessError) as error:
                 scores[method] = Score(faults=[f"the run failed: {error}"])
         if seed % HEAP_SEEDS == 0:

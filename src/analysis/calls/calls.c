@@ -22,6 +22,7 @@ struct choice {
 	uint64_t slow_from_ns, typical_from_ns, typical_to_ns;
 	uint64_t typical_stride, typical_seen;
 	struct timed_calls slow, typical;
+	struct explanation explanation; /* of stalls */
 };
 
 DEFINE_VECTOR(choices, struct choice);
@@ -32,6 +33,7 @@ static void choices_deinit(struct choices *choices)
 		distribution_deinit(&choice->durations);
 		vector_deinit(&choice->slow);
 		vector_deinit(&choice->typical);
+		explanation_deinit(&choice->explanation);
 	}
 	vector_deinit(choices);
 }
@@ -98,6 +100,11 @@ static uint64_t slow_threshold(const struct distribution *durations)
 	return MIN(above_ns + 1, distribution_max(durations));
 }
 
+static double total_excess(const struct explanation *explanation)
+{
+	return explanation->count * (double)explanation->excess_ns;
+}
+
 static int compare_reports(const void *left, const void *right)
 {
 	const struct call_report *a = left, *b = right;
@@ -105,26 +112,27 @@ static int compare_reports(const void *left, const void *right)
 		return COMPARE(a->set.kind, b->set.kind);
 	if (a->set.kind != TIMED_STRETCH)
 		return COMPARE(b->durations.total_ns, a->durations.total_ns);
-	return COMPARE(b->slow.count * (double)b->slow.excess_ns,
-		       a->slow.count * (double)a->slow.excess_ns);
+	if (a->slow.is_runtimes != b->slow.is_runtimes)
+		return COMPARE(a->slow.is_runtimes, b->slow.is_runtimes);
+	return COMPARE(total_excess(&b->slow), total_excess(&a->slow));
 }
 
-static struct error *open_calls(const struct query *query, enum call_choice choice,
-				struct call_source *source, struct query **everything)
+static struct error *query_all(const struct call_source *source, struct query **everything)
 {
-	TRY(call_source_init(source, query->profile, &query->filter, choice));
+	const struct query *query = source->waits;
 	/* A call that a time range touches is explained as a whole. */
 	const struct query_filter all = { .view = VIEW_WALL, .no_inline = query->filter.no_inline };
 	if (!error_discard(query_create(query->profile, &all, everything)))
 		return NULL;
 	/* The running samples are of a count, such as page faults, and say nothing of time. */
-	return query_create(query->profile, &source->waits->filter, everything);
+	return query_create(query->profile, &query->filter, everything);
 }
 
 struct error *calls_find(const struct query *query, struct call_reports *out)
 {
 	struct call_source *source = &out->source;
-	TRY(open_calls(query, CALLS_ALL, source, &out->query));
+	TRY(call_source_init(source, query->profile, &query->filter, CALLS_ALL));
+	TRY(query_all(source, &out->query));
 	AUTO(choices_deinit) struct choices choices = { 0 };
 	measure(source, &choices);
 	uint64_t slower_than_ns = query->filter.slower_than_ns;
@@ -165,28 +173,54 @@ void call_reports_deinit(struct call_reports *reports)
 	call_source_deinit(&reports->source);
 }
 
-/* Drops the slow calls that are no stalls, and returns how long the others took. */
-static double keep_stalls(struct choice *choice)
+/* Drops the slow calls that are no stalls. Says whether a few are left. */
+static bool keep_stalls(struct choice *choice)
 {
 	uint64_t median_ns = distribution_percentile(&choice->durations, 0.5);
 	uint64_t running_ns = MAX(STALL_RUNNING_NS, STALL_RUNNING_FACTOR * choice->typical_to_ns);
-	double count = 0, ns = 0;
+	double count = 0;
 	size_t kept = 0;
 	vector_for_each(call, &choice->slow) {
 		if (call->state_ns[STATE_RUNNING] < running_ns &&
 		    call->state_ns[STATE_BLOCKED] < MAX(STALL_BLOCKED_NS, median_ns / 2))
 			continue;
 		count += call->count;
-		ns += call->count * (double)call->duration_ns;
 		choice->slow.items[kept++] = *call;
 	}
 	choice->slow.count = kept;
-	return count <= STALL_SHARE_MOST * choice->durations.count ? ns : 0;
+	return kept && count <= STALL_SHARE_MOST * choice->durations.count;
+}
+
+/* A runtime's own threads have jobs of all sizes, for which no request waits. */
+static void choose_worst(struct choices *choices, struct stalls *out)
+{
+	const struct call_set *sets = out->source.sets.items;
+	AUTO(vector_deinit) VECTOR(struct contrast) contrasts = { 0 };
+	vector_for_each(choice, choices)
+		if (keep_stalls(choice))
+			vector_push(&contrasts, { &sets[choice - choices->items], choice->slow,
+						  choice->typical, &choice->explanation });
+	contrasts_explain(out->query, contrasts.items, contrasts.count);
+
+	struct choice *worst = NULL;
+	vector_for_each(choice, choices)
+		if (!choice->explanation.is_runtimes &&
+		    total_excess(&choice->explanation) >
+			    (worst ? total_excess(&worst->explanation) : 0))
+			worst = choice;
+	if (!worst)
+		return;
+	out->set = sets[worst - choices->items];
+	out->median_ns = distribution_percentile(&worst->durations, 0.5);
+	out->calls = worst->slow;
+	out->explanation = worst->explanation;
+	worst->slow = (struct timed_calls){ 0 };
+	worst->explanation = (struct explanation){ 0 };
 }
 
 struct error *stalls_find(const struct query *query, struct stalls *out)
 {
-	TRY(open_calls(query, CALLS_STRETCHES, &out->source, &out->query));
+	TRY(call_source_init(&out->source, query->profile, &query->filter, CALLS_STRETCHES));
 	AUTO(choices_deinit) struct choices choices = { 0 };
 	measure(&out->source, &choices);
 	bool may_stall = false;
@@ -202,24 +236,9 @@ struct error *stalls_find(const struct query *query, struct stalls *out)
 	}
 	if (!may_stall)
 		return NULL;
+	TRY(query_all(&out->source, &out->query));
 	choose(&out->source, out->query, &choices, SIZE_MAX);
-
-	struct choice *worst = NULL;
-	double worst_ns = 0;
-	vector_for_each(choice, &choices) {
-		double ns = keep_stalls(choice);
-		worst = ns > worst_ns ? choice : worst;
-		worst_ns = MAX(worst_ns, ns);
-	}
-	if (!worst)
-		return NULL;
-	out->set = out->source.sets.items[worst - choices.items];
-	out->median_ns = distribution_percentile(&worst->durations, 0.5);
-	out->calls = worst->slow;
-	worst->slow = (struct timed_calls){ 0 };
-	contrasts_explain(
-		out->query,
-		&(struct contrast){ &out->set, out->calls, worst->typical, &out->explanation }, 1);
+	choose_worst(&choices, out);
 	return NULL;
 }
 

@@ -284,6 +284,13 @@ static bool is_trunk(const struct tree *tree, uint64_t path)
 	return samples && *samples >= TRUNK_SAMPLES;
 }
 
+static bool is_programs(const struct query *query, uint32_t index)
+{
+	const struct function *function = &query->functions.items[index];
+	return !function_is_runtime(function) && !function->is_activity &&
+	       !(query->profile->objects.items[function->object].flags & OBJECT_RUNTIME);
+}
+
 static void add_cause(struct tree *tree, struct branch branch, double excess_ns)
 {
 	const struct item *first = branch.first;
@@ -299,6 +306,8 @@ static void add_cause(struct tree *tree, struct branch branch, double excess_ns)
 		path = path_extend(path,
 				   *vector_push(&cause.stack, place.first->functions.items[i]));
 		cause.shared += is_trunk(tree, path);
+		tree->out->is_runtimes &=
+			!is_programs(tree->analysis->query, *vector_last(&cause.stack));
 	}
 	AUTO(vector_deinit) struct lock_stacks holders = { 0 };
 	for (const struct item *item = first; item < branch.end; item++) {
@@ -374,6 +383,7 @@ static void explain(const struct analysis *analysis, struct branch all, struct s
 	tree.typical_scale = scale_of(typical, typical_ns);
 	double excess_ns = slow.ns / slow.count - typical.ns / MAX(typical.count, 1);
 	out->count = slow.count;
+	out->is_runtimes = true;
 	out->excess_ns = whole_part(excess_ns);
 	out->unknown_ns = MIN(whole_part(excess_ns - branch_excess(&tree, all)), out->excess_ns);
 	out->too_few_samples = samples < SAMPLES_LEAST && waited_ns < excess_ns * slow.count / 2;

@@ -21,6 +21,7 @@ struct explanation {
 	uint64_t excess_ns; /* of an average slow call over a typical one */
 	uint64_t unknown_ns; /* the part of that which no sample saw */
 	bool too_few_samples; /* so the causes may be chance */
+	bool is_runtimes; /* no cause has a function of the program's: a compiler's thread, say */
 	VECTOR(struct call_cause) causes; /* by falling excess */
 };
 

@@ -153,8 +153,8 @@ static struct error *probe_function(struct call_timer *timer, struct modules *mo
 	function->return_sites =
 		(struct return_sites){ timer->prober, index << ROLE_BITS | ROLE_RETURN_SITE };
 	const struct probe_costs *costs = &timer->costs;
-	bool is_stepped = ARCH_HOST == ARCH_X86_64 && !plan.entry_is_push;
-	uint32_t step_ns = is_stepped ? (uint32_t)elapsed_ns(costs->entry_ns, costs->return_ns) : 0;
+	uint32_t step_ns =
+		plan.entry_is_stepped ? (uint32_t)elapsed_ns(costs->entry_ns, costs->return_ns) : 0;
 	function->entry_cost_ns = costs->entry_ns + step_ns;
 	function->pairing.sink = timer->sink;
 	function->pairing.reentry = plan.reentry;

@@ -155,7 +155,7 @@ static void add_candidate(struct probe_plan *plan, const struct candidate *candi
 		plan->has_all_exits &= add_place(&plan->exits, module, *address);
 	vector_deinit(&exits.returns);
 
-	plan->entry_is_push = exits.entry_is_push;
+	plan->entry_is_stepped = exits.entry_is_stepped;
 	if (exits.loops_to_entry)
 		plan->reentry = REENTRY_LOOPS;
 	else if (exits.is_tail_called)

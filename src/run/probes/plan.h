@@ -15,7 +15,7 @@ struct probe_plan {
 	bool has_all_exits;
 	bool is_go;
 	enum reentry reentry;
-	bool entry_is_push;
+	bool entry_is_stepped;
 };
 
 /*
