@@ -82,14 +82,16 @@ static struct error *unknown_option(const struct parser *parser, const char *wor
 
 	AUTO(mem_free) char *name = string_copy_n(word + 2, strcspn(word + 2, "="));
 	AUTO(vector_deinit) struct buffer longer = { 0 };
-	const char *nearest = NULL;
-	size_t least = 3;
-	for (const struct option *option = parser->long_options.items; option->name; option++) {
+	size_t least = MIN(text_distance(name, "help"), 3);
+	const char *nearest = least < 3 ? "help" : NULL;
+	vector_for_each(binding, &parser->bindings) {
+		const struct cli_option *option = binding->option;
+		if (!option->name)
+			continue;
 		if (*name && text_starts_with(option->name, name))
 			buffer_printf(&longer, "%s--%s", longer.count ? ", " : "", option->name);
 		size_t distance = text_distance(name, option->name);
-		const struct binding *binding = parser_find(parser, option->val);
-		if (distance < least && !(binding && binding->option->instead)) {
+		if (distance < least && !option->instead) {
 			least = distance;
 			nearest = option->name;
 		}
