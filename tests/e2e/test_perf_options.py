@@ -23,7 +23,9 @@ class PerfWords(support.Case):
         os.mkfifo(self.dir / "ack")
 
     def do(self, line, *more, **options):
-        return self.hotwait(*shlex.split(line), *more, **options)
+        """The perf method starts fastest, so it records unless the line names another."""
+        words = shlex.split(line.replace("record ", "record --capture perf ", 1))
+        return self.hotwait(*words, *more, **options)
 
     def samples_by(self, key, *words):
         rows = self.json("report", "--sort", key, *words)["rows"]
@@ -39,7 +41,7 @@ class PerfWords(support.Case):
 
 class Record(PerfWords):
     def test_the_highest_rate(self):
-        self.do("record -F max -g -- true")
+        self.do("record --capture auto -F max -g -- true")
         highest = int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
         self.assertEqual(self.do("evlist -F").stdout, f"cpu-clock: sample_freq={highest}\n")
 
@@ -53,14 +55,15 @@ class Record(PerfWords):
     def test_a_size_for_the_rings(self):
         if not support.IS_ROOT:
             self.skipTest("the limit on locked memory may shrink the rings")
-        self.do("record --capture perf --call-graph none -m 512K -- sh -c",
+        self.do("record --call-graph none -m 512K -- sh -c",
                 "grep perf_event /proc/$PPID/maps > maps")
         sizes = [int(end, 16) - int(start, 16) for start, end in
                  re.findall(r"(?m)^(\w+)-(\w+)", (self.dir / "maps").read_text())]
         self.assertIn(512 * 1024 + os.sysconf("SC_PAGESIZE"), sizes)
 
     def test_user_space_alone(self):
-        self.do("record --all-user -e cpu-clock -- dd if=/dev/zero of=/dev/null bs=1 count=200k")
+        self.do("record --capture auto --all-user -e cpu-clock -- "
+                "dd if=/dev/zero of=/dev/null bs=1 count=200k")
         by_dso = self.samples_by("dso")
         self.assertTrue(by_dso)
         self.assertNotIn("[kernel.kallsyms]", by_dso)
@@ -105,8 +108,8 @@ class Record(PerfWords):
         self.assertIn(b"# cmdline : echo hello\n", header)
 
     def test_stacks_for_one_event_and_not_another(self):
-        self.do("record -e cpu-clock/call-graph=dwarf,freq=99/ -e page-faults/call-graph=no/ --",
-                program("chain.c"), 100)
+        self.do("record --capture auto -e cpu-clock/call-graph=dwarf,freq=99/ "
+                "-e page-faults/call-graph=no/ --", program("chain.c"), 100)
         clock, faults = self.do("evlist -F").stdout.splitlines()
         self.assertTrue(clock.endswith("sample_freq=99"), clock)
         self.assertGreater(self.folded().under("main", "level_1"), 0)
@@ -114,7 +117,8 @@ class Record(PerfWords):
         self.assertEqual({len(stack) for stack in stacks}, {2})
 
     def test_data_addresses(self):
-        done = self.do("record -q -d -e page-faults -c 1 --call-graph fp --", program("steered.c"))
+        done = self.do("record --capture auto -q -d -e page-faults -c 1 --call-graph fp --",
+                       program("steered.c"))
         touched = {int(done.stdout, 16) + page * STRIDE for page in range(PAGES)}
         by_address = self.samples_by("daddr", "--symbol", "measured")
         self.assertEqual({int(address, 16) for address in by_address}, touched)
@@ -201,6 +205,8 @@ class Stat(PerfWords):
 
 
 class Words(support.Case):
+    method = "perf"
+
     def link(self):
         (self.dir / "perf").symlink_to(support.hotwait_path())
         return self.dir / "perf"

@@ -157,6 +157,8 @@ class Injected(PerfCase):
 
 
 class OfARecording(support.Case):
+    method = "perf"
+
     def test_stacks_are_cut_and_turned(self):
         self.record("-q", program("chain.c"), 100)
         report = self.hotwait("report", "--stdio", "-G", "--max-stack", 2, "--inline",

@@ -222,7 +222,7 @@ static void put_sample(struct trial *trial)
 	profile_add_sample(trial->writer, &row);
 	vector_resize(&trial->samples, trial->samples.count + 1);
 	memcpy(vector_last(&trial->samples), &row, sizeof(row));
-	if (row.state == STATE_RUNNING && !(row.flags & SAMPLE_FILLER))
+	if (row.state == STATE_RUNNING && !(row.flags & (SAMPLE_FILLER | SAMPLE_HEAP)))
 		trial->expected.events.items[row.event].samples++;
 }
 
