@@ -65,9 +65,9 @@ class Programs(HeapCase):
 
     def test_a_hot_site_is_thinned_and_neither_hides_others_nor_makes_a_peak(self):
         self.heap(program("heap.c"), "hot")
-        # Each of the last doublings has 256 samples, and together they hold most of the bytes.
+        # Each of the last doublings has 128 samples, and together they hold most of the bytes.
         self.assertAlmostEqual(self.folded("--view", "allocated").at("hot_loop") / 1e11, 1,
-                               delta=5 / math.sqrt(256))
+                               delta=5 / math.sqrt(128))
         self.assertEqual(self.sites("peak"), {"by_memalign": 6})
 
     def test_signal_handlers_and_errno_are_undisturbed(self):
@@ -154,8 +154,8 @@ class Outputs(HeapCase):
         self.assertLess(self.folded("--view", "cpu").under("by_mremap"), MIB)
         self.assertRegex(self.hotwait("annotate", "--view", "leaked", "by_calloc").stdout,
                          r"100.*calloc\(2, MIB\)")
-        self.assertRegex(self.hotwait("diff", "--view", "leaked", "old.data", "hotwait.data").stdout,
-                         r"(?s)leaked +6\.29 MB +37\.7 MB.*by_mremap")
+        difference = self.hotwait("diff", "--view", "leaked", "old.data", "hotwait.data").stdout
+        self.assertRegex(difference, r"(?s)leaked +6\.29 MB +37\.7 MB.*by_mremap")
         for form in ("svg", "speedscope", "firefox", "callgrind"):
             text = self.hotwait("export", "--format", form, "--view", "leaked").stdout
             self.assertIn("by_mremap", text)

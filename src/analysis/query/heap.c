@@ -4,6 +4,8 @@
 
 /* No allocator hands blocks out faster than one in this time. */
 #define ALLOCATION_NS 10
+/* An estimate less this many standard deviations is what the heap surely holds. */
+#define SURE_DEVIATIONS 3
 /* Every process has about this much outside its heap: its variables and its stack. */
 #define OUTSIDE_BYTES_MIN (1 << 20)
 
@@ -116,7 +118,7 @@ static void consider_level(void *context, const struct heap_level *level)
 	struct peak_search *search = context;
 	search->variance_born += fmax(level->variance - search->last_variance, 0);
 	search->last_variance = level->variance;
-	double least = fmax(level->bytes - 2 * sqrt(level->variance), 0);
+	double least = fmax(level->bytes - SURE_DEVIATIONS * sqrt(level->variance), 0);
 	if ((COMPARE(least, search->best_least) ?: COMPARE(level->bytes, search->best.bytes)) > 0) {
 		search->best = *level;
 		search->best_least = least;

@@ -4,11 +4,17 @@
 #include "capture/procfs.h"
 
 /* An empty ring goes back to its start once it has come this far. */
-#define REWIND_BYTES (1U << 20)
+#define REWIND_BYTES (512U << 10)
+#define SET_ASIDE_MAX (4U << 20)
 /* A writer that lives, and takes this long, has been ended by an exec or has jumped away. */
 #define WRITER_PATIENCE_NS (2 * NS_PER_S)
 /* Until then it has most likely only been preempted, and is not worth a look at /proc. */
 #define WRITER_GRACE_NS NS_PER_MS
+
+void heap_ring_deinit(struct heap_ring *ring)
+{
+	vector_deinit(&ring->set_aside);
+}
 
 static void release(struct heap_ring *ring, uint32_t length)
 {
@@ -51,7 +57,7 @@ static uint32_t blank_length(const struct heap_ring *ring, uint32_t available)
 	return length;
 }
 
-enum heap_ring_state heap_ring_peek(struct heap_ring *ring, bool is_last)
+static enum heap_ring_state peek_shared(struct heap_ring *ring, bool is_last)
 {
 	uint32_t head = heap_ring_head(__atomic_load_n(&ring->area->positions, __ATOMIC_ACQUIRE));
 	head &= -HEAP_RECORD_ALIGN;
@@ -79,7 +85,30 @@ enum heap_ring_state heap_ring_peek(struct heap_ring *ring, bool is_last)
 	return HEAP_RING_EMPTY;
 }
 
+enum heap_ring_state heap_ring_peek(struct heap_ring *ring, bool is_last)
+{
+	if (!ring->set_aside.count)
+		return peek_shared(ring, is_last);
+	ring->bytes = ring->set_aside.items + ring->aside_offset;
+	memcpy(&ring->head, ring->bytes, sizeof(ring->head));
+	return HEAP_RING_READY;
+}
+
 void heap_ring_pop(struct heap_ring *ring)
 {
-	release(ring, ring->head.length);
+	if (!ring->set_aside.count)
+		release(ring, ring->head.length);
+	else if ((ring->aside_offset += ring->head.length) == ring->set_aside.count)
+		ring->set_aside.count = ring->aside_offset = 0;
+}
+
+void heap_ring_rewind(struct heap_ring *ring)
+{
+	while (ring->tail >= REWIND_BYTES && ring->set_aside.count < SET_ASIDE_MAX &&
+	       peek_shared(ring, false) == HEAP_RING_READY) {
+		buffer_append(&ring->set_aside, &ring->head, sizeof(ring->head));
+		buffer_append(&ring->set_aside, ring->bytes + sizeof(ring->head),
+			      ring->head.length - sizeof(ring->head));
+		release(ring, ring->head.length);
+	}
 }

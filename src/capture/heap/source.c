@@ -214,6 +214,7 @@ void heap_source_destroy(struct heap_source *heap)
 	if (!heap)
 		return;
 	heap_coverage_deinit(&heap->coverage);
+	heap_ring_deinit(&heap->ring);
 	heap_preload_deinit(&heap->preload);
 	free(heap);
 }
@@ -244,6 +245,7 @@ void heap_source_watch(struct heap_source *heap, pid_t child)
 void heap_source_collect(struct heap_source *heap, uint64_t time_ns)
 {
 	drain(heap, time_ns - (heap->coverage.is_polled ? POLLING_LAG_NS : 0), false);
+	heap_ring_rewind(&heap->ring);
 	struct heap_area *area = heap->ring.area;
 	__atomic_store_n(&area->read_ns, heap->read_ns, __ATOMIC_RELEASE);
 	__atomic_store_n(&area->second, (uint32_t)(time_ns / NS_PER_S), __ATOMIC_RELAXED);

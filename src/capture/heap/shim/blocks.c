@@ -14,6 +14,7 @@
 #define CLAIMED 1
 
 uint16_t block_filter[1 << BLOCK_FILTER_BITS];
+uint32_t block_count __attribute__((aligned(64)));
 static uintptr_t *tables[LEVELS];
 
 static unsigned int bucket_bits(unsigned int level)
@@ -66,14 +67,17 @@ struct block_claim block_claim_existing(const void *block)
 		return claim;
 	for (unsigned int level = 0; level < LEVELS && !claim.slot && LOAD(tables[level]); level++)
 		claim = claim_in(level, block, (uintptr_t)block);
-	if (claim.slot)
+	if (claim.slot) {
 		__atomic_fetch_sub(block_filter_of(block), 1, __ATOMIC_RELAXED);
+		__atomic_fetch_sub(&block_count, 1, __ATOMIC_RELAXED);
+	}
 	return claim;
 }
 
 void block_keep(struct block_claim claim, const void *block)
 {
 	__atomic_fetch_add(block_filter_of(block), 1, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&block_count, 1, __ATOMIC_RELAXED);
 	__atomic_store_n(claim.slot, (uintptr_t)block, __ATOMIC_RELEASE);
 }
 

@@ -90,7 +90,7 @@ struct frame_machine *frames_read(void)
 	for (size_t i = 0; i < MACHINES && has_program(); i++) {
 		if (!__atomic_exchange_n(&is_taken[i], true, __ATOMIC_ACQUIRE)) {
 			run(&machines[i]);
-			STORE(read_ns, system_now_ns() + WRITING_NS);
+			STORE(read_ns, shim_now_ns() + WRITING_NS);
 			return &machines[i];
 		}
 	}

@@ -120,7 +120,7 @@ void *ring_reserve(size_t size, uint32_t room)
 void ring_commit(struct heap_record *record, enum heap_record_kind kind)
 {
 	record->tid = ring_tid();
-	record->time_ns = system_now_ns();
+	record->time_ns = shim_now_ns();
 	__atomic_store_n(&record->kind, kind, __ATOMIC_RELEASE);
 }
 

@@ -1,38 +1,41 @@
 /* Chooses the sampling interval, and reports the blocks that it picks. */
 #include "capture/heap/shim/shim.h"
-#include "capture/heap/shim/system.h"
 
 /* A small program needs a short interval. It doubles with each so many samples, up to 512 KiB. */
 #define FIRST_INTERVAL_LOG 12
 #define FULL_INTERVAL_LOG 19
-#define SAMPLES_PER_DOUBLING 512
+#define SAMPLES_PER_DOUBLING 256
 
 /*
  * A loop that allocates and frees a large buffer would still be sampled a million times a second.
  * So a call site with too many samples in one second has a longer interval of its own, and the
- * others keep theirs.
+ * others keep theirs. Samples that make the heap grow are not held against a site.
  */
 #define SITE_BITS 10
-#define SITE_ALLOWANCE 2048
-#define SITE_SAMPLES_PER_DOUBLING 256
+#define SITE_ALLOWANCE 512
+#define SITE_SAMPLES_PER_DOUBLING 128
 #define INTERVAL_LOG_MAX 40
 
 struct site {
 	uint32_t second, samples;
+	uint32_t most_blocks; /* in the process, at any of its samples in that second */
 };
 
 static struct site sites[1 << SITE_BITS];
 static uint32_t process_samples;
 
-/* The depth of the stack tells apart the callers of a wrapper such as xmalloc(), and threads. */
-static struct site *site_of(uintptr_t caller)
+/* The stack pointer and the size tell apart threads, and the callers of a wrapper. */
+static struct site *site_of(uintptr_t caller, size_t size)
 {
-	uint64_t hash = (caller ^ (uint64_t)(uintptr_t)&caller << 20) * GOLDEN_RATIO;
+	uint64_t size_class = (uint64_t)__builtin_clzl(size | 1) / 4;
+	uint64_t hash =
+		(caller ^ (uint64_t)(uintptr_t)&caller << 20 ^ size_class << 14) * GOLDEN_RATIO;
 	struct site *site = &sites[hash >> (64 - SITE_BITS)];
 	uint32_t second = LOAD(shim.area->second);
 	if (LOAD(site->second) != second) {
 		STORE(site->second, second);
 		STORE(site->samples, 0);
+		STORE(site->most_blocks, 0);
 	}
 	return site;
 }
@@ -40,7 +43,7 @@ static struct site *site_of(uintptr_t caller)
 /* What a block stands for if the draw picks it, else 0. Its interval is at least 1 << `log`. */
 static uint64_t weigh(size_t size, uint64_t draw, uintptr_t caller, unsigned int log)
 {
-	struct site *site = site_of(caller);
+	struct site *site = site_of(caller, size);
 	uint32_t samples = LOAD(site->samples);
 	if (samples >= SITE_ALLOWANCE)
 		log = FULL_INTERVAL_LOG + (samples - SITE_ALLOWANCE) / SITE_SAMPLES_PER_DOUBLING;
@@ -49,7 +52,11 @@ static uint64_t weigh(size_t size, uint64_t draw, uintptr_t caller, unsigned int
 	log = log < INTERVAL_LOG_MAX ? log : INTERVAL_LOG_MAX;
 	if (draw >> (64 - log) >= size)
 		return 0;
-	STORE(site->samples, samples + 1);
+	uint32_t blocks = LOAD(block_count);
+	if (blocks > LOAD(site->most_blocks))
+		STORE(site->most_blocks, blocks);
+	else
+		STORE(site->samples, samples + 1);
 	uint64_t interval = UINT64_C(1) << log;
 	return size > interval ? size : interval;
 }
@@ -64,7 +71,7 @@ static void set_interval(uint32_t samples)
 /* Gives a new thread numbers of its own, and returns the first. */
 static uint64_t seed(void)
 {
-	uint64_t value = (system_now_ns() ^ (uintptr_t)&shim_thread) * GOLDEN_RATIO;
+	uint64_t value = (shim_now_ns() ^ (uintptr_t)&shim_thread) * GOLDEN_RATIO;
 	shim_thread.random = (value ^ value >> 32) * GOLDEN_RATIO;
 	set_interval(LOAD(process_samples));
 	uint64_t draw;

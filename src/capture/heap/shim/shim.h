@@ -67,6 +67,7 @@ extern struct shim shim;
 extern __thread struct shim_thread shim_thread;
 
 void shim_start(void);
+uint64_t shim_now_ns(void);
 
 /* The loader and other libraries allocate before our constructor has its turn. */
 INLINE void shim_require(void)
@@ -155,10 +156,13 @@ INLINE void *sample_maybe(void *block, size_t size, uintptr_t caller)
 
 /* How many have each hash. Nearly every free() ends here, at a zero. */
 extern uint16_t block_filter[1 << BLOCK_FILTER_BITS];
+extern uint32_t block_count;
 
+/* Neighbours share a count, so that a small heap needs only a few lines of the cache. */
 INLINE uint16_t *block_filter_of(const void *block)
 {
-	return &block_filter[(uintptr_t)block * GOLDEN_RATIO >> (64 - BLOCK_FILTER_BITS)];
+	uintptr_t granule = (uintptr_t)block >> 10;
+	return &block_filter[(granule + (granule >> BLOCK_FILTER_BITS)) % (1 << BLOCK_FILTER_BITS)];
 }
 
 /* A slot that is neither free nor found by its block. */

@@ -8,10 +8,24 @@
 struct shim shim = { .interval_log = 1 };
 __thread struct shim_thread shim_thread;
 
+/* The vdso's, and not the C library's, for which libfaketime and its like would answer. */
+static int (*read_clock)(int clock, struct system_time *out);
+
+uint64_t shim_now_ns(void)
+{
+	struct system_time now = { 0 };
+	if (read_clock)
+		read_clock(CLOCK_MONOTONIC, &now);
+	else
+		SYSTEM_CALL(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.seconds * 1000000000 + (uint64_t)now.nanoseconds;
+}
+
 /* The process has one thread: making another would have allocated. */
 void shim_start(void)
 {
 	shim.self = symbol_own_library();
+	read_clock = symbol_find("__vdso_clock_gettime") ?: symbol_find("__kernel_clock_gettime");
 	malloc_hooks_start();
 	new_hooks_start();
 	mmap_hooks_start();
@@ -31,7 +45,7 @@ __attribute__((constructor)) static void construct(void)
 	ring_pid();
 	/* The recorder has to say how Python's frames are read before there are any. */
 	if (python_hooks_start())
-		ring_await_reader(system_now_ns());
+		ring_await_reader(shim_now_ns());
 }
 
 __attribute__((destructor)) static void destruct(void)

@@ -61,12 +61,4 @@ struct system_time {
 	long seconds, nanoseconds;
 };
 
-/* Not through the C library, where libfaketime and its like would answer. */
-static inline uint64_t system_now_ns(void)
-{
-	struct system_time now = { 0 };
-	SYSTEM_CALL(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.seconds * 1000000000 + (uint64_t)now.nanoseconds;
-}
-
 #endif
