@@ -68,7 +68,9 @@ class Programs(HeapCase):
         # Each of the last doublings has 128 samples, and together they hold most of the bytes.
         self.assertAlmostEqual(self.folded("--view", "allocated").at("hot_loop") / 1e11, 1,
                                delta=5 / math.sqrt(128))
-        self.assertEqual(self.sites("peak"), {"by_memalign": 6})
+        peak = self.folded("--view", "peak")
+        self.assertEqual((peak.at("hot_loop"), peak.at("by_memalign")), (0, 6 * MIB))
+        self.assertEqual(peak.at("small_table"), self.folded("--view", "leaked").at("small_table"))
 
     def test_signal_handlers_and_errno_are_undisturbed(self):
         self.heap(program("heap.c"), "signals")

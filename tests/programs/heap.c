@@ -235,10 +235,17 @@ SITE void hot_loop(void)
 		free(kept = malloc(100000));
 }
 
+SITE void small_table(void)
+{
+	for (int i = 0; i < 10000; i++)
+		kept = malloc(1000);
+}
+
 static void hot(void)
 {
 	hot_loop();
 	by_memalign();
+	small_table();
 }
 
 /* For the benchmark: four threads that do nothing but allocate, some frames deep. */

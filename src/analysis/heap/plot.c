@@ -21,7 +21,8 @@ static void draw_level(void *context, const struct heap_level *level)
 	for (size_t i = column_at(plot, level->from_ns); i <= column_at(plot, level->to_ns - 1);
 	     i++) {
 		struct heap_column *column = &plot->columns[i];
-		column->heap_bytes = MAX(column->heap_bytes, whole_part(level->bytes));
+		column->heap_bytes =
+			MAX(column->heap_bytes, whole_part(level->bytes - level->doubt));
 		column->resident_bytes = MAX(column->resident_bytes, whole_part(level->resident));
 	}
 }

@@ -2,9 +2,14 @@
 
 #include <math.h>
 
+#include "base/clock.h"
+
 /* No allocator hands blocks out faster than one in this time. */
 #define ALLOCATION_NS 10
-/* An estimate less this many standard deviations is what the heap surely holds. */
+/* Only the samples of a site that churns stand for more than this, unless their blocks are larger.
+ */
+#define THINNED_WEIGHT (512 << 10)
+#define BRIEF_NS NS_PER_S
 #define SURE_DEVIATIONS 3
 /* Every process has about this much outside its heap: its variables and its stack. */
 #define OUTSIDE_BYTES_MIN (1 << 20)
@@ -23,6 +28,7 @@ struct heap_view {
 struct step {
 	uint64_t time_ns;
 	double bytes, variance, resident;
+	bool is_doubtful; /* heavy and brief, so that a few such may be live together by chance */
 };
 
 static int compare_steps(const void *a, const void *b)
@@ -56,6 +62,9 @@ static struct step birth_of(const struct sample *sample)
 		   (double)sample->duration_ns >= ALLOCATION_NS * heap_sample_blocks(sample)) {
 		step.bytes = weight;
 		step.variance = variance;
+		step.is_doubtful = variance > 0 && sample->weight > THINNED_WEIGHT &&
+				   sample->duration_ns < BRIEF_NS &&
+				   !(sample->flags & SAMPLE_NEVER_FREED);
 	}
 	return step;
 }
@@ -78,8 +87,8 @@ static void read_steps(const struct profile *profile, const struct query_filter 
 		if (time_range_touches(window, birth.time_ns, birth.time_ns))
 			vector_push(out, birth);
 		if (time_range_touches(window, end_ns, end_ns))
-			vector_push(out,
-				    { end_ns, -birth.bytes, -birth.variance, -birth.resident });
+			vector_push(out, { end_ns, -birth.bytes, -birth.variance, -birth.resident,
+					   birth.is_doubtful });
 	}
 	vector_sort(out, compare_steps);
 }
@@ -91,6 +100,7 @@ void heap_visit_levels(const struct profile *profile, const struct query_filter 
 	AUTO(vector_deinit) struct step_list steps = { 0 };
 	profile_windows(profile, &windows);
 	struct heap_level level = { filter->time.from_ns };
+	double doubtful_bytes = 0, doubtful_variance = 0;
 	vector_for_each(window, &windows) {
 		read_steps(profile, filter, *window, &steps);
 		vector_for_each(step, &steps) {
@@ -102,27 +112,28 @@ void heap_visit_levels(const struct profile *profile, const struct query_filter 
 			level.bytes += step->bytes;
 			level.variance = fmax(level.variance + step->variance, 0);
 			level.resident += step->resident;
+			if (!step->is_doubtful)
+				continue;
+			doubtful_bytes += step->bytes;
+			doubtful_variance = fmax(doubtful_variance + step->variance, 0);
+			level.doubt =
+				fmin(doubtful_bytes, SURE_DEVIATIONS * sqrt(doubtful_variance));
 		}
 	}
 }
 
 struct peak_search {
 	struct heap_level best;
-	double best_least;
 	double variance_born, last_variance;
 };
 
-/* The heap is largest where it is surely largest, so that one heavy sample cannot decide that. */
 static void consider_level(void *context, const struct heap_level *level)
 {
 	struct peak_search *search = context;
 	search->variance_born += fmax(level->variance - search->last_variance, 0);
 	search->last_variance = level->variance;
-	double least = fmax(level->bytes - SURE_DEVIATIONS * sqrt(level->variance), 0);
-	if ((COMPARE(least, search->best_least) ?: COMPARE(level->bytes, search->best.bytes)) > 0) {
+	if (level->bytes - level->doubt > search->best.bytes - search->best.doubt)
 		search->best = *level;
-		search->best_least = least;
-	}
 }
 
 static uint64_t process_key(const struct profile *profile, const struct sample *sample)

@@ -8,6 +8,7 @@
 struct heap_level {
 	uint64_t from_ns, to_ns;
 	double bytes, variance; /* of the live blocks, and of all the memory of unseen heaps */
+	double doubt; /* the part of `bytes` that may be a few heavy samples, there by chance */
 	double resident; /* that no file backs */
 };
 
