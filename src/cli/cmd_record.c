@@ -54,11 +54,6 @@ static struct error *say_what_is_kept(struct error *err, const struct destinatio
 /* `hotwait reprot` is taken for a program to record. */
 static struct error *suggest_command(struct error *err, const char *program)
 {
-	struct error *lacking = perf_command_refuse(program);
-	if (lacking) {
-		error_destroy(err);
-		return lacking;
-	}
 	AUTO(text_list_deinit) struct text_list names = { 0 };
 	for (const struct cli_command *const *each = cli_commands; *each; each++)
 		vector_push(&names, string_copy((*each)->name));
@@ -83,6 +78,12 @@ static struct error *record(struct arguments *arguments, struct destination *des
 	if (!result.cut_short)
 		*status = status_or_signal(result.target.exit_status,
 					   result.target.signal ?: result.interrupt);
+	bool never_ran = err && (*status == TARGET_NOT_FOUND || *status == TARGET_NOT_RUNNABLE);
+	struct error *lacking = never_ran ? perf_command_refuse(recording.command[0]) : NULL;
+	if (lacking) {
+		error_destroy(err);
+		return lacking;
+	}
 	if (err && *status == TARGET_NOT_FOUND)
 		err = suggest_command(err, recording.command[0]);
 	else if (err && *status != TARGET_NOT_RUNNABLE && !result.interrupt)

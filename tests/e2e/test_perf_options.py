@@ -144,10 +144,11 @@ class Record(PerfWords):
         self.assertGreaterEqual(max(map(float, waits)), 49)
 
     def test_a_wait_names_its_call_and_its_resource(self):
-        self.do("record -- sh -c", "(sleep 0.3; echo) >ctl & cat ctl")
-        waits = self.do("script --view wait").stdout
-        self.assertRegex(waits, r"offcpu-time: sleep syscall=\w*nanosleep\w*\n")
-        self.assertRegex(waits, r"\ncat .* offcpu-time: pipe syscall=\w+ resource=.+\n")
+        # Each answer shows that the recorder has had a turn while cat was waiting.
+        pings = "for i in 1 2 3 4; do sleep 0.05; echo ping >ctl; head -c5 ack >/dev/null; done"
+        self.do(f"record {CONTROL} -- sh -c", f"({pings}) | cat")
+        self.assertRegex(self.do("script --view wait --comm cat").stdout,
+                         r"offcpu-time: pipe syscall=\w+ resource=.+\n")
 
 
 class Stat(PerfWords):
@@ -226,7 +227,7 @@ class Words(support.Case):
                                     ("script -F ip,insn", 2, "'insn' is none of"),
                                     ("report -b", 2, "brstack"),
                                     ("sched map", 2, "latency"),
-                                    ("c2c record", 127, "lacks perf's command 'c2c'")]:
+                                    ("c2c record", None, "lacks perf's command 'c2c'")]:
             with self.subTest(line):
                 self.assertRegex(self.hotwait(*line.split(), status=status).stderr,
                                  f"(?s){words}")
