@@ -13,7 +13,7 @@ function addTo(map, key, amount) {
  * Returns `places`, each with a `chain`, a `reason` and `ns`; and `threads`, a map to ns.
  */
 export function holdersOf(selection, lock) {
-  const { cells, contexts, holds, sliceNs } = selection.profile;
+  const { cells, contexts, holds, reasons, sliceNs } = selection.profile;
   const party = (thread) => (sliceNs > 0 ? 0 : thread);
   const owed = new Map();
   selection.forEachWait((cell, weight) => {
@@ -35,7 +35,7 @@ export function holdersOf(selection, lock) {
   const [places, threads] = [new Map(), new Map()];
   const add = (chain, reason, thread, ns) => {
     const isUnknown = thread === 0;
-    const key = `${chain} ${reason} ${isUnknown}`;
+    const key = 2 * (chain * reasons.length + reason) + isUnknown;
     if (!places.has(key)) places.set(key, { chain, reason, isUnknown, ns: 0 });
     places.get(key).ns += ns;
     addTo(threads, thread, ns);

@@ -64,7 +64,9 @@ function holderSide(store, lock, whole) {
     return el("span.label", (chain > 0 || reason > 0) && el("span.muted", `${profile.reasons[reason]} in `),
       placeOf(profile, chain, isUnknown));
   };
-  return el("div.holders", el("h4", "Its holder meanwhile"), threadList(store, threads),
+  const isPart = ["time", "pid", "tid"].some((key) => store.state[key] !== null);
+  const title = `Its holder meanwhile${isPart ? " (shares estimated for this part)" : ""}`;
+  return el("div.holders", el("h4", title), threadList(store, threads),
     costList(profile, costs, whole, label, { count: PLACES_SHOWN, noun: "place" }));
 }
 

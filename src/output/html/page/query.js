@@ -50,6 +50,7 @@ function maskContexts({ contexts, labels, texts }, only) {
 export class Selection {
   #mask;
   #functions;
+  #neighbours;
   #filters;
 
   constructor(profile, filters) {
@@ -155,6 +156,7 @@ export class Selection {
 
   /** The costs of the calls to and from one function, by the function at the other end. */
   neighbours(subject) {
+    if (this.#neighbours?.subject === subject) return this.#neighbours;
     const { tree: { count, func, parent, end }, functions } = this.profile;
     const side = () => ({ costs: new Costs(functions.length), until: new Int32Array(functions.length) });
     const [callers, callees] = [side(), side()];
@@ -163,12 +165,15 @@ export class Selection {
       until[other] = end[node];
       costs.add(other, this.total, node);
     };
+    const calls = [];
     for (let node = 1; node < count; node++) {
-      if (parent[node] === 0) continue;
-      if (func[node] === subject) add(callers, func[parent[node]], node);
-      if (func[parent[node]] === subject) add(callees, func[node], node);
+      if (func[node] !== subject) continue;
+      if (parent[node] > 0) add(callers, func[parent[node]], node);
+      for (let child = node + 1; child < end[node]; child = end[child]) calls.push(child);
     }
-    return { callers: callers.costs, callees: callees.costs };
+    for (const node of Int32Array.from(calls).sort()) add(callees, func[node], node);
+    this.#neighbours = { subject, callers: callers.costs, callees: callees.costs };
+    return this.#neighbours;
   }
 
   /** The weight of the stacks that hold any marked function, and the heaviest node of one. */

@@ -2,6 +2,9 @@
 
 import { byId, onKeys } from "./dom.js";
 
+const SLOW_MS = 30;
+const PAUSE_MS = 150;
+
 /** Text, in any case, or several parted by `|`; or a /pattern/. Throws for a bad pattern. */
 export function matcherOf(typed) {
   const text = typed.trim();
@@ -29,7 +32,25 @@ export function searchFunctions({ functions }, text) {
 
 /** Keeps a text box and one key of the state alike. */
 export function bindText(store, input, key) {
-  input.addEventListener("input", () => store.set({ [key]: input.value }, key));
+  let [tookMs, timer] = [0, null];
+  const apply = () => {
+    const start = performance.now();
+    clearTimeout(timer);
+    timer = null;
+    input.ariaBusy = false;
+    store.set({ [key]: input.value }, key);
+    tookMs = performance.now() - start;
+  };
+  // Where answering is slow, it waits for a pause, so that the letters themselves never lag.
+  input.addEventListener("input", () => {
+    clearTimeout(timer);
+    input.ariaBusy = true;
+    if (tookMs < SLOW_MS) apply();
+    else timer = setTimeout(apply, PAUSE_MS);
+  });
+  const flush = () => timer !== null && apply();
+  input.addEventListener("blur", flush);
+  input.addEventListener("keydown", (event) => ["Enter", "Escape"].includes(event.key) && flush(), true);
   onKeys(input, {
     Escape: () => {
       store.set({ [key]: "" });

@@ -2,7 +2,7 @@
 
 import { el, fillPaged, onKeys } from "./dom.js";
 
-const ROWS_AT_ONCE = 100;
+const ROWS_AT_ONCE = 40;
 
 /** The rows' buttons are one tab stop, among which the arrows move. */
 function mountRoving(body) {
