@@ -17,7 +17,7 @@
 static void read_memory(struct recorder *recorder, struct process *process)
 {
 	const struct host *host = recorder->options.host;
-	struct profile_memory memory = { recorder->latest_ns, .process = process->main_thread };
+	struct profile_memory memory = { recorder->gauges_ns, .process = process->main_thread };
 	if (!host->read_resident(host->context, process->pid, &memory))
 		return;
 	recorder->recording->peak_rss_bytes =
@@ -33,12 +33,12 @@ static uint32_t quota_of(struct recorder *recorder, struct process *process)
 {
 	const struct host *host = recorder->options.host;
 	struct process_gauges *gauges = &process->gauges;
-	if (host->find_quota && recorder->latest_ns >= gauges->quota_search_ns) {
+	if (host->find_quota && recorder->gauges_ns >= gauges->quota_search_ns) {
 		gauges->quota = host->find_quota(host->context, process->pid);
 		/* A script often moves itself into its cgroup as it starts. */
 		gauges->quota_interval_ns = MIN(2 * gauges->quota_interval_ns + FIRST_INTERVAL_NS,
 						QUOTA_SEARCH_INTERVAL_NS);
-		gauges->quota_search_ns = recorder->latest_ns + gauges->quota_interval_ns;
+		gauges->quota_search_ns = recorder->gauges_ns + gauges->quota_interval_ns;
 	}
 	return gauges->quota;
 }
@@ -55,7 +55,7 @@ static const struct quota_history *read_quota(struct recorder *recorder, uint32_
 	struct quota_reading *last = &history->readings[(history->count - 1) % QUOTA_READINGS];
 	if (!history->count || last->throttled_ns != out->throttled_ns)
 		history->readings[history->count++ % QUOTA_READINGS] =
-			(struct quota_reading){ recorder->latest_ns, out->throttled_ns };
+			(struct quota_reading){ recorder->gauges_ns, out->throttled_ns };
 	return history;
 }
 
@@ -76,13 +76,15 @@ static bool is_readable(const struct recorder *recorder, const struct process *p
 	       (!first || !thread_has_exited(first) || process->thread_count > 1);
 }
 
-void gauges_poll(struct recorder *recorder)
+void gauges_poll(struct recorder *recorder, uint64_t now_ns)
 {
-	if (!recorder->options.host->read_resident || recorder->latest_ns < recorder->gauges_due_ns)
+	recorder->gauges_ns = MAX(recorder->gauges_ns,
+				  MAX(recorder->latest_ns, elapsed_ns(EVENT_LAG_NS, now_ns)));
+	if (!recorder->options.host->read_resident || recorder->gauges_ns < recorder->gauges_due_ns)
 		return;
 	recorder->gauges_due_ns =
-		recorder->latest_ns +
-		MIN(FIRST_INTERVAL_NS + (recorder->latest_ns - recorder->run_start_ns) / 4,
+		recorder->gauges_ns +
+		MIN(FIRST_INTERVAL_NS + (recorder->gauges_ns - recorder->run_start_ns) / 4,
 		    INTERVAL_NS);
 	size_t turns = process_map_count(&recorder->tasks.processes) / PROCESSES_PER_POLL + 1,
 	       index = recorder->gauges_turn++;
@@ -135,7 +137,7 @@ void gauges_write_runnable(struct recorder *recorder, struct thread *thread,
 
 void gauges_rotate(struct recorder *recorder)
 {
-	recorder->gauges_due_ns = recorder->recording->peak_rss_bytes = 0;
+	recorder->gauges_ns = recorder->gauges_due_ns = recorder->recording->peak_rss_bytes = 0;
 	vector_deinit(&recorder->quotas);
 	map_for_each(process_map, entry, &recorder->tasks.processes)
 		entry->value->gauges = (struct process_gauges){ 0 };

@@ -4,8 +4,8 @@
 
 #include "record/state.h"
 
-/* Reads them, if that is due. */
-void gauges_poll(struct recorder *recorder);
+/* Reads them, if that is due by the latest event or by the clock, which may be given as 0. */
+void gauges_poll(struct recorder *recorder, uint64_t now_ns);
 
 /* Writes a runnable sample, of which the part that its cgroup spent throttled says so. */
 void gauges_write_runnable(struct recorder *recorder, struct thread *thread,

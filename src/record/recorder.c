@@ -375,7 +375,7 @@ void recorder_handle(struct recorder *recorder, const struct raw_event *event)
 		recorder->submitted_ns = time_ns + SUBMIT_INTERVAL_NS;
 		namer_submit(recorder->namer);
 	}
-	gauges_poll(recorder);
+	gauges_poll(recorder, 0);
 }
 
 /*
@@ -385,6 +385,7 @@ void recorder_handle(struct recorder *recorder, const struct raw_event *event)
 uint64_t recorder_poll(struct recorder *recorder, uint64_t now_ns)
 {
 	uint64_t time_ns = profile_time(recorder, now_ns);
+	gauges_poll(recorder, time_ns);
 	uint64_t wait_ns =
 		MIN(EAGER_POLL_NS + elapsed_ns(recorder->run_start_ns, time_ns), IDLE_POLL_NS);
 	if (now_ns < recorder->stacks.languages.generator_attached_ns + EAGER_FOR_NS)

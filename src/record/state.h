@@ -59,7 +59,7 @@ struct recorder {
 	struct index_map resources;
 
 	/* For gauges.c. */
-	uint64_t gauges_due_ns;
+	uint64_t gauges_ns, gauges_due_ns;
 	size_t gauges_turn;
 	VECTOR(struct quota_history) quotas;
 

@@ -16,10 +16,11 @@ class Checks:
 
     def test_a_quota_is_named_with_the_time_that_it_cost(self):
         self.shell(f"set -e; {self.setup}")
-        spin = f"echo $$ > {self.folder}/job/cgroup.procs; while :; do :; done"
+        pid = self.shell("sh -c 'while :; do :; done' >/dev/null 2>&1 & echo $!").stdout.strip()
+        self.shell(f"echo {pid} > {self.folder}/job/cgroup.procs")
         for method in "bpf", "perf", "timer":
             with self.subTest(method):
-                self.record("-q", "--capture", method, "--duration", 2, "sh", "-c", spin, status=None)
+                self.record("-q", "--capture", method, "--duration", 3, "-p", pid)
                 report = self.json("report", "--view", "wait", "--sort", "reason,resource")
                 row = report["rows"][0]
                 quota = f"quota of 0.1 CPUs (10 ms in each 100 ms) in {self.folder}"

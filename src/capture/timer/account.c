@@ -5,6 +5,8 @@
 
 /* Less runnable time than this waits for more, rather than make a sample of its own. */
 #define LEAST_RUNNABLE_NS (2 * NS_PER_MS)
+/* More than this waits no longer for a sample to give it a stack. */
+#define MOST_RUNNABLE_NS (200 * NS_PER_MS)
 /* About the time between two looks. */
 #define SHORT_WAIT_NS (2 * NS_PER_MS)
 /* Unseen waits are delivered without a stack once they add up to this, or to that at a sync. */
@@ -244,14 +246,20 @@ static void deliver_totals(const struct account *account, uint64_t time_ns)
 	raw_deliver(account->sink, &event);
 }
 
+static void deliver_preempted(struct account *account)
+{
+	deliver_wait(account, (struct raw_wait){ .runnable_ns = account->preempted_ns },
+		     account->read_ns);
+	account->preempted_ns = 0;
+}
+
 void account_end(struct account *account)
 {
 	account_awake(account, 0);
 	if (account->unseen_blocked_ns > UNSEEN_LEFT_MAX_NS)
 		deliver_unseen(account, account->read_ns);
 	if (account->preempted_ns >= LEAST_RUNNABLE_NS)
-		deliver_wait(account, (struct raw_wait){ .runnable_ns = account->preempted_ns },
-			     account->read_ns);
+		deliver_preempted(account);
 	deliver_totals(account, account->read_ns);
 }
 
@@ -260,6 +268,11 @@ void account_sync(struct account *account)
 	deliver_seen_piece(account);
 	if (!account->in_wait && account->unseen_blocked_ns > UNSEEN_LEFT_MAX_NS)
 		deliver_unseen(account, account->read_ns);
+	uint64_t queued_ns = elapsed_ns(account->seen.runnable_ns, totals_of(account).runnable_ns);
+	if (queued_ns + (account->in_wait ? 0 : account->preempted_ns) > MOST_RUNNABLE_NS) {
+		account_awake(account, 0);
+		deliver_preempted(account);
+	}
 	/* The kernel has yet to count a turn that goes on, on a CPU or in its queue. */
 	uint64_t uncounted_ns = elapsed_ns(account->seen.blocked_ns, totals_of(account).blocked_ns);
 	deliver_totals(account, account->read_ns - uncounted_ns);
