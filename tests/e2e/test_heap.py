@@ -82,6 +82,9 @@ class Programs(HeapCase):
 
 
 class Troubles(HeapCase):
+    # A recorder that is stopped would hold up a program that the timer method traces.
+    method = "perf"
+
     def test_a_full_ring_makes_no_leak(self):
         recorder = self.start_heap(program("heap.c"), "flood")
         recorder.send_signal(signal.SIGSTOP)
@@ -95,6 +98,7 @@ class Troubles(HeapCase):
 
     def test_the_program_outlives_the_recorder_in_silence(self):
         recorder = self.start_heap(program("heap.c"), "orphan")
+        wait_until((self.dir / "hotwait.data").exists, "the recording")
         recorder.kill()
         recorder.wait()
         self.assertEqual(recorder.communicate(), ("quiet\n", ""))
@@ -127,6 +131,10 @@ class Troubles(HeapCase):
             self.assertAlmostEqual(unseen / MIB, 64, delta=3)
         self.assertIn("heap-not-seen", self.finding_ids())
 
+    def test_a_built_in_allocator_keeps_its_blocks_and_is_said_to_be_unseen(self):
+        done = self.heap(program("heap.c", "-DOWN_ALLOCATOR", "-fno-builtin"), "array")
+        self.assertIn("has a malloc built in", done.stderr)
+
     def test_a_cleared_environment_is_said_to_be_unseen(self):
         recorder = self.start_heap("env", "-i", program("heap.c"), "hidden")
         self.assertIn("did not load the shim", recorder.stderr.readline())
@@ -157,7 +165,8 @@ class Outputs(HeapCase):
         self.assertRegex(self.hotwait("annotate", "--view", "leaked", "by_calloc").stdout,
                          r"100.*calloc\(2, MIB\)")
         difference = self.hotwait("diff", "--view", "leaked", "old.data", "hotwait.data").stdout
-        self.assertRegex(difference, r"(?s)leaked +6\.29 MB +37\.7 MB.*by_mremap")
+        self.assertRegex(difference, r"(?s)leaked +6\.29 MB +37\.7 MB.*\+8\.39 MB.*by_mremap")
+        self.assertRegex(self.hotwait("script", "--view", "leaked").stdout, "8388608 +leaked:")
         for form in ("svg", "speedscope", "firefox", "callgrind"):
             text = self.hotwait("export", "--format", form, "--view", "leaked").stdout
             self.assertIn("by_mremap", text)

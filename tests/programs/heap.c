@@ -166,7 +166,7 @@ static void serve(void)
 		renew_cache(turn);
 		if (words[2])
 			drip();
-		usleep(4000);
+		usleep(words[2] ? 8000 : 2000);
 	}
 }
 
@@ -218,7 +218,7 @@ static void signals(void)
 	sigaction(SIGALRM,
 		  &(struct sigaction){ .sa_handler = map_in_handler, .sa_flags = SA_ONSTACK },
 		  NULL);
-	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 200 }, { 0, 200 } }, NULL);
+	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 500 }, { 0, 500 } }, NULL);
 	for (int i = 0; i < 300000; i++) {
 		errno = EDOM;
 		kept = malloc(4000);
@@ -285,6 +285,29 @@ static void churn(void)
 		pthread_join(all[i], NULL);
 }
 
+#ifdef OWN_ALLOCATOR
+/* It never frees, and the C library's allocator would abort on its blocks. */
+__attribute__((noipa)) void *malloc(size_t size)
+{
+	char *block = sbrk((size + 31) & ~(size_t)15);
+	return memset(block, 0xff, 16) + 16;
+}
+
+void *realloc(void *block, size_t size)
+{
+	return malloc(size);
+}
+
+void free(void *block)
+{
+}
+#endif
+
+static void array(void)
+{
+	kept = reallocarray(kept = malloc(8), 3, 8);
+}
+
 int main(int count, char **arguments)
 {
 	static const struct {
@@ -295,6 +318,7 @@ int main(int count, char **arguments)
 		{ "killed", killed },	{ "endless", endless }, { "serve", serve },
 		{ "flood", flood },	{ "orphan", orphan },	{ "hidden", hidden },
 		{ "signals", signals }, { "hot", hot },		{ "churn", churn },
+		{ "array", array },
 	};
 	words = arguments;
 	for (size_t i = 0; count > 1 && i < sizeof(ways) / sizeof(*ways); i++)

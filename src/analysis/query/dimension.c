@@ -73,6 +73,10 @@ static void append_event(struct buffer *out, const struct subject *subject)
 {
 	const struct profile *profile = subject->query->profile;
 	const struct group *group = subject->group;
+	if (subject->query->heap) {
+		buffer_append_text(out, query_event_name(subject->query));
+		return;
+	}
 	bool has_event = group->state == STATE_RUNNING && group->event < profile->events.count;
 	buffer_append_text(
 		out, has_event ? profile_string(profile, profile->events.items[group->event].name) :

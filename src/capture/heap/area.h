@@ -41,7 +41,8 @@ struct heap_start_record {
 	struct heap_record head;
 	uint64_t code_start, code_end; /* of the shim */
 	uint32_t maps_size;
-	uint32_t is_fork;
+	uint8_t is_fork;
+	uint8_t is_bypassed; /* by another allocator */
 };
 
 /* The words of a frame program follow, and then the stack. */

@@ -30,9 +30,11 @@ static void deliver(const struct heap_coverage *coverage, uint32_t pid, uint64_t
 static void set_obstacle(struct heap_coverage *coverage, struct covered_process *process,
 			 enum heap_obstacle obstacle)
 {
-	process->obstacle = obstacle;
+	process->obstacle = obstacle ?: process->obstacle;
 	if (!obstacle || coverage->unseen[obstacle].count++)
 		return;
+	if (!*process->comm)
+		snprintf(process->comm, sizeof(process->comm), "a process");
 	memcpy(coverage->unseen[obstacle].first, process->comm, sizeof(process->comm));
 	notify_warn(coverage->notifier, "the heap of %s is not seen, because %s", process->comm,
 		    heap_obstacle_info(obstacle)->reason);
@@ -116,16 +118,19 @@ void heap_coverage_see_event(struct heap_coverage *coverage, const struct raw_ev
 	}
 }
 
-void heap_coverage_see_shim(struct heap_coverage *coverage, uint32_t pid, bool is_fork,
-			    uint64_t time_ns)
+void heap_coverage_see_shim(struct heap_coverage *coverage, uint32_t pid,
+			    const struct heap_start_record *start, uint64_t time_ns)
 {
 	struct covered_process *process = covered_processes_find(&coverage->processes, pid);
+	bool is_fork = start->is_fork;
 	if (!process || process->has_shim || (!is_fork && !process->is_new_program)) {
 		process = begin(coverage, pid, time_ns);
 		process->is_new_program = !is_fork;
 		process->awaits_exec = !is_fork && coverage->is_polled;
 	}
 	process->has_shim = true;
+	if (start->is_bypassed && !process->obstacle)
+		set_obstacle(coverage, process, OBSTACLE_OWN_ALLOCATOR);
 }
 
 bool heap_coverage_touch(struct heap_coverage *coverage, uint32_t pid, uint64_t time_ns)

@@ -7,6 +7,7 @@
 
 #include "base/map.h"
 #include "capture/capture.h"
+#include "capture/heap/area.h"
 #include "capture/heap/obstacle.h"
 
 struct covered_process {
@@ -41,8 +42,8 @@ void heap_coverage_deinit(struct heap_coverage *coverage);
 /* Call it with each event of the method, once that has been delivered. */
 void heap_coverage_see_event(struct heap_coverage *coverage, const struct raw_event *event);
 /* The shim has announced a process. */
-void heap_coverage_see_shim(struct heap_coverage *coverage, uint32_t pid, bool is_fork,
-			    uint64_t time_ns);
+void heap_coverage_see_shim(struct heap_coverage *coverage, uint32_t pid,
+			    const struct heap_start_record *start, uint64_t time_ns);
 /* Notes a sign of life. Says whether the process's shim is one that has announced itself. */
 bool heap_coverage_touch(struct heap_coverage *coverage, uint32_t pid, uint64_t time_ns);
 

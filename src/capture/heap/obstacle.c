@@ -23,38 +23,20 @@ const struct heap_obstacle_info *heap_obstacle_info(enum heap_obstacle obstacle)
 		[OBSTACLE_GO] = { "[heap not seen: Go]",
 				  "Go keeps a heap of its own, for which it has runtime/pprof" },
 		[OBSTACLE_OWN_ALLOCATOR] = { "[heap not seen: built-in allocator]",
-					     "it has a malloc built in. Link the allocator as a "
-					     "shared library" },
+					     "it has a malloc built in, or preloaded ahead of the shim. Link the allocator as a shared library" },
 	};
 	return &table[obstacle];
 }
 
-static bool defines_malloc(Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
-{
-	Elf_Data *data = elf_getdata(section, NULL);
-	GElf_Sym symbol;
-	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-		const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
-		if (name && symbol.st_shndx != SHN_UNDEF && text_equal(name, "malloc"))
-			return true;
-	}
-	return false;
-}
-
-static enum heap_obstacle obstacle_in_sections(Elf *elf)
+static bool is_go(Elf *elf)
 {
 	size_t names = 0;
 	elf_getshdrstrndx(elf, &names);
-	enum heap_obstacle found = OBSTACLE_NONE;
 	GElf_Shdr header;
-	for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at)) && gelf_getshdr(at, &header);) {
-		const char *name = elf_strptr(elf, names, header.sh_name);
-		if (name && text_equal(name, ".go.buildinfo"))
-			return OBSTACLE_GO;
-		if (header.sh_type == SHT_DYNSYM && defines_malloc(elf, at, &header))
-			found = OBSTACLE_OWN_ALLOCATOR;
-	}
-	return found;
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at)) && gelf_getshdr(at, &header);)
+		if (text_equal(elf_strptr(elf, names, header.sh_name) ?: "", ".go.buildinfo"))
+			return true;
+	return false;
 }
 
 static bool has_interpreter(Elf *elf)
@@ -72,12 +54,12 @@ static enum heap_obstacle obstacle_in(Elf *elf, const char *path)
 	/* A loader that is run by name has no interpreter, and yet it preloads. */
 	if (!gelf_getehdr(elf, &header) || strstr(path, "/ld-") || text_ends_with(path, "/libc.so"))
 		return OBSTACLE_NONE;
-	enum heap_obstacle found = obstacle_in_sections(elf);
-	if (found == OBSTACLE_GO)
-		return found;
+	if (is_go(elf))
+		return OBSTACLE_GO;
 	if (!has_interpreter(elf))
 		return OBSTACLE_STATIC;
-	return arch_from_elf_machine(header.e_machine) != ARCH_HOST ? OBSTACLE_FOREIGN : found;
+	return arch_from_elf_machine(header.e_machine) != ARCH_HOST ? OBSTACLE_FOREIGN :
+								      OBSTACLE_NONE;
 }
 
 enum heap_obstacle heap_obstacle_of_program(const char *path)

@@ -73,7 +73,7 @@ static bool deliver_start(struct heap_source *heap, struct raw_event *event)
 	size_t rest;
 	if (!read_record(&heap->ring, &record, sizeof(record), &rest) || record.maps_size > rest)
 		return false;
-	heap_coverage_see_shim(&heap->coverage, event->pid, record.is_fork, event->time_ns);
+	heap_coverage_see_shim(&heap->coverage, event->pid, &record, event->time_ns);
 	event->heap = (struct raw_heap){ RAW_HEAP_BEGIN, record.code_start,
 					 record.code_end - record.code_start };
 	raw_deliver(heap->output, event);

@@ -32,6 +32,8 @@ struct short_text format_measure(double value, enum measure_unit unit, bool with
 
 static inline enum measure_unit comparison_row_unit(const struct comparison *comparison)
 {
+	if (comparison->costs.unit == UNIT_BYTES)
+		return MEASURE_BYTES;
 	return comparison->costs.unit == UNIT_NS ? MEASURE_NS : MEASURE_COUNT;
 }
 

@@ -122,7 +122,7 @@ static void print_row(FILE *stream, const struct comparison_row *row, enum measu
 		isfinite(change->margin) ? format_measure(change->margin, unit, false).text : "?",
 		verdict_ink(style, change->verdict),
 		verdict_word(change->verdict, unit == MEASURE_NS), ink(style, INK_PLAIN),
-		row_state(function));
+		unit == MEASURE_BYTES ? "" : row_state(function));
 
 	AUTO(mem_free) char *name =
 		string_format("%s%s%s%s", function->in_kernel ? "[k] " : "", function->name,

@@ -282,7 +282,8 @@ static void print_titles(struct printer *printer, bool as_dots)
 
 static void print_heading(struct printer *printer)
 {
-	const struct profile *profile = printer->table->query->profile;
+	const struct query *query = printer->table->query;
+	const struct profile *profile = query->profile;
 	FILE *stream = printer->stream;
 	AUTO(vector_deinit) struct buffer names = { 0 };
 	struct cost whole = { 0 };
@@ -290,7 +291,9 @@ static void print_heading(struct printer *printer)
 		cost_add(&whole, printer->wholes[*slot]);
 		buffer_append_text(&names, names.count ? ", " : "");
 		text_append_printable(
-			&names, *slot < profile->events.count ?
+			&names, query->heap ?
+					query_event_name(query) :
+				*slot < profile->events.count ?
 					profile_string(profile, profile->events.items[*slot].name) :
 					"offcpu-time");
 	}

@@ -283,10 +283,11 @@ static void append_entry(struct script *script, const struct entry *entry)
 	if (fields & SHOW_PERIOD)
 		buffer_printf(out, "%10" PRIu64 " ", entry->period);
 	if (fields & SHOW_EVENT) {
-		const char *name =
-			running ?
-				profile_string(profile, profile->events.items[entry->event].name) :
-				WAIT_EVENT;
+		const char *name = WAIT_EVENT;
+		if (script->query->heap)
+			name = query_event_name(script->query);
+		else if (running)
+			name = profile_string(profile, profile->events.items[entry->event].name);
 		buffer_printf(out, "%*s", MAX(script->event_width - (int)strlen(name), 0), "");
 		text_append_printable(out, name);
 		buffer_append_text(out, ": ");
@@ -329,12 +330,14 @@ static void add_entry(struct script *script, const struct sample *sample)
 {
 	const struct profile *profile = script->profile;
 	bool running = sample->state == STATE_RUNNING;
-	const struct entry *entry = vector_push(
-		&script->entries,
-		{ sample->time_ns, running && sample->period ? sample->period : sample->weight,
-		  (uint32_t)script->entries.count, sample->thread, sample->comm, sample->cpu,
-		  sample->stack, sample->labels, sample->lock, sample->event, sample->state,
-		  sample->reason });
+	const struct entry *entry =
+		vector_push(&script->entries,
+			    { sample->time_ns,
+			      running && sample->period && !script->query->heap ? sample->period :
+										  sample->weight,
+			      (uint32_t)script->entries.count, sample->thread, sample->comm,
+			      sample->cpu, sample->stack, sample->labels, sample->lock,
+			      sample->event, sample->state, sample->reason });
 	struct layout *layout = layout_of(script, entry);
 	/* Among events with stacks, there may be one that takes none. */
 	const struct profile_stack *stack = &profile->stacks.items[sample->stack];

@@ -22,6 +22,15 @@ static struct {
 	void (*sdallocx)(void *block, size_t size, int flags);
 } next;
 
+/* Those that the program calls: our hooks, unless another allocator comes before the shim. */
+static struct {
+	void (*free)(void *block);
+	void *(*realloc)(void *block, size_t size);
+	void *(*memalign)(size_t alignment, size_t size);
+} first;
+
+HOOK_DECLARATION(void *, realloc, void *block, size_t size);
+
 void malloc_hooks_start(void)
 {
 	next.malloc = symbol_find_next("malloc", &shim.allocator);
@@ -38,6 +47,10 @@ void malloc_hooks_start(void)
 	FIND(rallocx);
 	FIND(dallocx);
 	FIND(sdallocx);
+	shim.is_bypassed = symbol_find("malloc") != (void *)next.malloc;
+	first.free = shim.is_bypassed ? symbol_find("free") : (void *)shim_free;
+	first.realloc = shim.is_bypassed ? symbol_find("realloc") : (void *)hook_realloc;
+	first.memalign = symbol_find("memalign");
 }
 
 /*
@@ -100,12 +113,13 @@ HOOK(void, free, void *block)
 
 HOOK(void, free_sized, void *block, size_t size)
 {
-	release(block);
+	shim_require();
+	first.free(block);
 }
 
 HOOK(void, free_aligned_sized, void *block, size_t alignment, size_t size)
 {
-	release(block);
+	hook_free_sized(block, size);
 }
 
 HOOK(void *, calloc, size_t count, size_t size)
@@ -114,7 +128,7 @@ HOOK(void *, calloc, size_t count, size_t size)
 	return sample_maybe(NESTED(next.calloc(count, size)), count * size, CALLER);
 }
 
-HOOK(void *, realloc, void *block, size_t size)
+void *hook_realloc(void *block, size_t size)
 {
 	shim_require();
 	return RESIZED(block, size, next.realloc(block, size));
@@ -122,9 +136,10 @@ HOOK(void *, realloc, void *block, size_t size)
 
 HOOK(void *, reallocarray, void *block, size_t count, size_t size)
 {
+	shim_require();
 	/* Too large a size has the allocator set errno. */
 	size_t total;
-	return hook_realloc(block, __builtin_mul_overflow(count, size, &total) ? SIZE_MAX : total);
+	return first.realloc(block, __builtin_mul_overflow(count, size, &total) ? SIZE_MAX : total);
 }
 
 HOOK(int, posix_memalign, void **block, size_t alignment, size_t size)
@@ -162,7 +177,7 @@ HOOK(void *, pvalloc, size_t size)
 
 static void *mallocx_stand_in(size_t size, int flags)
 {
-	char *block = next.memalign(MALLOCX_ALIGNMENT(flags), size);
+	char *block = first.memalign(MALLOCX_ALIGNMENT(flags), size);
 	if (block && (flags & MALLOCX_ZERO))
 		__builtin_memset(block, 0, size);
 	return block;
@@ -178,7 +193,8 @@ HOOK(void *, rallocx, void *block, size_t size, int flags)
 {
 	shim_require();
 	return RESIZED(block, size,
-		       next.rallocx ? next.rallocx(block, size, flags) : next.realloc(block, size));
+		       next.rallocx ? next.rallocx(block, size, flags) :
+				      first.realloc(block, size));
 }
 
 HOOK(void, dallocx, void *block, int flags)
@@ -187,7 +203,7 @@ HOOK(void, dallocx, void *block, int flags)
 	if (next.dallocx)
 		next.dallocx(block, flags);
 	else
-		release(block);
+		hook_free_sized(block, 0);
 }
 
 HOOK(void, sdallocx, void *block, size_t size, int flags)
@@ -196,5 +212,5 @@ HOOK(void, sdallocx, void *block, size_t size, int flags)
 	if (next.sdallocx)
 		next.sdallocx(block, size, flags);
 	else
-		release(block);
+		hook_free_sized(block, 0);
 }

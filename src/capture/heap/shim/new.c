@@ -97,8 +97,10 @@ static void *find_unless_ours(const char *mangled, bool is_basic)
 {
 	struct library home;
 	void *next = symbol_find_next(mangled, &home);
-	bool is_ours = !next || home.start == shim.allocator.start ||
-		       (is_basic && is_standard_library(home.path));
+	if (!next || shim.is_bypassed)
+		return next;
+	bool is_ours =
+		home.start == shim.allocator.start || (is_basic && is_standard_library(home.path));
 	return is_ours ? NULL : next;
 }
 

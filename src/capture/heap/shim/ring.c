@@ -63,6 +63,7 @@ static void announce(void)
 	record->code_start = shim.self.start;
 	record->code_end = shim.self.end;
 	record->is_fork = was_announced;
+	record->is_bypassed = shim.is_bypassed;
 	record->maps_size = maps_size ? read_maps((char *)(record + 1)) : 0;
 	ring_commit(&record->head, HEAP_START);
 	was_announced = true;

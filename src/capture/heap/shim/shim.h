@@ -22,8 +22,10 @@
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 /* Defines what the program knows as `name`, clear of the C library's declaration of that. */
-#define HOOK(type, name, ...)                                                                \
-	__attribute__((visibility("default"))) type hook_##name(__VA_ARGS__) __asm__(#name); \
+#define HOOK_DECLARATION(type, name, ...) \
+	__attribute__((visibility("default"))) type hook_##name(__VA_ARGS__) __asm__(#name)
+#define HOOK(type, name, ...)                      \
+	HOOK_DECLARATION(type, name, __VA_ARGS__); \
 	type hook_##name(__VA_ARGS__)
 
 #pragma GCC visibility push(hidden)
@@ -48,6 +50,7 @@ const char *text_after(const char *text, const char *prefix);
 struct shim {
 	struct heap_area *area; /* NULL if nobody records */
 	bool is_ready;
+	bool is_bypassed; /* the program, or a library before us, has a malloc() of its own */
 	uint8_t interval_log; /* see sample_draw() */
 	struct library self, allocator;
 	uintptr_t main_stack_top;
