@@ -16,6 +16,7 @@
 #define COMMAND_ROWS 4
 /* Of a longer path, only the end is shown. */
 #define PATH_WIDTH 34
+#define LEAST_INDENT 12
 #define SHORT_RUN_NS (100 * NS_PER_MS)
 
 /* A line of a section: figures, a name in a column of its own, and what else there is to say. */
@@ -51,10 +52,18 @@ static void end_section(struct page *page, const char *title, enum ink colour, c
 	names = MIN(names, room - MIN(details, room / 2));
 	vector_for_each(line, &page->lines) {
 		fputs(line->figures, page->stream);
-		text_print_fitted(page->stream, line->name, names, *line->detail);
-		if (*line->detail) {
-			fprintf(page->stream, "   %s", ink(style, INK_DIM));
-			text_print_fitted(page->stream, line->detail, room - names, false);
+		size_t detail = text_width(line->detail);
+		bool is_beside = text_width(line->name) <= names && detail <= room - names;
+		text_print_fitted(page->stream, line->name, is_beside ? names : room + 3,
+				  is_beside && detail);
+		if (detail) {
+			/* What does not fit beside the name goes under it, as far left as it must.
+			 */
+			size_t widest = page->width - LEAST_INDENT;
+			size_t indent = MIN(figures + 2, page->width - MIN(detail, widest));
+			fprintf(page->stream, "%s%*s%s", is_beside ? "" : "\n",
+				is_beside ? 3 : (int)indent, "", ink(style, INK_DIM));
+			text_print_fitted(page->stream, line->detail, widest, false);
 			fputs(ink(style, INK_PLAIN), page->stream);
 		}
 		fputc('\n', page->stream);
