@@ -1,4 +1,5 @@
 #include "analysis/calls/calls.h"
+#include "analysis/calls/spans.h"
 #include "analysis/compare/gate.h"
 #include "record/calls.h"
 #include "sketch.h"
@@ -155,6 +156,22 @@ TEST(many_short_calls_take_few_rows_and_keep_their_count)
 	assert_true(reports.items[0].slow.too_few_samples);
 }
 
+TEST(a_sample_is_in_each_call_around_it)
+{
+	AUTO(vector_deinit) struct call_spans spans = { 0 };
+	call_spans_add(&spans, &(struct timed_call){ 0, 1000 }, 0);
+	for (uint64_t start_ns = 10; start_ns < 900; start_ns += 10)
+		call_spans_add(&spans, &(struct timed_call){ start_ns, 5 }, 1);
+	call_spans_sort(&spans);
+	const struct sample between = { .time_ns = 507 },
+			    across = { .time_ns = 503, .duration_ns = 10, .weight = 10 };
+	assert_int_equal(call_spans_next(&spans, &between, NULL)->start_ns, 0);
+	double within_ns = 0;
+	for (const struct call_span *span = NULL; (span = call_spans_next(&spans, &across, span));)
+		within_ns += call_span_weight(span, &across);
+	assert_int_equal(within_ns, 10 + 2 + 3);
+}
+
 static enum gate_result gate_p99(unsigned int count, uint64_t new_least_ns)
 {
 	SKETCH(old);
@@ -184,4 +201,5 @@ RUN_TESTS(cmocka_unit_test(the_causes_of_slow_stretches_come_before_the_hottest_
 	  cmocka_unit_test(a_rare_sleep_below_a_loop_that_sleeps_is_a_stall),
 	  cmocka_unit_test(a_long_job_of_a_runtimes_own_thread_is_no_stall),
 	  cmocka_unit_test(many_short_calls_take_few_rows_and_keep_their_count),
+	  cmocka_unit_test(a_sample_is_in_each_call_around_it),
 	  cmocka_unit_test(a_gate_on_a_percentile_needs_calls_beyond_it))

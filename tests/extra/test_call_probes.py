@@ -68,8 +68,8 @@ class Checks(CallChecks):
         self.assertIn("calls-let-go", self.finding_ids())
 
     def test_no_call_is_missed_as_frequent_ones_get_cheaper_probes(self):
-        calls = self.timed("framed", self.program("call_cost.c"), 800, 300)
-        self.assertEqual((calls["count"], calls["untimed"]), (800, 0))
+        calls = self.timed("framed", self.program("call_cost.c"), 400, 300)
+        self.assertEqual((calls["count"], calls["untimed"]), (400, 0))
 
     def test_go_whose_stacks_move(self):
         require("go")

@@ -51,8 +51,9 @@ def score_calls(log: str, name: str, ask: Callable[..., Json]) -> Score:
     """`ask` runs `hotwait calls --json` with more words."""
     score = Score()
     inner, outer = ([int(line.split()[column]) for line in log.splitlines()] for column in (0, 1))
-    # On a machine so busy that a tenth of all requests are as slow, it must be told which to take.
-    words = ("--slower-than", f"{SLOW_NS // MS}ms") if percentile(outer, 0.9) >= SLOW_NS else ()
+    # On a machine so busy that other requests are nearly as slow, it must be told which to take.
+    is_busy = max(3 * percentile(outer, 0.5), percentile(outer, 0.9)) >= 0.9 * SLOW_NS
+    words = ("--slower-than", f"{SLOW_NS // MS}ms") if is_busy else ()
     calls, = ask("--call", name, *words)["calls"]
     score.judge("calls", f"{calls['count']} calls, {calls['untimed']} of them untimed",
                 None if (calls["count"], calls["untimed"]) == (len(inner), 0)

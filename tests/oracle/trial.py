@@ -119,9 +119,10 @@ class Bench:
         toolchain.link(folder / "server", folder / "server.o")
 
         def hotwait(*words: str) -> str:
-            return subprocess.run([self.folder / "hotwait", *words], cwd=folder, check=True,
+            done = subprocess.run([self.folder / "hotwait", *words], cwd=folder, check=True,
                                   stdout=subprocess.PIPE, text=True, timeout=TIMEOUT_SECONDS,
-                                  **identity(method)).stdout
+                                  **identity(method))
+            return str(done.stdout)
 
         data = f"server-{method}.data"
         log = hotwait("record", "-q", "--capture", method, "-o", data, "--calls", "handle_request",

@@ -78,18 +78,20 @@ static int compare_durations(const void *left, const void *right)
 	return COMPARE(b->duration_ns, a->duration_ns) ?: COMPARE(a->start_ns, b->start_ns);
 }
 
-/* Keeps the slow and the typical calls, and gives the `most` slowest of each set their states. */
+/* Keeps the slow and the typical calls. Gives states to all, or else to the slowest of each set. */
 static void choose(const struct call_source *source, const struct query *everything,
-		   struct choices *choices, size_t most)
+		   struct choices *choices, bool all)
 {
 	call_source_visit(source, choose_call, choices);
-	AUTO(vector_deinit) VECTOR(struct timed_call *) slowest = { 0 };
+	AUTO(vector_deinit) VECTOR(struct timed_call *) calls = { 0 };
 	vector_for_each(choice, choices) {
 		vector_sort(&choice->slow, compare_durations);
-		for (size_t i = 0; i < MIN(choice->slow.count, most); i++)
-			vector_push(&slowest, &choice->slow.items[i]);
+		for (size_t i = 0; i < choice->slow.count && (all || i < SLOWEST_CALLS); i++)
+			vector_push(&calls, &choice->slow.items[i]);
+		for (size_t i = 0; all && i < choice->typical.count; i++)
+			vector_push(&calls, &choice->typical.items[i]);
 	}
-	timed_calls_add_states(everything, slowest.items, slowest.count);
+	timed_calls_add_states(everything, calls.items, calls.count);
 }
 
 static uint64_t slow_threshold(const struct distribution *durations)
@@ -139,7 +141,7 @@ struct error *calls_find(const struct query *query, struct call_reports *out)
 	vector_for_each(choice, &choices)
 		choice->slow_from_ns =
 			slower_than_ns ? slower_than_ns + 1 : slow_threshold(&choice->durations);
-	choose(source, out->query, &choices, SLOWEST_CALLS);
+	choose(source, out->query, &choices, false);
 
 	AUTO(vector_deinit) VECTOR(struct contrast) contrasts = { 0 };
 	vector_reserve(out, choices.count);
@@ -177,7 +179,10 @@ void call_reports_deinit(struct call_reports *reports)
 static bool keep_stalls(struct choice *choice)
 {
 	uint64_t median_ns = distribution_percentile(&choice->durations, 0.5);
-	uint64_t running_ns = MAX(STALL_RUNNING_NS, STALL_RUNNING_FACTOR * choice->typical_to_ns);
+	/* On a busy machine, much of a typical stretch is a wait for a CPU. */
+	uint64_t running_ns = STALL_RUNNING_NS;
+	vector_for_each(call, &choice->typical)
+		running_ns = MAX(running_ns, STALL_RUNNING_FACTOR * call->state_ns[STATE_RUNNING]);
 	double count = 0;
 	size_t kept = 0;
 	vector_for_each(call, &choice->slow) {
@@ -237,7 +242,7 @@ struct error *stalls_find(const struct query *query, struct stalls *out)
 	if (!may_stall)
 		return NULL;
 	TRY(query_all(&out->source, &out->query));
-	choose(&out->source, out->query, &choices, SIZE_MAX);
+	choose(&out->source, out->query, &choices, true);
 	choose_worst(&choices, out);
 	return NULL;
 }

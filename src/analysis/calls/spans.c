@@ -27,9 +27,11 @@ void call_spans_sort(struct call_spans *spans)
 		uint64_t *end_ns = end_map_insert(&ends, key_pair(span->thread, span->tag), NULL);
 		if (span->end_ns <= *end_ns)
 			continue;
-		span->reach_ns = *end_ns = span->end_ns;
-		if (kept && spans->items[kept - 1].thread == span->thread)
-			span->reach_ns = MAX(span->end_ns, spans->items[kept - 1].reach_ns);
+		*end_ns = span->end_ns;
+		size_t other = kept && spans->items[kept - 1].thread == span->thread ? kept : 0;
+		while (other && spans->items[other - 1].end_ns <= span->end_ns)
+			other = spans->items[other - 1].outlasted_by;
+		span->outlasted_by = other;
 		spans->items[kept++] = *span;
 	}
 	spans->count = kept;
@@ -44,9 +46,9 @@ const struct call_span *call_spans_next(const struct call_spans *spans, const st
 			    COUNT_LEADING(i, spans->count,
 					  (COMPARE(items[i].thread, sample->thread) ?:
 						   COMPARE(items[i].start_ns, last_ns)) <= 0);
-	while (at-- && items[at].thread == sample->thread && items[at].reach_ns > sample->time_ns)
-		if (items[at].end_ns > sample->time_ns)
-			return &items[at];
+	for (; at && items[at - 1].thread == sample->thread; at = items[at - 1].outlasted_by)
+		if (items[at - 1].end_ns > sample->time_ns)
+			return &items[at - 1];
 	return NULL;
 }
 

@@ -6,7 +6,7 @@
 
 struct call_span {
 	uint64_t start_ns, end_ns;
-	uint64_t reach_ns; /* the latest end of this span and the thread's earlier ones */
+	size_t outlasted_by; /* the thread's nearest earlier span that ends later, plus 1; or 0 */
 	double count;
 	uint32_t thread;
 	uint32_t tag; /* the caller's */
