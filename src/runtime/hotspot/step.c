@@ -295,6 +295,10 @@ static bool leave_interpreted(struct stepper *s)
 			return leave_transition(s);
 	} else if (is_leaf && hotspot_is_returning(s->arch, &code, s->pc)) {
 		return leave_transition(s);
+	} else if (is_leaf && s->fp == s->sp) {
+		/* On arm64 a return takes two steps, and only the record is left after the first.
+		 */
+		return try_moved_caller(s, caller_by_record(s, s->fp));
 	} else if (s->fp < s->sp || is_past_copy(s, s->fp)) {
 		s->out_of_bytes = s->fp - s->sp < (1 << 20);
 		return false;
