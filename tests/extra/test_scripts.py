@@ -182,6 +182,16 @@ class Node(ScriptCase):
                                  "(anonymous) größe 1.mjs:7", "Größe.constructor", "Größe.𝑓",
                                  "spin")
 
+    def test_webassembly_after_an_await(self):
+        # It exports f(n), which counts n down.
+        module = ("0061736d0100000001050160017f0003020100070501016600000a10010e000340200041016b"
+                  "22000d000b0b")
+        self.record("-q", "node", self.script("wasm.js", f"""
+            const code = new WebAssembly.Module(Buffer.from("{module}", "hex"));
+            async function count() {{ await 0; new WebAssembly.Instance(code).exports.f(2e8); }}
+            count();"""))
+        self.assert_mostly_under(self.running(), "count", "[WebAssembly]")
+
     def test_collection_regular_expressions_and_idle_pools(self):
         self.record("-q", "node", self.script("work.js", """
             function hoard() { const all = []; for (let i = 0; i < 2e6; i++) all.push({ i }); }

@@ -101,6 +101,7 @@ static const char *invent_v8(struct heap *heap)
 		.function_shared = 8,
 		.shared_scope = 16,
 		.shared_script = 32,
+		.shared_number = 8,
 		.scope_first_variable = 3,
 		.bytecode_positions = 16,
 		.bytecode_data = 24,
@@ -113,6 +114,7 @@ static const char *invent_v8(struct heap *heap)
 		.kind_regexp = 3,
 		.data_shared = 1,
 		.data_inlinings = 2,
+		.wasm_marker = 8,
 		.builtins_end = BUILTIN + 1,
 		.bytecode_sizes = { bytecode_sizes, sizeof(bytecode_sizes) },
 	};
@@ -128,7 +130,7 @@ static const char *invent_v8(struct heap *heap)
 	uint64_t f = OBJECT(SHARED, bytecode,
 			    OBJECT(SCOPE, SMI(HAS_NAME), 0, 0, V8_STRING("f"), 0, SMI(12), SMI(33)),
 			    0, script);
-	uint64_t g = OBJECT(SHARED, 0,
+	uint64_t g = OBJECT(SHARED, 2,
 			    OBJECT(SCOPE, SMI(HAS_NAME), 0, 0, V8_STRING("g"), 0, SMI(46), SMI(73)),
 			    0, script);
 	uint64_t closure = OBJECT(FUNCTION, f);

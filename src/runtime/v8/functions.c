@@ -158,9 +158,11 @@ static struct v8_function read_function(struct v8_functions *functions, uint64_t
 		return function;
 	}
 
-	struct scope scope = { 0 };
+	/* A module's scope has a layout of its own, and nothing that is needed. */
+	bool is_top_level = !(uint32_t)v8_field(heap, shared, layout->shared_number);
+	struct scope scope = { .end = INT32_MAX };
 	if (v8_type(heap, name_or_scope) != layout->types.scope_info ||
-	    !read_scope(heap, name_or_scope, &scope))
+	    (!is_top_level && !read_scope(heap, name_or_scope, &scope)))
 		return function;
 	function.start = (uint32_t)scope.start;
 	function.end = (uint32_t)scope.end;

@@ -73,6 +73,7 @@ static void read_functions(struct constants *c, struct v8_layout *layout)
 			 "class_SharedFunctionInfo__name_or_scope_info__Tagged_Object_",
 			 "class_SharedFunctionInfo__name_or_scope_info__Tagged_NameOrScopeInfoT_");
 	layout->shared_script = layout->shared_scope + 16;
+	layout->shared_number = REQUIRED(c, "class_SharedFunctionInfo__flags__int") + 4;
 	layout->scope_first_variable = REQUIRED(c, "scopeinfo_idx_first_vars");
 	layout->bytecode_data = REQUIRED(c, "class_BytecodeArray__data__uintptr_t");
 	bool has_wrapper =
@@ -100,6 +101,7 @@ static void read_code(struct constants *c, struct v8_layout *layout)
 	layout->data_inlinings = optional(c, "DeoptimizationDataInliningPositionsIndex", 7);
 	layout->data_shared = layout->data_inlinings - 1;
 	layout->positions_have_flags = layout->major >= 14;
+	layout->wasm_marker = 2 * (uint64_t)optional(c, "frametype_WasmFrame", -1);
 }
 
 /*

@@ -25,6 +25,7 @@ struct v8_layout {
 
 	int32_t function_shared;
 	int32_t shared_scope, shared_script;
+	int32_t shared_number; /* its function_literal_id, which is 0 for a whole script */
 	int32_t scope_first_variable; /* an index */
 	int32_t bytecode_positions, bytecode_data;
 
@@ -35,6 +36,7 @@ struct v8_layout {
 	/* Indexes in optimised code's DeoptimizationData. */
 	int32_t data_literals, data_shared, data_inlinings;
 	bool positions_have_flags; /* see positions.c */
+	uint64_t wasm_marker; /* what a frame of WebAssembly has in place of a context */
 
 	/* The link-time addresses of the builtins, among them the interpreter. */
 	uint64_t builtins_start, builtins_end;

@@ -98,6 +98,9 @@ enum unwind_step_result v8_step_in_generated(struct v8_codes *codes, struct unwi
 		return step_in_baseline(codes, code, step);
 	if (code && code->kind == V8_CODE_OPTIMISED && !step->is_return)
 		return step_in_optimised(codes->heap, code, step);
+	uint64_t marker = stack_word(step, step->registers.values[RBP] + (uint64_t)V8_SLOT_CONTEXT);
+	if (can_step(step) && marker == codes->heap->layout->wasm_marker)
+		return move_to_caller(step, 0);
 	return UNWIND_STEP_DECLINED;
 }
 

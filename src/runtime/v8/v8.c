@@ -13,7 +13,6 @@
 #define REGEXP_LABEL "[regular expression]"
 #define NOTE_GENERATED 1
 
-#define WASM_FRAME_MARKER 8
 #define FRAME_SIZE_MAX (8 << 20)
 
 struct v8 {
@@ -190,7 +189,7 @@ static bool add_interpreted(struct v8 *v8, const struct frame *frame)
 }
 
 /* Array.prototype.map and its like are builtins with a function of their own. */
-static void add_by_closure(struct v8 *v8, const struct frame *frame, bool is_return)
+static bool add_by_closure(struct v8 *v8, const struct frame *frame, bool is_return)
 {
 	uint64_t closure = frame_slot(frame, V8_SLOT_CLOSURE);
 	uint64_t shared = v8_closure_shared(&v8->heap, closure);
@@ -199,15 +198,21 @@ static void add_by_closure(struct v8 *v8, const struct frame *frame, bool is_ret
 	if (function.id && !function.script) {
 		v8->heap.kept_bytes += last ? 0 : sizeof(struct index_map_entry);
 		*index_map_insert(&v8->builtins, closure, NULL) = function.id;
-	} else if (!v8_field(&v8->heap, closure, 0)) {
-		function.id = last ? *last : 0;
-		if (!last && v8_is_object(closure))
-			add_unknown(v8, frame);
-	} else if (is_return) {
-		return;
+	} else if (last && !v8_field(&v8->heap, closure, 0)) {
+		function.id = *last;
+	} else if (is_return || !function.id) {
+		return false;
 	}
-	if (function.id)
-		add_function(v8, frame, &function, V8_NO_POSITION);
+	add_function(v8, frame, &function, V8_NO_POSITION);
+	return true;
+}
+
+/* For a frame whose objects are gone: whether its slots are like those of the interpreter's. */
+static bool looks_interpreted(const struct v8 *v8, const struct frame *frame)
+{
+	uint64_t offset = frame_slot(frame, V8_SLOT_BYTECODE_OFFSET);
+	return v8_is_object(frame_slot(frame, V8_SLOT_BYTECODE)) && v8_is_integer(offset) &&
+	       v8_integer(offset) >= v8->heap.layout->bytecode_data - 2;
 }
 
 static void add_frame(struct v8 *v8, const struct frame *frame)
@@ -218,13 +223,11 @@ static void add_frame(struct v8 *v8, const struct frame *frame)
 	if (is_generated && add_compiled(v8, frame, v8_code_at(&v8->codes, pc), pc))
 		return;
 	uint64_t context = frame_slot(frame, V8_SLOT_CONTEXT);
-	if (is_generated && context == WASM_FRAME_MARKER)
+	if (is_generated && context == v8->heap.layout->wasm_marker)
 		add_label(v8, frame, "[WebAssembly]");
-	if (!v8_is_object(context) || add_interpreted(v8, frame))
-		return;
-	size_t count = frame->out->frames.count;
-	add_by_closure(v8, frame, native->is_return);
-	if (is_generated && frame->out->frames.count == count)
+	if (v8_is_object(context) && !add_interpreted(v8, frame) &&
+	    !add_by_closure(v8, frame, native->is_return) &&
+	    (is_generated || looks_interpreted(v8, frame)))
 		add_unknown(v8, frame);
 }
 
