@@ -27,6 +27,25 @@ static void deliver(const struct heap_coverage *coverage, uint32_t pid, uint64_t
 	raw_deliver(coverage->sink, &event);
 }
 
+/* A recording keeps only the first. */
+static void deliver_note(const struct heap_coverage *coverage)
+{
+	AUTO(vector_deinit) struct buffer text = { 0 };
+	for (int obstacle = OBSTACLE_NONE + 1; obstacle < OBSTACLE_COUNT; obstacle++) {
+		uint32_t count = coverage->unseen[obstacle].count;
+		if (!count)
+			continue;
+		buffer_printf(&text, "%sThe heap of %s", text.count ? " " : "",
+			      coverage->unseen[obstacle].first);
+		if (count > 1)
+			buffer_printf(&text, " (and of %" PRIu32 " more like it)", count - 1);
+		buffer_printf(&text, " is not seen, because %s.",
+			      heap_obstacle_info(obstacle)->reason);
+	}
+	if (text.count)
+		capture_note(coverage->sink, "heap-not-seen", "%s", buffer_text(&text));
+}
+
 static void set_obstacle(struct heap_coverage *coverage, struct covered_process *process,
 			 enum heap_obstacle obstacle)
 {
@@ -38,6 +57,9 @@ static void set_obstacle(struct heap_coverage *coverage, struct covered_process 
 	memcpy(coverage->unseen[obstacle].first, process->comm, sizeof(process->comm));
 	notify_warn(coverage->notifier, "the heap of %s is not seen, because %s", process->comm,
 		    heap_obstacle_info(obstacle)->reason);
+	/* The daemon's files are read long before its end. */
+	if (obstacle == OBSTACLE_ATTACHED)
+		deliver_note(coverage);
 }
 
 static void end(struct heap_coverage *coverage, uint32_t pid)
@@ -225,18 +247,5 @@ void heap_coverage_finish(struct heap_coverage *coverage)
 {
 	read_processes(coverage);
 	end_gone(coverage, UINT64_MAX);
-	AUTO(vector_deinit) struct buffer text = { 0 };
-	for (int obstacle = OBSTACLE_NONE + 1; obstacle < OBSTACLE_COUNT; obstacle++) {
-		uint32_t count = coverage->unseen[obstacle].count;
-		if (!count)
-			continue;
-		buffer_printf(&text, "%sThe heap of %s", text.count ? " " : "",
-			      coverage->unseen[obstacle].first);
-		if (count > 1)
-			buffer_printf(&text, " (and of %" PRIu32 " more like it)", count - 1);
-		buffer_printf(&text, " is not seen, because %s.",
-			      heap_obstacle_info(obstacle)->reason);
-	}
-	if (text.count)
-		capture_note(coverage->sink, "heap-not-seen", "%s", buffer_text(&text));
+	deliver_note(coverage);
 }
