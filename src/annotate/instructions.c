@@ -185,6 +185,9 @@ struct error *instructions_add(struct annotation *annotation, const struct profi
 			       const struct annotate_options *options, uid_t *author)
 {
 	uint32_t object = profile->frames.items[costs->items[0].frame].object;
+	if (profile->objects.items[object].kind == OBJECT_LANGUAGE)
+		return error_create("a runtime executes this function; --frames native shows the "
+				    "machine code that ran");
 	AUTO(code_source_deinit) struct code_source source = { profile,
 							       &profile->objects.items[object],
 							       options, -1 };

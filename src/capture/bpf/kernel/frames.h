@@ -41,11 +41,56 @@ struct {
 	__type(value, struct frame_machine);
 } frame_machines SEC(".maps");
 
+/* A read costs the same for a word as for a line, and a frame's fields lie side by side. */
+#define FRAME_LINE_WORDS 32
+#define FRAME_LINE_BYTES (FRAME_LINE_WORDS * sizeof(uint64_t))
+#define FRAME_LINE_COUNT 16
+
+struct frame_lines {
+	uint64_t starts[FRAME_LINE_COUNT]; /* their addresses, or 0 */
+	uint64_t words[FRAME_LINE_COUNT][FRAME_LINE_WORDS];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, MACHINE_COUNT);
+	__type(key, uint32_t);
+	__type(value, struct frame_lines);
+} frame_lines SEC(".maps");
+
 struct frame_run {
 	struct frame_machine *machine;
 	const struct frame_program *program;
 	struct task_struct *task;
+	struct frame_lines *lines;
 };
+
+static __always_inline uint64_t frames_load(struct frame_run *run, uint64_t address, uint64_t size,
+					    enum hook_kind hook)
+{
+	uint64_t value = 0, start = address & ~(FRAME_LINE_BYTES - 1);
+	barrier_var(size);
+	/* A read that faults is slow, and the first page never holds anything. */
+	if (size > sizeof(value) || address < 4096)
+		return 0;
+	if (address % 8 + size > 8) {
+		user_memory_read(&value, size, (const void *)address, run->task, hook);
+		return value;
+	}
+	uint64_t line = address / FRAME_LINE_BYTES, word = address / 8;
+	/* The masks must reach the verifier as they are. */
+	barrier_var(line);
+	barrier_var(word);
+	line %= FRAME_LINE_COUNT;
+	word %= FRAME_LINE_WORDS;
+	struct frame_lines *lines = run->lines;
+	if (lines->starts[line] != start)
+		user_memory_read(lines->words[line], FRAME_LINE_BYTES, (const void *)start,
+				 run->task, hook);
+	lines->starts[line] = start;
+	value = lines->words[line][word] >> address % 8 * 8;
+	return size == 8 ? value : value & ((1ULL << size * 8) - 1);
+}
 
 static __always_inline long frames_step(struct frame_run *run, enum hook_kind hook)
 {
@@ -54,13 +99,8 @@ static __always_inline long frames_step(struct frame_run *run, enum hook_kind ho
 	if (!instruction)
 		return 1;
 	uint64_t address, loaded = 0;
-	if (frame_machine_loads(run->machine, instruction, &address)) {
-		uint64_t size = instruction->size;
-		barrier_var(size);
-		/* A read that faults is slow, and the first page never holds anything. */
-		if (size <= sizeof(loaded) && address >= 4096)
-			user_memory_read(&loaded, size, (const void *)address, run->task, hook);
-	}
+	if (frame_machine_loads(run->machine, instruction, &address))
+		loaded = frames_load(run, address, instruction->size, hook);
 	return !frame_machine_execute(run->machine, instruction, loaded);
 }
 
@@ -87,9 +127,12 @@ static __always_inline struct frame_machine *frames_read(struct task_struct *tas
 	if (!run.program)
 		return NULL;
 	struct frame_machine *machine = bpf_map_lookup_elem(&frame_machines, &index);
-	if (!machine)
+	struct frame_lines *lines = bpf_map_lookup_elem(&frame_lines, &index);
+	if (!machine || !lines)
 		return NULL;
 	run.machine = machine;
+	run.lines = lines;
+	__builtin_memset(lines->starts, 0, sizeof(lines->starts));
 	frame_machine_start(machine, task_thread_pointer(task), account->tid, account->frames_kept);
 	bpf_loop(FRAME_STEPS_MAX, hook == FROM_SWEEP ? step_in_other_task : step_in_own_task, &run,
 		 0);
