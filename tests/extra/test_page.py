@@ -50,18 +50,26 @@ class Agreement:
         own = self.json("report", "--sort", "symbol", "-S", "crunch")["rows"][0]["self"]
         self.assert_shows(self.browser.texts("#frame > *")[1], own)
 
+    def table_lock(self, *words):
+        locks = self.json("locks", *words)["locks"]
+        return next(lock for lock in locks if lock["name"] == "table_lock")
+
+    def lock_item(self):
+        """The selector of table_lock. A busy machine may put a lock of the kernel's before it."""
+        place = self.browser.texts(".lock > .title > .name").index("table_lock")
+        return f"#locks > ul:first-of-type > li:nth-child({place + 1})"
+
     def lock_side(self, side):
         """Each place's function names, innermost first, and its time."""
         self.browser.open_all("#locks")
-        rows = f"#locks > ul:first-of-type > li:first-child .{side} .row"
+        rows = f"{self.lock_item()} .{side} .row"
         return [(tuple(name.split()[0] for name in text.split(" in ")[-1].split(" ← ")), time)
                 for text, time in self.browser.rows(rows, ".label", AMOUNT)]
 
     def assert_lock_agrees(self, *words):
-        lock = next(lock for lock in self.json("locks", *words)["locks"] if lock["contention"])
-        self.assertEqual(self.browser.text(".lock .name"), lock["name"])
-        self.assert_shows(self.browser.text(f"#locks {AMOUNT}"), lock["wait_ns"])
-        facts = self.browser.text(".lock .title .muted")
+        lock, item = self.table_lock(*words), self.lock_item()
+        self.assert_shows(self.browser.text(f"{item} {AMOUNT}"), lock["wait_ns"])
+        facts = self.browser.text(f"{item} .title .muted")
         self.assertRegex(facts, f" {lock['count']} waits? by {lock['threads']} thread")
         self.assert_shows(facts.split("longest")[1], lock["longest_ns"])
         self.assert_sums([(chain[-1], time) for chain, time in self.lock_side("waiters")
@@ -116,33 +124,38 @@ class Agreement:
         self.assert_shows(self.browser.text("#waits .length"),
                           max(row["longest_ns"] for row in rows))
 
-        self.browser.go("view=wall&tab=waits&search=lock_table")
-        self.browser.evaluate("""[...document.querySelectorAll("#waits .jump")]
-            .find((row) => row.querySelector(".reason").textContent === "mutex").click()""")
+        self.browser.go("view=wall&tab=waits&only=resource:table_lock")
+        self.browser.click("#waits .jump")
         facts = dict(zip(self.browser.texts("#span dt"), self.browser.texts("#span dd")))
-        lock = next(lock for lock in self.json("locks")["locks"] if lock["contention"])
+        lock = self.table_lock()
         self.assert_shows(facts["length"], lock["longest_ns"])
         self.assertEqual(facts["resource"], "table_lock")
         self.assertIn("held by", facts)
-        self.assertIn("lock_table ← get_", self.browser.text("#span .chain"))
+        self.assertIn(self.browser.texts("#span .chain .name")[::-1],
+                      [waiter["stack"] for waiter in lock["waiters"]])
 
-        row = 2 if "get_user" in self.browser.text("#span p") else 3
+        tid = self.browser.text("#span p .muted").split()[-1]
+        row = self.browser.texts("#thread-names .muted").index(tid)
         self.browser.point("#tracks canvas", 0.5, 22 * row + 11)
         self.assertEqual(self.browser.text("#tooltip .name"), "mutex")
         self.assertEqual(self.browser.text("#tooltip dd"), facts["length"])
 
     def test_processes_are_named_sorted_and_searched(self):
         self.record_two_acts()
-        self.show()
-        self.assertEqual(self.browser.texts("#thread-names .name")[1:5],
-                         ["two_acts", "get_user", "get_order", "nap input.txt"])
-        self.browser.go("order=duration&threads=/^nap /")
-        self.assertEqual(self.browser.text("#thread-count"), "24 threads")
+        self.show("", "--with-arguments")
+        self.assertEqual(self.browser.texts("#thread-names .thread .name"),
+                         ["two_acts", "get_user", "get_order"])
+        rows = self.json("report", *WALL, "--sort", "command")["rows"]
+        self.assertLessEqual(set(self.browser.texts("#thread-names .process .name")),
+                             {row["command"] for row in rows})
+        self.browser.go("view=wall&order=duration&threads=awake")
+        data = json.loads(exports.page_block((self.dir / "p.html").read_text(), "description"))
+        children = sum(thread["name"] == "awake" for thread in data["threads"])
+        self.assertEqual(self.browser.text("#thread-count"), f"{children} threads")
         durations = [amount(text) for text in self.browser.texts("#thread-names .muted")]
         self.assertEqual(durations, sorted(durations, reverse=True))
-        self.assertGreaterEqual(durations[-1], 20e6)
         self.browser.press("r", "End", "Enter")
-        self.assertRegex(self.browser.text("#pid-chip"), r"^nap input.txt \d+$")
+        self.assert_functions_agree(*WALL, "--pid", self.parameter("pid"))
 
     def test_calls(self):
         self.record_two_acts()

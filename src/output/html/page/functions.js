@@ -91,7 +91,7 @@ class Functions {
     return byId("neighbours").replaceChildren(
       ...this.#neighbourList("caller", callers, total.sum(func)),
       el("div.subject", { tabIndex: -1 },
-        el("div.name.subject-name", subject.name),
+        el("div.name.subject-name", { tabIndex: 0 }, subject.name),
         el("div.muted", facts.filter(Boolean).join(" · ")),
         this.#trail.length > 1 &&
           el("button.link", { onclick }, "← back to ", functionName(profile, this.#trail.at(-2)))),

@@ -3,6 +3,7 @@
 const BRACKET = /operator(?:<=>|<<=?|>>=?|->\*?|[<>]=?)|->|[<>]/g;
 /** In fewer letters, the start of a plain name says more than scraps of both its ends. */
 const ROOM_FOR_ENDS = 16;
+const ROOM_FOR_SCOPE = 6;
 
 /** Replaces what lies within more than `kept` pairs of angle brackets with "…". */
 function collapse(name, kept) {
@@ -23,11 +24,17 @@ export function withoutArguments(name, room) {
   return short;
 }
 
+function cutEnd(text, room) {
+  return text.length <= room ? text : `${text.slice(0, room - 1)}…`;
+}
+
 /** The same, and then drops the middle. */
 export function shorten(name, room) {
   const short = withoutArguments(name, room);
   if (short.length <= room) return short;
-  if (room < ROOM_FOR_ENDS && !short.includes("::")) return `${short.slice(0, Math.max(room - 1, 0))}…`;
-  const head = Math.floor((room - 1) * (/::|[ /]/.test(short) ? 0.35 : 0.6));
-  return `${short.slice(0, head)}…${short.slice(short.length - (room - 1 - head))}`;
+  const method = short.slice(short.lastIndexOf("::") + 2);
+  if (short.includes("::") && room <= method.length + ROOM_FOR_SCOPE) return cutEnd(`…${method}`, room);
+  if (!short.includes("::") && room < ROOM_FOR_ENDS) return cutEnd(short, room);
+  const tail = short.includes("::") ? method.length + 2 : Math.ceil((room - 1) / 2);
+  return `${short.slice(0, room - 1 - tail).replace(/…$/, "")}…${short.slice(-tail)}`;
 }

@@ -69,10 +69,16 @@ export function spanRange(profile, cell) {
 }
 
 /** The last piece of the wait that `cell` is a piece of. */
-function lastPiece({ cells }, cell) {
+function lastPiece(profile, cell) {
+  const { cells } = profile;
   let last = cell;
-  while (cells.flags[last] & UNFINISHED && cells.thread[last + 1] === cells.thread[cell] &&
-    cells.earlier[last + 1] > 0) last++;
+  const end = profile.threads[cells.thread[cell]].last;
+  for (let next = cell + 1; cells.flags[last] & UNFINISHED && next < end; next++) {
+    // Time that no sample saw may be booked in the midst of a wait.
+    if (!isSingleWait(profile, next)) continue;
+    if (cells.earlier[next] === 0) break;
+    last = next;
+  }
   return last;
 }
 

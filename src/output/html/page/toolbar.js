@@ -3,6 +3,7 @@
 import { byId, el, segments } from "./dom.js";
 import { formatAmount, formatDuration, formatRange, formatWeight, plural } from "./format.js";
 import { HEAP_VIEWS } from "./parts.js";
+import { RUNNING } from "./profile.js";
 import { mountSearch } from "./search.js";
 import { shorten } from "./shorten.js";
 
@@ -19,7 +20,7 @@ const VIEWS = {
 };
 const CHIP_LETTERS = 48;
 /** Samples and counts that differ by more than this share are explained. */
-const UNSAMPLED_SHARE = 0.1;
+const TOLERATED_SHARE = 0.1;
 
 function mountViews(store, overview) {
   const { views, unit, hasWaits, event, peakNs } = overview;
@@ -44,13 +45,13 @@ function mountViews(store, overview) {
 }
 
 /** The summary has the kernel's counts, and all else has samples. In a short run the two differ. */
-function mountShortfall({ stateNs, unit, contexts }) {
-  const counted = stateNs.reduce((sum, ns) => sum + ns, 0);
-  const sampled = contexts.weight.reduce((sum, weight) => sum + weight, 0);
-  if (unit !== "ns" || counted - sampled <= UNSAMPLED_SHARE * counted) return;
+function mountSamplingNote({ stateNs: [counted], unit, contexts, views }) {
+  const sampled = contexts.weight.reduce((sum, ns, i) => (contexts.state[i] === RUNNING ? sum + ns : sum), 0);
+  const agree = Math.abs(counted - sampled) <= TOLERATED_SHARE * counted;
+  if (unit !== "ns" || counted === null || !views.includes("cpu") || agree) return;
   byId("findings").append(el("li.scope",
-    `Samples account for ${formatDuration(sampled)} of the ${formatDuration(counted)} that were counted. ` +
-    "The sections below show only that."));
+    `Running time was counted as ${formatDuration(counted)}, and its samples stand for ` +
+    `${formatDuration(sampled)}. The sections below go by the samples.`));
 }
 
 /** `filters` are pairs of a key of the state and the words for it. */
@@ -86,7 +87,7 @@ function describeMatches({ marks, selection }) {
 
 export function mountToolbar(store, overview) {
   mountViews(store, overview);
-  mountShortfall(overview);
+  mountSamplingNote(overview);
   store.watch(["time", "pid", "tid", "only", "zoom"], (state) => showChips(store, activeFilters(state)));
   mountSearch(store, ["selection"], describeMatches);
 }
