@@ -46,22 +46,13 @@ class Checks:
 
     def test_a_consumer_is_as_slow_as_its_producer(self):
         self.record("-q", self.program("nap.c"))
-        self.check_pipe(self.steps())
+        self.assert_naps(self.steps(), producer=300, consumer=100)
 
 
 class Bpf(Checks, support.Case):
     method = "bpf"
 
-    def check_pipe(self, steps):
-        self.assert_naps(steps, producer=300, consumer=100)
-
 
 class Perf(Checks, support.Case):
     method = "perf"
     unprivileged = True
-
-    def check_pipe(self, steps):
-        """Without wakers it stays with the consumer, and says so."""
-        self.assert_naps(steps, consumer=100)
-        self.assertIn("pipe", [step["reason"] for step in steps if step["unfollowed"]])
-        self.assertIn("the recording does not show", self.hotwait("path").stdout)

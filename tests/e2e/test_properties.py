@@ -28,7 +28,8 @@ class Totals(exports.InventedCase):
         # --dso chooses rows, and the heading stays that of the whole.
         if "--dso" not in words:
             self.assert_shown(report.splitlines()[1], total)
-        rows = re.findall(rf"^ +[\d.]+% .*?{DURATION} +[\d.]+% +([\d,]+) ", report, re.MULTILINE)
+        waits = r"\S+ +\S+ [mun]?s +" if "wait" in words else ""
+        rows = re.findall(rf"^ +[\d.]+% .*?{DURATION} +[\d.]+% +{waits}([\d,]+) ", report, re.M)
         self.assertEqual(sum(int(count.replace(",", "")) for _, _, count in rows), samples)
         # A row of few samples has two figures.
         self.assertAlmostEqual(sum(float(number) * UNITS[unit] for number, unit, _ in rows), total,

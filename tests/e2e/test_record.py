@@ -216,6 +216,7 @@ class Behaviour(Case):
 
     def test_the_target_and_the_file_survive_the_recorder(self):
         recorder, target = self.start_recorder(0.9)
+        wait_until(lambda: self.folded().under("main", "hot60"), "a sample with its names")
         recorder.kill()
         recorder.wait()
         signal.pidfd_send_signal(target, signal.SIGKILL)  # fails if it has gone

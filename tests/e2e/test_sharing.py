@@ -33,7 +33,8 @@ class SharingCase(Case):
         return json.loads(page_block(page, "description"))
 
     def commands(self, *words):
-        return {thread["command"] for thread in self.page(*words)["threads"]}
+        """The page's first thread stands for none."""
+        return {thread["command"] for thread in self.page(*words)["threads"][1:]}
 
     def thread_names(self, *words):
         return {stack[0] for stack in self.folded(*words)}
