@@ -72,7 +72,7 @@ class Agreement:
         facts = self.browser.text(f"{item} .title .muted")
         self.assertRegex(facts, f" {lock['count']} waits? by {lock['threads']} thread")
         self.assert_shows(facts.split("longest")[1], lock["longest_ns"])
-        self.assert_sums([(chain[-1], time) for chain, time in self.lock_side("waiters")
+        self.assert_sums([(chain[1], time) for chain, time in self.lock_side("waiters")
                           if chain[0] == "lock_table"],
                          [(each["stack"][each["stack"].index("lock_table") - 1], each["wait_ns"])
                           for each in lock["waiters"] if "lock_table" in each["stack"]])
