@@ -25,7 +25,9 @@ class SharingCase(Case):
         """The text of an export, unpacked."""
         data = self.hotwait("export", "--format", form, *words, text=False).stdout
         if form == "html":
-            data += page_block(data.decode(), "description")
+            page = data.decode()
+            data += b"".join(page_block(page, name)
+                             for name in re.findall('id="(description[^"]*)"', page))
         return (gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data).decode("latin-1")
 
     def page(self, *words):
