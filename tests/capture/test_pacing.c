@@ -1,4 +1,5 @@
 #include "capture/perf/pacing.h"
+#include "capture/perf/ring.h"
 #include "tests/unit.h"
 
 #define PID 10
@@ -69,6 +70,56 @@ TEST(a_new_process_ends_a_rest_where_its_command_line_must_be_read)
 	}
 }
 
-RUN_TESTS(cmocka_unit_test(the_reader_rests_only_while_records_come_faster_than_its_timer),
+struct map_record {
+	struct perf_event_header header;
+	uint32_t pid, tid;
+	uint64_t start, size, offset, identity[3], flags;
+	char path[8];
+};
+
+static void note_preview(void *starts, const struct raw_event *event)
+{
+	assert_int_equal(event->kind, RAW_MAP_SOON);
+	assert_string_equal(event->map.path, "/a.out");
+	buffer_printf(starts, "%d ", (int)event->map.start);
+}
+
+static void write_record(struct perf_ring *ring, uint8_t *data, uint32_t type, uint64_t start)
+{
+	struct map_record record = { { type, 0, sizeof(record) },
+				     .start = start,
+				     .path = "/a.out" };
+	for (size_t i = 0; i < sizeof(record); i++)
+		data[ring->page->data_head++ % ring->size] = ((const uint8_t *)&record)[i];
+}
+
+TEST(each_waiting_mapping_is_previewed_once_and_stays_in_the_ring)
+{
+	uint8_t data[256];
+	struct perf_event_mmap_page page = { 0 };
+	AUTO(perf_decoder_deinit) struct perf_decoder decoder = { 0 };
+	perf_decoder_add_layout(&decoder, (struct perf_layout){ 0 });
+	struct perf_ring ring = {
+		.decoder = &decoder, .page = &page, .data = data, .size = sizeof(data)
+	};
+	AUTO(vector_deinit) struct buffer starts = { 0 };
+	struct raw_sink sink = { note_preview, &starts };
+
+	write_record(&ring, data, PERF_RECORD_MMAP2, 1);
+	write_record(&ring, data, PERF_RECORD_FORK, 2);
+	perf_ring_preview_maps(&ring, &sink);
+	perf_ring_preview_maps(&ring, &sink);
+	assert_int_equal(ring.tail, 0);
+	/* One is delivered before any preview, and the next wraps around. */
+	write_record(&ring, data, PERF_RECORD_MMAP2, 3);
+	ring.tail = (size_t)page.data_head;
+	write_record(&ring, data, PERF_RECORD_MMAP2, 4);
+	perf_ring_preview_maps(&ring, &sink);
+	assert_string_equal(buffer_text(&starts), "1 4 ");
+	vector_deinit(&ring.joined);
+}
+
+RUN_TESTS(cmocka_unit_test(each_waiting_mapping_is_previewed_once_and_stays_in_the_ring),
+	  cmocka_unit_test(the_reader_rests_only_while_records_come_faster_than_its_timer),
 	  cmocka_unit_test(a_file_that_is_new_ends_a_rest),
 	  cmocka_unit_test(a_new_process_ends_a_rest_where_its_command_line_must_be_read))

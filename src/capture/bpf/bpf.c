@@ -24,6 +24,7 @@
 #define DEFAULT_STACK_LIMIT (512 * 1024)
 
 #define DRAIN_INTERVAL_NS (20 * NS_PER_MS)
+#define DRAIN_SLICE_NS NS_PER_MS
 /* A thread tells of its exit as it leaves the CPU, which may be after its parent has heard. */
 #define EXIT_PATIENCE_NS (100 * NS_PER_MS)
 #define EXIT_POLL_NS (200 * NS_PER_US)
@@ -38,6 +39,7 @@ struct bpf_method {
 	struct raw_sink side_band_sink;
 	struct pacing pacing;
 	struct stream_list streams;
+	uint64_t drained_ns;
 	struct raw_lost lost; /* as delivered so far */
 	struct system_time system_time;
 	struct idle_time idle_time;
@@ -177,10 +179,24 @@ static void destroy(struct method *method)
 	bpf_method_destroy(bpf_of(method));
 }
 
+/* A short process may be gone, with its files, before all that came earlier has been unwound. */
+static uint64_t catch_up(struct bpf_method *bpf)
+{
+	uint64_t now_ns = clock_now_ns();
+	bpf->drained_ns = MAX(bpf->drained_ns, elapsed_ns(2 * DRAIN_INTERVAL_NS, now_ns));
+	do {
+		vector_for_each(ring, &bpf->feeds.side_band.rings)
+			perf_ring_preview_maps(ring, bpf->translator.sink);
+		bpf->drained_ns = MIN(bpf->drained_ns + DRAIN_SLICE_NS, now_ns);
+		streams_merge(&bpf->streams, bpf->drained_ns);
+	} while (bpf->drained_ns < now_ns);
+	return now_ns;
+}
+
 static void drain(void *context)
 {
 	struct bpf_method *bpf = context;
-	uint64_t now_ns = streams_catch_up(&bpf->streams);
+	uint64_t now_ns = catch_up(bpf);
 
 	struct raw_lost lost = programs_lost(bpf->programs);
 	struct raw_event event = raw_event_at(RAW_LOST, 0, 0, now_ns);

@@ -64,9 +64,9 @@ static void release_space(struct perf_ring *ring)
 	ring->released = ring->tail;
 }
 
-static struct cursor ring_bytes(struct perf_ring *ring, size_t size)
+static struct cursor ring_bytes(struct perf_ring *ring, size_t position, size_t size)
 {
-	size_t start = ring->tail & (ring->size - 1);
+	size_t start = position & (ring->size - 1);
 	const uint8_t *bytes = ring->data + start;
 	if (size > ring->size - start) {
 		ring->joined.count = 0;
@@ -79,6 +79,16 @@ static struct cursor ring_bytes(struct perf_ring *ring, size_t size)
 	return cursor;
 }
 
+/* The record at `position`; an empty one if its size makes no sense. */
+static struct cursor record_at(struct perf_ring *ring, size_t position, size_t head)
+{
+	struct cursor header = ring_bytes(ring, position, sizeof(struct perf_event_header));
+	cursor_seek(&header, offsetof(struct perf_event_header, size));
+	size_t size = cursor_u16(&header);
+	bool fits = size >= header.size && size <= head - position && size <= ring->size;
+	return ring_bytes(ring, position, fits ? size : 0);
+}
+
 static uint64_t ring_peek(struct stream *stream)
 {
 	struct perf_ring *ring = CONTAINER_OF(stream, struct perf_ring, stream);
@@ -88,15 +98,12 @@ static uint64_t ring_peek(struct stream *stream)
 		if (ring->tail == ring->head)
 			return STREAM_EMPTY;
 	}
-	struct cursor header = ring_bytes(ring, sizeof(struct perf_event_header));
-	cursor_seek(&header, offsetof(struct perf_event_header, size));
-	size_t size = cursor_u16(&header);
-	if (size < header.size || size > ring->head - ring->tail || size > ring->size) {
+	ring->record = record_at(ring, ring->tail, ring->head);
+	if (!ring->record.size) {
 		ring->decoder->damaged++;
 		ring->tail = ring->head;
 		return STREAM_EMPTY;
 	}
-	ring->record = ring_bytes(ring, size);
 	return perf_record_time(ring->decoder, &ring->record);
 }
 
@@ -108,6 +115,27 @@ static void ring_pop(struct stream *stream)
 	ring->tail += ring->record.size;
 	if (ring->tail - ring->released >= ring->size / 32)
 		release_space(ring);
+}
+
+static void deliver_preview(void *sink, const struct raw_event *event)
+{
+	struct raw_event preview = *event;
+	preview.kind = RAW_MAP_SOON;
+	raw_deliver(sink, &preview);
+}
+
+void perf_ring_preview_maps(struct perf_ring *ring, const struct raw_sink *sink)
+{
+	size_t head = (size_t)__atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+	if (head - ring->previewed > head - ring->tail)
+		ring->previewed = ring->tail;
+	while (ring->previewed != head) {
+		struct cursor record = record_at(ring, ring->previewed, head), type = record;
+		if (cursor_u32(&type) == PERF_RECORD_MMAP2)
+			perf_decode(ring->decoder, &record, ring->cpu,
+				    &(struct raw_sink){ deliver_preview, (void *)sink });
+		ring->previewed = record.size ? ring->previewed + record.size : head;
+	}
 }
 
 struct error *perf_ring_init(struct perf_ring *ring, int fd, uint32_t cpu, size_t size,

@@ -41,6 +41,7 @@ struct perf_ring {
 	const uint8_t *data;
 	size_t size;
 	size_t head, tail, released; /* they wrap with the kernel's word */
+	size_t previewed; /* perf_ring_preview_maps() has come this far */
 	struct cursor record; /* the one at `tail` */
 	struct buffer joined;
 };
@@ -51,6 +52,8 @@ struct perf_ring {
  */
 struct error *perf_ring_init(struct perf_ring *ring, int fd, uint32_t cpu, size_t size,
 			     struct perf_decoder *decoder, const struct raw_sink *sink);
+/* Gives a RAW_MAP_SOON for each mapping that has come since the last call, and waits its turn. */
+void perf_ring_preview_maps(struct perf_ring *ring, const struct raw_sink *sink);
 /* Accepts a zeroed ring. */
 void perf_ring_deinit(struct perf_ring *ring);
 

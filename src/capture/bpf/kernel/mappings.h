@@ -1,7 +1,7 @@
 /*
- * Wakes the reader when a watched thread has mapped code, so that the file is opened while the
- * process lives. perf's side band has the record. It could wake the reader too, but only for every
- * record alike, at the price of an interrupt for each thread that begins or ends.
+ * Wakes the reader when a watched thread has mapped code or forked, so that a short process is
+ * looked at while it lives. perf's side band has the record. It could wake the reader too, but only
+ * for every record alike, at the price of an interrupt for each thread that begins or ends.
  */
 #ifndef CAPTURE_BPF_KERNEL_MAPPINGS_H
 #define CAPTURE_BPF_KERNEL_MAPPINGS_H
