@@ -1,5 +1,6 @@
 """Running commands in turn, and setting their figures side by side."""
 
+import math
 import os
 import re
 import statistics
@@ -92,7 +93,8 @@ def print_line(label: str, ours: str, peer: str, ratio: str, target: str) -> Non
 def show_ratio(label: str, unit: str, ours: Sequence[float], peer: Sequence[float],
                at_most: float | None) -> None:
     """The ratio is taken within each round, and its median is held against the target."""
-    ratios = [mine / theirs for mine, theirs in zip(ours, peer) if theirs]
+    # Noise can put a peer's added cost below zero, and such a round meets no target.
+    ratios = [mine / theirs if theirs > 0 else math.inf for mine, theirs in zip(ours, peer)]
     text, verdict = "-", "not measured"
     if ratios:
         middle = statistics.median(ratios)

@@ -250,6 +250,7 @@ enum raw_kind {
 	RAW_OWNER,
 	RAW_TOTALS,
 	RAW_MAP,
+	RAW_MAP_SOON, /* a RAW_MAP ahead of its turn, so that its file is opened while it can be */
 	RAW_FORK,
 	RAW_NAME,
 	RAW_EXISTING,

@@ -343,6 +343,11 @@ void recorder_handle(struct recorder *recorder, const struct raw_event *event)
 		handle_note(recorder, &event->note);
 		return;
 	}
+	if (event->kind == RAW_MAP_SOON) {
+		if (!object_is_anonymous(&event->map))
+			objects_find(&recorder->objects, event->pid, &event->map);
+		return;
+	}
 	if (event->kind == RAW_SYSTEM_TIME) {
 		ledger_add_system_time(recorder, event->system_ns);
 		return;

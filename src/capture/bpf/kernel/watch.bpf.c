@@ -35,6 +35,8 @@ int on_new_task(uint64_t *arguments)
 		account->stack_top = parent->stack_top;
 	account_announce(parent ? RECORD_FORK : RECORD_ADOPTED, account, task, task->comm, parent);
 	account->watched = true;
+	if (!(clone_flags & CLONE_THREAD))
+		mappings_wake_reader(account);
 	return 0;
 }
 
