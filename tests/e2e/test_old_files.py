@@ -38,7 +38,8 @@ class Format1(support.Case):
             (self.dir / path).write_bytes(LABELLED.read_bytes())
         for words, samples in ([], 1), (["--dir", "series"], 2):
             rows = self.json("report", "--sort", "region,fd,count", *words)["rows"]
-            self.assertEqual({(row["region"], row["fd"], row["count"], row["samples"]) for row in rows},
+            self.assertEqual({(row["region"], row["fd"], row["count"], row["samples"])
+                              for row in rows},
                              {("[none]", "1", "1", samples), ("load", "1", "1", samples),
                               ("load/parse", "1", "2", samples), ("load/parse", "2", "1", samples)})
 

@@ -97,7 +97,8 @@ class Scorer(unittest.TestCase):
             score = self.score(method)
             self.assertEqual(score.faults, [])
             self.assertEqual({key for key, count in score.counts.items() if count},
-                             {(kind, "right") for kind in KINDS if kind not in ("calls", "heap site")})
+                             {(kind, "right") for kind in KINDS
+                              if kind not in ("calls", "heap site")})
             self.assertEqual(score.share("time declined"), (0, 1_080_000_000))
 
     def test_doctored_claims_are_wrong(self):

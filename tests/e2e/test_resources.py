@@ -38,7 +38,8 @@ class Checks:
 
     def test_a_reused_descriptor_never_gives_another_file_s_name(self):
         self.run_mode("reuse")
-        for function, name in ("in_first", "first"), ("in_second", "second"), ("in_swapped", "second"):
+        for function, name in (("in_first", "first"), ("in_second", "second"),
+                               ("in_swapped", "second")):
             self.assertEqual(self.waits_in(function, "pipe"), {("read", f"{self.dir}/{name}.fifo")})
 
     def test_a_file_lock_names_its_file_and_its_holder(self):
@@ -87,7 +88,8 @@ class Bpf(Checks, support.Case):
             self.skipTest("before Linux 6.11 no tracepoint tells which file a fault is on")
         (self.dir / "mapped").write_bytes(os.urandom(1 << 19))
         self.run_mode("fault", "mapped")
-        self.assertEqual(self.waits_in("in_fault", "page fault"), {("[none]", f"{self.dir}/mapped")})
+        self.assertEqual(self.waits_in("in_fault", "page fault"),
+                         {("[none]", f"{self.dir}/mapped")})
 
     def test_the_files_of_one_folder_come_to_share_a_name(self):
         self.run_mode("many", 300)
@@ -113,7 +115,8 @@ class Perf(Checks, support.Case):
     def test_memory_that_grows_throughout_is_a_finding(self):
         self.run_mode("grow")
         self.assertIn("memory-growth", self.finding_ids())
-        self.assertAlmostEqual(self.json("report")["recording"]["peak_rss_bytes"] >> 20, 60, delta=8)
+        recording = self.json("report")["recording"]
+        self.assertAlmostEqual(recording["peak_rss_bytes"] >> 20, 60, delta=8)
         self.run_mode("steady")
         self.assertNotIn("memory-growth", self.finding_ids())
 

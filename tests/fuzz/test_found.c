@@ -27,16 +27,11 @@ TEST(what_fuzzing_found_stays_fixed)
 		const char *name;
 		fuzz_target *run;
 	} targets[] = {
-		{ "archive", fuzz_archive },
-		{ "python", fuzz_python },
-		{ "goroutines", fuzz_goroutines },
-		{ "hotspot", fuzz_hotspot },
-		{ "binary", fuzz_binary },
-		{ "events", fuzz_events },
-		{ "perf_data", fuzz_perf_data },
-		{ "scripts", fuzz_scripts },
-		{ "recording", fuzz_recording },
-		{ "symbol_files", fuzz_symbol_files },
+		{ "archive", fuzz_archive },	   { "python", fuzz_python },
+		{ "goroutines", fuzz_goroutines }, { "hotspot", fuzz_hotspot },
+		{ "binary", fuzz_binary },	   { "events", fuzz_events },
+		{ "perf_data", fuzz_perf_data },   { "scripts", fuzz_scripts },
+		{ "recording", fuzz_recording },   { "symbol_files", fuzz_symbol_files },
 		{ "unwind", fuzz_unwind },
 	};
 	size_t count = 0;

@@ -6,7 +6,8 @@ from guest_support import GuestCase
 # A tenth of a CPU, so that nine tenths of the time that a busy thread could run are throttled.
 VERSION_2 = """echo +cpu > /sys/fs/cgroup/cgroup.subtree_control; mkdir -p /sys/fs/cgroup/slow/job
 echo 10000 100000 > /sys/fs/cgroup/slow/cpu.max"""
-VERSION_1 = """umount /sys/fs/cgroup; mount -t tmpfs cgroups /sys/fs/cgroup; mkdir /sys/fs/cgroup/cpu
+VERSION_1 = """umount /sys/fs/cgroup; mount -t tmpfs cgroups /sys/fs/cgroup
+mkdir /sys/fs/cgroup/cpu
 mount -t cgroup -o cpu cpu /sys/fs/cgroup/cpu; mkdir -p /sys/fs/cgroup/cpu/slow/job
 echo 10000 > /sys/fs/cgroup/cpu/slow/cpu.cfs_quota_us"""
 

@@ -21,7 +21,7 @@ def resource_objection(evidence: Evidence, name: str, waits: list[Span]) -> str 
     used += [resource.guard for resource in used if resource.guard]
     word = re.split(r"[ +]", name)[0]
     if word in CHANNELS:
-        return None if any(each.kind == CHANNELS[word] for each in used) else "it used no such thing"
+        return None if any(each.kind == CHANNELS[word] for each in used) else "it used none"
     if word in evidence.truth.resources:
         return None if any(each.name == word for each in used) else "it never waited for that"
     return None

@@ -13,7 +13,6 @@ __attribute__((visibility("hidden"))) void trial_entry(void), trial_return(void)
 
 __asm__(".pushsection .text\n"
 	".p2align 4\n"
-	".globl trial_entry, trial_return\n"
 #if defined(__x86_64__)
 	"trial_entry: push %rbp; pop %rbp\n"
 #else
