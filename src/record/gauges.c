@@ -6,6 +6,8 @@
 /* Readings begin this often, so that a short program has some, and then slow down. */
 #define FIRST_INTERVAL_NS (5 * NS_PER_MS)
 #define INTERVAL_NS (50 * NS_PER_MS)
+/* A process that is younger is still loading, and its memory says nothing of its peak. */
+#define LEAST_AGE_NS (20 * NS_PER_MS)
 #define PROCESSES_PER_POLL 16
 #define MEMORY_STEP 64 /* a smaller change than one part in this many is not stored */
 #define QUOTA_SEARCH_INTERVAL_NS NS_PER_S
@@ -18,7 +20,10 @@ static void read_memory(struct recorder *recorder, struct process *process)
 {
 	const struct host *host = recorder->options.host;
 	struct profile_memory memory = { recorder->gauges_ns, .process = process->main_thread };
-	if (!host->read_resident(host->context, process->pid, &memory))
+	const struct thread *first = tasks_find(&recorder->tasks, process->pid);
+	bool is_young = first && !(first->row.flags & THREAD_PREEXISTING) &&
+			recorder->gauges_ns < first->row.start_ns + LEAST_AGE_NS;
+	if (is_young || !host->read_resident(host->context, process->pid, &memory))
 		return;
 	recorder->recording->peak_rss_bytes =
 		MAX(recorder->recording->peak_rss_bytes, memory.peak_bytes);

@@ -57,6 +57,8 @@ struct host {
 			      uint32_t *own_tid);
 	/* The path that the process was started by, whatever its title. The caller frees it. */
 	char *(*program_path)(void *context, uint32_t pid);
+	/* 0 if it is gone. */
+	uint32_t (*parent_of)(void *context, uint32_t pid);
 	/* Whether its command line now begins with this text. */
 	bool (*has_title)(void *context, uint32_t pid, const char *text);
 	/* Removes from the list all but the regular files, as the process would find them. */

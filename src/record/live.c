@@ -118,6 +118,12 @@ static bool read_resident(void *context, uint32_t pid, struct profile_memory *ou
 	return out->resident_bytes;
 }
 
+static uint32_t parent_of(void *context, uint32_t pid)
+{
+	struct procfs_stat stat;
+	return procfs_read_stat(pid, pid, &stat) ? stat.parent_pid : 0;
+}
+
 static uint32_t find_quota(void *context, uint32_t pid)
 {
 	return live_quotas_find(&((struct live_host *)context)->quotas, pid);
@@ -146,6 +152,7 @@ void live_host_init(struct host *host)
 		.has_title = live_has_title,
 		.keep_files = live_keep_files,
 		.learn_origin = learn_origin,
+		.parent_of = parent_of,
 		.read_resident = read_resident,
 		.find_quota = find_quota,
 		.read_quota = read_quota,

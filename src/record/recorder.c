@@ -246,6 +246,18 @@ static void handle_totals(struct recorder *recorder, struct thread *thread,
 		switches_add_runnable_total(recorder, thread, totals->runnable_ns);
 }
 
+/* Of a process that was there already, so that a wait for a child can be followed. */
+static void find_parent(struct recorder *recorder, struct thread *thread)
+{
+	const struct host *host = recorder->options.host;
+	if (!host->parent_of || thread->row.parent || thread->row.pid != thread->row.tid)
+		return;
+	const struct thread *parent =
+		tasks_find(&recorder->tasks, host->parent_of(host->context, thread->row.pid));
+	if (parent && parent->index < thread->index && !(parent->row.flags & THREAD_IDLE))
+		thread->row.parent = parent->index;
+}
+
 static void handle_thread_event(struct recorder *recorder, struct thread *thread,
 				const struct raw_event *event, uint64_t time_ns)
 {
@@ -293,6 +305,7 @@ static void handle_thread_event(struct recorder *recorder, struct thread *thread
 		break;
 	case RAW_EXISTING:
 		thread->row.flags |= event->existing.kernel_thread ? THREAD_KERNEL : 0;
+		find_parent(recorder, thread);
 		public_name_see_existing(tasks, thread, event->existing.comm);
 		thread_rename(tasks, thread, event->existing.comm, time_ns);
 		begin_in_state(recorder, thread, event->existing.state, time_ns);

@@ -4,8 +4,7 @@
 
 #include "base/file.h"
 
-/* Past these, the files of a folder, or the ports of a host, share one name; then all new ones do.
- */
+/* Past these, a folder's files or a host's ports share one name; then all new ones do. */
 #define NAMES_PER_FOLDER 200
 #define NAMES_MAX 1000
 #define OTHER_RESOURCES "[others]"
@@ -25,7 +24,10 @@ static char *bounded_name(struct recorder *recorder, const char *name)
 	if (count_for(recorder, name, false))
 		return string_copy(name);
 	const char *last = strrchr(name, '/') ?: strrchr(name, ':') ?: strchrnul(name, ' ');
-	AUTO(mem_free) char *folder = string_format("%.*s*", (int)(last - name) + 1, name);
+	/* A socket keeps its role, such as "(listening)". */
+	const char *role = *name == '/' ? NULL : strstr(last, " (");
+	AUTO(mem_free) char *folder =
+		string_format("%.*s*%s", (int)(last - name) + 1, name, role ?: "");
 	uint32_t *count = count_for(recorder, folder, true);
 	if (!count)
 		return string_copy(OTHER_RESOURCES);

@@ -17,6 +17,11 @@ class Checks(CallChecks):
         self.assertRegex(self.hotwait("calls").stdout,
                          r"(?s)handle_request: 200 calls, median.*Timing a call cost")
 
+    def test_a_child_that_a_constructor_forks_is_unharmed(self):
+        library = self.program("early_fork.c", "-shared", "-fPIC")
+        self.timed("handle_request", self.program("requests.c", "-Wl,--no-as-needed", library), 1)
+        self.assertIn("child status 0\n", self.output)
+
     def test_stalls_need_no_option(self):
         done = self.record(self.program("requests.c"), 200, "loop")
         self.assertRegex(done.stderr, "requests stalled")

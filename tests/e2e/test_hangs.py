@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 from pathlib import Path
 from random import Random
 
@@ -55,6 +56,17 @@ class Checks:
         random = Random(f"processes {self.method}")
         # The last waits for the first, whose other children might write to a pipe for all we know.
         self.check_cycle("".join(random.choices("fp", k=random.randint(0, 2))) + "pf")
+
+    def test_a_parent_that_waits_before_it_reads(self):
+        if Path("/proc/sys/kernel/yama/ptrace_scope").exists() and self.unprivileged:
+            self.skipTest("Yama may keep an ordinary user from the children")
+        script = ("import subprocess; child = subprocess.Popen('yes', stdout=subprocess.PIPE); "
+                  "print(child.pid, flush=True); child.wait()")
+        parent = self.start(sys.executable, "-c", script, stdout=subprocess.PIPE)
+        child = int(parent.stdout.readline())
+        support.wait_until(lambda: is_asleep(parent.pid) and is_asleep(child), "both to block")
+        self.assertRegex(self.record("-p", parent.pid, "--duration", 0.25).stderr,
+                         rf"Deadlock: .* waits for yes \(pid {child}\) to end")
 
     def test_a_lock_that_nobody_will_release(self):
         self.assertIn("locks, which it holds itself", self.verdict("m")[0]["deadlock"])

@@ -192,6 +192,12 @@ class Node(ScriptCase):
             count();"""))
         self.assert_mostly_under(self.running(), "count", "[WebAssembly]")
 
+    def test_a_wait_is_placed_in_the_script(self):
+        source = self.script("run.js", """
+            function mine() { require("child_process").execSync("sleep 0.5"); }
+            mine();""")
+        self.assertIn("in mine run.js:", self.record("node", source).stderr)
+
     def test_collection_regular_expressions_and_idle_pools(self):
         self.record("-q", "node", self.script("work.js", """
             function hoard() { const all = []; for (let i = 0; i < 2e6; i++) all.push({ i }); }

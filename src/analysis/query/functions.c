@@ -355,6 +355,20 @@ bool function_is_runtime(const struct function *function)
 	return false;
 }
 
+/* Whether a function of the user's, in a language, is on the stack. */
+static bool has_script(const struct function_table *table, uint32_t stack)
+{
+	const struct profile_stack *stacks = table->profile->stacks.items;
+	for (size_t count; stack >= STACK_ROOTS; stack = stacks[stack].parent)
+		for (const struct call *calls = frame_calls(table, stacks[stack].frame, &count);
+		     count--;) {
+			const struct function *function = &table->items[calls[count].function];
+			if (function->runtime && !function_is_runtime(function))
+				return true;
+		}
+	return false;
+}
+
 struct call stack_site(const struct function_table *table, uint32_t stack)
 {
 	const struct profile_stack *stacks = table->profile->stacks.items;
@@ -365,7 +379,12 @@ struct call stack_site(const struct function_table *table, uint32_t stack)
 		const struct call *calls = frame_calls(table, stacks[at].frame, &count);
 		while (count--) {
 			const struct function *function = &table->items[calls[count].function];
-			if (function_is_runtime(function))
+			bool is_of_the_machine =
+				!function->runtime &&
+				table->profile->objects.items[function->object].flags &
+					OBJECT_RUNTIME;
+			if (function_is_runtime(function) ||
+			    (is_of_the_machine && has_script(table, at)))
 				continue;
 			if (function->named && !function->stripped)
 				return calls[count];

@@ -97,7 +97,8 @@ static uint32_t other_group(struct gathering *gathering, const struct sample *sa
 static void count_wait(struct wait_count *count, const struct sample *wait)
 {
 	count->longest_ns = MAX(count->longest_ns, wait->earlier_ns + wait->duration_ns);
-	if (!wait->earlier_ns && wait->duration_ns)
+	/* Time of which no wait was seen has no length, or a token one. */
+	if (!wait->earlier_ns && wait->duration_ns > 1)
 		*(wait->state == STATE_BLOCKED ? &count->blocked : &count->runnable) +=
 			(double)wait->weight / (double)wait->duration_ns;
 }

@@ -73,7 +73,7 @@ bool awaits_an_answer(const struct profile *profile, const struct group *wait)
 	const char *name = labels_text(profile, wait->labels, LABEL_RESOURCE);
 	return (wait->reason == REASON_SOCKET ||
 		(wait->reason == REASON_POLL && text_starts_with(name, "tcp "))) &&
-	       *name && !text_ends_with(name, " (listening)") &&
+	       *name && *name != '[' && !text_ends_with(name, " (listening)") &&
 	       !text_ends_with(name, " (clients)");
 }
 

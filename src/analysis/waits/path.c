@@ -312,7 +312,7 @@ static bool walk_once(struct walker *walker)
 	if (!wait) {
 		step_back(walker, thread->start_ns, (struct path_step){ .state = STATE_RUNNING });
 		bool has_creator = thread->parent && thread->parent < walker->thread &&
-				   !(thread->flags & THREAD_LAUNCHED);
+				   !(thread->flags & (THREAD_LAUNCHED | THREAD_PREEXISTING));
 		walker->came_by_guess |= is_creator_guessed(walker->profile, walker->thread);
 		walker->thread = has_creator ? thread->parent : walker->thread;
 		walker->resumed_ns = walker->time_ns;

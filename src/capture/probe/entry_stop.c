@@ -22,14 +22,26 @@
 
 struct error *entry_stop_request(pid_t child)
 {
-	if (ptrace(PTRACE_SEIZE, child, 0L, (long)(PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL)))
+	if (ptrace(PTRACE_SEIZE, child, 0L,
+		   (long)(PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_EXITKILL)))
 		return error_advise(error_from_errno(errno, "holding the program at its start"),
 				    "start it yourself, and attach with -p");
 	return NULL;
 }
 
+/* A library's constructor has forked, and the copy has our trap in place of `word`. */
+static void release_copy(pid_t child, unsigned long entry, unsigned long word)
+{
+	unsigned long copy;
+	if (ptrace(PTRACE_GETEVENTMSG, child, 0L, &copy))
+		return;
+	TEMP_FAILURE_RETRY(waitpid((pid_t)copy, NULL, __WALL));
+	ptrace(PTRACE_POKETEXT, (pid_t)copy, entry, word);
+	ptrace(PTRACE_DETACH, (pid_t)copy, 0L, 0L);
+}
+
 /* Passes on all signals but the trap. */
-static struct error *await_stop(pid_t child, int wanted)
+static struct error *await_stop(pid_t child, int wanted, unsigned long entry, unsigned long word)
 {
 	for (;;) {
 		siginfo_t info = { 0 };
@@ -38,6 +50,8 @@ static struct error *await_stop(pid_t child, int wanted)
 			return error_create("the program ended before its first instruction");
 		if (info.si_status == wanted)
 			return NULL;
+		if (info.si_status >> 8 == PTRACE_EVENT_FORK)
+			release_copy(child, entry, word);
 		ptrace(PTRACE_CONT, child, 0L, (long)(info.si_status >> 8 ? 0 : info.si_status));
 	}
 }
@@ -59,7 +73,7 @@ static unsigned long entry_address(pid_t child)
 
 struct error *entry_stop_await(pid_t child)
 {
-	TRY(await_stop(child, SIGTRAP | PTRACE_EVENT_EXEC << 8));
+	TRY(await_stop(child, SIGTRAP | PTRACE_EVENT_EXEC << 8, 0, 0));
 	unsigned long entry = entry_address(child);
 	if (!entry)
 		return error_create("only the functions of 64-bit programs can be timed");
@@ -68,7 +82,7 @@ struct error *entry_stop_await(pid_t child)
 	if (errno || ptrace(PTRACE_POKETEXT, child, entry, (word & ~TRAP_MASK) | TRAP) ||
 	    ptrace(PTRACE_CONT, child, 0L, 0L))
 		return error_from_errno(errno, "running the program to its entry point");
-	TRY(await_stop(child, SIGTRAP));
+	TRY(await_stop(child, SIGTRAP, entry, word));
 
 	unsigned long registers[64];
 	struct iovec set = { registers, sizeof(registers) };

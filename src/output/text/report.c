@@ -253,5 +253,9 @@ void report_print(FILE *stream, const struct table *table, const struct summary 
 	for (size_t i = 0; i <= profile->events.count; i++)
 		shown += print_rows(&report, &graphs, &wholes[i]);
 	if (!shown)
-		fputs("# No samples match.\n", stream);
+		fputs(table->query->filter.view == VIEW_CPU &&
+				      query_filter_tests_labels(&table->query->filter) ?
+			      "# No samples match. For waits, add --view wait.\n" :
+			      "# No samples match.\n",
+		      stream);
 }
