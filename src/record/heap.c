@@ -198,16 +198,36 @@ static void end_resident(struct recorder *recorder, struct heap_process *process
 		profile_add_sample(recorder->options.writer, filler);
 }
 
+/* For a process whose runtime keeps its objects out of the shim's sight; else NULL. Free it. */
+static char *own_heap_label(struct recorder *recorder, const struct process *process)
+{
+	const char *language = languages_own_heap(&recorder->stacks.languages, process);
+	if (!language)
+		return NULL;
+	if (!recorder->heaps.has_told_of_own_heap) {
+		AUTO(mem_free) char *text = string_format(
+			"%s objects are not seen, because their runtime keeps a heap of its own. The sites are those of native memory.",
+			language);
+		profile_add_note(recorder->options.writer, "heap-not-seen", text);
+	}
+	recorder->heaps.has_told_of_own_heap = true;
+	return string_format("[heap not seen: %s]", language);
+}
+
 static void see_resident(struct recorder *recorder, struct heap_process *process,
 			 const struct raw_event *event, uint64_t time_ns)
 {
-	const char *unseen = event->heap.unseen_label;
+	const struct thread *thread = find_thread(&recorder->tasks, event);
+	if (!thread)
+		return;
+	AUTO(mem_free) char *own_heap =
+		event->heap.unseen_label ? NULL : own_heap_label(recorder, thread->process);
+	const char *unseen = event->heap.unseen_label ?: own_heap;
 	uint64_t bytes = elapsed_ns(unseen ? process->live_bytes : 0, event->heap.size);
 	uint64_t before = process->resident.weight;
 	uint16_t flags = SAMPLE_HEAP | SAMPLE_FILLER | (unseen ? SAMPLE_UNPLACED : 0);
-	const struct thread *thread = find_thread(&recorder->tasks, event);
-	if (!thread || (MAX(bytes, before) - MIN(bytes, before) <= before / RESIDENT_STEP &&
-			flags == process->resident.flags))
+	if (MAX(bytes, before) - MIN(bytes, before) <= before / RESIDENT_STEP &&
+	    flags == process->resident.flags)
 		return;
 	end_resident(recorder, process, time_ns, 0);
 	struct sample *filler = &process->resident;

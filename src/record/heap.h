@@ -17,6 +17,7 @@ struct heaps {
 	struct heap_processes processes; /* by pid */
 	/* A block from before this time may have been freed without our knowing. */
 	uint64_t doubtful_before_ns;
+	bool has_told_of_own_heap;
 };
 
 void heaps_deinit(struct heaps *heaps);

@@ -203,6 +203,16 @@ void languages_rotate(struct languages *languages)
 	}
 }
 
+const char *languages_own_heap(const struct languages *languages, const struct process *process)
+{
+	const struct language_process *known = languages_find(languages, process);
+	if (known)
+		vector_for_each(attachment, &known->attachments)
+			if ((*attachment)->object->runtime->own_heap)
+				return (*attachment)->object->runtime->own_heap;
+	return NULL;
+}
+
 enum unwind_step_result languages_step(const struct language_process *process,
 				       const struct object *file, struct unwind_step *step)
 {

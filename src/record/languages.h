@@ -43,6 +43,9 @@ void languages_rotate(struct languages *languages);
 struct language_process *languages_find(const struct languages *languages,
 					const struct process *process);
 
+/* See runtime.own_heap; NULL if the process has none. */
+const char *languages_own_heap(const struct languages *languages, const struct process *process);
+
 /* See unwind_space.step_generated. */
 enum unwind_step_result languages_step(const struct language_process *process,
 				       const struct object *file, struct unwind_step *step);

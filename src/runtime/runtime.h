@@ -169,6 +169,10 @@ struct runtime {
 	/* For a runtime whose own threads wait without blocking the kernel's. */
 	void (*poll_goroutines)(void *instance, const struct goroutine_visitor *visitor);
 
+	/* If it makes its objects in memory that --heap cannot see: what their language is called.
+	 */
+	const char *own_heap;
+
 	/* The rest is for reports, which have only names to go by. */
 
 	/* Whether a native function is folded into the language's. NULL: all of its binary's are.

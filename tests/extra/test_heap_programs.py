@@ -51,6 +51,13 @@ class Languages(HeapCase):
         self.assertIn("Go keeps a heap of its own", self.heap("go", "version").stderr)
         self.assertIn("heap-not-seen", self.finding_ids())
 
+    def test_javascript_objects_have_a_row(self):
+        require("node")
+        script = "a = new Array(8e6).fill(1.5); setTimeout(() => a.length, 500)"
+        self.heap("node", "-e", script)
+        self.assertIn("heap-not-seen", self.finding_ids())
+        self.assertGreater(self.folded("--view", "peak").under("[heap not seen: JavaScript]"), 55e6)
+
     def test_python_objects_go_to_their_lines(self):
         self.assertEqual(self.heap("/usr/bin/python3", PROGRAMS / "heap.py").stdout, "done\n")
         leaked = self.folded("--view", "leaked")

@@ -83,6 +83,9 @@ void heap_summary_print(FILE *stream, const struct summary *summary, size_t widt
 			fprintf(stream, "%9s", "unknown");
 		if (has_moment)
 			fprintf(stream, "at %s", format_duration(heap->peak_ns).text);
+		if (overview->total.bytes && overview->unseen_bytes)
+			fprintf(stream, "%sand %s besides", has_moment ? ", " : "  ",
+				format_size(overview->unseen_bytes).text);
 		fputc('\n', stream);
 		for (size_t i = 0; i < HEAP_SITES; i++)
 			if (share_of(overview->sites[i].amount.bytes, all) >= LEAST_SHARE)

@@ -155,6 +155,7 @@ const struct runtime hotspot_runtime = {
 	.read_stack = read_stack,
 	.explain_wait = explain_wait,
 	.is_library = is_library,
+	.own_heap = "Java",
 	.generates_code = true,
 	.native_clues = native_clues,
 	.language_clues = language_clues,

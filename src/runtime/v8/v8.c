@@ -326,6 +326,7 @@ const struct runtime v8_runtime = {
 	.read_stack = read_stack,
 	.folds = folds,
 	.is_library = is_library,
+	.own_heap = "JavaScript",
 	.generates_code = true,
 	.native_clues = native_clues,
 };
