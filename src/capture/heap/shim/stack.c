@@ -18,7 +18,10 @@ bool page_is_readable(uintptr_t address)
 	return page && SYSTEM_CALL(SYS_rt_sigprocmask, -1, page, 0, KERNEL_SIGSET_BYTES) == -EINVAL;
 }
 
-/* The bytes from `sp` to the top of the thread's own stack; 0 if it is on another. */
+/*
+ * The bytes from `sp` to the top of the thread's own stack; 0 if it is on another. It is a guess: a
+ * coroutine's stack may adjoin the thread's, and what lies between them may be unmapped later.
+ */
 static size_t own_stack_size(uintptr_t sp)
 {
 	struct shim_thread *thread = &shim_thread;
@@ -45,12 +48,22 @@ static void copy_words(void *to, const void *from, size_t size)
 		((word *)to)[i] = ((const word *)from)[i];
 }
 
-/* Through the kernel, which stops at the first page that is not there. */
-static size_t copy_other_stack(void *to, uintptr_t sp, size_t size)
+/* Through the kernel, which stops at the first page that is not there. Returns what it got. */
+static size_t copy_stack(void *to, uintptr_t sp, size_t size, bool is_own)
 {
 	struct iovec local = { to, size }, remote = { (void *)sp, size };
 	long got = SYSTEM_CALL(SYS_process_vm_readv, ring_tid(), &local, 1, &remote, 1);
-	return got > 0 ? (size_t)got : 0;
+	if (got > 0 || !is_own)
+		return got > 0 ? (size_t)got : 0;
+	/* Some containers and emulators refuse that call. */
+	size_t done = 0;
+	while (done < size && page_is_readable(sp + done)) {
+		size_t part = PAGE_BYTES - (sp + done) % PAGE_BYTES;
+		part = part < size - done ? part : size - done;
+		copy_words((uint8_t *)to + done, (const void *)(sp + done), part);
+		done += part;
+	}
+	return done;
 }
 
 /* Those that a call preserves, as they are at one instruction. Returns the stack pointer. */
@@ -106,10 +119,7 @@ __attribute__((noinline)) bool stack_write_record(enum heap_record_kind kind,
 		uint8_t *words = (uint8_t *)(record + 1), *stack = words + words_size;
 		if (frames)
 			copy_words(words, frames->words, words_size);
-		if (own_size)
-			copy_words(stack, (const void *)sp, stack_size);
-		else
-			stack_size = copy_other_stack(stack, sp, stack_size);
+		stack_size = copy_stack(stack, sp, stack_size, own_size);
 		record->registers = registers;
 		record->word_count = (uint32_t)(words_size / sizeof(uint64_t));
 		record->stack_size = (uint32_t)stack_size;
