@@ -30,7 +30,25 @@ static void release(struct heap_ring *ring, uint32_t length)
 	ring->tail = heap_ring_tail(wanted);
 }
 
-static bool writer_is_gone(struct heap_ring *ring)
+static bool is_stopped(const struct procfs_stat *stat)
+{
+	return stat->state == 'T' || stat->state == 't';
+}
+
+/* A debugger can stop one thread and let the others run. */
+static bool has_stopped_thread(uint32_t pid)
+{
+	AUTO(vector_deinit) struct id_list tids = { 0 };
+	procfs_list_threads(pid, &tids);
+	struct procfs_stat stat;
+	vector_for_each(tid, &tids)
+		if (procfs_read_stat(pid, *tid, &stat) && is_stopped(&stat))
+			return true;
+	return false;
+}
+
+/* Whether to drop the unfinished record. That is damage unless its writer is known to be dead. */
+static bool gives_up_on_writer(struct heap_ring *ring)
 {
 	uint64_t now_ns = clock_now_ns();
 	ring->stalled_ns = ring->stalled_ns ?: now_ns;
@@ -42,9 +60,13 @@ static bool writer_is_gone(struct heap_ring *ring)
 		    (procfs_stat_is_dead(&stat) && stat.thread_count <= 1)))
 		return true;
 	/* One that was stopped will go on writing, into whatever is there by then. */
-	if (pid && stat.state == 'T')
+	bool is_overdue = now_ns - ring->stalled_ns > WRITER_PATIENCE_NS;
+	if (pid && (is_stopped(&stat) || (is_overdue && has_stopped_thread(pid)))) {
 		ring->stalled_ns = now_ns;
-	return now_ns - ring->stalled_ns > WRITER_PATIENCE_NS;
+		return false;
+	}
+	ring->damaged += is_overdue;
+	return is_overdue;
 }
 
 /* A writer died before it gave a length. What it reserved is still zero, unlike the next record. */
@@ -70,7 +92,7 @@ static enum heap_ring_state peek_shared(struct heap_ring *ring, bool is_last)
 		ring->bytes = (const uint8_t *)record;
 		uint32_t length = ring->head.length;
 		bool fits = length && length <= available && length % HEAP_RECORD_ALIGN == 0;
-		if (kind == HEAP_UNFINISHED && !is_last && !writer_is_gone(ring))
+		if (kind == HEAP_UNFINISHED && !is_last && !gives_up_on_writer(ring))
 			return HEAP_RING_STALLED;
 		if (fits && kind > HEAP_PADDING)
 			return HEAP_RING_READY;

@@ -10,7 +10,7 @@ struct heap_ring {
 	struct heap_area *area;
 	uint32_t tail;
 	uint64_t stalled_ns; /* since when the record at `tail` has been unfinished, or 0 */
-	uint32_t damaged; /* records that made no sense, any of which may have been a free */
+	uint32_t damaged; /* records that made no sense or never came; any may have been a free */
 	struct buffer set_aside; /* records that come before those in the ring */
 	size_t aside_offset;
 	/* The record that is ready: a copy of its head, which has been checked, and where it is. */
