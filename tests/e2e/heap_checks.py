@@ -48,3 +48,9 @@ class HeapCase(Case):
         left = {"by_new": 1, "by_array": 2, "by_aligned": 3, "by_nothrow": 4}
         self.assertEqual(self.sites("leaked"), left)
         self.assertEqual(self.sites("allocated"), {name: 2 * size for name, size in left.items()})
+
+    def check_sandbox(self, mode):
+        self.assertIn("entered a sandbox", self.heap(program("heap_hazard.c"), mode).stderr)
+        self.assertEqual(self.sites("leaked"), {"by_parent": 1})
+        self.assertGreaterEqual(self.sites("allocated")["by_child"], 5)
+        self.assertIn("heap-not-seen", self.finding_ids())

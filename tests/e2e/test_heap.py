@@ -4,6 +4,7 @@ import gzip
 import math
 import os
 import re
+import shutil
 import signal
 import subprocess
 import time
@@ -12,6 +13,17 @@ from pathlib import Path
 from exports import protobuf_field, varints
 from heap_checks import FORMS, MIB, HeapCase
 from support import program, wait_until
+
+FORKS_AFTER_INPUT = """
+import os, sys
+kept = bytearray(1 << 20)
+print("ready", flush=True)
+sys.stdin.read()
+if not os.fork():
+    kept = bytearray(1 << 20)
+    os._exit(0)
+print(os.wait3(0)[2].ru_nvcsw)
+"""
 
 
 class EachMethod:
@@ -27,6 +39,9 @@ class EachMethod:
     def test_each_process_owns_its_blocks_through_fork_exec_and_a_kill(self):
         self.heap(program("heap.c"), "family")
         self.assertEqual(self.sites("leaked"), {"by_malloc": 1, "by_calloc": 2, "by_memalign": 6})
+
+    def test_a_process_under_a_seccomp_filter_lives_and_is_said_to_be_unseen(self):
+        self.check_sandbox("filter")
 
 
 class Bpf(EachMethod, HeapCase):
@@ -49,6 +64,20 @@ class Programs(HeapCase):
 
     def test_operators_new_and_delete(self):
         self.check_operators()
+
+    def test_a_c_program_finds_no_jemalloc_and_its_plugin_keeps_its_operators(self):
+        plugin = program("heap_plugin.cpp", "-shared", "-fPIC")
+        self.assertEqual(self.heap(program("heap_host.c"), plugin).stdout, "no jemalloc\n3 calls\n")
+        self.assertEqual(self.sites("leaked"), {"by_plugin": 3})
+
+    def test_memory_between_two_stacks_may_be_unmapped(self):
+        hazard = program("heap_hazard.c")
+        for prefix in ((), (hazard, "contain")):
+            self.run_command(*prefix, *self.record_words("--heap", "-q", hazard, "stacks"))
+            self.assertEqual(self.sites("leaked"), {"by_coroutine": 2})
+
+    def test_strict_seccomp(self):
+        self.check_sandbox("strict")
 
     def test_a_program_that_never_exits(self):
         recorder = self.start_heap(program("heap.c"), "endless")
@@ -105,6 +134,13 @@ class Troubles(HeapCase):
         refusal = self.hotwait("report", "--view", "leaked", status=None)
         self.assertIn("not finished", refusal.stderr)
 
+    def test_python_does_not_wait_for_a_recorder_that_was_killed(self):
+        recorder = self.start_heap("/usr/bin/python3", "-c", FORKS_AFTER_INPUT)
+        recorder.kill()
+        recorder.wait()
+        # Waiting would take a thousand sleeps.
+        self.assertLess(int(recorder.communicate()[0]), 500)
+
     def record_hidden(self, *flags):
         recorder = self.start_heap(program("heap.c", *flags), "hidden")
         status = Path(f"/proc/{recorder.pid}/status")
@@ -130,6 +166,11 @@ class Troubles(HeapCase):
             unseen = self.folded("--view", view).at("[heap not seen: static program]")
             self.assertAlmostEqual(unseen / MIB, 64, delta=3)
         self.assertIn("heap-not-seen", self.finding_ids())
+
+    def test_a_program_is_judged_by_its_own_file_and_not_by_its_path(self):
+        shutil.copy(program("heap.c", "-static"), self.dir / "gone")
+        recorder = self.start_heap("sh", "-c", "exec 3<gone; rm gone; exec /proc/self/fd/3 endless")
+        self.assertIn("linked statically", recorder.stderr.readline())
 
     def test_a_built_in_allocator_keeps_its_blocks_and_is_said_to_be_unseen(self):
         done = self.heap(program("heap.c", "-DOWN_ALLOCATOR", "-fno-builtin"), "array")

@@ -26,6 +26,22 @@ class Allocators(HeapCase):
     def test_jemalloc(self):
         self.check("jemalloc")
 
+    def test_jemallocs_own_functions_are_seen_however_they_are_bound(self):
+        plugin = program("heap_plugin.cpp", "-shared", "-fPIC", "-DJEMALLOC")
+        for binding in ("-Wl,-z,lazy", "-Wl,-z,now", "-no-pie"):
+            host = program("heap_host.c", binding, *link_with("jemalloc"))
+            self.assertEqual(self.heap(host, plugin).stdout, "jemalloc\n4\n")
+            self.assertEqual(self.sites("allocated"), {"by_host": 3, "by_plugin": 4})
+            self.assertEqual(self.sites("leaked"), {"by_host": 1})
+
+    def test_a_plugin_may_bring_jemalloc(self):
+        plugin = program("heap_plugin.cpp", "-shared", "-fPIC", "-DJEMALLOC",
+                         *link_with("jemalloc"))
+        # jemalloc has more thread-local data than glibc sets aside for plugins.
+        room = "GLIBC_TUNABLES=glibc.rtld.optional_static_tls=16384"
+        self.assertEqual(self.heap("env", room, program("heap_host.c"), plugin).stdout,
+                         "no jemalloc\n4\n")
+
     def test_tcmalloc(self):
         self.check("tcmalloc_minimal")
 

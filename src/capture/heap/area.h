@@ -26,6 +26,7 @@ enum heap_record_kind {
 	HEAP_REMAP, /* the same */
 	HEAP_FREE, /* struct heap_free_record */
 	HEAP_UNMAP, /* the same */
+	HEAP_QUIT, /* only the head: the process enters a sandbox */
 };
 
 struct heap_record {
@@ -75,7 +76,7 @@ struct heap_area {
 	uint64_t positions;
 	uint64_t apart[7]; /* the rest is seldom written, and so has a cache line of its own */
 	uint64_t read_ns; /* all that came before this time has been handled */
-	uint32_t closed; /* nobody reads any more */
+	uint32_t reader; /* a robust futex: its FUTEX_TID_MASK bits are 0 once nobody reads */
 	uint32_t second; /* advanced by the reader */
 	uint32_t stack_limit; /* the most to copy */
 	uint32_t wants_maps;

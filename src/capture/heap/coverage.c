@@ -96,7 +96,7 @@ static void see_fork(struct heap_coverage *coverage, const struct raw_event *eve
 	if (child->is_new_program)
 		return;
 	set_name(child, parent.comm);
-	child->obstacle = parent.obstacle;
+	child->obstacle = child->obstacle ?: parent.obstacle;
 	child->inherited_bytes = parent.resident_bytes;
 }
 
@@ -136,7 +136,7 @@ void heap_coverage_see_event(struct heap_coverage *coverage, const struct raw_ev
 	process->alive_ns = MAX(process->alive_ns, event->time_ns);
 	if (event->kind == RAW_MAP && process->awaits_program) {
 		process->awaits_program = false;
-		set_obstacle(coverage, process, heap_obstacle_of_program(event->map.path));
+		set_obstacle(coverage, process, heap_obstacle_of_process(event->pid, &event->map));
 	}
 }
 
@@ -153,6 +153,21 @@ void heap_coverage_see_shim(struct heap_coverage *coverage, uint32_t pid,
 	process->has_shim = true;
 	if (start->is_bypassed && !process->obstacle)
 		set_obstacle(coverage, process, OBSTACLE_OWN_ALLOCATOR);
+}
+
+void heap_coverage_see_quit(struct heap_coverage *coverage, uint32_t pid)
+{
+	struct covered_process *process = covered_processes_find(&coverage->processes, pid);
+	if (!process || process->has_quit)
+		return;
+	process->has_quit = true;
+	set_obstacle(coverage, process, OBSTACLE_SANDBOX);
+}
+
+bool heap_coverage_has_quit(struct heap_coverage *coverage, uint32_t pid)
+{
+	const struct covered_process *process = covered_processes_find(&coverage->processes, pid);
+	return process && process->has_quit;
 }
 
 bool heap_coverage_touch(struct heap_coverage *coverage, uint32_t pid, uint64_t time_ns)

@@ -14,6 +14,7 @@ struct covered_process {
 	char comm[16];
 	enum heap_obstacle obstacle;
 	bool has_shim;
+	bool has_quit; /* its shim has */
 	bool is_new_program; /* it has made an exec */
 	bool awaits_program; /* the next mapping is its program's */
 	bool awaits_exec; /* the shim has told of an exec that the method has yet to see */
@@ -44,6 +45,9 @@ void heap_coverage_see_event(struct heap_coverage *coverage, const struct raw_ev
 /* The shim has announced a process. */
 void heap_coverage_see_shim(struct heap_coverage *coverage, uint32_t pid,
 			    const struct heap_start_record *start, uint64_t time_ns);
+/* The shim of a process that it has announced has quit. */
+void heap_coverage_see_quit(struct heap_coverage *coverage, uint32_t pid);
+bool heap_coverage_has_quit(struct heap_coverage *coverage, uint32_t pid);
 /* Notes a sign of life. Says whether the process's shim is one that has announced itself. */
 bool heap_coverage_touch(struct heap_coverage *coverage, uint32_t pid, uint64_t time_ns);
 

@@ -16,12 +16,14 @@ shim = custom_target(
     'shim/python.c',
     'shim/ring.c',
     'shim/sample.c',
+    'shim/sandbox.c',
     'shim/stack.c',
     'shim/start.c',
     'shim/symbols.c',
   ),
   depend_files: files(
-    'area.h', 'shim/shim.h', 'shim/system.h', '../frames/program.h', '../../base/arch.h',
+    'area.h', 'shim/exports.ld', 'shim/shim.h', 'shim/system.h', '../frames/program.h',
+    '../../base/arch.h',
   ),
   output: 'shim.so',
   command: [
@@ -33,6 +35,7 @@ shim = custom_target(
     shim_flags.get(host_machine.cpu_family()),
     '-I', meson.project_source_root() / 'src',
     '-shared', '-nostdlib', '-Wl,-z,now,-z,noexecstack,-Bsymbolic,--build-id=none',
+    '-T', meson.current_source_dir() / 'shim/exports.ld',
     '@INPUT@', '-lgcc', '-o', '@OUTPUT@',
   ],
 )

@@ -1,7 +1,10 @@
 #include "capture/heap/obstacle.h"
 
+#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <gelf.h>
+#include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/arch.h"
 #include "base/text.h"
@@ -24,6 +27,9 @@ const struct heap_obstacle_info *heap_obstacle_info(enum heap_obstacle obstacle)
 				  "Go keeps a heap of its own, for which it has runtime/pprof" },
 		[OBSTACLE_OWN_ALLOCATOR] = { "[heap not seen: built-in allocator]",
 					     "it has a malloc built in, or preloaded ahead of the shim. Link the allocator as a shared library" },
+		[OBSTACLE_SANDBOX] = { "[heap not seen: sandboxed]",
+				       "it entered a sandbox, such as seccomp, where the shim has to stop. "
+				       "No block from before that counts as leaked. Run it without the sandbox" },
 	};
 	return &table[obstacle];
 }
@@ -62,12 +68,44 @@ static enum heap_obstacle obstacle_in(Elf *elf, const char *path)
 								      OBSTACLE_NONE;
 }
 
-enum heap_obstacle heap_obstacle_of_program(const char *path)
+/* Opens nothing but a regular file, and one of that inode unless it is 0. */
+static int open_regular(const char *path, uint64_t inode)
 {
-	AUTO(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	AUTO(fd_close) int found = open(path, O_PATH | O_CLOEXEC);
+	struct stat status;
+	if (found < 0 || fstat(found, &status) || !S_ISREG(status.st_mode) ||
+	    (inode && status.st_ino != inode))
+		return -1;
+	AUTO(mem_free) char *same = string_format("/proc/self/fd/%d", found);
+	return open(same, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+static bool is_build(Elf *elf, const struct build_id *wanted)
+{
+	const void *bytes;
+	return !wanted->size || (dwelf_elf_gnu_build_id(elf, &bytes) >= (ssize_t)wanted->size &&
+				 !memcmp(bytes, wanted->bytes, wanted->size));
+}
+
+/* Says whether the file at `path` is the one that `map` describes. */
+static bool examine(const char *path, const struct raw_map *map, enum heap_obstacle *out)
+{
+	AUTO(fd_close) int fd = open_regular(path, map->build_id.size ? 0 : map->inode);
 	elf_version(EV_CURRENT);
 	Elf *elf = fd >= 0 ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
-	enum heap_obstacle obstacle = elf ? obstacle_in(elf, path) : OBSTACLE_NONE;
+	bool is_same = elf && is_build(elf, &map->build_id);
+	if (is_same)
+		*out = obstacle_in(elf, map->path);
 	elf_end(elf);
+	return is_same;
+}
+
+enum heap_obstacle heap_obstacle_of_process(uint32_t pid, const struct raw_map *program)
+{
+	enum heap_obstacle obstacle = OBSTACLE_NONE;
+	AUTO(mem_free) char *path = string_format("/proc/%" PRIu32 "/exe", pid);
+	/* The process may be gone, and its path still name the same file here. */
+	if (!examine(path, program, &obstacle) && (program->inode || program->build_id.size))
+		examine(program->path, program, &obstacle);
 	return obstacle;
 }

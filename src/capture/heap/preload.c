@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "shim_image.h"
 
@@ -13,6 +14,22 @@
 static char *path_of(int fd)
 {
 	return string_format("/proc/%d/fd/%d", getpid(), fd);
+}
+
+/*
+ * Has the kernel clear `reader` if we are killed. A robust mutex would do the same, but would keep
+ * pointers that we follow in memory that the program can write.
+ */
+static void become_reader(struct heap_preload *preload)
+{
+	preload->area->reader = (uint32_t)gettid();
+	struct robust_list_head *list = &preload->robust_list;
+	list->list.next = &preload->robust_entry;
+	preload->robust_entry.next = &list->list;
+	list->futex_offset = (long)((uintptr_t)&preload->area->reader - (uintptr_t)list->list.next);
+	size_t size;
+	if (!syscall(SYS_get_robust_list, 0, &preload->former_robust_list, &size))
+		syscall(SYS_set_robust_list, list, sizeof(*list));
 }
 
 static struct error *share_area(struct heap_preload *preload)
@@ -28,6 +45,7 @@ static struct error *share_area(struct heap_preload *preload)
 	if (area == MAP_FAILED)
 		return error_from_errno(errno, "sharing memory for --heap");
 	preload->area = area;
+	become_reader(preload);
 	return NULL;
 }
 
@@ -77,7 +95,9 @@ struct error *heap_preload_init(struct heap_preload *preload, char *const *setti
 void heap_preload_deinit(struct heap_preload *preload)
 {
 	if (preload->area) {
-		__atomic_store_n(&preload->area->closed, 1, __ATOMIC_RELAXED);
+		__atomic_store_n(&preload->area->reader, 0, __ATOMIC_RELAXED);
+		syscall(SYS_set_robust_list, preload->former_robust_list,
+			sizeof(preload->robust_list));
 		munmap(preload->area, sizeof(*preload->area));
 	}
 	fd_list_deinit(&preload->fds);

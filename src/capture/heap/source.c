@@ -93,6 +93,9 @@ static bool deliver_block(struct heap_source *heap, struct raw_event *event,
 	    record.weight > WEIGHT_MAX ||
 	    (uint64_t)record.word_count * sizeof(uint64_t) + record.stack_size > rest)
 		return false;
+	/* Another thread was still at this sample. */
+	if (heap_coverage_has_quit(&heap->coverage, event->pid))
+		return true;
 	const uint64_t *words = (const uint64_t *)(heap->ring.bytes + sizeof(record));
 	event->heap = (struct raw_heap){ action,	record.id,     record.size,
 					 record.weight, record.old_id, record.old_size };
@@ -146,6 +149,9 @@ static bool deliver_record(struct heap_source *heap)
 		return deliver_free(heap, &event, RAW_HEAP_FREE);
 	case HEAP_UNMAP:
 		return deliver_free(heap, &event, RAW_HEAP_UNMAP);
+	case HEAP_QUIT:
+		heap_coverage_see_quit(&heap->coverage, event.pid);
+		return true;
 	default:
 		return false;
 	}
@@ -255,7 +261,7 @@ void heap_source_collect(struct heap_source *heap, uint64_t time_ns)
 void heap_source_stop(struct heap_source *heap)
 {
 	struct heap_area *area = heap->ring.area;
-	__atomic_store_n(&area->closed, 1, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&area->reader, 0, __ATOMIC_SEQ_CST);
 	drain(heap, clock_now_ns(), true);
 	heap_coverage_finish(&heap->coverage);
 	uint32_t lost_blocks = __atomic_load_n(&area->lost_blocks, __ATOMIC_RELAXED);

@@ -91,3 +91,13 @@ void block_report_freed(struct block_claim claim)
 	ring_write_free(HEAP_FREE, claim.id, 0);
 	block_abandon(claim);
 }
+
+void blocks_disown(void)
+{
+	for (unsigned int level = 0; level < LEVELS; level++) {
+		const uintptr_t *table = __atomic_load_n(&tables[level], __ATOMIC_ACQUIRE);
+		for (uint32_t i = 0; table && i < (uint32_t)BUCKET_SLOTS << bucket_bits(level); i++)
+			if (LOAD(table[i]) != FREE)
+				ring_write_free(HEAP_FREE, i * LEVELS + level, 0);
+	}
+}

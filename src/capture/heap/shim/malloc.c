@@ -1,10 +1,6 @@
 /* The hooks for the malloc family, and for jemalloc's own forms of it. */
 #include "capture/heap/shim/shim.h"
 
-/* From jemalloc's manual. */
-#define MALLOCX_ALIGNMENT(flags) ((size_t)1 << ((flags)&0x3f))
-#define MALLOCX_ZERO 0x40
-
 static struct {
 	void *(*malloc)(size_t size);
 	void (*free)(void *block);
@@ -15,7 +11,7 @@ static struct {
 	void *(*memalign)(size_t alignment, size_t size);
 	void *(*valloc)(size_t size);
 	void *(*pvalloc)(size_t size);
-	/* These are NULL without jemalloc. A program may test for them, and find our hooks. */
+	/* These are NULL without jemalloc. */
 	void *(*mallocx)(size_t size, int flags);
 	void *(*rallocx)(void *block, size_t size, int flags);
 	void (*dallocx)(void *block, int flags);
@@ -26,7 +22,6 @@ static struct {
 static struct {
 	void (*free)(void *block);
 	void *(*realloc)(void *block, size_t size);
-	void *(*memalign)(size_t alignment, size_t size);
 } first;
 
 HOOK_DECLARATION(void *, realloc, void *block, size_t size);
@@ -50,7 +45,6 @@ void malloc_hooks_start(void)
 	shim.is_bypassed = symbol_find("malloc") != (void *)next.malloc;
 	first.free = shim.is_bypassed ? symbol_find("free") : (void *)shim_free;
 	first.realloc = shim.is_bypassed ? symbol_find("realloc") : (void *)hook_realloc;
-	first.memalign = symbol_find("memalign");
 }
 
 /*
@@ -175,42 +169,32 @@ HOOK(void *, pvalloc, size_t size)
 	return sample_maybe(NESTED((next.pvalloc ?: next.valloc)(size)), size, CALLER);
 }
 
-static void *mallocx_stand_in(size_t size, int flags)
+static void *hook_mallocx(size_t size, int flags)
 {
-	char *block = first.memalign(MALLOCX_ALIGNMENT(flags), size);
-	if (block && (flags & MALLOCX_ZERO))
-		__builtin_memset(block, 0, size);
-	return block;
+	return sample_maybe(NESTED(next.mallocx(size, flags)), size, CALLER);
 }
 
-HOOK(void *, mallocx, size_t size, int flags)
+static void *hook_rallocx(void *block, size_t size, int flags)
 {
-	shim_require();
-	return sample_maybe(NESTED((next.mallocx ?: mallocx_stand_in)(size, flags)), size, CALLER);
+	return RESIZED(block, size, next.rallocx(block, size, flags));
 }
 
-HOOK(void *, rallocx, void *block, size_t size, int flags)
-{
-	shim_require();
-	return RESIZED(block, size,
-		       next.rallocx ? next.rallocx(block, size, flags) :
-				      first.realloc(block, size));
-}
-
-HOOK(void, dallocx, void *block, int flags)
+static void hook_dallocx(void *block, int flags)
 {
 	block_forget(block);
-	if (next.dallocx)
-		next.dallocx(block, flags);
-	else
-		hook_free_sized(block, 0);
+	next.dallocx(block, flags);
 }
 
-HOOK(void, sdallocx, void *block, size_t size, int flags)
+static void hook_sdallocx(void *block, size_t size, int flags)
 {
 	block_forget(block);
-	if (next.sdallocx)
-		next.sdallocx(block, size, flags);
-	else
-		hook_free_sized(block, 0);
+	next.sdallocx(block, size, flags);
+}
+
+/* They are not exported: programs take these names as a sign of jemalloc, or load it later. */
+bool jemalloc_hooks_start(void)
+{
+#define REDIRECT(name) \
+	(!next.name || symbol_find(#name) != next.name || symbol_redirect(#name, hook_##name))
+	return REDIRECT(dallocx) && REDIRECT(sdallocx) && REDIRECT(rallocx) && REDIRECT(mallocx);
 }

@@ -4,6 +4,9 @@
  * jemalloc, tcmalloc and mimalloc define them without calling malloc(), so ours do call it. They
  * leave to the next definition what only that can do, the new-handler and the exception, and all of
  * the work where a library has replaced the operators with its own.
+ *
+ * An operator that nothing defines at the start is withdrawn, or ours would take the place of the
+ * one that a plugin brings.
  */
 #include "capture/heap/shim/shim.h"
 
@@ -54,7 +57,6 @@ static void *allocate(size_t size, uintptr_t second, uintptr_t third, const char
 	void *block = is_aligned ? shim_memalign(second, size, caller) : shim_malloc(size, caller);
 	if (LIKELY(block))
 		return block;
-	/* Looked up now, since a plugin may have brought the standard library in. */
 	new_function *next = symbol_find_next(mangled, NULL);
 	return next ? next(size, second, third) : NULL;
 }
@@ -97,6 +99,8 @@ static void *find_unless_ours(const char *mangled, bool is_basic)
 {
 	struct library home;
 	void *next = symbol_find_next(mangled, &home);
+	if (!next)
+		symbol_withdraw(mangled);
 	if (!next || shim.is_bypassed)
 		return next;
 	bool is_ours =

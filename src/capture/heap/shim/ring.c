@@ -125,6 +125,15 @@ void ring_commit(struct heap_record *record, enum heap_record_kind kind)
 	__atomic_store_n(&record->kind, kind, __ATOMIC_RELEASE);
 }
 
+void ring_write_mark(enum heap_record_kind kind)
+{
+	struct heap_record *record = ring_reserve(sizeof(*record), ROOM_FOR_FREES);
+	if (record)
+		ring_commit(record, kind);
+	else
+		__atomic_fetch_add(&shim.area->lost_frees, 1, __ATOMIC_RELEASE);
+}
+
 void ring_write_free(enum heap_record_kind kind, uint64_t id, uint64_t size)
 {
 	if (!ring_is_open() || python_has_finished())

@@ -9,6 +9,7 @@
 #ifndef CAPTURE_HEAP_SHIM_SHIM_H
 #define CAPTURE_HEAP_SHIM_SHIM_H
 
+#include <linux/futex.h>
 #include <stddef.h>
 
 #include "capture/heap/area.h"
@@ -42,6 +43,10 @@ void *symbol_find_next(const char *name, struct library *home);
 /* The same in every object, the program too. */
 void *symbol_find(const char *name);
 struct library symbol_own_library(void);
+/* Takes a hook out of the shim's exports, for all that is not bound to it yet. */
+void symbol_withdraw(const char *name);
+/* Binds every use of a function to `hook`, now and later. Says whether the system allowed it. */
+bool symbol_redirect(const char *name, void *hook);
 /* What follows `prefix` in `text`, or NULL if it does not start with that. */
 const char *text_after(const char *text, const char *prefix);
 
@@ -51,6 +56,7 @@ struct shim {
 	struct heap_area *area; /* NULL if nobody records */
 	bool is_ready;
 	bool is_bypassed; /* the program, or a library before us, has a malloc() of its own */
+	bool has_quit; /* see sandbox_quit() */
 	uint8_t interval_log; /* see sample_draw() */
 	struct library self, allocator;
 	uintptr_t main_stack_top;
@@ -84,6 +90,9 @@ void malloc_hooks_start(void);
 void new_hooks_start(void);
 void mmap_hooks_start(void);
 void exec_hooks_start(void);
+void sandbox_hooks_start(void);
+/* Only once the loader has relocated every object. Says whether no free can pass unseen. */
+bool jemalloc_hooks_start(void);
 /* Says whether the process has CPython. */
 bool python_hooks_start(void);
 /* Whether the script is over. The interpreter then frees all that it left, leaks included. */
@@ -93,6 +102,11 @@ bool python_has_finished(void);
 void *shim_malloc(size_t size, uintptr_t caller);
 void *shim_memalign(size_t alignment, size_t size, uintptr_t caller);
 void shim_free(void *block);
+
+/* sandbox.c */
+
+/* Tells the recorder that this process is no longer seen, and makes no system call ever after. */
+void sandbox_quit(void);
 
 /* ring.c */
 
@@ -108,13 +122,15 @@ uint32_t ring_tid(void);
 /* A zeroed record, or NULL if the ring would then hold more than `room`. */
 void *ring_reserve(size_t size, uint32_t room);
 void ring_commit(struct heap_record *record, enum heap_record_kind kind);
+/* A record that is only its head. */
+void ring_write_mark(enum heap_record_kind kind);
 void ring_write_free(enum heap_record_kind kind, uint64_t id, uint64_t size);
 /* Waits, for about a second at most, until the recorder has come as far as this. */
 void ring_await_reader(uint64_t time_ns);
 
 INLINE bool ring_is_open(void)
 {
-	return shim.area && !LOAD(shim.area->closed);
+	return shim.area && (LOAD(shim.area->reader) & FUTEX_TID_MASK) && !LOAD(shim.has_quit);
 }
 
 /* sample.c */
@@ -180,6 +196,8 @@ struct block_claim block_claim_existing(const void *block);
 void block_keep(struct block_claim claim, const void *block);
 void block_abandon(struct block_claim claim);
 void block_report_freed(struct block_claim claim);
+/* Reports them all as freed, the claimed ones too. */
+void blocks_disown(void);
 
 INLINE struct block_claim block_claim(const void *block)
 {

@@ -30,6 +30,7 @@ void shim_start(void)
 	new_hooks_start();
 	mmap_hooks_start();
 	exec_hooks_start();
+	sandbox_hooks_start();
 	/* The kernel puts those bytes above the first frame. */
 	shim.main_stack_top = getauxval(AT_RANDOM);
 	shim.main_thread = &shim_thread;
@@ -43,6 +44,8 @@ __attribute__((constructor)) static void construct(void)
 	if (!ring_is_open())
 		return;
 	ring_pid();
+	if (!jemalloc_hooks_start())
+		sandbox_quit();
 	/* The recorder has to say how Python's frames are read before there are any. */
 	if (python_hooks_start())
 		ring_await_reader(shim_now_ns());

@@ -11,7 +11,7 @@
 /* The smallest that there is. */
 #define PAGE_BYTES ((uintptr_t)4096)
 
-static inline long system_call6(long number, long a, long b, long c, long d, long e, long f)
+static inline long system_enter(long number, long a, long b, long c, long d, long e, long f)
 {
 #if defined(__x86_64__)
 	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
@@ -40,6 +40,10 @@ static inline long system_call6(long number, long a, long b, long c, long d, lon
 	return r0;
 #endif
 }
+
+/* In sandbox.c. It fails with ENOSYS once the shim has quit. */
+__attribute__((visibility("hidden"))) long system_call6(long number, long a, long b, long c, long d,
+							long e, long f);
 
 #define SYSTEM_CALL_(number, a, b, c, d, e, f, ...) \
 	system_call6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
