@@ -120,6 +120,7 @@ struct survey {
 	struct extent watched; /* jumps to here are counted */
 	unsigned int own_jumps, other_jumps; /* from the first function, and from the rest */
 	struct addresses returns;
+	size_t own_return_count;
 	bool has_unknown_exit, is_lost;
 };
 
@@ -158,7 +159,9 @@ static struct survey survey_of(const struct exit_search *search, struct extent f
 {
 	struct survey survey = { search, .watched = watched };
 	vector_push(&survey.functions, function);
-	for (size_t i = 0; i < survey.functions.count; i++)
+	sweep(&survey, 0);
+	survey.own_return_count = survey.returns.count;
+	for (size_t i = 1; i < survey.functions.count; i++)
 		sweep(&survey, i);
 	vector_deinit(&survey.functions);
 	return survey;
@@ -179,6 +182,7 @@ void function_exits_find(const struct exit_search *search, struct extent functio
 		.loops_to_entry = survey.own_jumps,
 		.is_tail_called = survey.other_jumps,
 		.returns = survey.returns,
+		.own_return_count = survey.own_return_count,
 		.is_complete = !survey.has_unknown_exit && !survey.is_lost,
 	};
 }

@@ -22,6 +22,7 @@ struct function_exits {
 	bool is_tail_called; /* by a function that it calls so itself */
 	/* The return instructions: its own, and those of the functions that it jumps to. */
 	struct addresses returns;
+	size_t own_return_count; /* they come first */
 	bool is_complete; /* else it may also leave by a jump that cannot be followed */
 };
 

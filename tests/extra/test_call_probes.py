@@ -40,6 +40,14 @@ class Checks(CallChecks):
         if calls["untimed"] < ROUNDS:
             self.assert_each_napped(calls)
 
+    def test_calls_are_timed_before_their_caller_is_known(self):
+        subprocess.run(["objcopy", "--strip-symbol=_ZL8namelessi", self.program("hard_calls.cpp"),
+                        self.dir / "stripped"], check=True)
+        for name in "rarely_leaving", "leaving_for_nameless":
+            with self.subTest(name):
+                calls = self.timed(name, "./stripped", "burst")
+                self.assertEqual((calls["count"], calls["untimed"]), (ROUNDS, 0))
+
     def test_a_librarys_function_in_new_threads(self):
         calls = self.timed("usleep", self.program("hard_calls.cpp"), "threads")
         self.assertEqual((calls["count"], calls["untimed"]), (2 * ROUNDS, 0))

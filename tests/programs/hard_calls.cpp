@@ -41,6 +41,25 @@ SEPARATE void tail_calling_libc()
 	usleep(2000);
 }
 
+// It may leave by a jump into libc, and never does.
+SEPARATE int rarely_leaving(int round)
+{
+	if (round < 0)
+		return usleep(1);
+	return round;
+}
+
+// Without symbols, nothing but the unwind tables says where the target of its jump ends.
+static SEPARATE int nameless(int round)
+{
+	return round + 1;
+}
+
+extern "C" SEPARATE int leaving_for_nameless(int round)
+{
+	return nameless(round);
+}
+
 SEPARATE void throwing(int round)
 {
 	inlined_nap();
@@ -121,6 +140,11 @@ int main(int argc, char **argv)
 	if (mode == "tiny")
 		for (int i = 0; i < 20000000;)
 			i = tiny(i);
+	if (mode == "burst") {
+		for (int round = 0; round < ROUNDS; round++)
+			leaving_for_nameless(rarely_leaving(round));
+		return 0;
+	}
 	if (mode == "fork" && fork() > 0)
 		return wait(nullptr) < 0;
 	for (int round = 0; round < ROUNDS; round++)

@@ -19,6 +19,7 @@ static void close_last(struct pairing *pairing, struct open_calls *calls, uint64
 {
 	struct open_call call = calls->items[--calls->count];
 	pairing->open_count--;
+	pairing->has_missed |= !end_ns;
 	struct raw_event event = raw_event_at(RAW_CALL, 0, call.tid, end_ns ?: call.start_ns);
 	event.call = pairing->like;
 	event.call.outcome = end_ns ? RAW_CALL_RETURNED : RAW_CALL_UNTIMED;

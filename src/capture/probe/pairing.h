@@ -35,6 +35,7 @@ struct pairing {
 	enum reentry reentry;
 	struct open_call_map frames;
 	size_t open_count;
+	bool has_missed; /* a call was delivered as untimed */
 };
 
 void pairing_enter(struct pairing *pairing, const struct probe_hit *hit);

@@ -17,7 +17,7 @@
 #define CHEAPER_SHARE 0.03
 #define CHEAPER_AFTER_CALLS 200
 /* Each uprobe takes the kernel tens of milliseconds to remove. */
-#define EXITS_MOST 12
+#define EXITS_MOST 32
 #define FORKS_MOST 64
 
 /* A cookie is a function's index, and then one of these. */
@@ -25,11 +25,14 @@ enum role { ROLE_ENTRY, ROLE_EXIT, ROLE_RETURN_SITE };
 #define ROLE_BITS 2
 #define ROLE_MASK 3U
 
+/* Which of the ways out of a function have probes. Return sites stand in for the others. */
+enum exit_cover { EXITS_ALL, EXITS_SOME, EXITS_NONE };
+
 struct timed_function {
 	char *name;
 	struct pairing pairing;
 	bool is_active;
-	bool by_return_sites;
+	enum exit_cover cover;
 	struct return_sites return_sites;
 	uint64_t dear_calls, last_entry_ns;
 	uint32_t entry_cost_ns;
@@ -128,6 +131,20 @@ static struct error *add_places(struct call_timer *timer, const struct probe_pla
 	return NULL;
 }
 
+static enum exit_cover choose_cover(const struct probe_plan *plan, size_t room)
+{
+	if (plan->has_all_exits && plan->exits.count <= MIN(room, EXITS_MOST))
+		return EXITS_ALL;
+	/*
+	 * A call that left unseen must not be ended by a later one's return. Nor may one return be
+	 * seen twice in Go, where that would end an outer call too.
+	 */
+	if (plan->reentry != REENTRY_REPLACES || plan->is_go)
+		return EXITS_NONE;
+	size_t count = plan->own_exits.count;
+	return count && count < MIN(room, EXITS_MOST) ? EXITS_SOME : EXITS_NONE;
+}
+
 static struct error *probe_function(struct call_timer *timer, struct modules *modules,
 				    uint32_t index)
 {
@@ -145,9 +162,8 @@ static struct error *probe_function(struct call_timer *timer, struct modules *mo
 				    geteuid() ? ", or record as root" : "");
 
 	struct timed_function *function = &timer->functions.items[index];
-	bool by_exits = plan.has_all_exits &&
-			plan.exits.count <= MIN(room - plan.entries.count, EXITS_MOST);
-	function->by_return_sites |= !by_exits;
+	enum exit_cover cover = choose_cover(&plan, room - plan.entries.count);
+	function->cover = MAX(function->cover, cover);
 	function->name = function->name ?: TAKE(plan.name);
 	function->is_active = true;
 	function->return_sites =
@@ -167,8 +183,9 @@ static struct error *probe_function(struct call_timer *timer, struct modules *mo
 				   .in_goroutine = plan.is_go };
 	deliver_name(function, NULL, 0);
 	/* No entry may be seen whose exit would not be. */
-	if (by_exits)
-		TRY(add_places(timer, &plan.exits, index << ROLE_BITS | ROLE_EXIT));
+	if (cover != EXITS_NONE)
+		TRY(add_places(timer, cover == EXITS_ALL ? &plan.exits : &plan.own_exits,
+			       index << ROLE_BITS | ROLE_EXIT));
 	return add_places(timer, &plan.entries, index << ROLE_BITS | ROLE_ENTRY);
 }
 
@@ -266,7 +283,7 @@ static void take_entry(struct timed_function *function, const struct probe_hit *
 	uint64_t gap_ns = elapsed_ns(function->last_entry_ns, hit->time_ns);
 	function->dear_calls += function->pairing.like.cost_ns > CHEAPER_SHARE * (double)gap_ns;
 	function->last_entry_ns = hit->time_ns;
-	if (return_sites_note(&function->return_sites, hit) && function->by_return_sites)
+	if (return_sites_note(&function->return_sites, hit) && function->cover == EXITS_NONE)
 		return_sites_arm(&function->return_sites);
 }
 
@@ -294,7 +311,7 @@ static void stop_timing(struct call_timer *timer, struct timed_function *functio
 				   ROLE_MASK);
 	pairing_abandon(&function->pairing);
 	return_sites_deinit(&function->return_sites);
-	function->by_return_sites = false;
+	function->cover = EXITS_ALL;
 	function->is_active = false;
 }
 
@@ -325,7 +342,7 @@ static void make_cheaper(struct call_timer *timer, struct timed_function *functi
 	    !return_sites_arm(&function->return_sites))
 		return;
 	timer->prober->ops->remove(timer->prober, like->id << ROLE_BITS | ROLE_EXIT, 0);
-	function->by_return_sites = true;
+	function->cover = EXITS_NONE;
 	like->cost_ns = cheaper_ns;
 }
 
@@ -363,6 +380,14 @@ static void charge(struct call_timer *timer, size_t hit_count, uint64_t until_ns
 	timer->credit_ns = CREDIT_NS;
 }
 
+/* A third probe for each call is set only once some call may need it. */
+static void cover_other_exits(struct timed_function *function)
+{
+	if (function->cover == EXITS_SOME &&
+	    (function->pairing.open_count || function->pairing.has_missed))
+		return_sites_arm(&function->return_sites);
+}
+
 static int compare_hits(const void *left, const void *right)
 {
 	const struct probe_hit *a = left, *b = right;
@@ -383,9 +408,11 @@ void call_timer_collect(struct call_timer *timer, uint64_t until_ns)
 	hits->count -= due;
 	if (due)
 		memmove(hits->items, hits->items + due, hits->count * sizeof(*hits->items));
-	vector_for_each(function, &timer->functions)
+	vector_for_each(function, &timer->functions) {
 		if (has_lost && function->is_active)
 			let_go(timer, function, "the recorder fell behind", until_ns);
+		cover_other_exits(function);
+	}
 }
 
 void call_timer_end_run(struct call_timer *timer, uint64_t until_ns)

@@ -3,8 +3,8 @@
  *
  * It probes a function's entry and its return instructions. A return address is never changed,
  * so exceptions, moving stacks and our own unwinder notice nothing. Where those instructions are
- * not all known, or are too many or too dear, it probes the places that calls are seen to come
- * from.
+ * not all known, or are too many or too dear, it also or instead probes the places that calls are
+ * seen to come from. Those probes come some milliseconds after the first such call has begun.
  */
 #ifndef RUN_PROBES_CALL_TIMER_H
 #define RUN_PROBES_CALL_TIMER_H

@@ -24,10 +24,19 @@ void modules_deinit(struct modules *modules)
 {
 	vector_for_each(module, modules) {
 		function_index_destroy(module->functions);
+		fde_section_deinit(&module->eh_frame);
 		binary_destroy(module->binary);
 		free((char *)module->map.path);
 	}
 	vector_deinit(modules);
+}
+
+static struct unwind_bytes section_of(const struct binary *binary, const char *name)
+{
+	struct binary_bytes bytes;
+	if (!binary_section(binary, name, &bytes))
+		return (struct unwind_bytes){ 0 };
+	return (struct unwind_bytes){ bytes.data, bytes.size, bytes.address };
 }
 
 bool module_open(struct module *module)
@@ -57,6 +66,9 @@ struct function_index *module_functions(struct module *module)
 {
 	if (module->functions)
 		return module->functions;
+	module->code.eh_frame = section_of(module->binary, ".eh_frame");
+	module->code.eh_frame_hdr = section_of(module->binary, ".eh_frame_hdr");
+	fde_section_init_eh(&module->eh_frame, &module->code);
 	AUTO(fd_close) int root_fd = -1;
 	error_discard(open_process_root((pid_t)module->pid, &root_fd));
 	const struct debug_search search = { .path = module->map.path, .root_fd = root_fd };
@@ -75,12 +87,19 @@ bool module_place(const struct module *module, uint64_t address, uint32_t cookie
 
 static bool find_function(void *context, uint64_t address, struct extent *out)
 {
-	return function_index_bounds(context, address, &out->start, &out->end);
+	struct module *module = context;
+	if (function_index_bounds(module->functions, address, &out->start, &out->end))
+		return true;
+	struct fde fde;
+	if (!fde_find(&module->eh_frame, address, &fde))
+		return false;
+	*out = fde.extent;
+	return true;
 }
 
 struct exit_search module_exit_search(struct module *module, uint64_t address)
 {
 	struct function_index *functions = module_functions(module);
 	return (struct exit_search){ &module->code, function_index_is_go(functions, address),
-				     find_function, functions };
+				     find_function, module };
 }

@@ -6,6 +6,7 @@
 #include "capture/raw.h"
 #include "symbol/function_index.h"
 #include "unwind/exits.h"
+#include "unwind/fde.h"
 
 /* One executable mapping. */
 struct module {
@@ -16,6 +17,7 @@ struct module {
 	struct unwind_sections code;
 	uint64_t bias; /* run-time address minus link-time address */
 	struct function_index *functions;
+	struct fde_section eh_frame; /* it gives the bounds of functions that have no symbol */
 };
 
 DEFINE_VECTOR(modules, struct module);

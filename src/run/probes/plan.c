@@ -153,6 +153,9 @@ static void add_candidate(struct probe_plan *plan, const struct candidate *candi
 			       !(exits.returns.count && exits.returns.items[0] == exits.entry);
 	vector_for_each(address, &exits.returns)
 		plan->has_all_exits &= add_place(&plan->exits, module, *address);
+	for (size_t i = 0; i < exits.own_return_count; i++)
+		if (exits.returns.items[i] != exits.entry)
+			add_place(&plan->own_exits, module, exits.returns.items[i]);
 	vector_deinit(&exits.returns);
 
 	plan->entry_is_stepped = exits.entry_is_stepped;
@@ -191,4 +194,5 @@ void probe_plan_deinit(struct probe_plan *plan)
 	free(plan->name);
 	vector_deinit(&plan->entries);
 	vector_deinit(&plan->exits);
+	vector_deinit(&plan->own_exits);
 }

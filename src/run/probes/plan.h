@@ -12,6 +12,7 @@ struct probe_plan {
 	char *name; /* as reports show it */
 	struct probe_places entries; /* several, where the compiler made copies */
 	struct probe_places exits;
+	struct probe_places own_exits; /* those that no other function returns by */
 	bool has_all_exits;
 	bool is_go;
 	enum reentry reentry;

@@ -101,7 +101,8 @@ void return_sites_pair(const struct return_sites *sites, struct pairing *pairing
 		hit.return_address = site->return_address;
 		hit.stack_pointer -= (uint64_t)(int64_t)site->landing.stack_moved;
 		/* Where only a new call leads here, that call has replaced any that was missed. */
-		bool is_certain = site->landing.is_private && site->landing.is_direct;
+		bool is_certain = site->landing.is_private && site->landing.is_direct &&
+				  pairing->reentry == REENTRY_REPLACES;
 		pairing_exit(pairing, &hit, is_certain ? 0 : site->armed_ns);
 		return;
 	}
