@@ -88,9 +88,36 @@ static uint32_t item_of(struct analysis *analysis, uint32_t contrast, const stru
 	return *index;
 }
 
+/* The page in which a uprobe steps over its instruction, or the kernel's work for a probe. */
+static bool is_probes(const struct function *function)
+{
+	static const char *const names[] = { "[uprobes]", "uprobe_notify_resume", "asm_exc_int3",
+					     "asm_exc_debug", "do_debug_exception" };
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (text_equal(function->plain_name, names[i]))
+			return true;
+	return false;
+}
+
+static bool runs_in_probe(const struct function_table *functions, const struct sample *sample)
+{
+	if (sample->state != STATE_RUNNING)
+		return false;
+	AUTO(vector_deinit) struct call_list calls = { 0 };
+	stack_calls(functions, sample->stack, &calls);
+	vector_for_each(call, &calls)
+		if (is_probes(&functions->items[call->function]))
+			return true;
+	return false;
+}
+
 static void add_sample(struct analysis *analysis, const struct call_span *span,
 		       const struct sample *sample, struct late_holders *late)
 {
+	/* That time is ours, and was taken out of the call's. */
+	if (analysis->contrasts[span->tag / 2].set->probe_cost_ns &&
+	    runs_in_probe(&analysis->query->functions, sample))
+		return;
 	uint32_t index = item_of(analysis, span->tag / 2, sample);
 	struct item *item = &analysis->items.items[index];
 	double ns = span->count * call_span_weight(span, sample);
@@ -189,7 +216,8 @@ static void describe_item(const struct analysis *analysis, struct item *item)
 	stack_calls(&query->functions, item->key.stack, &calls);
 	bool is_within = !set->in_goroutines;
 	vector_for_each(call, &calls) {
-		vector_push(&item->functions, call->function);
+		if (!is_probes(&query->functions.items[call->function]))
+			vector_push(&item->functions, call->function);
 		is_within = is_within ||
 			    function_answers_to(&query->functions.items[call->function], set->name);
 	}
@@ -364,6 +392,18 @@ static double scale_of(struct span_sum calls, double sampled_ns)
 	return calls.count > 0 ? MIN(calls.ns / MAX(sampled_ns, 1), 1) / calls.count : 0;
 }
 
+/* Slow calls also do less of some things. That is set against the causes, in proportion. */
+static void fit_causes(struct explanation *explanation)
+{
+	double seen_ns = (double)(explanation->excess_ns - explanation->unknown_ns), sum_ns = 0;
+	vector_for_each(cause, &explanation->causes)
+		sum_ns += (double)cause->excess_ns;
+	if (sum_ns <= seen_ns)
+		return;
+	vector_for_each(cause, &explanation->causes)
+		cause->excess_ns = whole_part((double)cause->excess_ns / sum_ns * seen_ns);
+}
+
 static void explain(const struct analysis *analysis, struct branch all, struct span_sum typical,
 		    struct span_sum slow, struct explanation *out)
 {
@@ -388,6 +428,8 @@ static void explain(const struct analysis *analysis, struct branch all, struct s
 	out->unknown_ns = MIN(whole_part(excess_ns - branch_excess(&tree, all)), out->excess_ns);
 	out->too_few_samples = samples < SAMPLES_LEAST && waited_ns < excess_ns * slow.count / 2;
 
+	if (out->unknown_ns == out->excess_ns)
+		return;
 	for (struct branch root = { all.first, all.first }; root.end < all.end;) {
 		for (root.first = root.end;
 		     root.end < all.end && !compare_activities(root.first, root.end);)
@@ -395,6 +437,7 @@ static void explain(const struct analysis *analysis, struct branch all, struct s
 		add_causes(&tree, root);
 	}
 	vector_sort(&out->causes, compare_causes);
+	fit_causes(out);
 }
 
 void contrasts_explain(const struct query *everything, const struct contrast *contrasts,
