@@ -156,6 +156,86 @@ TEST(many_short_calls_take_few_rows_and_keep_their_count)
 	assert_true(reports.items[0].slow.too_few_samples);
 }
 
+static void add_probed_calls(struct sketch *sketch, unsigned int count, uint64_t duration_ns,
+			     uint8_t flags)
+{
+	profile_add_call(sketch->writer, &(struct profile_call){ .duration_ns = duration_ns,
+								 .count = count,
+								 .thread = sketch->next.thread,
+								 .name = profile_intern_string(
+									 sketch->writer, "handle"),
+								 .cost_ns = 26000,
+								 .bias_ns = 13000,
+								 .flags = flags });
+}
+
+/* 0 if it is unknown. */
+static uint64_t percentile_of(struct sketch *sketch, double share)
+{
+	AUTO(call_reports_deinit) struct call_reports reports = { 0 };
+	assert_ok(calls_find(sketch_query(sketch, (struct query_filter){ 0 }), &reports));
+	uint64_t ns;
+	return call_report_percentile(reports.items, share, &ns) ? ns : 0;
+}
+
+TEST(a_percentile_that_untimed_calls_could_move_is_unknown)
+{
+	SKETCH(most);
+	add_probed_calls(&most, 3, 50 * MS, 0);
+	add_probed_calls(&most, 201, 0, CALL_UNTIMED);
+	assert_int_equal(percentile_of(&most, 0.5), 0);
+
+	SKETCH(few);
+	add_probed_calls(&few, 89, MS, 0);
+	add_probed_calls(&few, 9, 50 * MS, 0);
+	add_probed_calls(&few, 2, 0, CALL_UNTIMED);
+	assert_int_equal(percentile_of(&few, 0.5), MS);
+	assert_int_equal(percentile_of(&few, 0.9), 0);
+	assert_int_equal(percentile_of(&few, 0.95), 50 * MS);
+	assert_int_equal(percentile_of(&few, 1), 0);
+}
+
+TEST(calls_that_the_probes_cannot_resolve_share_a_bar_and_are_not_slow)
+{
+	SKETCH(sketch);
+	add_probed_calls(&sketch, 99, 0, 0);
+	add_probed_calls(&sketch, 1, 700, 0);
+	assert_int_equal(percentile_of(&sketch, 0.5), 4096);
+	AUTO(call_reports_deinit) struct call_reports reports = { 0 };
+	assert_ok(calls_find(sketch_query(&sketch, (struct query_filter){ 0 }), &reports));
+	assert_int_equal(reports.items[0].slowest.count, 0);
+	AUTO(vector_deinit) struct histogram bars = { 0 };
+	distribution_histogram(&reports.items[0].durations, 4096, &bars);
+	assert_int_equal(bars.count, 1);
+	assert_int_equal(bars.items[0].from_ns, 0);
+	assert_int_equal(bars.items[0].to_ns, 4096);
+}
+
+TEST(causes_add_up_to_no_more_than_the_excess)
+{
+	SKETCH(sketch);
+	serve(&sketch, 101);
+	sketch_run(&sketch, "main;handle;compact", 12);
+	block(&sketch, 12, "main;libc.so.6!poll", 5, REASON_POLL);
+	AUTO(call_reports_deinit) struct call_reports reports = { 0 };
+	assert_ok(calls_find(sketch_query(&sketch, (struct query_filter){ 0 }), &reports));
+	assert_int_equal(reports.items[0].slow.excess_ns, 10 * MS);
+	assert_cause(reports.query, reports.items[0].slow.causes.items,
+		     "running in compact <- handle", 10);
+}
+
+TEST(our_own_probes_are_no_cause)
+{
+	SKETCH(sketch);
+	sketch_run(&sketch, "main;handle;[uprobes]", 6);
+	sketch_run(&sketch, "main;handle;parse", 4);
+	add_probed_calls(&sketch, 1, 10 * MS, 0);
+	AUTO(call_reports_deinit) struct call_reports reports = { 0 };
+	assert_ok(calls_find(sketch_query(&sketch, (struct query_filter){ 0 }), &reports));
+	assert_int_equal(reports.items[0].slow.causes.count, 1);
+	assert_in_range(reports.items[0].slow.causes.items[0].excess_ns, 3 * MS, 4 * MS);
+}
+
 TEST(a_sample_is_in_each_call_around_it)
 {
 	AUTO(vector_deinit) struct call_spans spans = { 0 };
@@ -201,5 +281,9 @@ RUN_TESTS(cmocka_unit_test(the_causes_of_slow_stretches_come_before_the_hottest_
 	  cmocka_unit_test(a_rare_sleep_below_a_loop_that_sleeps_is_a_stall),
 	  cmocka_unit_test(a_long_job_of_a_runtimes_own_thread_is_no_stall),
 	  cmocka_unit_test(many_short_calls_take_few_rows_and_keep_their_count),
+	  cmocka_unit_test(a_percentile_that_untimed_calls_could_move_is_unknown),
+	  cmocka_unit_test(calls_that_the_probes_cannot_resolve_share_a_bar_and_are_not_slow),
+	  cmocka_unit_test(causes_add_up_to_no_more_than_the_excess),
+	  cmocka_unit_test(our_own_probes_are_no_cause),
 	  cmocka_unit_test(a_sample_is_in_each_call_around_it),
 	  cmocka_unit_test(a_gate_on_a_percentile_needs_calls_beyond_it))

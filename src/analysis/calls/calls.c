@@ -6,6 +6,9 @@
 /* Enough to show what typical calls do. They are taken evenly from the middle half. */
 #define TYPICAL_CALLS 20000
 
+/* A percentile is known if untimed calls can move it by no more than this share. */
+#define PERCENTILE_DOUBT_MOST 0.1
+
 /* Stalls are few among many. */
 #define STALL_STRETCHES_LEAST 20
 #define STALL_SHARE_MOST 0.1
@@ -138,9 +141,12 @@ struct error *calls_find(const struct query *query, struct call_reports *out)
 	AUTO(choices_deinit) struct choices choices = { 0 };
 	measure(source, &choices);
 	uint64_t slower_than_ns = query->filter.slower_than_ns;
-	vector_for_each(choice, &choices)
-		choice->slow_from_ns =
-			slower_than_ns ? slower_than_ns + 1 : slow_threshold(&choice->durations);
+	for (size_t i = 0; i < choices.count; i++) {
+		struct choice *choice = &choices.items[i];
+		choice->slow_from_ns = slower_than_ns ? slower_than_ns + 1 :
+							MAX(slow_threshold(&choice->durations),
+							    source->sets.items[i].resolution_ns);
+	}
 	choose(source, out->query, &choices, false);
 
 	AUTO(vector_deinit) VECTOR(struct contrast) contrasts = { 0 };
@@ -161,6 +167,27 @@ struct error *calls_find(const struct query *query, struct call_reports *out)
 	contrasts_explain(out->query, contrasts.items, contrasts.count);
 	vector_sort(out, compare_reports);
 	return NULL;
+}
+
+static uint64_t resolved_percentile(const struct call_report *report, double share)
+{
+	return MAX(share < 1 ? distribution_percentile(&report->durations, share) :
+			       distribution_max(&report->durations),
+		   report->set.resolution_ns);
+}
+
+bool call_report_percentile(const struct call_report *report, double share, uint64_t *out)
+{
+	*out = resolved_percentile(report, share);
+	if (!report->durations.observed || !report->untimed)
+		return report->durations.observed;
+	/* The bounds: all the untimed calls were shorter than the others, or all were longer. */
+	double timed = report->durations.count, untimed = (double)report->untimed;
+	double rank = share * (timed + untimed);
+	return rank > untimed && rank <= timed &&
+	       (double)resolved_percentile(report, rank / timed) <=
+		       (1 + PERCENTILE_DOUBT_MOST) *
+			       (double)resolved_percentile(report, (rank - untimed) / timed);
 }
 
 void call_reports_deinit(struct call_reports *reports)

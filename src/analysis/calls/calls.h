@@ -36,6 +36,12 @@ static inline uint64_t call_report_count(const struct call_report *report)
 	return whole_part(report->durations.count + 0.5) + report->untimed;
 }
 
+/*
+ * A percentile of all the calls; a `share` of 1 gives the longest. False if it depends on how long
+ * the untimed ones took. It is never below the set's resolution, which stands for anything shorter.
+ */
+bool call_report_percentile(const struct call_report *report, double share, uint64_t *out);
+
 /* A few stretches that took far longer than the others of their loop, and not for want of a CPU. */
 struct stalls {
 	struct query *query;

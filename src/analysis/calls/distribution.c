@@ -47,13 +47,17 @@ uint64_t distribution_percentile(const struct distribution *distribution, double
 	return distribution_max(distribution);
 }
 
-void distribution_histogram(const struct distribution *distribution, struct histogram *out)
+void distribution_histogram(const struct distribution *distribution, uint64_t floor_ns,
+			    struct histogram *out)
 {
 	vector_for_each(bucket, &distribution->buckets) {
 		uint64_t from_ns = UINT64_C(1) << (63 - __builtin_clzll(bucket->least_ns | 1));
-		while (!out->count || vector_last(out)->from_ns < from_ns) {
+		if (!out->count && bucket->least_ns < floor_ns)
+			vector_push(out, { 0, floor_ns });
+		while (!out->count || vector_last(out)->to_ns <= from_ns) {
 			uint64_t next_ns = out->count ? vector_last(out)->to_ns : from_ns;
-			vector_push(out, { next_ns, MAX(next_ns, 2 * next_ns) });
+			vector_push(out, { next_ns,
+					   next_ns > UINT64_MAX / 2 ? UINT64_MAX : 2 * next_ns });
 		}
 		vector_last(out)->count += bucket->count;
 	}

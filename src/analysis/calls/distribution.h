@@ -36,7 +36,11 @@ struct histogram_bar {
 
 DEFINE_VECTOR(histogram, struct histogram_bar);
 
-/* Appends a bar for each power of two from the shortest call to the longest, even an empty one. */
-void distribution_histogram(const struct distribution *distribution, struct histogram *out);
+/*
+ * Appends a bar for each power of two from the shortest call to the longest, even an empty one.
+ * The calls below `floor_ns`, which is a power of two or 0, share a bar that begins at 0.
+ */
+void distribution_histogram(const struct distribution *distribution, uint64_t floor_ns,
+			    struct histogram *out);
 
 #endif

@@ -1,8 +1,19 @@
 #include "analysis/calls/source.h"
 
+#define RESOLUTION_LEAST_NS 1024
+
 static uint64_t name_key(const struct profile_call *row)
 {
 	return key_pair(row->kind, row->name);
+}
+
+/* The probes' part of a duration varies from call to call, and only its median is taken out. */
+static uint64_t resolution_of(uint32_t bias_ns)
+{
+	uint64_t ns = bias_ns ? RESOLUTION_LEAST_NS : 0;
+	while (ns < bias_ns / 4)
+		ns *= 2;
+	return ns;
 }
 
 static void add_recorded_sets(struct call_source *source, const struct profile *profile)
@@ -19,6 +30,7 @@ static void add_recorded_sets(struct call_source *source, const struct profile *
 		set->in_goroutines |= row->flags & CALL_IN_GOROUTINE;
 		set->probe_cost_ns = row->cost_ns;
 		set->probe_bias_ns = row->bias_ns;
+		set->resolution_ns = resolution_of(row->bias_ns);
 		if (row->caveat)
 			set->caveat = profile_string(profile, row->caveat);
 	}

@@ -12,6 +12,7 @@ struct call_set {
 	bool in_goroutines; /* its thread may run other goroutines during a call */
 	uint64_t probe_cost_ns; /* what timing a call cost the program */
 	uint64_t probe_bias_ns; /* the part of that which was taken out of each duration */
+	uint64_t resolution_ns; /* a power of two, below which durations are noise; or 0 */
 	const char *caveat; /* why some calls are missing, or NULL */
 };
 

@@ -8,7 +8,8 @@
 
 /* Calls beyond the percentile, on each side, for it to mean anything. */
 #define TAIL_LEAST 5
-#define UNTIMED_MOST 0.1
+/* Untimed calls, for each one beyond the percentile. */
+#define UNTIMED_MOST 0.2
 
 bool percentile_parse(const char *text, struct percentile *out)
 {
@@ -79,7 +80,7 @@ static struct error *measure_side(struct comparison *comparison, struct tally *t
 						 percentile.name, side_name, tally->set->name,
 						 tally->other_set->name),
 				    "choose with --call NAME");
-	double all = 0;
+	double all = 0, longest_ns = 0;
 	struct moments grains = { 0 };
 	vector_for_each(run, &tally->by_run) {
 		if (!run->observed)
@@ -91,17 +92,24 @@ static struct error *measure_side(struct comparison *comparison, struct tally *t
 		moments_add(&grains,
 			    pow(standard_error(run, percentile.share, count), 2) / MAX(ns, 1));
 		all += count;
+		longest_ns = MAX(longest_ns, ns);
 	}
 	if (!values->count)
 		return error_advise(error_create("--by %s: the %s side has no timed calls",
 						 percentile.name, side_name),
 				    "name a function with --calls, when recording");
 	*grain = MAX(*grain, grains.mean);
-	if (all * MIN(percentile.share, 1 - percentile.share) < TAIL_LEAST)
+	double tail = all * MIN(percentile.share, 1 - percentile.share);
+	if (tail < TAIL_LEAST)
 		comparison_withdraw(comparison,
 				    string_format("the %s side's %.0f calls are too few for %s",
 						  side_name, all, percentile.name));
-	if (tally->set->caveat || tally->untimed > UNTIMED_MOST * all)
+	else if (longest_ns < (double)tally->set->resolution_ns)
+		comparison_withdraw(
+			comparison,
+			string_format("the %s side's %s is shorter than the probes can resolve",
+				      side_name, percentile.name));
+	if (tally->set->caveat || tally->untimed > UNTIMED_MOST * tail)
 		gate_object(comparison,
 			    "the %s side has calls that were not timed; see hotwait calls",
 			    side_name);

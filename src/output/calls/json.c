@@ -1,9 +1,9 @@
 #include "output/calls/calls.h"
 
-static json_t *histogram_json(const struct distribution *durations)
+static json_t *histogram_json(const struct call_report *report)
 {
 	AUTO(vector_deinit) struct histogram bars = { 0 };
-	distribution_histogram(durations, &bars);
+	distribution_histogram(&report->durations, report->set.resolution_ns, &bars);
 	json_t *list = json_array();
 	vector_for_each(bar, &bars) {
 		json_t *entry = json_push(list, json_object());
@@ -51,9 +51,10 @@ static json_t *report_json(const struct query *query, const struct call_report *
 	static const struct {
 		const char *key;
 		double share;
-	} percentiles[] = { { "p50_ns", 0.5 }, { "p90_ns", 0.9 }, { "p99_ns", 0.99 } };
+	} percentiles[] = {
+		{ "p50_ns", 0.5 }, { "p90_ns", 0.9 }, { "p99_ns", 0.99 }, { "max_ns", 1 }
+	};
 	const struct call_set *set = &report->set;
-	const struct distribution *durations = &report->durations;
 	json_t *entry = json_object();
 	json_put(entry, "name", json_text(set->name));
 	json_put(entry, "kind", json_text(kinds[set->kind]));
@@ -61,13 +62,14 @@ static json_t *report_json(const struct query *query, const struct call_report *
 	json_put(entry, "count", json_count(call_report_count(report)));
 	json_put(entry, "untimed", json_count(report->untimed));
 	json_put(entry, "caveat", json_text(set->caveat));
-	for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++)
-		json_put(entry, percentiles[i].key,
-			 json_count_if(durations->observed,
-				       distribution_percentile(durations, percentiles[i].share)));
-	json_put(entry, "max_ns", json_count_if(durations->observed, distribution_max(durations)));
+	for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++) {
+		uint64_t ns;
+		bool is_known = call_report_percentile(report, percentiles[i].share, &ns);
+		json_put(entry, percentiles[i].key, json_count_if(is_known, ns));
+	}
+	json_put(entry, "resolution_ns", json_count_if(set->resolution_ns, set->resolution_ns));
 	json_put(entry, "probe_cost_ns", json_count_if(set->probe_cost_ns, set->probe_cost_ns));
-	json_put(entry, "histogram", histogram_json(durations));
+	json_put(entry, "histogram", histogram_json(report));
 	json_put(entry, "slowest", slowest_json(query->profile, &report->slowest));
 	json_put(entry, "slow_count", json_count(whole_part(report->slow.count + 0.5)));
 	json_put(entry, "excess_ns", json_count(report->slow.excess_ns));

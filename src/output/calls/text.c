@@ -14,9 +14,16 @@
 /* Of the excess. */
 #define UNKNOWN_SHOWN 0.1
 
-static struct short_text format_percentile(const struct call_report *report, double share)
+static void print_percentile(FILE *stream, const struct call_report *report, const char *name,
+			     double share)
 {
-	return format_duration(distribution_percentile(&report->durations, share));
+	uint64_t ns;
+	if (call_report_percentile(report, share, &ns))
+		fprintf(stream, ", %s %s%s", name,
+			ns && ns == report->set.resolution_ns ? "under " : "",
+			format_duration(ns).text);
+	else
+		fprintf(stream, ", %s unknown", name);
 }
 
 static void print_heading(FILE *stream, const struct call_report *report)
@@ -33,11 +40,12 @@ static void print_heading(FILE *stream, const struct call_report *report)
 		fprintf(stream, "%s: %s call%s", set->kind == TIMED_REGION ? " (region)" : "",
 			format_count(count).text, plural(count));
 	}
-	if (report->durations.observed)
-		fprintf(stream, ", median %s, p90 %s, p99 %s, longest %s",
-			format_percentile(report, 0.5).text, format_percentile(report, 0.9).text,
-			format_percentile(report, 0.99).text,
-			format_duration(distribution_max(&report->durations)).text);
+	if (count) {
+		print_percentile(stream, report, "median", 0.5);
+		print_percentile(stream, report, "p90", 0.9);
+		print_percentile(stream, report, "p99", 0.99);
+		print_percentile(stream, report, "longest", 1);
+	}
 	fputc('\n', stream);
 	if (set->caveat) {
 		fputs("! ", stream);
@@ -45,8 +53,13 @@ static void print_heading(FILE *stream, const struct call_report *report)
 		fputc('\n', stream);
 	}
 	if (report->untimed)
-		fprintf(stream, "! %s of them %s no time, as no return was seen.\n",
-			format_count(report->untimed).text, report->untimed == 1 ? "has" : "have");
+		fprintf(stream, "! %s of them %s no time, as no return was seen.%s\n",
+			format_count(report->untimed).text, report->untimed == 1 ? "has" : "have",
+			report->durations.observed ? " What follows is of the others." : "");
+	if (report->durations.observed &&
+	    distribution_percentile(&report->durations, 0.5) < set->resolution_ns)
+		fputs("! Most are shorter than the probes can resolve. Time a caller, or mark a region.\n",
+		      stream);
 }
 
 static void print_cause(FILE *stream, const struct function_table *functions,
@@ -55,7 +68,7 @@ static void print_cause(FILE *stream, const struct function_table *functions,
 	AUTO(vector_deinit) struct buffer text = { 0 };
 	call_cause_append_activity(&text, cause);
 	fprintf(stream, "  %8s %3.0f%%  ", format_duration(cause->excess_ns).text,
-		percent_of(cause->excess_ns, MAX(excess_ns, cause->excess_ns)));
+		percent_of(cause->excess_ns, excess_ns));
 	if (cause->stack.count)
 		buffer_printf(&text, "%*s  ",
 			      MAX(ACTIVITY_WIDTH - (int)text_width(buffer_text(&text)), 0), "");
@@ -96,10 +109,11 @@ static void print_causes(FILE *stream, const struct query *query, const struct c
 }
 
 /* On a logarithmic scale, so that one call shows beside a million. */
-static void print_histogram(FILE *stream, const struct distribution *durations)
+static void print_histogram(FILE *stream, const struct call_report *report)
 {
+	const struct distribution *durations = &report->durations;
 	AUTO(vector_deinit) struct histogram bars = { 0 };
-	distribution_histogram(durations, &bars);
+	distribution_histogram(durations, report->set.resolution_ns, &bars);
 	vector_for_each(bar, &bars) {
 		fprintf(stream, "  %8s to %8s %11s", format_duration(bar->from_ns).text,
 			format_duration(bar->to_ns).text,
@@ -135,7 +149,7 @@ static void print_report(FILE *stream, const struct query *query, const struct c
 	print_causes(stream, query, report, all);
 	if (report->durations.observed)
 		fputc('\n', stream);
-	print_histogram(stream, &report->durations);
+	print_histogram(stream, report);
 	for (size_t i = 0; i < MIN(report->slowest.count, all ? SLOWEST_CALLS : CALLS_SHOWN); i++) {
 		fputs(i ? "" : "\nThe slowest:\n", stream);
 		print_call(stream, query->profile, &report->slowest.items[i]);
