@@ -61,6 +61,7 @@ __attribute__((noinline)) static void free_slowly(void *block)
 {
 	shim_require();
 	block_forget(block);
+	/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a started shim has found it. */
 	next.free(block);
 }
 
