@@ -54,6 +54,7 @@ unit_tests = {
   'capture': [
     'cause',
     'decode',
+    'heap_ring',
     'kernel_bugs',
     'pacing',
     'perfdata',

@@ -138,7 +138,8 @@ struct error *capture_create(const struct capture_options *options, const struct
 	capture->regions = region_tagger_create(&capture->sink);
 	const struct raw_sink *input = region_tagger_sink(capture->regions);
 	if (options->heap)
-		TRY(heap_source_create(capture->options, input, capture_environment(capture),
+		TRY(heap_source_create(capture->options, input,
+				       region_tagger_environment(capture->regions),
 				       &capture->heap));
 	TRY(choose_method(capture, capture->heap ? heap_source_sink(capture->heap) : input));
 	capture->method->source.heap = options->heap;
@@ -174,10 +175,11 @@ uint64_t capture_stagger_ns(const struct capture *capture)
 	return capture->method->stagger_ns;
 }
 
-char *const *capture_environment(const struct capture *capture)
+char *const *capture_environment(const struct capture *capture, const char *command)
 {
-	return capture->heap ? heap_source_environment(capture->heap) :
-			       region_tagger_environment(capture->regions);
+	char *const *with_shim =
+		capture->heap ? heap_source_environment(capture->heap, command) : NULL;
+	return with_shim ?: region_tagger_environment(capture->regions);
 }
 
 struct error *capture_start(struct capture *capture)

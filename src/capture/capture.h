@@ -54,7 +54,7 @@ DEFINE_RELEASE(capture)
 const struct raw_source *capture_source(const struct capture *capture);
 
 /* For target_options: lets a program report its regions and heap. Valid as long as the capture. */
-char *const *capture_environment(const struct capture *capture);
+char *const *capture_environment(const struct capture *capture, const char *command);
 
 /* Begins watching what the options name, and delivers what is already there. */
 struct error *capture_start(struct capture *capture);

@@ -167,6 +167,14 @@ class Troubles(HeapCase):
             self.assertAlmostEqual(unseen / MIB, 64, delta=3)
         self.assertIn("heap-not-seen", self.finding_ids())
 
+    def test_a_static_program_has_no_preload_to_pass_on(self):
+        static = program("heap_hazard.c", "-static")
+        path = f"PATH=/nowhere:{static.parent}"
+        for name in (static, static.name):
+            done = self.run_command("env", "-u", "LD_PRELOAD", path,
+                                    *self.record_words("--heap", "-q", name, "preload"))
+            self.assertEqual(done.stdout, "none\n")
+
     def test_a_program_is_judged_by_its_own_file_and_not_by_its_path(self):
         shutil.copy(program("heap.c", "-static"), self.dir / "gone")
         recorder = self.start_heap("sh", "-c", "exec 3<gone; rm gone; exec /proc/self/fd/3 endless")

@@ -4,6 +4,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -102,6 +103,8 @@ int main(int count, char **words)
 {
 	if (!strcmp(words[1], "stacks"))
 		return adjoining_stacks();
+	if (!strcmp(words[1], "preload"))
+		return puts(getenv("LD_PRELOAD") ?: "none") < 0;
 	/* Runs a command as some containers would. */
 	if (!strcmp(words[1], "contain"))
 		return filter(SYS_process_vm_readv, SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW) ||

@@ -109,3 +109,24 @@ enum heap_obstacle heap_obstacle_of_process(uint32_t pid, const struct raw_map *
 		examine(program->path, program, &obstacle);
 	return obstacle;
 }
+
+enum heap_obstacle heap_obstacle_of_command(const char *name)
+{
+	enum heap_obstacle obstacle = OBSTACLE_NONE;
+	/* The first file that execvp() would run. An empty folder is the current one. */
+	const char *folder = strchr(name, '/') ? "" : getenv("PATH") ?: "/bin:/usr/bin";
+	for (;;) {
+		int length = (int)strcspn(folder, ":");
+		AUTO(mem_free) char *path =
+			string_format("%.*s%s%s", length, folder, length ? "/" : "", name);
+		struct stat status;
+		if (!stat(path, &status) && S_ISREG(status.st_mode) && !access(path, X_OK)) {
+			AUTO(mem_free) char *real = realpath(path, NULL);
+			examine(path, &(struct raw_map){ .path = real ?: path }, &obstacle);
+			return obstacle;
+		}
+		if (!folder[length])
+			return obstacle;
+		folder += length + 1;
+	}
+}

@@ -26,5 +26,7 @@ const struct heap_obstacle_info *heap_obstacle_info(enum heap_obstacle obstacle)
 
 /* What the program's file shows. OBSTACLE_NONE if it cannot be read. */
 enum heap_obstacle heap_obstacle_of_process(uint32_t pid, const struct raw_map *program);
+/* The same for a command that is yet to be run. */
+enum heap_obstacle heap_obstacle_of_command(const char *name);
 
 #endif

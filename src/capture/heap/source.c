@@ -230,9 +230,9 @@ const struct raw_sink *heap_source_sink(struct heap_source *heap)
 	return &heap->input;
 }
 
-char *const *heap_source_environment(const struct heap_source *heap)
+char *const *heap_source_environment(const struct heap_source *heap, const char *command)
 {
-	return heap->preload.environment.items;
+	return heap_obstacle_of_command(command) ? NULL : heap->preload.environment.items;
 }
 
 void heap_source_start(struct heap_source *heap, const struct raw_source *method)

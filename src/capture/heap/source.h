@@ -18,9 +18,14 @@ struct error *heap_source_create(const struct capture_options *options, const st
 void heap_source_destroy(struct heap_source *heap);
 DEFINE_RELEASE(heap_source)
 
-/* Where the method should deliver, and `settings` with our own. Valid as long as the source. */
+/* Where the method should deliver. Valid as long as the source. */
 const struct raw_sink *heap_source_sink(struct heap_source *heap);
-char *const *heap_source_environment(const struct heap_source *heap);
+/*
+ * `settings` with our own, or NULL if the shim has no place in `command`. Only the shim takes
+ * itself out of LD_PRELOAD, so a program without it would pass on a path that outlives the
+ * recorder.
+ */
+char *const *heap_source_environment(const struct heap_source *heap, const char *command);
 
 /* Once the method is known, and before any event. `method` must outlive the source. */
 void heap_source_start(struct heap_source *heap, const struct raw_source *method);

@@ -305,7 +305,7 @@ static struct error *create_target(struct recording_session *session, const int 
 				   struct target **out)
 {
 	struct target_options target = recording_target_options(session->options, stdio);
-	target.environment = capture_environment(session->capture);
+	target.environment = capture_environment(session->capture, target.argv[0]);
 	target.adopt_orphans = true;
 	target.stagger_ns = session->runs ? capture_stagger_ns(session->capture) : 0;
 	TRY(interrupts_create_target(session->options->interrupts, &target, out));
