@@ -5,6 +5,7 @@
 
 void pauses_deinit(struct pauses *pauses)
 {
+	vector_deinit(&pauses->holds);
 	vector_deinit(&pauses->ranges);
 	vector_deinit(&pauses->pieces);
 }
@@ -16,6 +17,14 @@ void pauses_set(struct pauses *pauses, uint64_t time_ns, bool paused)
 		last->to_ns = paused ? UINT64_MAX : MAX(time_ns, last->from_ns);
 	else if (paused)
 		vector_push(&pauses->ranges, { time_ns, UINT64_MAX });
+}
+
+void pauses_hold(struct pauses *pauses, uint64_t from_ns, uint64_t to_ns)
+{
+	if (pauses->ranges.count && vector_last(&pauses->ranges)->to_ns > from_ns)
+		return;
+	vector_push(&pauses->ranges, { from_ns, to_ns });
+	vector_push(&pauses->holds, { from_ns, to_ns });
 }
 
 /* The first pause that ends after this time. What is asked about is recent, so look from the end.
@@ -77,6 +86,10 @@ bool pauses_cut_interval(const struct pauses *pauses, struct profile_interval *i
 {
 	uint64_t span_ns = elapsed_ns(interval->start_ns, interval->end_ns);
 	uint64_t kept_ns = span_ns - pauses_within(pauses, interval->start_ns, interval->end_ns);
+	uint64_t held_ns = pauses_within(&(struct pauses){ .ranges = pauses->holds },
+					 interval->start_ns, interval->end_ns);
+	span_ns -= held_ns;
+	interval->blocked_ns -= MIN(held_ns, interval->blocked_ns);
 	interval->running_ns = part_of(interval->running_ns, kept_ns, span_ns);
 	interval->runnable_ns = part_of(interval->runnable_ns, kept_ns, span_ns);
 	interval->blocked_ns = part_of(interval->blocked_ns, kept_ns, span_ns);

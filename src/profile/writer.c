@@ -487,3 +487,8 @@ void profile_writer_pause(struct profile_writer *writer, uint64_t time_ns, bool 
 {
 	pauses_set(&writer->pauses, time_ns, paused);
 }
+
+void profile_writer_hold(struct profile_writer *writer, uint64_t from_ns, uint64_t to_ns)
+{
+	pauses_hold(&writer->pauses, from_ns, to_ns);
+}

@@ -88,5 +88,7 @@ void profile_add_code(struct profile_writer *writer, const struct profile_code *
 void profile_add_sample(struct profile_writer *writer, const struct sample *sample);
 /* Leaves out the samples and the intervals from `time_ns` on, or keeps them again. */
 void profile_writer_pause(struct profile_writer *writer, uint64_t time_ns, bool paused);
+/* Likewise leaves out a time in which the recorder itself kept the program stopped. */
+void profile_writer_hold(struct profile_writer *writer, uint64_t from_ns, uint64_t to_ns);
 
 #endif

@@ -1,6 +1,7 @@
 #include "analysis/calls/calls.h"
 #include "analysis/calls/spans.h"
 #include "analysis/compare/gate.h"
+#include "profile/pauses.h"
 #include "record/calls.h"
 #include "sketch.h"
 
@@ -236,6 +237,20 @@ TEST(our_own_probes_are_no_cause)
 	assert_in_range(reports.items[0].slow.causes.items[0].excess_ns, 3 * MS, 4 * MS);
 }
 
+TEST(the_hold_for_setting_probes_is_taken_from_blocked_time_only)
+{
+	AUTO(pauses_deinit) struct pauses pauses = { 0 };
+	pauses_hold(&pauses, 2 * MS, 32 * MS);
+	struct profile_interval interval = { .end_ns = 40 * MS,
+					     .running_ns = 6 * MS,
+					     .blocked_ns = 34 * MS };
+	assert_true(pauses_cut_interval(&pauses, &interval));
+	assert_int_equal(interval.running_ns, 6 * MS);
+	assert_int_equal(interval.blocked_ns, 4 * MS);
+	pauses_cut_sample(&pauses, &(struct sample){ .time_ns = 2 * MS, .duration_ns = 30 * MS });
+	assert_int_equal(pauses.pieces.count, 0);
+}
+
 TEST(a_sample_is_in_each_call_around_it)
 {
 	AUTO(vector_deinit) struct call_spans spans = { 0 };
@@ -285,5 +300,6 @@ RUN_TESTS(cmocka_unit_test(the_causes_of_slow_stretches_come_before_the_hottest_
 	  cmocka_unit_test(calls_that_the_probes_cannot_resolve_share_a_bar_and_are_not_slow),
 	  cmocka_unit_test(causes_add_up_to_no_more_than_the_excess),
 	  cmocka_unit_test(our_own_probes_are_no_cause),
+	  cmocka_unit_test(the_hold_for_setting_probes_is_taken_from_blocked_time_only),
 	  cmocka_unit_test(a_sample_is_in_each_call_around_it),
 	  cmocka_unit_test(a_gate_on_a_percentile_needs_calls_beyond_it))

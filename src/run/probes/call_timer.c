@@ -218,9 +218,12 @@ struct error *call_timer_attach(struct call_timer *timer)
 	return NULL;
 }
 
-struct error *call_timer_launch(struct call_timer *timer, pid_t child)
+struct error *call_timer_launch(struct call_timer *timer, pid_t child, uint64_t held_ns[2])
 {
-	struct error *err = entry_stop_await(child) ?: probe_process(timer, (uint32_t)child);
+	struct error *err = entry_stop_await(child);
+	held_ns[0] = clock_now_ns();
+	err = err ?: probe_process(timer, (uint32_t)child);
+	held_ns[1] = clock_now_ns();
 	if (err)
 		kill(child, SIGKILL);
 	else

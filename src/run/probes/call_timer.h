@@ -26,8 +26,11 @@ DEFINE_RELEASE(call_timer)
 
 /* Sets the probes in the processes that the options name. */
 struct error *call_timer_attach(struct call_timer *timer);
-/* Or in a child: after entry_stop_request(), and its exec. A failure kills it. */
-struct error *call_timer_launch(struct call_timer *timer, pid_t child);
+/*
+ * Or in a child: after entry_stop_request(), and its exec. A failure kills it. It was held from
+ * `held_ns[0]` to `held_ns[1]`.
+ */
+struct error *call_timer_launch(struct call_timer *timer, pid_t child, uint64_t held_ns[2]);
 
 /* Show it the capture's events, so that it can follow forks. */
 void call_timer_see(struct call_timer *timer, const struct raw_event *event);

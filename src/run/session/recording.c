@@ -312,6 +312,17 @@ static struct error *create_target(struct recording_session *session, const int 
 	return wake_on(session, target_exit_fd(*out));
 }
 
+/* The time for which we hold the program to set its probes is no part of its run. */
+static struct error *launch_with_probes(struct recording_session *session, pid_t child)
+{
+	uint64_t held_ns[2];
+	TRY(call_timer_launch(session->calls, child, held_ns));
+	uint64_t start_ns = profile_writer_recording(session->writer)->clock_start_ns;
+	profile_writer_hold(session->writer, elapsed_ns(start_ns, held_ns[0]),
+			    elapsed_ns(start_ns, held_ns[1]));
+	return NULL;
+}
+
 /* Starts the capture, and the target if there is one. */
 static struct error *start(struct recording_session *session, struct target *target,
 			   struct run_result *result)
@@ -333,7 +344,7 @@ static struct error *start(struct recording_session *session, struct target *tar
 	struct error *err = target_run(target);
 	if (!err && !others) {
 		begin_run(session, target_pid(target), target_started_ns(target));
-		err = session->calls ? call_timer_launch(session->calls, target_pid(target)) : NULL;
+		err = session->calls ? launch_with_probes(session, target_pid(target)) : NULL;
 	}
 	if (err)
 		error_discard(target_wait(target, &result->target));

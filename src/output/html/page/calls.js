@@ -45,11 +45,15 @@ function slowItem(store, { tid, start_ns: start, duration_ns: duration }) {
     el("span.label", `at ${formatMoment(start, duration / 10)}`, tid && ` in thread ${tid}`)));
 }
 
+function formatPercentile(set, ns) {
+  if (ns === null) return "unknown";
+  return `${ns === set.resolution_ns ? "under " : ""}${formatDuration(ns)}`;
+}
+
 function setItem(store, set) {
   const kind = set.kind === "stretch" ? `work between waits in ${set.waits_in}` : set.kind;
   const percentiles = [["median", "p50"], ["p90", "p90"], ["p99", "p99"], ["longest", "max"]]
-    .filter(([, key]) => set[`${key}_ns`] !== null)
-    .map(([label, key]) => `${label} ${formatDuration(set[`${key}_ns`])}`);
+    .map(([label, key]) => `${label} ${formatPercentile(set, set[`${key}_ns`])}`);
   const facts = [
     kind,
     plural(set.count, set.kind === "stretch" ? "time" : "call"),
