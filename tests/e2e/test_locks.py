@@ -24,10 +24,12 @@ class HolderChecks(Measures):
                   for name in ("first", "hog", "[unknown]", "[unsampled]", "[short waits]")}
         slack = VICTIMS * (READING_S + known["runnable"])
         sees_holders = self.method == "bpf" or (compiler == "gcc" and mode != "readers")
+        # A reader that came or went while another thread ran is declined.
+        declined = stated["[unknown]"] if mode == "readers" else 0
         for name in "first", "hog":
             self.assertLess(stated[name], known[name] + slack, stated)
             if self.method == "bpf":
-                self.assertGreater(stated[name], known[name] - slack, stated)
+                self.assertGreater(stated[name] + declined, known[name] - slack, stated)
         if sees_holders:
             self.assertGreater(stated["hog"], known["hog"] / 2 - slack, stated)
         else:
