@@ -221,9 +221,9 @@ struct error *table_check_indexes(const struct table_schema *table, const struct
 void row_renumber(enum table_kind kind, void *row, index_mapper *map, void *context)
 {
 	const struct table_schema *table = table_schema(kind);
-	struct rows one = { .bytes.items = row, .count = 1 };
 	for (const struct column *column = table->columns; column->tag; column++) {
-		struct cells cells = cells_of(table, column, &one);
+		struct cells cells = { (uint8_t *)row + column->offset, table->row_size, 1,
+				       column->size };
 		if (column->refers)
 			cell_set(cells, 0,
 				 map(context, column->refers, (uint32_t)cell_get(cells, 0)));

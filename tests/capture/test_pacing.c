@@ -90,7 +90,8 @@ static void write_record(struct perf_ring *ring, uint8_t *data, uint32_t type, u
 				     .start = start,
 				     .path = "/a.out" };
 	for (size_t i = 0; i < sizeof(record); i++)
-		data[ring->page->data_head++ % ring->size] = ((const uint8_t *)&record)[i];
+		memcpy(&data[ring->page->data_head++ % ring->size], (const uint8_t *)&record + i,
+		       1);
 }
 
 TEST(each_waiting_mapping_is_previewed_once_and_stays_in_the_ring)

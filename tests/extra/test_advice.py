@@ -26,6 +26,15 @@ ELSEWHERE = {
     "lost-regions": "takes a recorder that falls behind: tests/capture/test_regions.c",
     "perf-data-incomplete": "gives no advice",
     "runtime-unknown": "gives no advice",
+    "deadlock": "gives no advice",
+    "stuck": "gives no advice",
+    "stalls": "followed in tests/e2e/test_calls.py",
+    "calls-let-go": "tests/extra/test_call_probes.py provokes it",
+    "leak": "followed in tests/e2e/test_heap.py",
+    "memory-growth": "tests/e2e/test_resources.py provokes it",
+    "heap-not-seen": "tests/e2e/test_heap.py provokes it",
+    "lost-allocations": "tests/e2e/test_heap.py provokes it",
+    "cpu-throttled": "takes a cgroup: tests/guests/test_throttling.py",
 }
 FOLLOWED = set()
 BECOME_ROOT = r"\bsudo\b|\bas root\b"
@@ -94,8 +103,8 @@ class AdviceCase(Case):
 class Coverage(unittest.TestCase):
     def test_each_finding_of_the_manual_is_followed_or_listed(self):
         manual = (support.ROOT / "docs" / "findings.md").read_text()
-        self.assertCountEqual(re.findall(r"^\| `([^`]+)` \|", manual, re.MULTILINE),
-                              [*FOLLOWED, *ELSEWHERE])
+        first_cells = "".join(re.findall(r"^\| (`[^|]+)", manual, re.MULTILINE))
+        self.assertCountEqual(re.findall(r"`([^`]+)`", first_cells), [*FOLLOWED, *ELSEWHERE])
 
 
 class AboutTheProgram(AdviceCase):

@@ -176,12 +176,12 @@ static uint32_t only_hope(const struct profile *profile, const struct families *
 	return 0;
 }
 
-static bool waited_at_once(const struct hangs *hangs, const uint32_t *cycle, size_t count)
+static bool waited_at_once(const struct hangs *hangs, const struct id_list *chain, size_t start)
 {
 	uint64_t from_ns = 0, to_ns = UINT64_MAX;
-	for (size_t i = 0; i < count; i++) {
-		from_ns = MAX(from_ns, hangs->stuck.items[cycle[i]].awaited_from_ns);
-		to_ns = MIN(to_ns, hangs->stuck.items[cycle[i]].awaited_to_ns);
+	for (size_t i = start; i < chain->count; i++) {
+		from_ns = MAX(from_ns, hangs->stuck.items[chain->items[i]].awaited_from_ns);
+		to_ns = MIN(to_ns, hangs->stuck.items[chain->items[i]].awaited_to_ns);
 	}
 	return elapsed_ns(from_ns, to_ns) >= HANG_MIN_NS;
 }
@@ -204,8 +204,7 @@ static void find_deadlocks(struct hangs *hangs, const struct profile *profile)
 					only_hope(profile, &families, &hangs->stuck.items[index]));
 		}
 		size_t start = at ? place[at - hangs->stuck.items] - 1 : chain.count;
-		if (!at || start < earlier ||
-		    !waited_at_once(hangs, chain.items + start, chain.count - start) ||
+		if (!at || start < earlier || !waited_at_once(hangs, &chain, start) ||
 		    hangs->deadlock_count++)
 			continue;
 		for (size_t i = start; i < chain.count; i++)
