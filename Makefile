@@ -2,6 +2,7 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 LIBDIR ?= lib
+TEST_JOBS ?= 2
 GUEST_JOBS ?= 2
 CMD ?= $(BUILD)/examples/cache
 ARCH ?= $(subst x86_64,amd64,$(subst aarch64,arm64,$(patsubst armv%,armhf,$(shell uname -m))))
@@ -11,8 +12,8 @@ NEED := scripts/install-packages.sh
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 RUN_TESTS = $(PYTHON) tests/run.py $(addprefix -k ,$(ONLY))
 
-.PHONY: all run test test-extra test-sanitize test-guests oracle lint format bench install \
-	uninstall dist deb fuzz clean
+.PHONY: all run test test-extra sanitized test-sanitize test-guests oracle lint format bench \
+	install uninstall dist deb fuzz clean
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -30,7 +31,7 @@ test:
 	@$(NEED) build test
 	@scripts/configure.sh $(BUILD)
 	@ninja -C $(BUILD) all unit-tests
-	@$(RUN_TESTS) --build $(BUILD) unit e2e
+	@$(RUN_TESTS) --build $(BUILD) --jobs $(TEST_JOBS) unit e2e
 
 test-extra: all
 	@$(NEED) test extra 32-bit
@@ -38,11 +39,13 @@ test-extra: all
 	@ninja -C $(BUILD) tests/invent
 	@$(RUN_TESTS) --build $(BUILD) extra
 
-test-sanitize:
+sanitized:
 	@$(NEED) build test
 	@scripts/configure.sh $(BUILD)-sanitize -Db_sanitize=address,undefined -Doptimization=1
 	@ninja -C $(BUILD)-sanitize all unit-tests
-	@$(RUN_TESTS) --build $(BUILD)-sanitize unit e2e
+
+test-sanitize: sanitized
+	@$(RUN_TESTS) --build $(BUILD)-sanitize --jobs $(TEST_JOBS) unit e2e
 
 test-guests: all
 	@$(NEED) test guests 32-bit dist-amd64 dist-arm64 dist-armhf
