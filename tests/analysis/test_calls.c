@@ -130,6 +130,17 @@ TEST(a_long_job_of_a_runtimes_own_thread_is_no_stall)
 	assert_int_equal(count_stalls(&sketch), 0);
 }
 
+TEST(bursts_that_are_all_of_the_work_are_no_stalls)
+{
+	SKETCH(sketch);
+	for (unsigned int turn = 0; turn < 400; turn++) {
+		unsigned int ms = turn % 20 ? 1 : 300;
+		sketch_run(&sketch, "main;deflate", ms);
+		block(&sketch, ms, "main;libc.so.6!read", 5, REASON_PIPE);
+	}
+	assert_int_equal(count_stalls(&sketch), 0);
+}
+
 /* Their lengths are spread evenly from 1 to 2 times `least_ns`. */
 static void add_calls(struct sketch *sketch, unsigned int count, uint64_t least_ns)
 {
@@ -295,6 +306,7 @@ RUN_TESTS(cmocka_unit_test(the_causes_of_slow_stretches_come_before_the_hottest_
 	  cmocka_unit_test(the_want_of_a_cpu_and_a_rare_wait_for_work_are_no_stalls),
 	  cmocka_unit_test(a_rare_sleep_below_a_loop_that_sleeps_is_a_stall),
 	  cmocka_unit_test(a_long_job_of_a_runtimes_own_thread_is_no_stall),
+	  cmocka_unit_test(bursts_that_are_all_of_the_work_are_no_stalls),
 	  cmocka_unit_test(many_short_calls_take_few_rows_and_keep_their_count),
 	  cmocka_unit_test(a_percentile_that_untimed_calls_could_move_is_unknown),
 	  cmocka_unit_test(calls_that_the_probes_cannot_resolve_share_a_bar_and_are_not_slow),

@@ -84,7 +84,7 @@ class Installed(ShippedCase):
                    "hotwait report --view wai": "wait", "hotwait --durat": "--duration",
                    "hotwait report -i some.d": "some.data", "hotwait completions fi": "fish",
                    "hotwait --capture ti": "timer", "hotwait export --format spe": "speedscope",
-                   "hotwait report --sort sr": "srcline", "hotwait daemon shu": "shutdown"}
+                   "hotwait report --sort srcl": "srcline", "hotwait daemon shu": "shutdown"}
 
     def assert_completes(self, complete):
         (self.dir / "some.data").touch()

@@ -70,7 +70,9 @@ class Servers(support.Case):
         has_begun = [tools / "psql", "-Atc", "select count(*) > 8 from pgbench_history", *client]
         support.wait_until(lambda: self.run_command(*has_begun).stdout == "t\n", "pgbench")
         for rows in self.summaries("postgres"):
-            self.assertTrue({"ProcSleep", "XactLockTableWait"} & {*rows[0]["callers"]}, rows[:5])
+            # Without bpf, the waits that were too short to look at may come to more.
+            first = next(row for row in rows if row["reason"] != "other")
+            self.assertTrue({"ProcSleep", "XactLockTableWait"} & {*first["callers"]}, rows[:5])
             self.assertTrue([row for row in rows if row["syscall"] == "fdatasync"
                              and "/pg_wal/0000" in (row["resource"] or "")], rows)
 

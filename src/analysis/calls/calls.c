@@ -12,6 +12,9 @@
 /* Stalls are few among many. */
 #define STALL_STRETCHES_LEAST 20
 #define STALL_SHARE_MOST 0.1
+/* Many that take nearly all the time are the job itself, as in a stage of a pipeline. */
+#define JOB_COUNT_LEAST 20
+#define JOB_SHARE_LEAST 0.9
 #define STALL_CANDIDATES_MOST 100000
 /* A wait is measured. Running time is sampled, and includes what a hypervisor took. */
 #define STALL_BLOCKED_NS (4 * NS_PER_MS)
@@ -210,17 +213,20 @@ static bool keep_stalls(struct choice *choice)
 	uint64_t running_ns = STALL_RUNNING_NS;
 	vector_for_each(call, &choice->typical)
 		running_ns = MAX(running_ns, STALL_RUNNING_FACTOR * call->state_ns[STATE_RUNNING]);
-	double count = 0;
+	double count = 0, total_ns = 0;
 	size_t kept = 0;
 	vector_for_each(call, &choice->slow) {
 		if (call->state_ns[STATE_RUNNING] < running_ns &&
 		    call->state_ns[STATE_BLOCKED] < MAX(STALL_BLOCKED_NS, median_ns / 2))
 			continue;
 		count += call->count;
+		total_ns += call->count * (double)call->duration_ns;
 		choice->slow.items[kept++] = *call;
 	}
 	choice->slow.count = kept;
-	return kept && count <= STALL_SHARE_MOST * choice->durations.count;
+	bool is_the_job = count >= JOB_COUNT_LEAST &&
+			  total_ns >= JOB_SHARE_LEAST * choice->durations.total_ns;
+	return kept && !is_the_job && count <= STALL_SHARE_MOST * choice->durations.count;
 }
 
 /* A runtime's own threads have jobs of all sizes, for which no request waits. */
