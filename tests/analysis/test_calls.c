@@ -133,7 +133,7 @@ TEST(a_long_job_of_a_runtimes_own_thread_is_no_stall)
 TEST(bursts_that_are_all_of_the_work_are_no_stalls)
 {
 	SKETCH(sketch);
-	for (unsigned int turn = 0; turn < 400; turn++) {
+	for (unsigned int turn = 0; turn < 800; turn++) {
 		unsigned int ms = turn % 20 ? 1 : 300;
 		sketch_run(&sketch, "main;deflate", ms);
 		block(&sketch, ms, "main;libc.so.6!read", 5, REASON_PIPE);
