@@ -439,7 +439,7 @@ int sweep(struct bpf_iter__task *ctx)
 	/* Output is what makes read(2) return, so that the reader can empty the ring. */
 	sweep_bytes += 256;
 	if (sweep_bytes >= SWEEP_BYTES_PER_TICK) {
-		char ticks[64] = { 0 };
+		static char ticks[64]; /* the stack has no room: 512 bytes, callees included */
 		uint64_t count = sweep_bytes / SWEEP_BYTES_PER_TICK;
 		bpf_seq_write(ctx->meta->seq, ticks, count < sizeof(ticks) ? count : sizeof(ticks));
 		sweep_bytes = 0;
