@@ -404,8 +404,10 @@ static __always_inline uint32_t sweep_thread(struct task_struct *task,
 		uint32_t version = READ_ONCE(account->version);
 		compiler_barrier();
 		uint64_t now_ns = bpf_ktime_get_ns();
-		struct totals_record record = { record_head_for(RECORD_TOTALS, account, now_ns),
-						account_totals(account, task, now_ns) };
+		/* One sweep runs at a time, and its stack is full: 512 bytes with its callees. */
+		static struct totals_record record;
+		record = (struct totals_record){ record_head_for(RECORD_TOTALS, account, now_ns),
+						 account_totals(account, task, now_ns) };
 		uint64_t since_ns = account->since_ns;
 		bool waits = settings.waits && account->off_cpu && since_ns < now_ns;
 		compiler_barrier();
@@ -439,7 +441,7 @@ int sweep(struct bpf_iter__task *ctx)
 	/* Output is what makes read(2) return, so that the reader can empty the ring. */
 	sweep_bytes += 256;
 	if (sweep_bytes >= SWEEP_BYTES_PER_TICK) {
-		static char ticks[64]; /* the stack has no room: 512 bytes, callees included */
+		char ticks[64] = { 0 };
 		uint64_t count = sweep_bytes / SWEEP_BYTES_PER_TICK;
 		bpf_seq_write(ctx->meta->seq, ticks, count < sizeof(ticks) ? count : sizeof(ticks));
 		sweep_bytes = 0;
