@@ -8,6 +8,8 @@
 #define INTERVAL_NS (50 * NS_PER_MS)
 /* A process that is younger is still loading, and its memory says nothing of its peak. */
 #define LEAST_AGE_NS (20 * NS_PER_MS)
+/* Before Linux 6.2, a thread adds its pages to the count only every 64 faults. */
+#define LEAST_PEAK_BYTES (256 << 10)
 #define PROCESSES_PER_POLL 16
 #define MEMORY_STEP 64 /* a smaller change than one part in this many is not stored */
 #define QUOTA_SEARCH_INTERVAL_NS NS_PER_S
@@ -23,7 +25,8 @@ static void read_memory(struct recorder *recorder, struct process *process)
 	const struct thread *first = tasks_find(&recorder->tasks, process->pid);
 	bool is_young = first && !(first->row.flags & THREAD_PREEXISTING) &&
 			recorder->gauges_ns < first->row.start_ns + LEAST_AGE_NS;
-	if (is_young || !host->read_resident(host->context, process->pid, &memory))
+	if (is_young || !host->read_resident(host->context, process->pid, &memory) ||
+	    memory.peak_bytes < LEAST_PEAK_BYTES)
 		return;
 	recorder->recording->peak_rss_bytes =
 		MAX(recorder->recording->peak_rss_bytes, memory.peak_bytes);

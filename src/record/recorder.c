@@ -365,7 +365,9 @@ void recorder_handle(struct recorder *recorder, const struct raw_event *event)
 		ledger_add_system_time(recorder, event->system_ns);
 		return;
 	}
-	if (!recorder->started && event->time_ns)
+	/* A live method lists the kernel's modules before its first run begins. */
+	bool is_kernel_map = event->kind == RAW_MAP && event->pid == RAW_KERNEL_PID;
+	if (!recorder->started && event->time_ns && !is_kernel_map)
 		recorder_begin_run(recorder, 0, event->time_ns);
 	uint64_t time_ns = advance(recorder, event->time_ns);
 	recorder->stacks.jits.event_ns = event->time_ns;
@@ -373,7 +375,7 @@ void recorder_handle(struct recorder *recorder, const struct raw_event *event)
 	if (event->kind == RAW_LOST) {
 		recorder->recording->lost_samples += event->lost.samples;
 		recorder->recording->lost_records += event->lost.records;
-	} else if (event->kind == RAW_MAP && event->pid == RAW_KERNEL_PID) {
+	} else if (is_kernel_map) {
 		mappings_write(recorder->options.writer, NULL, &event->map, time_ns);
 		stacks_add_kernel_map(&recorder->stacks, &event->map);
 	} else if (event->kind == RAW_CALL) {

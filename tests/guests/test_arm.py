@@ -95,6 +95,8 @@ class Arm64(Portable, TreeCase):
             with self.subTest(method=self.method, unprivileged=self.unprivileged):
                 self.shell("rm -f hotwait.data*")
                 self.assert_whole_chain("-g0", "-fomit-frame-pointer")
+                # This kernel has modules, which are listed before the run begins.
+                self.assertEqual(self.json("report")["recording"]["runs"], 1)
 
     def test_on_cycles(self):
         for self.method in ("bpf", "perf"):
