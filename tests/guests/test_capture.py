@@ -106,7 +106,8 @@ class Amd64(TimerChecks, GuestCase):
         self.sysctl("kernel.perf_event_paranoid", 2)
         self.sysctl("kernel.yama.ptrace_scope", 1)
         self.unprivileged = True
-        self.record("-q", *self.sleeper(10))
+        # An emulated recorder that shares its host may miss many of these waits.
+        self.record("-q", *self.sleeper(100))
         self.assertGreater(self.folded("--view", "wait").under("main", "in_sleep"), 0)
 
         pid = self.beside(shlex.join(self.sleeper(100000)))

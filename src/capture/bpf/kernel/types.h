@@ -132,6 +132,7 @@ struct task_struct {
 			uint32_t val;
 		} futex;
 	} restart_block;
+	unsigned int in_execve : 1;
 	unsigned long sas_ss_sp;
 	size_t sas_ss_size;
 	struct css_set *cgroups;

@@ -64,6 +64,9 @@ int on_rename(uint64_t *arguments)
 {
 	struct task_struct *task = (struct task_struct *)arguments[0];
 	struct thread_account *account = bpf_task_storage_get(&accounts, task, NULL, 0);
+	/* Once the new program is mapped, the recorder may already have set its frame program. */
+	if (account && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+		frames_forget(account->pid);
 	if (!account || !account->awaits_exec)
 		return 0;
 	account_open(account, task, bpf_ktime_get_ns());
@@ -94,7 +97,6 @@ int on_exec(uint64_t *arguments)
 		account->watched = true;
 	}
 	account->stack_top = account->stack_floor = 0;
-	frames_forget(account->pid);
 	record_command(task, account, now_ns);
 	mappings_wake_reader(account);
 	return 0;
