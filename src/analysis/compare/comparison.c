@@ -169,6 +169,8 @@ static void make_rows(struct comparison *comparison)
 
 void comparison_withdraw(struct comparison *comparison, char *reason)
 {
+	if (reason != comparison->no_verdict)
+		free(comparison->no_verdict);
 	comparison->no_verdict = reason;
 	vector_for_each(measure, &comparison->measures)
 		measure->change.verdict = VERDICT_NO_CHANGE;
