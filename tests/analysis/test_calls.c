@@ -119,6 +119,21 @@ TEST(a_rare_sleep_below_a_loop_that_sleeps_is_a_stall)
 	assert_int_equal(count_stalls(&sketch), 1);
 }
 
+TEST(a_common_sleep_with_other_kernel_frames_is_no_stall)
+{
+	SKETCH(sketch);
+	for (int frame = 0; frame < 50; frame++) {
+		sketch_run(&sketch, "main;render", 1);
+		block(&sketch, 1, "main;libc.so.6!usleep", 40, REASON_SLEEP);
+		sketch_run(&sketch, "main;flush", 1);
+		block(&sketch, 1,
+		      frame == 30 ? "main;flush;libc.so.6!usleep;k!hrtimer_nanosleep" :
+				    "main;flush;libc.so.6!usleep;k!schedule",
+		      30, REASON_SLEEP);
+	}
+	assert_int_equal(count_stalls(&sketch), 0);
+}
+
 TEST(a_long_job_of_a_runtimes_own_thread_is_no_stall)
 {
 	SKETCH(sketch);
@@ -305,6 +320,7 @@ RUN_TESTS(cmocka_unit_test(the_causes_of_slow_stretches_come_before_the_hottest_
 	  cmocka_unit_test(waits_that_were_not_kept_join_no_stretches),
 	  cmocka_unit_test(the_want_of_a_cpu_and_a_rare_wait_for_work_are_no_stalls),
 	  cmocka_unit_test(a_rare_sleep_below_a_loop_that_sleeps_is_a_stall),
+	  cmocka_unit_test(a_common_sleep_with_other_kernel_frames_is_no_stall),
 	  cmocka_unit_test(a_long_job_of_a_runtimes_own_thread_is_no_stall),
 	  cmocka_unit_test(bursts_that_are_all_of_the_work_are_no_stalls),
 	  cmocka_unit_test(many_short_calls_take_few_rows_and_keep_their_count),

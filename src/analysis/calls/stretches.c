@@ -99,11 +99,30 @@ static void name_loops(struct loops *loops, const struct query *waits, struct ca
 	}
 }
 
+DEFINE_MAP(count_map, uint64_t, double);
+
+/* Gives each group the count of all waits at its place, whose kernel frames may differ. */
+static void count_by_place(const struct query *waits, struct group_list *groups)
+{
+	AUTO(count_map_deinit) struct count_map counts = { 0 };
+	for (int pass = 0; pass < 2; pass++)
+		vector_for_each(group, groups) {
+			uint32_t place = stack_user_part(&waits->functions, group->stack);
+			double *count = count_map_insert(
+				&counts, wait_key(group->thread, place, group->reason), NULL);
+			if (pass == 0)
+				*count += group->waits.blocked;
+			else
+				group->waits.blocked = *count;
+		}
+}
+
 void loops_init(struct loops *loops, const struct query *waits, struct call_sets *sets)
 {
 	loops->of_thread = mem_alloc(waits->profile->threads.count, sizeof(*loops->of_thread));
 	AUTO(vector_deinit) struct group_list groups;
 	query_gather(waits, (struct grouping){ .blocked_thread = true }, &groups);
+	count_by_place(waits, &groups);
 	vector_for_each(group, &groups) {
 		struct thread_loop *loop = &loops->of_thread[group->thread];
 		if (may_be_loop(group))
