@@ -151,7 +151,8 @@ def score_summary(evidence: Evidence, score: Score) -> None:
     head, *sections = evidence.outputs.summary.strip().split("\n\n")
     score_head(evidence, score, *[line for line in head.splitlines() if line[0] not in "! "][:2])
     for section in sections:
-        title, *lines = section.splitlines()
+        # A detail that does not fit beside its row's name stands under it.
+        title, *lines = re.sub(r"\n {12,}", "   ", section).splitlines()
         for line in lines:
             if title.startswith("RUNNING") and (row := RUNNING_ROW.fullmatch(line)):
                 score_running_row(evidence, score, KIND, row, line_objection(evidence, line))

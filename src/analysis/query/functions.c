@@ -337,9 +337,10 @@ bool function_is_runtime(const struct function *function)
 	};
 	/* What is inlined or linked statically can only be told by its name. */
 	static const char *const names[] = {
-		"std::", "<std::",  "core::",	  "<core::",   "alloc::",     "<alloc::",
-		"__",	 "_IO_",    "pthread_",	  "futex_",    "lll_",	      "runtime.",
-		"sync.", "syscall", "time.Sleep", "internal/", "parking_lot",
+		"std::",     "<std::",	"core::",     "<core::",   "alloc::",	  "<alloc::",
+		"__",	     "_IO_",	"pthread_",   "futex_",	   "lll_",	  "runtime.",
+		"sync.",     "syscall", "time.Sleep", "internal/", "parking_lot", "clock_nanosleep",
+		"nanosleep", "usleep",
 	};
 	if (function->runtime || function->is_runtimes)
 		return function->is_runtimes;
