@@ -64,8 +64,6 @@ static bool choose_tracepoint(struct bpf_program *program, const char *tracepoin
 static void choose_programs(struct watch *watch)
 {
 	bool waits = watch->rodata->settings.waits;
-	bpf_program__set_autoload(watch->progs.on_rename,
-				  watch->rodata->settings.scope == SCOPE_LAUNCHED);
 	bpf_program__set_autoload(watch->progs.on_switch, waits);
 	bpf_program__set_autoload(watch->progs.on_waking, waits);
 	bool has_tracepoint = choose_tracepoint(watch->progs.on_resume, "sched_exit_tp", waits);
