@@ -26,11 +26,13 @@ class GateCase(Case):
 
 
 class MethodChecks:
+    work_ms = 100
+
     def record_as(self, name, *arguments, **options):
         self.record("-q", "-o", name, program("delegating.c"), *arguments, **options)
 
     def test_a_function_is_judged_with_what_it_calls_and_waits_for(self):
-        work_ms = 300 if self.method == "timer" else 100  # it samples at the kernel's tick
+        work_ms = self.work_ms
         self.record_as("old", work_ms, 0)
         self.record_as("busier", 4 * work_ms, 0)
         self.record_as("sleepier", work_ms, 5 * work_ms)
@@ -46,8 +48,9 @@ class MethodChecks:
 
     def test_compare_takes_a_function_too(self):
         command = program("delegating.c")
-        words = "--capture", self.method, "-r", 6, f"{command} 20", f"{command} 100"
-        self.gate("compare", EXCEEDED, "--symbol", "parse", *words)
+        sides = f"{command} {self.work_ms // 5}", f"{command} {self.work_ms * 3 // 2}"
+        self.gate("compare", EXCEEDED, "--symbol", "parse", "--capture", self.method, "-r", 6,
+                  *sides)
 
 
 class Bpf(MethodChecks, GateCase):
@@ -60,6 +63,7 @@ class Perf(MethodChecks, GateCase):
 
 class Timer(MethodChecks, GateCase):
     method = "timer"
+    work_ms = 300  # it samples at the kernel's tick
 
 
 class KernelHidden:

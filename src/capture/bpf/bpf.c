@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "capture/bpf/feeds.h"
 #include "capture/bpf/ring.h"
+#include "capture/frames/programs.h"
 #include "capture/method.h"
 #include "capture/perf/idle_time.h"
 #include "capture/perf/pacing.h"
@@ -28,6 +29,9 @@
 /* A thread tells of its exit as it leaves the CPU, which may be after its parent has heard. */
 #define EXIT_PATIENCE_NS (100 * NS_PER_MS)
 #define EXIT_POLL_NS (200 * NS_PER_US)
+#define PREVIEW_INTERVAL_NS (40 * NS_PER_MS)
+/* A sweep visits every task of the machine, so this many times its cost passes before the next. */
+#define PREVIEW_REST_FACTOR 50
 
 struct bpf_method {
 	struct method method;
@@ -39,7 +43,7 @@ struct bpf_method {
 	struct raw_sink side_band_sink;
 	struct pacing pacing;
 	struct stream_list streams;
-	uint64_t drained_ns;
+	uint64_t drained_ns, next_preview_ns;
 	struct raw_lost lost; /* as delivered so far */
 	struct system_time system_time;
 	struct idle_time idle_time;
@@ -245,6 +249,21 @@ static struct error *renew_cpu(void *context, uint32_t cpu)
 	return feeds_renew(&bpf->feeds, bpf->programs, cpu);
 }
 
+/*
+ * A wait's stack is recorded as it ends, and an interpreter's names are read some milliseconds
+ * later. A program's last wait, such as a join, would find them gone, so it is told of early.
+ */
+static struct error *preview_waits(struct bpf_method *bpf)
+{
+	if (!bpf->settings.waits || clock_now_ns() < bpf->next_preview_ns ||
+	    !frame_programs_exist(bpf->translator.options->frame_programs))
+		return NULL;
+	TRY(programs_sweep(bpf->programs, SWEEP_PREVIEWS, drain, bpf));
+	uint64_t rest_ns = PREVIEW_REST_FACTOR * programs_sweep_cost_ns(bpf->programs);
+	bpf->next_preview_ns = clock_now_ns() + MAX(PREVIEW_INTERVAL_NS, rest_ns);
+	return NULL;
+}
+
 static struct error *step(struct method *method, uint64_t deadline_ns, int wake_fd, bool *woken)
 {
 	struct bpf_method *bpf = bpf_of(method);
@@ -264,7 +283,7 @@ static struct error *step(struct method *method, uint64_t deadline_ns, int wake_
 		bpf->translator.maps_lost = true;
 		translator_mend_maps(&bpf->translator);
 	}
-	return NULL;
+	return preview_waits(bpf);
 }
 
 static bool is_idle(const struct method *method)

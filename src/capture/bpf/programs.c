@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "capture/bpf/kernel_bugs.h"
 #include "capture/bpf/loading.h"
@@ -22,6 +23,7 @@ struct programs {
 	struct watch *watch;
 	VECTOR(struct bpf_link *) links;
 	struct bpf_link *sweep;
+	uint64_t sweep_cost_ns;
 };
 
 static struct error *check_requirements(void)
@@ -261,17 +263,25 @@ struct error *programs_sweep(struct programs *programs, unsigned int duties,
 			     void (*drain)(void *context), void *context)
 {
 	programs->watch->bss->sweep_duties = duties;
+	programs->sweep_cost_ns = 0;
 	AUTO(fd_close) int fd = bpf_iter_create(bpf_link__fd(programs->sweep));
 	for (ssize_t got = 1; fd >= 0;) {
 		drain(context);
 		if (got == 0)
 			return NULL;
 		char ticks[SWEEP_TICKS_PER_READ];
+		uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 		got = read(fd, ticks, sizeof(ticks));
 		if (got < 0 && errno != EINTR && errno != EAGAIN)
 			break;
+		programs->sweep_cost_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 	}
 	return error_from_errno(errno, "running BPF's task iterator");
+}
+
+uint64_t programs_sweep_cost_ns(const struct programs *programs)
+{
+	return programs->sweep_cost_ns;
 }
 
 struct raw_lost programs_lost(const struct programs *programs)

@@ -36,6 +36,8 @@ struct error *programs_await_exec(struct programs *programs, pid_t child);
 /* `duties` are of enum sweep_duty. `drain` is called to keep the ring empty, and at the end. */
 struct error *programs_sweep(struct programs *programs, unsigned int duties,
 			     void (*drain)(void *context), void *context);
+/* The CPU time that the last sweep took in the kernel. */
+uint64_t programs_sweep_cost_ns(const struct programs *programs);
 
 /* What could not be written to the ring, in all. */
 struct raw_lost programs_lost(const struct programs *programs);

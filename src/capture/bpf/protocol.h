@@ -330,6 +330,7 @@ enum sweep_duty {
 	SWEEP_ADOPTS = 1, /* starts to watch those that are wanted */
 	SWEEP_TELLS = 2, /* of each watched one's totals, and its wait so far */
 	SWEEP_DROPS = 4, /* stops watching them */
+	SWEEP_PREVIEWS = 8, /* tells, but only of new waits in processes with a frame program */
 };
 
 /* A sweep writes a byte to its reader for about this much that it puts in the ring. */

@@ -51,6 +51,14 @@ void frame_programs_set(struct frame_programs *programs, uint32_t pid,
 		programs->changed(programs->context, pid, program);
 }
 
+bool frame_programs_exist(struct frame_programs *programs)
+{
+	pthread_mutex_lock(&programs->lock);
+	bool exist = program_map_count(&programs->by_pid);
+	pthread_mutex_unlock(&programs->lock);
+	return exist;
+}
+
 bool frame_programs_get(struct frame_programs *programs, uint32_t pid, struct frame_program *out)
 {
 	pthread_mutex_lock(&programs->lock);

@@ -18,6 +18,7 @@ void frame_programs_listen(struct frame_programs *programs,
 /* Copies `program`. With NULL, the process has none from now on. */
 void frame_programs_set(struct frame_programs *programs, uint32_t pid,
 			const struct frame_program *program);
+bool frame_programs_exist(struct frame_programs *programs);
 /* Whether the process has one. `out` may be NULL. */
 bool frame_programs_get(struct frame_programs *programs, uint32_t pid, struct frame_program *out);
 

@@ -5,6 +5,7 @@
 
 /* A wait this long is told of by a sweep, however high the threshold is. */
 #define SWEEP_WAIT_NS 100000000ULL
+#define PREVIEW_WAIT_NS 20000000ULL
 #define EARLY_WAKE_NS 50000ULL
 
 uint32_t sweep_duties; /* set by user space */
@@ -422,6 +423,13 @@ static __always_inline uint32_t sweep_thread(struct task_struct *task,
 	return 0;
 }
 
+static __always_inline bool wait_needs_preview(const struct thread_account *account)
+{
+	return account->off_cpu && account->swept_ns != account->since_ns &&
+	       account->since_ns + PREVIEW_WAIT_NS < bpf_ktime_get_ns() &&
+	       bpf_map_lookup_elem(&frame_programs, &account->pid);
+}
+
 SEC("iter.s/task")
 int sweep(struct bpf_iter__task *ctx)
 {
@@ -436,7 +444,8 @@ int sweep(struct bpf_iter__task *ctx)
 	} else if (sweep_duties & SWEEP_DROPS ||
 		   (settings.scope == SCOPE_CGROUP && !task_is_in_cgroup(task))) {
 		account_close(account, task, bpf_ktime_get_ns());
-	} else if (sweep_duties & SWEEP_TELLS) {
+	} else if (sweep_duties & SWEEP_TELLS ||
+		   (sweep_duties & SWEEP_PREVIEWS && wait_needs_preview(account))) {
 		sweep_bytes += sweep_thread(task, account);
 	}
 
