@@ -35,7 +35,7 @@ def call(bench: Workbench) -> None:
         return done.number("median_us")
 
     for function, per_second, label in (("framed", 5000, "begins with a push"),
-                                        ("leaf", 2000, "begins otherwise"),
+                                        ("leaf", 1000, "begins otherwise"),
                                         ("framed", 500, "push, seldom called")):
         target: list[Word] = [bench.program("call_cost"), bench.size(2, 1) * per_second,
                               1_000_000 // per_second]

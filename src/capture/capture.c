@@ -226,7 +226,7 @@ struct error *capture_run(struct capture *capture, uint64_t deadline_ns, int wak
 			until_ns = MIN(until_ns, began_ns + HEAP_COLLECT_INTERVAL_NS);
 		TRY(capture->ops->step(capture->method, until_ns, wake_fd, &woken));
 		if (capture->heap)
-			heap_source_collect(capture->heap, began_ns);
+			heap_source_collect(capture->heap, began_ns, false);
 		uint64_t now_ns = clock_now_ns();
 		if (capture->child && now_ns >= capture->reap_at_ns) {
 			target_reap_orphans(capture->child);
@@ -253,7 +253,7 @@ void capture_sync(struct capture *capture)
 	if (capture->running)
 		capture->ops->sync(capture->method);
 	if (capture->running && capture->heap)
-		heap_source_collect(capture->heap, began_ns);
+		heap_source_collect(capture->heap, began_ns, true);
 }
 
 void capture_stop(struct capture *capture)

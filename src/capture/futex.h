@@ -76,6 +76,14 @@ FUTEX_INLINE uint32_t futex_command(const struct futex_wait *wait)
 	return wait->operation & FUTEX_OP_COMMAND;
 }
 
+FUTEX_INLINE bool futex_operation_sleeps(uint32_t operation)
+{
+	const uint32_t sleeping = 1 << FUTEX_OP_WAIT | 1 << FUTEX_OP_LOCK_PI |
+				  1 << FUTEX_OP_WAIT_BITSET | 1 << FUTEX_OP_WAIT_REQUEUE_PI |
+				  1 << FUTEX_OP_LOCK_PI2;
+	return sleeping >> operation % 32 & 1;
+}
+
 FUTEX_INLINE bool futex_inherits_priority(const struct futex_wait *wait)
 {
 	return futex_command(wait) == FUTEX_OP_LOCK_PI || futex_command(wait) == FUTEX_OP_LOCK_PI2;

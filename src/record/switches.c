@@ -257,7 +257,8 @@ static void end_blocked(struct recorder *recorder, struct thread *thread, uint64
 
 /*
  * No record says where a thread was preempted. Preemption strikes as a sample does, in proportion
- * to running time, so the thread's last sample is a fair draw, unless samples have missed it since.
+ * to running time, so the thread's last sample is a fair draw, unless samples have missed it since
+ * or it has blocked.
  */
 static void write_preempted(struct recorder *recorder, struct thread *thread, uint64_t time_ns,
 			    uint64_t duration_ns)
@@ -270,7 +271,8 @@ static void write_preempted(struct recorder *recorder, struct thread *thread, ui
 	sample.stack = s->state == STATE_RUNNABLE ? thread->site.stack : 0;
 	if (!sample.stack) {
 		sample.flags = SAMPLE_ESTIMATED;
-		bool is_recent = s->unsampled_ns <= recorder->clock_period_ns / 4 * 5;
+		bool is_recent = s->unsampled_ns <= recorder->clock_period_ns / 4 * 5 &&
+				 thread->last_sample_ns >= s->resumed_ns;
 		sample.stack = thread->last_stack && is_recent ?
 				       thread->last_stack :
 				       stacks_intern_label(&recorder->stacks, thread,

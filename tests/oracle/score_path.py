@@ -42,8 +42,9 @@ def can_wake(evidence: Evidence, waker: Span, woken: Span) -> bool:
         return True
     if woken.op is Op.JOIN and woken.value == waker.life:
         return waker.is_edge
-    if woken.op in (Op.REAP, Op.AWAIT_STOP) and (waker.is_edge or "stopped" in waker.reasons):
-        return not woken.value or timeline.pids[woken.value] == waker.thread[0]
+    if woken.op in (Op.REAP, Op.AWAIT_STOP) and (waker.is_edge or "stopped" in waker.reasons) \
+            and (not woken.value or timeline.pids[woken.value] == waker.thread[0]):
+        return True
     if waker.op in (Op.STOP, Op.CONTINUE):
         return timeline.pids[waker.value] == woken.thread[0]
     # The thread that takes a stop signal wakes the others of its process, to stop them too.

@@ -81,8 +81,14 @@ def least_blocked_ns(evidence: Evidence, text: str, reason: str, waits: list[Spa
     if text.startswith("(") or reason in IDLE_REASONS or len({span.stacks for span in steps}) != 1 \
             or not steps[0].step or steps[0].step.name not in re.findall(r"\w+", text):
         return 0
+    # Waits whose other end is unknown have a row of their own.
+    tids = {tid for tid, thread in evidence.thread_of.items()
+            if any(span.thread == thread for span in steps)}
+    peerless_ns = sum(row["self"] for row in evidence.outputs.resources["rows"]
+                      if row["tid"] in tids and row["reason"] == reason
+                      and row["resource"] in ("pipe", "unix socket"))
     return evidence.less_declined(evidence.sampling.blocked(reason, waits, steps), steps,
-                                  "blocked").low
+                                  "blocked").low - peerless_ns
 
 
 def score_blocked_row(evidence: Evidence, score: Score, time: Range, text: str) -> None:

@@ -45,16 +45,19 @@ static void name_functions(const struct query *query, struct path *path)
 		}
 	}
 	bool may_lack_waits = query->profile->recording.flags & RECORDING_POLLED_WAITS;
+	bool sees_wakers = query->profile->recording.flags & RECORDING_WAKERS;
 	for (size_t i = 0; i < path->count; i++) {
 		struct path_step *step = &path->items[i];
 		if (all[i] && most[i] <= all[i] / 2)
 			step->function = FUNCTION_UNKNOWN;
+		if (step->state != STATE_RUNNING)
+			continue;
 		/* One sample may fall in however short a run. */
-		uint64_t shown_ns = sampled_ns[i];
-		if (all[i] && misplaced_ns[step->thread] > SHORT_STEP_NS)
-			shown_ns -= sampled_ns[i] / all[i];
-		if (may_lack_waits && step->state == STATE_RUNNING)
-			step->approximate |= shown_ns + SHORT_STEP_NS < step->duration_ns / 4 * 3;
+		uint64_t shown_ns = sampled_ns[i] - sampled_ns[i] / MAX(all[i], 1);
+		step->approximate |= misplaced_ns[step->thread] > SHORT_STEP_NS &&
+				     shown_ns + SHORT_STEP_NS < step->duration_ns && !sees_wakers;
+		step->approximate |=
+			may_lack_waits && sampled_ns[i] + SHORT_STEP_NS < step->duration_ns / 4 * 3;
 	}
 }
 

@@ -248,9 +248,9 @@ void heap_source_watch(struct heap_source *heap, pid_t child)
 	heap->child = (uint32_t)child;
 }
 
-void heap_source_collect(struct heap_source *heap, uint64_t time_ns)
+void heap_source_collect(struct heap_source *heap, uint64_t time_ns, bool is_synced)
 {
-	drain(heap, time_ns - (heap->coverage.is_polled ? POLLING_LAG_NS : 0), false);
+	drain(heap, time_ns - (heap->coverage.is_polled && !is_synced ? POLLING_LAG_NS : 0), false);
 	heap_ring_rewind(&heap->ring);
 	struct heap_area *area = heap->ring.area;
 	__atomic_store_n(&area->read_ns, heap->read_ns, __ATOMIC_RELEASE);

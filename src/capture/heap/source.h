@@ -31,8 +31,9 @@ char *const *heap_source_environment(const struct heap_source *heap, const char 
 void heap_source_start(struct heap_source *heap, const struct raw_source *method);
 /* As capture_watch(). */
 void heap_source_watch(struct heap_source *heap, pid_t child);
-/* Delivers the records from before `time_ns`, at which a step or a sync of the method began. */
-void heap_source_collect(struct heap_source *heap, uint64_t time_ns);
+/* Delivers the records from before `time_ns`, at which a step or a sync of the method began.
+ * After a sync, a method that polls has found every thread that they could come from. */
+void heap_source_collect(struct heap_source *heap, uint64_t time_ns, bool is_synced);
 /* Delivers the rest, and ends every process. */
 void heap_source_stop(struct heap_source *heap);
 

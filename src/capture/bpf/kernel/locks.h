@@ -26,6 +26,7 @@ struct lock_history {
 	/* Of the hold that is going on. Each is 0 if there was none. */
 	uint64_t since_ns, slept_ns; /* when the first and the last thread went to sleep in it */
 	uint64_t resumed_ns; /* when a woken thread got a CPU, and may have begun it */
+	uint64_t unsure_ns; /* when a change of its readers could last have been another's */
 	uint32_t resumed_tid;
 	uint32_t owner_tid; /* as the lock itself gave it at `slept_ns` */
 	uint32_t readers_mask, readers; /* while they are watched */
@@ -175,10 +176,16 @@ __noinline int has_rival(uint32_t pid)
 	return search.found;
 }
 
-/* It may have joined the readers as another left them, though not before its last wait ended. */
-static __always_inline void reader_doubt(struct thread_account *account)
+/*
+ * A thread may have joined the readers as another left them, though not before its last wait ended.
+ * It may be only the other that finds them both on a CPU.
+ */
+static __always_inline void reader_doubt(struct lock_history *lock, struct thread_account *account,
+					 bool is_unsure, uint64_t now_ns)
 {
-	if (account->read_locked_ns < account->resumed_ns)
+	if (is_unsure)
+		lock->unsure_ns = now_ns;
+	if (lock->unsure_ns > account->resumed_ns && account->read_locked_ns < account->resumed_ns)
 		account->read_locked_ns = account->resumed_ns;
 }
 
@@ -188,19 +195,20 @@ static __always_inline void lock_end_hold(struct lock_history *lock)
 	lock->resumed_tid = lock->owner_tid = lock->readers_mask = 0;
 }
 
-/* `waker` is the current thread, if that is watched and no interrupt is at work. */
+/* `waker` is the current thread, which is watched, and no interrupt is at work. */
 static __always_inline void lock_note_wake(struct thread_account *woken,
 					   struct thread_account *waker, uint64_t now_ns)
 {
-	uint64_t address =
-		waker ? saved_futex_address(task_saved_registers(bpf_get_current_task_btf())) : 0;
-	if (!address)
+	const uint64_t *saved = task_saved_registers(bpf_get_current_task_btf());
+	uint64_t address = saved_futex_address(saved);
+	/* A waiter that takes a stop signal wakes the others too, and has released nothing. */
+	if (!address || futex_operation_sleeps(saved_argument(saved, 1)))
 		return;
 	woken->lock_was_released = true;
 	struct lock_history *lock = lock_find(woken->lock);
 	bool is_same_word = address == woken->notes.futex.address;
-	if (lock && lock->readers_mask && has_rival(lock->key.pid))
-		reader_doubt(waker);
+	if (lock && lock->readers_mask)
+		reader_doubt(lock, waker, has_rival(lock->key.pid), now_ns);
 	/* Another process may map the lock elsewhere: then the owner's tid must bear it out. */
 	if (lock && (is_same_word || (lock->owner_tid && !lock->key.pid)))
 		lock_add_hold(lock, waker, lock->readers_mask, now_ns);
@@ -256,8 +264,7 @@ __noinline int readers_check_one(struct thread_account *account, uint32_t index,
 	lock->readers_are_stale = false;
 	lock->readers = readers &= lock->readers_mask;
 	bool is_unsure = is_stale || has_rival(lock->key.pid);
-	if (is_unsure)
-		reader_doubt(account);
+	reader_doubt(lock, account, is_unsure, now_ns);
 	/* The last to leave is about to wake the writer. */
 	if (readers == before || !readers)
 		return 0;
