@@ -4,7 +4,7 @@ from functools import partial
 
 from measure import Run, Word, interleave, run, show_ratio
 from scale import FACTOR, FLAT, hotwait
-from workbench import Workbench, timed
+from workbench import Workbench
 
 
 def churn(bench: Workbench, allocations: int) -> list[Word]:
@@ -13,23 +13,23 @@ def churn(bench: Workbench, allocations: int) -> list[Word]:
 
 def heap(bench: Workbench) -> None:
     """Four threads that do nothing but allocate, 20 frames deep, under --heap"""
-    count = bench.size(200_000_000, 20_000_000)
-    target = timed(*churn(bench, count))
-    s = interleave(bench.rounds(15), {
-        "alone": lambda: run(*target).number("target_wall"),
-        "hotwait": lambda: bench.record("--heap", *target).number("target_wall"),
+    count = 6_000_000
+    target = [*churn(bench, count), 24]
+    s = interleave(bench.rounds(21), {
+        "alone": lambda: run(*target).quiet_lap(),
+        "hotwait": lambda: bench.record("--heap", *target).quiet_lap(),
     })
-    show_ratio("alone", "s", s["hotwait"], s["alone"], 1.1)
+    show_ratio("a lap, against alone", "s", s["hotwait"], s["alone"], 1.1)
 
-    # heaptrack follows no children, and would take minutes at the full size.
-    few = churn(bench, count // 50)
+    # heaptrack would take minutes at the full size.
+    few = [*churn(bench, count // 20), 8]
     peer = interleave(bench.rounds(5), {
-        "alone": lambda: run(*few).seconds,
-        "heaptrack": lambda: run("heaptrack", "-o", "heaptrack", *few).seconds,
+        "alone": lambda: run(*few).quiet_lap(),
+        "heaptrack": lambda: run("heaptrack", "-o", "heaptrack", *few).quiet_lap(),
     })
     show_ratio("added to each allocation: heaptrack", "ns",
                [(ours - alone) / count * 1e9 for ours, alone in zip(s["hotwait"], s["alone"])],
-               [(theirs - alone) / (count // 50) * 1e9
+               [(theirs - alone) / (count // 20) * 1e9
                 for theirs, alone in zip(peer["heaptrack"], peer["alone"])], 1 / 50)
 
 

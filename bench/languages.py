@@ -1,84 +1,128 @@
-"""The rows on what it costs a language's program to have its frames read."""
+"""The rows on what it costs a language's program to have its frames read.
+
+Each program does the same work again and again, and prints the time of each lap.
+"""
 
 import os
 import sys
-from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
-from measure import Word, interleave, run, show_ratio
+from measure import Run, Word, interleave, run, show_ratio
 from workbench import Workbench
 
 RATE = 999
+# Of the time that a peer adds. The perf method is all that an ordinary user may have.
 METHODS = {"bpf": 1 / 20, "perf": 1 / 5}
+LAPS = 24
+
+PYTHON = f"""import argparse, ast, inspect, time
+source = inspect.getsource(argparse)
+for _ in range({LAPS}):
+    start = time.perf_counter()
+    ast.unparse(ast.parse(source))
+    print("lap", time.perf_counter() - start)
+"""
+RUBY = f"""def fib(n) = n < 2 ? n : fib(n - 1) + fib(n - 2)
+{LAPS}.times {{ start = Time.now; fib(28); puts "lap #{{Time.now - start}}" }}
+"""
+NODE = f"""const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2);
+for (let i = 0; i < {LAPS}; i++) {{
+    const start = performance.now();
+    fib(32);
+    console.log("lap", (performance.now() - start) / 1000);
+}}
+"""
+PHP = f"""function fib($n) {{ return $n < 2 ? $n : fib($n - 1) + fib($n - 2); }}
+for ($i = 0; $i < {LAPS}; $i++) {{
+    $start = microtime(true);
+    fib(30);
+    echo "lap ", microtime(true) - $start, PHP_EOL;
+}}
+"""
+JAVA = f"""class Fib {{
+    static long fib(int n) {{ return n < 2 ? n : fib(n - 1) + fib(n - 2); }}
+    public static void main(String[] arguments) {{
+        for (int i = 0; i < {LAPS}; i++) {{
+            long start = System.nanoTime();
+            fib(35);
+            System.out.println("lap " + (System.nanoTime() - start) / 1e9);
+        }}
+    }}
+}}
+"""
+GO = f"""package main
+import ("fmt"; "time")
+func fib(n int) int {{ if n < 2 {{ return n }}; return fib(n - 1) + fib(n - 2) }}
+func main() {{
+    jobs, results := make(chan int), make(chan int)
+    for i := 0; i < 100; i++ {{ go func() {{ for n := range jobs {{ results <- fib(n) }} }}() }}
+    for lap := 0; lap < {LAPS}; lap++ {{
+        start := time.Now()
+        for i := 0; i < 20; i++ {{ jobs <- 27; <-results }}
+        fmt.Println("lap", time.Since(start).Seconds())
+    }}
+}}
+"""
 
 
-def added_percent(rounds: int, target: list[Word],
-                  jobs: dict[str, Callable[[], float]]) -> dict[str, list[float]]:
-    seconds = interleave(rounds, {"alone": lambda: run(*target).number("target_wall"), **jobs})
-    return {name: [100 * (each / alone - 1) for each, alone in zip(runs, seconds["alone"])]
-            for name, runs in seconds.items()}
+def under_peer(peer: list[Word], target: list[Word]) -> Run:
+    # py-spy 0.4 fails at the end if the target has gone first, when all is measured.
+    return run("sh", "-c", '"$@"; true', "sh", *peer, "--", *target)
 
 
-def recordings(bench: Workbench, target: list[Word]) -> dict[str, Callable[[], float]]:
-    """The target prints its own `target_wall`. The perf method is all that a user may have."""
-    def ours(method: str) -> float:
-        return bench.record("--capture", method, *target).number("target_wall")
-
-    return {method: partial(ours, method) for method in METHODS}
-
-
-def beside_peer(bench: Workbench, target: list[Word], peer: list[Word]) -> None:
-    added = added_percent(bench.rounds(15), target, {
-        # py-spy 0.4 fails at the end if the target has gone first, when all is measured.
-        "peer": lambda: run("sh", "-c", '"$@"; true', "sh", *peer, "--",
-                            *target).number("target_wall"),
-        **recordings(bench, target),
-    })
+def show_cost(bench: Workbench, target: list[Word], peer: list[Word] | None = None) -> None:
+    jobs = {"alone": partial(run, *target),
+            **{method: partial(bench.record, "--capture", method, *target) for method in METHODS}}
+    if peer:
+        jobs["peer"] = partial(under_peer, peer, target)
+    ms = {name: [each.quiet_lap() * 1e3 for each in runs]
+          for name, runs in interleave(bench.rounds(21), jobs).items()}
+    added = {name: [100 * (each / alone - 1) for each, alone in zip(laps, ms["alone"])]
+             for name, laps in ms.items()}
     for method, at_most in METHODS.items():
-        show_ratio(f"{method} method, beside {peer[0]}", "%", added[method], added["peer"], at_most)
-        show_ratio("  its run time, against alone", "%", [100 + each for each in added[method]],
-                   [100.0] * len(added[method]), 1.02)
+        show_ratio(f"{method} method, against alone", "ms", ms[method], ms["alone"], 1.02)
+        if peer:
+            show_ratio(f"  added, beside {Path(str(peer[0])).name}", "%", added[method],
+                       added["peer"], at_most)
 
 
 def python(bench: Workbench) -> None:
-    """Added to the run time of Python, at the default rate"""
-    script = ("import argparse, ast, inspect, time\n"
-              "source, start = inspect.getsource(argparse), time.perf_counter()\n"
-              f"for _ in range({bench.size(20, 2)}): ast.unparse(ast.parse(source))\n"
-              "print('target_wall', time.perf_counter() - start)")
-    beside_peer(bench, [sys.executable, "-c", script],
-                ["py-spy", "record", "--native", "--rate", RATE, "-f", "raw", "-o", os.devnull])
+    """A lap of Python, at the default rate"""
+    show_cost(bench, [sys.executable, "-c", PYTHON],
+              [bench.conda_program("py-spy"), "record", "--native", "--rate", RATE, "-f", "raw",
+               "-o", os.devnull])
 
 
 def ruby(bench: Workbench) -> None:
-    """Added to the run time of Ruby, at the default rate"""
-    script = ("def fib(n) = n < 2 ? n : fib(n - 1) + fib(n - 2); start = Time.now; "
-              f"fib({bench.size(34, 28)}); puts \"target_wall #{{Time.now - start}}\"")
-    beside_peer(bench, ["ruby", "-e", script],
-                ["rbspy", "record", "--silent", "--rate", RATE, "--format", "summary",
-                 "--file", "rbspy.txt", "--raw-file", "rbspy.raw"])
-
-
-def alone(bench: Workbench, target: list[Word]) -> None:
-    """For a language whose profilers are agents or extensions."""
-    added = added_percent(bench.rounds(15), target, recordings(bench, target))
-    for method in METHODS:
-        show_ratio(f"{method} method, against alone", "%", [100 + each for each in added[method]],
-                   [100.0] * len(added[method]), 1.02)
+    """A lap of Ruby, at the default rate"""
+    show_cost(bench, ["ruby", "-e", RUBY],
+              [bench.conda_program("rbspy"), "record", "--silent", "--rate", RATE, "--format",
+               "summary", "--file", "rbspy.txt", "--raw-file", "rbspy.raw"])
 
 
 def node(bench: Workbench) -> None:
-    """The run time of JavaScript, at the default rate"""
-    alone(bench, ["node", "-e", "const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2), "
-                  f"start = performance.now(); fib({bench.size(40, 33)}); "
-                  "console.log(`target_wall ${(performance.now() - start) / 1000}`)"])
+    """A lap of JavaScript, at the default rate"""
+    show_cost(bench, ["node", "-e", NODE])
 
 
 def php(bench: Workbench) -> None:
-    """The run time of PHP, at the default rate"""
-    alone(bench, ["php", "-r", "function fib($n) { return $n < 2 ? $n : fib($n - 1) + "
-                  f"fib($n - 2); }} $start = microtime(true); fib({bench.size(36, 29)}); "
-                  "echo 'target_wall ', microtime(true) - $start, PHP_EOL;"])
+    """A lap of PHP, at the default rate"""
+    show_cost(bench, ["php", "-r", PHP])
 
 
-ROWS = [node, php, python, ruby]
+def java(bench: Workbench) -> None:
+    """A lap of Java, at the default rate"""
+    Path("Fib.java").write_text(JAVA)
+    run("javac", "Fib.java")
+    show_cost(bench, ["java", "Fib"])
+
+
+def go(bench: Workbench) -> None:
+    """A lap of Go that passes work to 100 goroutines, at the default rate"""
+    Path("queue.go").write_text(GO)
+    run("go", "build", "queue.go")
+    show_cost(bench, ["./queue"])
+
+
+ROWS = [python, ruby, node, php, java, go]

@@ -35,6 +35,13 @@ class Run:
             raise Unmeasurable(f"no '{label}' in: {self.output[-300:]}")
         return float(match[1])
 
+    def quiet_lap(self) -> float:
+        """The lower quartile of the laps that it printed. A host's other work only adds to one."""
+        laps = [float(each) for each in re.findall(r"^lap ([\d.]+)$", self.output, re.MULTILINE)]
+        if len(laps) < 4:
+            raise Unmeasurable(f"no laps in: {self.output[-300:]}")
+        return statistics.quantiles(laps)[0]
+
 
 def run(*words: Word, keep_stdout: bool = True) -> Run:
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:

@@ -11,7 +11,6 @@ from pathlib import Path
 import calls
 import heap
 import languages
-import managed
 import reading
 import recording
 import scale
@@ -19,10 +18,11 @@ from measure import HEADING, Unmeasurable
 from workbench import Workbench
 
 ROWS = {row.__name__: row
-        for module in (recording, calls, reading, scale, heap, languages, managed)
+        for module in (recording, calls, reading, scale, heap, languages)
         for row in module.ROWS}
 # The others take minutes, and 3 GB of disk.
-DEFAULT_ROWS = [row.__name__ for row in recording.ROWS + calls.ROWS + reading.ROWS + [heap.heap]]
+DEFAULT_ROWS = [row.__name__ for row in
+                (*recording.ROWS, *calls.ROWS, heap.heap, *languages.ROWS, *reading.ROWS)]
 
 
 def enter_private_mounts() -> None:

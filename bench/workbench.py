@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import sys
 from functools import cached_property
 from pathlib import Path
@@ -46,6 +47,14 @@ class Workbench:
         if not path.exists():
             run("gcc", "-O2", "-g", "-pthread", *flags, "-o", path, PROGRAMS / f"{name}.c")
         return path
+
+    def conda_program(self, name: str) -> Word:
+        """A peer that Debian lacks: the one on the PATH, or else conda-forge's."""
+        if shutil.which(name):
+            return name
+        folder = Path(f"conda-{name}").resolve()
+        run("micromamba", "create", "-y", "-q", "-p", folder, "-c", "conda-forge", name)
+        return folder / "bin" / name
 
     def compiler(self) -> list[Word]:
         return ["g++", "-O0" if self.quick else "-O2", "-c", PROGRAMS / "heavy.cpp"]

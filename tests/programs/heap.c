@@ -276,13 +276,22 @@ static void *churn_thread(void *unused)
 	return NULL;
 }
 
+/* churn ALLOCATIONS [LAPS]: each of four threads makes that many in a lap. */
 static void churn(void)
 {
-	pthread_t all[4];
-	for (int i = 0; i < 4; i++)
-		pthread_create(&all[i], NULL, churn_thread, NULL);
-	for (int i = 0; i < 4; i++)
-		pthread_join(all[i], NULL);
+	for (long laps = words[3] ? atol(words[3]) : 1; laps > 0; laps--) {
+		struct timespec start, end;
+		clock_gettime(CLOCK_MONOTONIC, &start);
+		pthread_t all[4];
+		for (int i = 0; i < 4; i++)
+			pthread_create(&all[i], NULL, churn_thread, NULL);
+		for (int i = 0; i < 4; i++)
+			pthread_join(all[i], NULL);
+		clock_gettime(CLOCK_MONOTONIC, &end);
+		if (words[3])
+			printf("lap %f\n",
+			       end.tv_sec - start.tv_sec + (end.tv_nsec - start.tv_nsec) / 1e9);
+	}
 }
 
 #ifdef OWN_ALLOCATOR
