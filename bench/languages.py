@@ -4,15 +4,16 @@ Each program does the same work again and again, and prints the time of each lap
 """
 
 import os
+import statistics
 import sys
 from functools import partial
 from pathlib import Path
 
-from measure import Run, Word, interleave, run, show_ratio
+from measure import Word, interleave, run, show_ratio
 from workbench import Workbench
 
 RATE = 999
-# Of the time that a peer adds. The perf method is all that an ordinary user may have.
+# Of the time that py-spy adds. The perf method is all that an ordinary user may have.
 METHODS = {"bpf": 1 / 20, "perf": 1 / 5}
 LAPS = 24
 
@@ -66,39 +67,45 @@ func main() {{
 """
 
 
-def under_peer(peer: list[Word], target: list[Word]) -> Run:
-    # py-spy 0.4 fails at the end if the target has gone first, when all is measured.
-    return run("sh", "-c", '"$@"; true', "sh", *peer, "--", *target)
-
-
-def show_cost(bench: Workbench, target: list[Word], peer: list[Word] | None = None) -> None:
-    jobs = {"alone": partial(run, *target),
-            **{method: partial(bench.record, "--capture", method, *target) for method in METHODS}}
-    if peer:
-        jobs["peer"] = partial(under_peer, peer, target)
-    ms = {name: [each.quiet_lap() * 1e3 for each in runs]
-          for name, runs in interleave(bench.rounds(21), jobs).items()}
-    added = {name: [100 * (each / alone - 1) for each, alone in zip(laps, ms["alone"])]
-             for name, laps in ms.items()}
-    for method, at_most in METHODS.items():
+def show_cost(bench: Workbench, target: list[Word]) -> dict[str, list[float]]:
+    """Returns the percentage that each method added, in each round."""
+    runs = interleave(bench.rounds(21), {
+        "alone": partial(run, *target),
+        **{method: partial(bench.record, "--capture", method, *target) for method in METHODS}})
+    ms = {name: [each.quiet_lap() * 1e3 for each in done] for name, done in runs.items()}
+    for method in METHODS:
         show_ratio(f"{method} method, against alone", "ms", ms[method], ms["alone"], 1.02)
-        if peer:
-            show_ratio(f"  added, beside {Path(str(peer[0])).name}", "%", added[method],
-                       added["peer"], at_most)
+    return {method: added_percent(ms[method], ms["alone"]) for method in METHODS}
+
+
+def added_percent(laps: list[float], alone: list[float]) -> list[float]:
+    return [100 * (each / bare - 1) for each, bare in zip(laps, alone)]
+
+
+def beside_peer(bench: Workbench, target: list[Word], name: str, *options: Word) -> None:
+    ours = show_cost(bench, target)
+    peer = [bench.conda_program(name), "record", "--rate", RATE, *options, "--", *target]
+    # A peer may slow a run to a minute. py-spy 0.4 fails at the end if the target has gone first.
+    laps = interleave(1 if name == "py-spy" else bench.rounds(5), {
+        "alone": lambda: run(*target).quiet_lap(),
+        name: lambda: run("sh", "-c", '"$@"; true', "sh", *peer).quiet_lap()})
+    if theirs := added_percent(laps[name], laps["alone"]):
+        for method, at_most in METHODS.items():
+            show_ratio(f"{method} method, added beside {name}", "%", ours[method],
+                       [statistics.median(theirs)] * len(ours[method]),
+                       at_most if name == "py-spy" else None)
 
 
 def python(bench: Workbench) -> None:
     """A lap of Python, at the default rate"""
-    show_cost(bench, [sys.executable, "-c", PYTHON],
-              [bench.conda_program("py-spy"), "record", "--native", "--rate", RATE, "-f", "raw",
-               "-o", os.devnull])
+    beside_peer(bench, [sys.executable, "-c", PYTHON], "py-spy", "--native", "-f", "raw",
+                "-o", os.devnull)
 
 
 def ruby(bench: Workbench) -> None:
     """A lap of Ruby, at the default rate"""
-    show_cost(bench, ["ruby", "-e", RUBY],
-              [bench.conda_program("rbspy"), "record", "--silent", "--rate", RATE, "--format",
-               "summary", "--file", "rbspy.txt", "--raw-file", "rbspy.raw"])
+    beside_peer(bench, ["ruby", "-e", RUBY], "rbspy", "--silent", "--format", "summary",
+                "--file", "rbspy.txt", "--raw-file", "rbspy.raw")
 
 
 def node(bench: Workbench) -> None:
