@@ -14,8 +14,8 @@ def churn(bench: Workbench, allocations: int) -> list[Word]:
 def heap(bench: Workbench) -> None:
     """Four threads that do nothing but allocate, 20 frames deep, under --heap"""
     count = 6_000_000
-    target = [*churn(bench, count), 24]
-    s = interleave(bench.rounds(21), {
+    target = [*churn(bench, count), 40]
+    s = interleave(bench.rounds(15), {
         "alone": lambda: run(*target).quiet_lap(),
         "hotwait": lambda: bench.record("--heap", *target).quiet_lap(),
     })

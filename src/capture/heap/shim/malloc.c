@@ -1,6 +1,8 @@
 /* The hooks for the malloc family, and for jemalloc's own forms of it. */
 #include "capture/heap/shim/shim.h"
 
+static void free_slowly(void *block);
+
 static struct {
 	void *(*malloc)(size_t size);
 	void (*free)(void *block);
@@ -16,7 +18,7 @@ static struct {
 	void *(*rallocx)(void *block, size_t size, int flags);
 	void (*dallocx)(void *block, int flags);
 	void (*sdallocx)(void *block, size_t size, int flags);
-} next;
+} next = { .free = free_slowly }; /* which starts the shim */
 
 /* Those that the program calls: our hooks, unless another allocator comes before the shim. */
 static struct {
@@ -61,7 +63,6 @@ __attribute__((noinline)) static void free_slowly(void *block)
 {
 	shim_require();
 	block_forget(block);
-	/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a started shim has found it. */
 	next.free(block);
 }
 
@@ -74,7 +75,7 @@ INLINE void *allocate(size_t size, uintptr_t caller)
 
 INLINE void release(void *block)
 {
-	if (UNLIKELY(LOAD(*block_filter_of(block)) || !next.free))
+	if (UNLIKELY(LOAD(*block_filter_of(block))))
 		free_slowly(block);
 	else
 		next.free(block);

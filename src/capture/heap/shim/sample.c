@@ -9,7 +9,8 @@
 /*
  * A loop that allocates and frees a large buffer would still be sampled a million times a second.
  * So a call site with too many samples in one second has a longer interval of its own, and the
- * others keep theirs. Samples that make the heap grow are not held against a site.
+ * others keep theirs. It starts the next second with that interval, and gets back the usual one as
+ * it calms down. Samples that make the heap grow are not held against a site.
  */
 #define SITE_BITS 10
 #define SITE_ALLOWANCE 512
@@ -18,11 +19,33 @@
 
 struct site {
 	uint32_t second, samples;
+	uint32_t first_log; /* of the interval that it began that second with; 0 for the usual */
 	uint32_t most_blocks; /* in the process, at any of its samples in that second */
 };
 
 static struct site sites[1 << SITE_BITS];
 static uint32_t process_samples;
+
+/* The logarithm of the site's own interval, or 0 if it has none. */
+static uint32_t site_log(const struct site *site)
+{
+	uint32_t samples = LOAD(site->samples), first_log = LOAD(site->first_log);
+	if (first_log)
+		return first_log + samples / SITE_SAMPLES_PER_DOUBLING;
+	if (samples < SITE_ALLOWANCE)
+		return 0;
+	return FULL_INTERVAL_LOG + (samples - SITE_ALLOWANCE) / SITE_SAMPLES_PER_DOUBLING;
+}
+
+static void site_begin_second(struct site *site, uint32_t second)
+{
+	uint32_t log = LOAD(site->second) + 1 == second ? site_log(site) : 0;
+	uint32_t relief = LOAD(site->samples) < SITE_SAMPLES_PER_DOUBLING / 2 ? 2 : 0;
+	STORE(site->second, second);
+	STORE(site->first_log, log >= FULL_INTERVAL_LOG + relief ? log - relief : 0);
+	STORE(site->samples, 0);
+	STORE(site->most_blocks, 0);
+}
 
 /* The stack pointer and the size tell apart threads, and the callers of a wrapper. */
 static struct site *site_of(uintptr_t caller, size_t size)
@@ -32,11 +55,8 @@ static struct site *site_of(uintptr_t caller, size_t size)
 		(caller ^ (uint64_t)(uintptr_t)&caller << 20 ^ size_class << 14) * GOLDEN_RATIO;
 	struct site *site = &sites[hash >> (64 - SITE_BITS)];
 	uint32_t second = LOAD(shim.area->second);
-	if (LOAD(site->second) != second) {
-		STORE(site->second, second);
-		STORE(site->samples, 0);
-		STORE(site->most_blocks, 0);
-	}
+	if (LOAD(site->second) != second)
+		site_begin_second(site, second);
 	return site;
 }
 
@@ -44,11 +64,9 @@ static struct site *site_of(uintptr_t caller, size_t size)
 static uint64_t weigh(size_t size, uint64_t draw, uintptr_t caller, unsigned int log)
 {
 	struct site *site = site_of(caller, size);
-	uint32_t samples = LOAD(site->samples);
-	if (samples >= SITE_ALLOWANCE)
-		log = FULL_INTERVAL_LOG + (samples - SITE_ALLOWANCE) / SITE_SAMPLES_PER_DOUBLING;
-	else if (heap_ring_used(LOAD(shim.area->positions)) > HEAP_RING_SIZE / 4)
+	if (heap_ring_used(LOAD(shim.area->positions)) > HEAP_RING_SIZE / 4)
 		log = FULL_INTERVAL_LOG;
+	log = site_log(site) ?: log;
 	log = log < INTERVAL_LOG_MAX ? log : INTERVAL_LOG_MAX;
 	if (draw >> (64 - log) >= size)
 		return 0;
@@ -56,7 +74,7 @@ static uint64_t weigh(size_t size, uint64_t draw, uintptr_t caller, unsigned int
 	if (blocks > LOAD(site->most_blocks))
 		STORE(site->most_blocks, blocks);
 	else
-		STORE(site->samples, samples + 1);
+		STORE(site->samples, LOAD(site->samples) + 1);
 	uint64_t interval = UINT64_C(1) << log;
 	return size > interval ? size : interval;
 }
@@ -65,14 +83,14 @@ static void set_interval(uint32_t samples)
 {
 	uint32_t log = FIRST_INTERVAL_LOG + samples / SAMPLES_PER_DOUBLING;
 	STORE(process_samples, samples);
-	STORE(shim.interval_log, log < FULL_INTERVAL_LOG ? log : FULL_INTERVAL_LOG);
+	STORE(shim.draw_shift, 64 - (log < FULL_INTERVAL_LOG ? log : FULL_INTERVAL_LOG));
 }
 
 /* Gives a new thread numbers of its own, and returns the first. */
 static uint64_t seed(void)
 {
 	uint64_t value = (shim_now_ns() ^ (uintptr_t)&shim_thread) * GOLDEN_RATIO;
-	shim_thread.random = (value ^ value >> 32) * GOLDEN_RATIO;
+	shim_thread.random = (value ^ value >> 32) * GOLDEN_RATIO | 1;
 	set_interval(LOAD(process_samples));
 	uint64_t draw;
 	sample_draw(0, &draw);
@@ -87,13 +105,14 @@ static void count_loss(void)
 void *sample_block(void *block, size_t size, uint64_t draw, uintptr_t caller)
 {
 	if (!ring_is_open()) {
-		STORE(shim.interval_log, INTERVAL_LOG_MAX);
+		STORE(shim.draw_shift, 64 - INTERVAL_LOG_MAX);
+		shim_thread.random |= 1;
 		return block;
 	}
 	draw = draw ?: seed();
 	if (!block || shim_thread.is_nested || python_has_finished())
 		return block;
-	unsigned int log = LOAD(shim.interval_log);
+	unsigned int log = 64 - LOAD(shim.draw_shift);
 	uint64_t weight = weigh(size, draw, caller, log);
 	if (!weight)
 		return block;

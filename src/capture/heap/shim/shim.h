@@ -57,14 +57,14 @@ struct shim {
 	bool is_ready;
 	bool is_bypassed; /* the program, or a library before us, has a malloc() of its own */
 	bool has_quit; /* see sandbox_quit() */
-	uint8_t interval_log; /* see sample_draw() */
+	uint8_t draw_shift; /* 64, less the logarithm of the interval */
 	struct library self, allocator;
 	uintptr_t main_stack_top;
 	const struct shim_thread *main_thread;
 };
 
 struct shim_thread {
-	uint64_t random; /* 0 until it is seeded */
+	uint64_t random; /* 0 until it is seeded, and then odd */
 	/* It is in a hook that reports the block itself, should the allocator call another. */
 	bool is_nested;
 	uint32_t tid, tid_owner; /* `tid` holds in the process of that pid */
@@ -143,9 +143,9 @@ INLINE bool ring_is_open(void)
 INLINE bool sample_draw(size_t size, uint64_t *draw)
 {
 	*draw = shim_thread.random;
-	/* Knuth's linear congruential generator, of which only the high bits are used. */
-	shim_thread.random = *draw * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-	return UNLIKELY(*draw >> (64 - LOAD(shim.interval_log)) <= size);
+	/* A multiplicative generator with Knuth's factor, of which only the high bits are used. */
+	shim_thread.random = *draw * UINT64_C(6364136223846793005);
+	return UNLIKELY(*draw >> LOAD(shim.draw_shift) <= size);
 }
 
 /* Returns `block`, which may be NULL. */

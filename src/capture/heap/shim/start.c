@@ -4,8 +4,7 @@
 #include "capture/heap/shim/shim.h"
 #include "capture/heap/shim/system.h"
 
-/* Any interval will do until the first draw, which always leads to sample_block(). */
-struct shim shim = { .interval_log = 1 };
+struct shim shim;
 __thread struct shim_thread shim_thread;
 
 /* The vdso's, and not the C library's, for which libfaketime and its like would answer. */
