@@ -48,8 +48,7 @@ struct raw_stack {
 	 */
 	const uint64_t *reading;
 	uint32_t reading_count;
-	/* The code that took the stack. Its frames at the leaf are left out. */
-	uint64_t skipped_start, skipped_size;
+	bool is_allocation; /* the heap's shim took it, of itself */
 	bool leaf_only; /* its event takes no stacks, although others do */
 };
 
@@ -219,7 +218,7 @@ struct raw_note {
 };
 
 enum raw_heap_action {
-	RAW_HEAP_BEGIN, /* the process has the shim, whose code `id` and `size` give */
+	RAW_HEAP_BEGIN, /* the process has the shim */
 	RAW_HEAP_ALLOCATE,
 	RAW_HEAP_FREE,
 	/* For these three an id is an address, and any part of a block may go. */

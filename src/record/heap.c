@@ -24,7 +24,6 @@ struct mapped_block {
 };
 
 struct heap_process {
-	uint64_t shim_start, shim_size;
 	struct block_map blocks; /* by id */
 	VECTOR(struct mapped_block) mapped; /* by address */
 	uint64_t live_bytes;
@@ -91,14 +90,12 @@ static struct thread *add_thread(struct tasks *tasks, uint32_t pid, uint64_t tim
 	return thread;
 }
 
-static struct block make_block(struct recorder *recorder, const struct heap_process *process,
-			       const struct raw_event *event, uint64_t time_ns)
+static struct block make_block(struct recorder *recorder, const struct raw_event *event,
+			       uint64_t time_ns)
 {
 	struct tasks *tasks = &recorder->tasks;
 	struct thread *thread = find_thread(tasks, event) ?: add_thread(tasks, event->pid, time_ns);
-	struct raw_stack raw = event->heap.stack;
-	raw.skipped_start = process->shim_start;
-	raw.skipped_size = process->shim_size;
+	const struct raw_stack *raw = &event->heap.stack;
 	struct sample now = thread_sample(thread, STATE_RUNNING, time_ns);
 	return (struct block){
 		.time_ns = time_ns,
@@ -106,8 +103,8 @@ static struct block make_block(struct recorder *recorder, const struct heap_proc
 		.weight = event->heap.weight,
 		.thread = now.thread,
 		.comm = now.comm,
-		.stack = raw.size ?
-				 stacks_intern(&recorder->stacks, thread, &raw) :
+		.stack = raw->size ?
+				 stacks_intern(&recorder->stacks, thread, raw) :
 				 stacks_intern_label(&recorder->stacks, NULL, LABEL_NO_STACK, NULL),
 		.labels = now.labels,
 	};
@@ -183,7 +180,7 @@ static void map(struct recorder *recorder, struct heap_process *process,
 	if (!weight || heap->id + heap->size <= heap->id)
 		return;
 	struct mapped_block mapped = { heap->id, heap->id + heap->size,
-				       make_block(recorder, process, event, time_ns) };
+				       make_block(recorder, event, time_ns) };
 	process->live_bytes += mapped.block.weight = weight;
 	insert_mapped(process, first_above(process, heap->id), mapped);
 }
@@ -276,15 +273,13 @@ void heaps_handle(struct recorder *recorder, const struct raw_event *event, uint
 	struct heap_process *process = *slot = *slot ?: NEW(struct heap_process);
 	switch (heap->action) {
 	case RAW_HEAP_BEGIN:
-		process->shim_start = heap->id;
-		process->shim_size = heap->size;
 		if (!find_thread(&recorder->tasks, event))
 			add_thread(&recorder->tasks, event->pid, time_ns);
 		break;
 	case RAW_HEAP_ALLOCATE:
 		free_block(recorder, process, heap->id, time_ns);
 		*block_map_insert(&process->blocks, heap->id, NULL) =
-			make_block(recorder, process, event, time_ns);
+			make_block(recorder, event, time_ns);
 		process->live_bytes += heap->weight;
 		break;
 	case RAW_HEAP_FREE:

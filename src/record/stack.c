@@ -1,5 +1,6 @@
 #include "record/stack.h"
 
+#include "capture/heap/preload.h"
 #include "record/mappings.h"
 
 /* The kernel's own limit on a chain is far lower. */
@@ -11,7 +12,7 @@
 /* The outermost frame of a stack whose outer frames are from another moment than its sample. */
 #define READ_LATE_LABEL "[callers read later]"
 #define READ_LATE_PC UINT64_MAX
-/* Stands for the callers in a stack of the recorder's own. */
+/* Stands for the callers in a stack of the recorder's own, and for the work of the heap's shim. */
 #define OWN_WORK_LABEL "[recording]"
 #define OWN_WORK_PC (UINT64_MAX - 1)
 
@@ -43,17 +44,24 @@ void stacks_add_kernel_map(struct stacks *stacks, const struct raw_map *map)
 void stacks_add_map(struct stacks *stacks, struct process *process, const struct raw_map *map)
 {
 	mappings_add(stacks->objects, &stacks->jits, process, map);
+	if (stacks->options->source->heap && text_starts_with(map->path, HEAP_SHIM_PATH)) {
+		process->shim_start = map->start;
+		process->shim_size = map->size;
+	}
 	languages_add_mapping(&stacks->languages, process, space_find(&process->space, map->start));
 }
 
 void stacks_fork(struct stacks *stacks, const struct process *parent, struct process *child)
 {
+	child->shim_start = parent->shim_start;
+	child->shim_size = parent->shim_size;
 	jits_fork(&stacks->jits, parent, child);
 	languages_fork(&stacks->languages, parent, child);
 }
 
 void stacks_end_process(struct stacks *stacks, struct process *process)
 {
+	process->shim_size = 0;
 	jits_end_process(&stacks->jits, process,
 			 languages_end_process(&stacks->languages, process));
 }
@@ -216,7 +224,7 @@ static enum stack_end walk_user(struct stacks *stacks, struct thread *thread,
 		has_user_side = !thread->in_exec;
 	}
 
-	if ((!stacks->options->source->stacks && !raw->skipped_size) || raw->leaf_only) {
+	if ((!stacks->options->source->stacks && !raw->is_allocation) || raw->leaf_only) {
 		if (has_user_side && !raw->kernel_depth)
 			vector_push(&stacks->frames, { .pc = pc });
 		return STACK_NOT_WALKED;
@@ -335,7 +343,15 @@ static void read_languages(struct stacks *stacks, struct thread *thread,
 	found->frames.count = MIN(found->frames.count, USER_DEPTH_MAX - stacks->frames.count);
 }
 
-/* Adds the user frames from the outermost on, each followed by those that it executes. */
+static bool is_in_shim(const struct process *process, const struct unwind_frame *frame)
+{
+	return frame->pc - process->shim_start < process->shim_size;
+}
+
+/*
+ * Adds the user frames from the outermost on, each followed by those that it executes. A hook of
+ * the heap's shim only passes a call on, and is left out.
+ */
 static uint32_t extend_by_user(struct stacks *stacks, struct thread *thread, uint32_t stack)
 {
 	const struct runtime_frame *in_language = stacks->languages.stack.frames.items;
@@ -350,28 +366,35 @@ static uint32_t extend_by_user(struct stacks *stacks, struct thread *thread, uin
 		if (!i)
 			return stack;
 		const struct unwind_frame *frame = &stacks->frames.items[i - 1];
-		stack = extend(stacks, thread, depth++, stack,
-			       (struct stack_level){ frame->pc, .is_return = frame->is_return });
+		if (!is_in_shim(thread->process, frame))
+			stack = extend(
+				stacks, thread, depth++, stack,
+				(struct stack_level){ frame->pc, .is_return = frame->is_return });
 	}
 }
 
-/* Drops the frames of the code that took the stack. Without stacks, only their caller stays. */
-static enum stack_end skip_leaves(struct stacks *stacks, const struct raw_stack *raw,
-				  enum stack_end end)
+/* Whether the thread is in the heap's shim, or in the vdso to read the clock for it. */
+static bool works_for_shim(const struct stacks *stacks, const struct process *process)
 {
-	struct unwind_frame *frames = stacks->frames.items;
-	size_t skipped = 0;
-	while (skipped + 1 < stacks->frames.count &&
-	       frames[skipped].pc - raw->skipped_start < raw->skipped_size)
-		skipped++;
-	if (!skipped)
-		return end;
-	bool whole = stacks->options->source->stacks;
-	stacks->frames.count = whole ? stacks->frames.count - skipped : 1;
-	memmove(frames, frames + skipped, stacks->frames.count * sizeof(*frames));
-	vector_for_each(frame, &stacks->languages.stack.frames)
-		frame->native -= MIN(frame->native, skipped);
-	return whole ? end : STACK_NOT_WALKED;
+	if (!process->shim_size)
+		return false;
+	vector_for_each(frame, &stacks->frames) {
+		const struct mapping *mapping = space_find(&process->space, frame->pc);
+		if (!mapping || mapping->object->kind != OBJECT_VDSO)
+			return is_in_shim(process, frame);
+	}
+	return false;
+}
+
+/* In a recording without stacks, an allocation has only the function that asked for it. */
+static enum stack_end keep_caller(struct stacks *stacks, const struct process *process)
+{
+	size_t count = 1;
+	while (count < stacks->frames.count &&
+	       is_in_shim(process, &stacks->frames.items[count - 1]))
+		count++;
+	stacks->frames.count = MIN(count, stacks->frames.count);
+	return STACK_NOT_WALKED;
 }
 
 uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struct raw_stack *raw)
@@ -382,9 +405,12 @@ uint32_t stacks_intern(struct stacks *stacks, struct thread *thread, const struc
 	    mappings_add_moved(stacks->objects, &stacks->jits, thread->process,
 			       vector_last(&stacks->frames)->pc))
 		stack = walk_user(stacks, thread, raw);
+	if (!raw->is_allocation && works_for_shim(stacks, thread->process))
+		return stacks_intern_label(stacks, thread, OWN_WORK_LABEL, NULL);
+	if (raw->is_allocation && !stacks->options->source->stacks)
+		stack = keep_caller(stacks, thread->process);
 	thread->process->jit.stack_count++;
 	read_languages(stacks, thread, raw, stack);
-	stack = skip_leaves(stacks, raw, stack);
 	uint32_t version = thread->process->space.version + stacks->kernel.version;
 	if (!stacks->frames.count && !raw->kernel_depth)
 		return stack;

@@ -25,6 +25,7 @@ struct process {
 	uint32_t command, public_command; /* strings */
 	uint32_t thread_count;
 	struct space space;
+	uint64_t shim_start, shim_size; /* the code that --heap preloads */
 	struct process_jit jit;
 	struct process_gauges gauges;
 	struct index_map locks; /* by address */

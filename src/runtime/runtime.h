@@ -138,6 +138,7 @@ struct runtime_clue {
 	 * place, with the rest of the runtime's frames under it folded in.
 	 */
 	const char *activity;
+	const char *caller; /* if set, the reason holds only where this function calls it */
 };
 
 /* All but `name`, `detect` and `attach` are optional. */

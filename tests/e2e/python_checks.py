@@ -88,6 +88,8 @@ class PythonChecks:
                    if lock["kind"] == "mutex" and lock["name"] != "GIL"]
         self.assertEqual(sum("take_turn" in each for each in waiters), 1, waiters)
         self.assertEqual(sum("await_work" in each for each in waiters), 0, waiters)
+        names = {row["comm"] for row in self.json("report", "--view", "wait")["rows"]}
+        self.assertTrue(names & {"Thread (take_turn)", "Thread"}, names)
 
     def check_calls(self):
         self.profile("coroutines", "callback", "fork")

@@ -25,6 +25,7 @@ class Checks(CallChecks):
     def test_stalls_need_no_option(self):
         done = self.record(self.program("requests.c"), 200, "loop")
         self.assertRegex(done.stderr, "requests stalled")
+        self.assertIn("None took over", self.hotwait("calls", "--slower-than", "500s").stdout)
         slow = self.folded("--view", "wall", "--slower-than", "25ms", "--call", "requests")
         self.assertGreater(slow.under("compact"), 0)
         self.assertIn("no calls named 'reqest'",

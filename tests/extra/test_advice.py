@@ -150,6 +150,7 @@ class AboutTheProgram(AdviceCase):
 class AboutSamples(AdviceCase):
     @follows("too-few-samples")
     def test_the_command_that_repeats_a_short_program(self):
+        self.use("perf")
         self.record("sh", "-c", 'exec "$0" work 20', program("advised.c"))
         self.type_in(self.advice(r": (hotwait --repeat .*)"))
         self.assert_gone()
@@ -157,7 +158,7 @@ class AboutSamples(AdviceCase):
 
     def record_short_threads(self, *options):
         """Samples without copies of the stack are small, so that none is lost."""
-        self.record("--call-graph", "fp", *options, *advised("short-threads", 20))
+        self.record("--call-graph", "fp", *options, *advised("short-threads", 60))
 
     def check_short_threads_are_sampled(self, *options):
         before = stolen_ticks()
@@ -202,8 +203,9 @@ class AboutSamples(AdviceCase):
     @follows("high-overhead")
     def test_a_lower_rate_costs_less(self):
         self.use("perf")
-        self.record("-F", 20000, *advised("work", 200))
-        self.record(self.advice(r"Lower the rate with (-F)"), 999, *advised("work", 200))
+        words = "--call-graph", "fp", *advised("work", 200)  # small samples, so that none is lost
+        self.record("-F", 20000, *words)
+        self.record(self.advice(r"Lower the rate with (-F)"), 999, *words)
         self.assert_gone()
 
     @follows("high-overhead")

@@ -116,6 +116,13 @@ class Breakpoints(Checks, Case):
         calls = self.timed("overloaded(int)", self.program("hard_calls.cpp"), "overloaded")
         self.assertEqual(calls["count"], ROUNDS)
 
+    def test_calls_are_not_compared_with_stretches(self):
+        command = self.program("requests.c"), 100, "loop"
+        self.record("-q", "-o", "old", *command)
+        self.record("-q", "-o", "new", "--calls", "handle_request", *command)
+        self.assertRegex(self.hotwait("diff", "--by", "p50", "old", "new", status=1).stderr,
+                         "old side has calls of .* new side of handle_request")
+
     def test_compare_judges_by_a_percentile(self):
         old = self.program("requests.c")
         new = self.program("requests.c", "-DPARSE_US=30000", "-DCOMPACT_US=1", "-DFLUSH_US=1")

@@ -42,6 +42,7 @@ class Goroutines:
         kinds = {lock["name"]: lock["kind"] for lock in self.json("locks")["locks"]}
         self.assertEqual((kinds["main.ledger"], kinds["main.table"]), ("mutex", "rwlock"))
         self.assertIn("channel send", self.hotwait("report", "--summary").stdout)
+        self.assertRegex(self.hotwait("locks").stdout, r"mutex main.ledger: .* goroutines?,")
 
 
 class AsRoot(Goroutines, Case):

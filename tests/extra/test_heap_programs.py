@@ -85,12 +85,21 @@ class Languages(HeapCase):
         top = self.json("report", "--view", "leaked", "--sort", "srcline")["rows"][0]
         self.assertEqual(top["srcline"], "heap.py:12")
 
+    def test_the_shim_is_no_part_of_the_program(self):
+        self.heap("/usr/bin/python3", PROGRAMS / "heap.py")
+        for view in "wall", "allocated":
+            rows = self.json("report", "--view", view, "--children", "--frames", "all")["rows"]
+            self.assertEqual([row for row in rows if "shim" in row["dso"]], [])
+        # It waits for the recorder as the interpreter starts.
+        self.assertGreater(self.folded("--view", "wall").at("[recording]"), 0)
+
 
 class BesideHeaptrack(HeapCase):
     def test_sqlite_has_the_same_peak(self):
         require("sqlite3", "heaptrack", "heaptrack_print")
         command = ("sqlite3", ":memory:", SQL)
         self.assertEqual(self.heap(*command).stdout, self.run_command(*command).stdout)
+        self.assertRegex(self.hotwait("report", "--summary").stdout, r"sqlite3Malloc <- \w")
         self.run_command("heaptrack", "-o", "theirs", *command)
         self.run_command("heaptrack_print", "--flamegraph-cost-type", "peak", "-F", "folded",
                          "-f", *self.dir.glob("theirs.*"))

@@ -17,7 +17,7 @@ class Attaching:
         # The command ends the recording once the target has had time enough on a CPU.
         self.profile("-p", target.pid, "--", "sh", "-c",
                      f"ticks() {{ cut -d' ' -f14 /proc/{target.pid}/stat; }}; "
-                     "end=$(($(ticks) + 10)); while [ $(ticks) -lt $end ]; do sleep 0.02; done")
+                     "end=$(($(ticks) + 60)); while [ $(ticks) -lt $end ]; do sleep 0.02; done")
         target.kill()
 
     def test_text_that_was_replaced_before_we_came(self):

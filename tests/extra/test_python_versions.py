@@ -1,6 +1,8 @@
 """CPython beyond the system's: the oldest and the newest, without a GIL, and embedded."""
 
+import os
 import subprocess
+from unittest import mock
 
 import conda
 import support
@@ -53,6 +55,13 @@ class Unknown(support.Case):
 
 
 class System(PythonChecks):
+    def setUp(self):
+        """The timer method needs longer, to have samples in every phase."""
+        super().setUp()
+        longer = mock.patch.dict(os.environ, TIMED_SECONDS="1.5")
+        longer.start()
+        self.addCleanup(longer.stop)
+
     def test_attach(self):
         self.check_attach()
 

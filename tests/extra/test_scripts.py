@@ -12,15 +12,20 @@ import socket
 import struct
 from pathlib import Path
 
-from stacks import StackCase, holds
+from stacks import StackCase, hard, holds
 from support import PROGRAMS, require, share_tolerance, wait_until
 
-ROUNDS = 400
+ROUNDS = 1200
+# Names are read from a live process, so these wait for the recorder before they end.
+NODE_PAUSES = '\nprocess.on("exit", () => require("child_process").execFileSync("%s", ["pause"]));'
+ENDINGS = {"calls.js": NODE_PAUSES, "wasm.js": NODE_PAUSES, "app.php": '\nexec("%s pause");',
+           "größe 1.mjs": '\nimport { execFileSync } from "child_process";'
+                          'if (!isMainThread) execFileSync("%s", ["pause"]);'}
 
 
 class ScriptCase(StackCase):
     def script(self, name, text):
-        (self.dir / name).write_text(text)
+        (self.dir / name).write_text(text + (ENDINGS[name] % hard() if name in ENDINGS else ""))
         return name
 
     def running(self, *words):
@@ -83,7 +88,7 @@ class Orders:
         # It has begun its rounds once it has slept many times.
         status = f"/proc/{target.pid}/status"
         wait_until(lambda: switches(status) > 200, "the program to start")
-        self.record("-q", "-p", target.pid, "--duration", "1s")
+        self.record("-q", "-p", target.pid, "--duration", "3s")
         self.assert_mostly_under(self.running(), *self.chains[0])
 
 
@@ -148,7 +153,7 @@ class Node(ScriptCase):
         source = self.install(PROGRAMS / "orders.js", "orders.js")
         for tier in 0, 1:  # the interpreter, and the baseline compiler
             with self.subTest(tier):
-                self.record("-q", "node", f"--max-opt={tier}", source, 25)
+                self.record("-q", "node", f"--max-opt={tier}", source, 120)
                 self.assert_mostly_under(self.running(), "main", "Store.persist", "encode", "mix")
                 rows = self.json("report", "--sort", "srcline")["rows"]
                 lines = {row["srcline"].rsplit("/", 1)[-1] for row in rows}
@@ -161,7 +166,7 @@ class Node(ScriptCase):
             function right(x) { return x * 1.5; }
             function viaLeft(x) { return left(x).length; }
             function viaRight(x) { return right(x, x) + 1; }
-            function loop() { for (let i = 0; i < 5e6; i++) viaLeft(i & 7) + viaRight(i); }
+            function loop() { for (let i = 0; i < 3e7; i++) viaLeft(i & 7) + viaRight(i); }
             loop();"""))
         stacks = self.running()
         self.assert_mostly_under(stacks, "loop", "viaLeft", "left")
@@ -197,6 +202,14 @@ class Node(ScriptCase):
             function mine() { require("child_process").execSync("sleep 0.5"); }
             mine();""")
         self.assertIn("in mine run.js:", self.record("node", source).stderr)
+
+    def test_the_pool_of_libuv_is_idle_however_often_it_is_woken(self):
+        self.record("-q", "node", self.script("files.js", """
+            const next = n => n && require("fs").stat(".", () => setTimeout(next, 1, n - 1));
+            next(300);"""))
+        rows = self.json("report", "--view", "wait", "--sort", "reason")["rows"]
+        waits = {row["reason"]: row["self"] for row in rows}
+        self.assertLess(waits.get("condition variable", 0), 0.1 * waits["parked"], waits)
 
     def test_collection_regular_expressions_and_idle_pools(self):
         self.record("-q", "node", self.script("work.js", """
@@ -278,6 +291,11 @@ def fastcgi_request(path, **parameters):
         return server.makefile("rb").read()
 
 
+def listens(path):
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0
+
+
 class Php(ScriptCase):
     def test_workers_of_fpm(self):
         fpm = next(iter(glob.glob("/usr/sbin/php-fpm*")), None)
@@ -289,10 +307,10 @@ class Php(ScriptCase):
         recorder = self.start(*self.record_words("-q", fpm, "-n", "-F", "-R", "-y",
                                                  self.dir / "fpm.conf"))
         try:
-            wait_until(path.exists, "php-fpm to listen")
+            wait_until(lambda: listens(path), "php-fpm to listen")
             for _ in range(6):
                 self.assertIn(b"encode", fastcgi_request(path, SCRIPT_FILENAME=str(source),
-                                                         REQUEST_METHOD="GET", ROUNDS="30"))
+                                                         REQUEST_METHOD="GET", ROUNDS="150"))
         finally:
             recorder.terminate()
             recorder.wait(60)

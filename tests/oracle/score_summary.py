@@ -82,6 +82,8 @@ def least_blocked_ns(evidence: Evidence, text: str, reason: str, waits: list[Spa
             or not steps[0].step or steps[0].step.name not in re.findall(r"\w+", text):
         return 0
     # Waits whose other end is unknown have a row of their own.
+    if re.match(r"(pipe|socket unix socket) +in ", text):
+        return 0
     tids = {tid for tid, thread in evidence.thread_of.items()
             if any(span.thread == thread for span in steps)}
     peerless_ns = sum(row["self"] for row in evidence.outputs.resources["rows"]

@@ -54,7 +54,7 @@ NOINLINE void *nap_after_lock(void *unused)
 	pthread_barrier_wait(&all_started);
 	pthread_mutex_lock(&ledger);
 	pthread_mutex_unlock(&ledger);
-	usleep(100000);
+	usleep(800000);
 	return unused;
 }
 
@@ -82,6 +82,9 @@ NOINLINE void *work_briefly(void *unused)
 
 static void work_in_short_threads(void)
 {
+	/* One CPU's clock then sees all of the work. Only root gets the priority. */
+	stay_on_this_cpu();
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
 	for (long i = 0; i < number; i++) {
 		pthread_t thread;
 		if (pthread_create(&thread, NULL, work_briefly, NULL) || pthread_join(thread, NULL))

@@ -12,7 +12,7 @@ func main() {
 		group.Add(1)
 		go func() {
 			defer group.Done()
-			for i := 0; i < 100; i++ {
+			for i := 0; i < 500; i++ {
 				time.Sleep(3 * time.Millisecond)
 			}
 		}()

@@ -136,6 +136,22 @@ static struct error *query_all(const struct call_source *source, struct query **
 	return query_create(query->profile, &query->filter, everything);
 }
 
+/* The summary sends its reader here, and longer waits for a CPU must not crowd the stalls out. */
+static void include_stalls(const struct query *query, const struct call_sets *sets,
+			   struct choices *choices)
+{
+	AUTO(stalls_deinit) struct stalls stalls = { 0 };
+	if (error_discard(stalls_find(query, &stalls)) || !stalls.calls.count)
+		return;
+	for (size_t i = 0; i < sets->count; i++) {
+		const struct call_set *set = &sets->items[i];
+		uint64_t *from_ns = &choices->items[i].slow_from_ns;
+		if (set->kind == TIMED_STRETCH && text_equal(set->name, stalls.set.name) &&
+		    text_equal(set->waits_in, stalls.set.waits_in))
+			*from_ns = MIN(*from_ns, vector_last(&stalls.calls)->duration_ns);
+	}
+}
+
 struct error *calls_find(const struct query *query, struct call_reports *out)
 {
 	struct call_source *source = &out->source;
@@ -150,6 +166,8 @@ struct error *calls_find(const struct query *query, struct call_reports *out)
 							MAX(slow_threshold(&choice->durations),
 							    source->sets.items[i].resolution_ns);
 	}
+	if (!slower_than_ns)
+		include_stalls(query, &source->sets, &choices);
 	choose(source, out->query, &choices, false);
 
 	AUTO(vector_deinit) VECTOR(struct contrast) contrasts = { 0 };

@@ -126,13 +126,27 @@ struct error *comparison_add_percentile(struct comparison *comparison, struct pe
 					const struct side_runs runs[SIDE_COUNT])
 {
 	AUTO(lists_deinit) struct number_list values[SIDE_COUNT] = { 0 };
-	AUTO(mem_free) char *label = NULL;
+	AUTO(mem_free) char *old_name = NULL;
+	enum timed_kind old_kind = TIMED_STRETCH;
 	double grain = 0;
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		AUTO(tally_deinit) struct tally tally = { runs[side], side };
 		TRY(measure_side(comparison, &tally, percentile, &values[side], &grain));
-		label = label ?: string_format("%s of %s", percentile.name, tally.set->name);
+		const struct call_set *set = tally.set;
+		if (side == SIDE_OLD) {
+			old_name = string_copy(set->name);
+			old_kind = set->kind;
+		}
+		/* A loop has its thread's name, and a new build may have another. */
+		if (set->kind != old_kind ||
+		    (old_kind != TIMED_STRETCH && !text_equal(set->name, old_name)))
+			return error_advise(
+				error_create(
+					"--by %s: the old side has calls of %s, and the new side of %s",
+					percentile.name, old_name, set->name),
+				"time the same on both sides, or choose with --call NAME");
 	}
+	AUTO(mem_free) char *label = string_format("%s of %s", percentile.name, old_name);
 	/* Runs in pairs show their own spread. */
 	struct series series = series_of(values, comparison->paired ? 0 : grain);
 	struct measure measure =

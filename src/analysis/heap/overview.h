@@ -14,6 +14,7 @@ struct heap_amount {
 
 struct heap_site {
 	struct call call; /* see stack_site(); with the line that has the most */
+	uint32_t caller; /* a function, where the site is a wrapper; else 0 */
 	struct heap_amount amount;
 };
 

@@ -126,13 +126,15 @@ static enum wait_reason library_reason(const char *name)
 	return text_equal(name, "poll") ? REASON_POLL : match_start(c_clues, name);
 }
 
-static struct reason_hint function_hint(const struct function *function)
+/* Sets `caller` where the hint holds only under that function. */
+static struct reason_hint function_hint(const struct function *function, const char **caller)
 {
 	if (function->code == CODE_KERNEL)
 		return (struct reason_hint){ .kernel = match_within(kernel_clues,
 								    function->plain_name) };
 	const struct runtime_clue *clue =
 		runtime_find_clue(function->runtime, function->plain_name);
+	*caller = clue ? clue->caller : NULL;
 	if (function->runtime || clue)
 		return (struct reason_hint){ .runtime = clue ? clue->reason : REASON_NONE };
 	return (struct reason_hint){ library_reason(function->plain_name),
@@ -142,8 +144,9 @@ static struct reason_hint function_hint(const struct function *function)
 struct reason_hint *reason_hints_create(const struct function_table *functions)
 {
 	AUTO(mem_free) struct reason_hint *own = mem_alloc(functions->count, sizeof(*own));
+	AUTO(mem_free) const char **callers = mem_alloc(functions->count, sizeof(*callers));
 	for (size_t i = 0; i < functions->count; i++)
-		own[i] = function_hint(&functions->items[i]);
+		own[i] = function_hint(&functions->items[i], &callers[i]);
 
 	const struct profile *profile = functions->recorded;
 	struct reason_hint *hints = mem_alloc(profile->stacks.count, sizeof(*hints));
@@ -158,6 +161,16 @@ struct reason_hint *reason_hints_create(const struct function_table *functions)
 		 * mutex. In the kernel the outermost does: a page fault may be reading the disk.
 		 */
 		for (const struct call *call = calls; call < calls + count; call++) {
+			const char *wanted = callers[call->function];
+			if (wanted &&
+			    !text_equal(wanted,
+					frame_function(
+						functions,
+						call > calls ?
+							stack->frame :
+							profile->stacks.items[stack->parent].frame)
+						->plain_name))
+				continue;
 			hint.library = own[call->function].library ?: hint.library;
 			hint.runtime = own[call->function].runtime ?: hint.runtime;
 			hint.kernel = hint.kernel ?: own[call->function].kernel;

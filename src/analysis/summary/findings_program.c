@@ -46,9 +46,10 @@ bool check_lock_contention(struct summary *summary, struct buffer *text)
 	error_discard(summary_find_locks(summary));
 
 	const struct function_table *functions = &summary->query->functions;
-	buffer_printf(text, "%s thread%s waited %s for %s %s", format_count(worst->threads).text,
-		      plural(worst->threads), format_duration(worst->wait_ns).text,
-		      worst->is_global ? "the" : "a", wait_reason_name(worst->kind));
+	buffer_printf(text, "%s %s%s waited %s for %s %s", format_count(worst->threads).text,
+		      worst->of_goroutines ? "goroutine" : "thread", plural(worst->threads),
+		      format_duration(worst->wait_ns).text, worst->is_global ? "the" : "a",
+		      wait_reason_name(worst->kind));
 	struct blame waiters = blame_find(functions, &worst->waiters, BLAME_WAITERS);
 	if (worst->is_global) {
 		buffer_printf(text, " %s", worst->name);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "analysis/summary/parts.h"
+#include "runtime/runtime.h"
 
 /* Growth counts if it is this large, lasts this long, and shows in each of these parts of a life.
  */
@@ -95,15 +96,19 @@ bool check_memory_growth(struct summary *summary, struct buffer *text)
 	map_for_each(growth_map, entry, &growths)
 		if (steady_growth(&entry->value) > (most ? steady_growth(&most->value) : 0))
 			most = entry;
+	const char *advice = summary->heap.is_known ? " See: hotwait report --view peak" :
+						      " To see where it goes, record with --heap.";
+	/* That would not show the objects of a runtime that keeps its own heap. */
+	vector_for_each(function, &summary->query->functions)
+		if (function->runtime && function->runtime->own_heap)
+			advice = "";
 	if (most && !summary->heap.leak.bytes)
 		buffer_printf(text,
 			      "The memory of %s (pid %" PRIu32
-			      ") grew throughout, from %s to %s. %s",
+			      ") grew throughout, from %s to %s.%s",
 			      profile_string(profile, profile->threads.items[most->key].name),
 			      profile->threads.items[most->key].pid,
 			      format_size(most->value.bytes[0]).text,
-			      format_size(most->value.bytes[GROWTH_PARTS]).text,
-			      summary->heap.is_known ? "See: hotwait report --view peak" :
-						       "To see where it goes, record with --heap.");
+			      format_size(most->value.bytes[GROWTH_PARTS]).text, advice);
 	return true;
 }

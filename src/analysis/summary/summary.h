@@ -58,6 +58,7 @@ struct blocked_rows {
 	VECTOR_FIELDS(struct blocked_row); /* all of them, longest first */
 	uint64_t ns;
 	uint32_t threads;
+	bool has_goroutines; /* among those */
 };
 
 /* The processes that have one public name. */

@@ -35,6 +35,7 @@ struct lock_contention {
 	enum wait_reason kind;
 	uint64_t wait_ns;
 	uint32_t threads; /* that waited */
+	bool of_goroutines; /* those are no threads of the system */
 	uint64_t kernel_cpu_ns; /* running in the kernel's futex or spin-lock code on its behalf */
 
 	/* The rest is from lock_list_measure(). Each list is heaviest first. */

@@ -40,7 +40,6 @@ struct heap_record {
 /* The first record after an exec or a fork. The text of /proc/self/maps may follow. */
 struct heap_start_record {
 	struct heap_record head;
-	uint64_t code_start, code_end; /* of the shim */
 	uint32_t maps_size;
 	uint8_t is_fork;
 	uint8_t is_bypassed; /* by another allocator */

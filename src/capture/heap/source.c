@@ -74,8 +74,7 @@ static bool deliver_start(struct heap_source *heap, struct raw_event *event)
 	if (!read_record(&heap->ring, &record, sizeof(record), &rest) || record.maps_size > rest)
 		return false;
 	heap_coverage_see_shim(&heap->coverage, event->pid, &record, event->time_ns);
-	event->heap = (struct raw_heap){ RAW_HEAP_BEGIN, record.code_start,
-					 record.code_end - record.code_start };
+	event->heap = (struct raw_heap){ RAW_HEAP_BEGIN };
 	raw_deliver(heap->output, event);
 	deliver_maps(heap, event, (const char *)heap->ring.bytes + sizeof(record),
 		     record.maps_size);
@@ -106,6 +105,7 @@ static bool deliver_block(struct heap_source *heap, struct raw_event *event,
 			.size = record.stack_size,
 			.reading = record.word_count ? words : NULL,
 			.reading_count = record.word_count,
+			.is_allocation = true,
 		};
 	raw_deliver(heap->output, event);
 	if (!record.word_count)

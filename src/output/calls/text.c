@@ -146,6 +146,9 @@ static void print_report(FILE *stream, const struct query *query, const struct c
 			 bool all)
 {
 	print_heading(stream, report);
+	if (report->durations.observed && !report->slowest.count &&
+	    report->slow_from_ns > report->set.resolution_ns)
+		fprintf(stream, "None took over %s.\n", format_duration(report->slow_from_ns).text);
 	print_causes(stream, query, report, all);
 	if (report->durations.observed)
 		fputc('\n', stream);

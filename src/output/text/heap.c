@@ -33,14 +33,17 @@ static void print_site(FILE *stream, const struct summary *summary, const struct
 		       size_t room, const struct text_style *style)
 {
 	const struct query *query = summary->query;
-	const char *name = query->functions.items[site->call.function].name;
+	const struct function *functions = query->functions.items;
+	AUTO(mem_free) char *name = string_format("%s%s%s", functions[site->call.function].name,
+						  site->caller ? " <- " : "",
+						  site->caller ? functions[site->caller].name : "");
 	fprintf(stream, "%15s", "");
 	print_amount(stream, site->amount, true);
 	text_print_fitted(stream, name, room, false);
 	AUTO(mem_free) char *place = string_format(
 		"   %s:%" PRIu32, path_base_name(profile_string(query->profile, site->call.file)),
 		site->call.line);
-	if (site->call.line && text_width(name) + text_width(place) <= room) {
+	if (site->call.line && !site->caller && text_width(name) + text_width(place) <= room) {
 		fputs(ink(style, INK_DIM), stream);
 		text_print(stream, place);
 		fputs(ink(style, INK_PLAIN), stream);

@@ -167,7 +167,9 @@ static char *running_detail(const struct page *page, const struct running_row *r
 {
 	const struct function *function = &page->functions[row->hottest.function];
 	struct buffer detail = { 0 };
-	if (function->code == CODE_LABEL)
+	if (function->code == CODE_LABEL && text_equal(function->name, "[recording]"))
+		buffer_append_text(&detail, "hotwait's own work");
+	else if (function->code == CODE_LABEL)
 		buffer_append_text(&detail, row->self.samples ?
 						    "sampled without a stack" :
 						    "counted by the kernel, not sampled");
@@ -192,7 +194,10 @@ static void print_running(struct page *page, size_t spared)
 {
 	const struct summary *summary = page->summary;
 	vector_for_each(row, &summary->functions) {
-		if (!deserves_line(summary, row->self) ||
+		/* A compiler's time is spread so thinly that only its runtime's work would show. */
+		bool is_script = page->functions[row->hottest.function].runtime &&
+				 row->self.samples >= LEAST_SAMPLES;
+		if (!(is_script || deserves_line(summary, row->self)) ||
 		    page->lines.count + spared >= SUMMARY_ROWS)
 			continue;
 		AUTO(mem_free) char *total =
@@ -359,8 +364,9 @@ static void print_blocked(struct page *page)
 		uint32_t threads = MAX(rows->threads / MAX(page->profile->recording.runs, 1), 1);
 		char *name =
 			kind == WAIT_IDLE ?
-				string_format("(%s idle thread%s)", format_count(threads).text,
-					      plural(threads)) :
+				string_format("(%s idle thread%s%s)", format_count(threads).text,
+					      plural(threads),
+					      rows->has_goroutines ? " or goroutines" : "") :
 				string_format("(waiting for %s)",
 					      top->reason == REASON_CHILD ? "children" : "threads");
 		vector_push(&page->lines,

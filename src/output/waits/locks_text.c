@@ -40,10 +40,11 @@ static void print_lock(const struct printer *printer, const struct lock_contenti
 	fprintf(stream, "\n%s ", wait_reason_name(lock->kind));
 	text_print(stream, lock->name);
 	if (lock->wait_ns)
-		fprintf(stream, ": %s in %s wait%s by %s thread%s, the longest %s",
+		fprintf(stream, ": %s in %s wait%s by %s %s%s, the longest %s",
 			format_duration(lock->wait_ns).text, format_count(lock->waits).text,
 			plural(lock->waits), format_count(lock->threads).text,
-			plural(lock->threads), format_duration(lock->longest_ns).text);
+			lock->of_goroutines ? "goroutine" : "thread", plural(lock->threads),
+			format_duration(lock->longest_ns).text);
 	fputc('\n', stream);
 
 	print_stacks(printer, "Waiters", &lock->waiters, lock->wait_ns, false);

@@ -101,6 +101,8 @@ static const struct runtime_clue native_clues[] = {
 	{ "VM_ZOperation", REASON_NONE, PAUSED },
 	{ "VM_CollectFor", REASON_NONE, PAUSED },
 	{ "G1CollectedHeap::do_collection_pause", REASON_NONE, PAUSED },
+	{ "G1CollectedHeap::attempt_allocation_slow", REASON_NONE, PAUSED },
+	{ "G1CollectedHeap::attempt_allocation_humongous", REASON_NONE, PAUSED },
 	{ "GenCollectedHeap::mem_allocate_work", REASON_NONE, PAUSED },
 	{ "SerialHeap::mem_allocate_work", REASON_NONE, PAUSED },
 	{ "ParallelScavengeHeap::mem_allocate", REASON_NONE, PAUSED },

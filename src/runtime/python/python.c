@@ -134,6 +134,18 @@ static enum python_code_kind add_frame(struct python *python, struct merger *mer
 	return code->kind;
 }
 
+/* An unnamed thread is "Thread-17 (target)". With the number, each request would be its own row. */
+static const char *without_counter(char *name)
+{
+	const size_t stem = strlen("Thread");
+	if (!text_starts_with(name, "Thread-"))
+		return name;
+	const char *rest = name + stem + 1 + strspn(name + stem + 1, "0123456789");
+	if (rest > name + stem + 1 && (!*rest || text_starts_with(rest, " (")))
+		memmove(name + stem, rest, strlen(rest) + 1);
+	return name;
+}
+
 static void read_thread_name(struct python *python, const struct runtime_sample *sample,
 			     uint64_t object, struct runtime_stack *out)
 {
@@ -145,7 +157,7 @@ static void read_thread_name(struct python *python, const struct runtime_sample 
 	*naming = (struct naming){ object, sample->time_ns };
 	uint64_t name = python_read_attribute(&python->heap, object, "_name");
 	if (python_read_str(&python->heap, name, &python->thread_name))
-		out->thread_name = buffer_text(&python->thread_name);
+		out->thread_name = without_counter(buffer_text(&python->thread_name));
 }
 
 static void read_frames(struct python *python, struct merger *merger, struct cursor *words)

@@ -311,6 +311,7 @@ static const struct runtime_clue native_clues[] = {
 	{ "v8::internal::IrregexpInterpreter::", .activity = REGEXP_LABEL },
 	/* Pools of threads that have nothing to do, and the thread that waits for SIGUSR1. */
 	{ "node::TaskQueue<", REASON_PARKED },
+	{ "uv_cond_wait", REASON_PARKED, .caller = "worker" },
 	{ "node::(anonymous namespace)::PlatformWorkerThread", REASON_PARKED },
 	{ "node::inspector::(anonymous namespace)::StartIoThreadMain", REASON_PARKED },
 	{ 0 },

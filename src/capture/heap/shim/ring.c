@@ -60,8 +60,6 @@ static void announce(void)
 		ring_reserve(sizeof(*record) + maps_size, ROOM_FOR_FREES);
 	if (!record)
 		return;
-	record->code_start = shim.self.start;
-	record->code_end = shim.self.end;
 	record->is_fork = was_announced;
 	record->is_bypassed = shim.is_bypassed;
 	record->maps_size = maps_size ? read_maps((char *)(record + 1)) : 0;
