@@ -57,6 +57,7 @@ unit_tests = {
     'heap_ring',
     'kernel_bugs',
     'pacing',
+    'pairing',
     'perfdata',
     'procfs',
     'regions',

@@ -52,10 +52,13 @@ def busy_for(seconds):
 
 
 def naps():
-    """Computes for about a millisecond in one of two chains of calls, and then sleeps."""
-    for turn, _ in enumerate(busy_for(SECONDS)):
-        timed(save, 20000 + turn * 977 % 9000)
-        timed(measure, 8000)
+    """Computes for about a millisecond in two chains of calls, and then sleeps.
+
+    They come in no order, since on a busy CPU each turn may begin at a tick.
+    """
+    for _ in busy_for(SECONDS):
+        for draw in os.urandom(3):
+            timed(save if draw % 4 else measure, 8000 + 16 * draw)
         timed(nap)
 
 

@@ -11,6 +11,7 @@ struct probe_hit {
 	uint64_t goroutine; /* if it is Go's */
 	uint32_t pid, tid;
 	uint32_t cookie;
+	uint64_t fingerprint; /* of its registers; 0 from a prober that never reports a hit twice */
 };
 
 #endif

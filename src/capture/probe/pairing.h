@@ -19,6 +19,7 @@ enum reentry {
 struct open_call {
 	uint64_t start_ns, stack_pointer;
 	uint32_t tid;
+	uint64_t fingerprint; /* of the last hit in its frame, or 0 */
 };
 
 struct frame_id {
