@@ -28,11 +28,12 @@ def million(bench: Workbench) -> None:
     """Call-graph report of a million samples"""
     theirs = bench.mixed_file
     run(bench.hotwait, "import", theirs, "-o", "mixed.data")
+    samply = bench.conda_program("samply")
     runs = interleave(bench.rounds(3), {
         "own": lambda: bench.report(*CALL_GRAPH, "-i", "mixed.data"),
         "foreign": lambda: bench.report(*CALL_GRAPH, "-i", theirs),
         "perf": lambda: bench.perf_report(*CALL_GRAPH, "-i", theirs),
-        "samply": lambda: run("samply", "import", "--save-only", "-o", "samply.json", theirs),
+        "samply": lambda: run(samply, "import", "--save-only", "-o", "samply.json", theirs),
     })
     s = {name: [each.seconds for each in done] for name, done in runs.items()}
     mb = {name: [each.peak_mb for each in done] for name, done in runs.items()}

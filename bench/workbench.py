@@ -1,5 +1,6 @@
 """The workloads, and the recordings of them that several rows share. All lie in the cwd."""
 
+import contextlib
 import json
 import re
 import shlex
@@ -53,7 +54,8 @@ class Workbench:
         if shutil.which(name):
             return name
         folder = Path(f"conda-{name}").resolve()
-        run("micromamba", "create", "-y", "-q", "-p", folder, "-c", "conda-forge", name)
+        with contextlib.suppress(Unmeasurable):  # its own row then says that it is missing
+            run("micromamba", "create", "-y", "-q", "-p", folder, "-c", "conda-forge", name)
         return folder / "bin" / name
 
     def compiler(self) -> list[Word]:

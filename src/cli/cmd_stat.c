@@ -100,12 +100,18 @@ static struct error *report(const struct arguments *arguments, struct stat_resul
 			       arguments->separator);
 	else
 		stat_print(arguments->stream, result);
+	if (!arguments->separator && command_runs_as_perf())
+		fprintf(arguments->stream, "\n%18.9f seconds time elapsed\n",
+			result->wall_ns.mean / 1e9);
 	return NULL;
 }
 
 static struct error *complete(struct arguments *arguments, char **operands)
 {
 	struct stat_options *stat = &arguments->stat;
+	if (arguments->json && command_runs_as_perf())
+		return error_advise(error_usage("-j: perf's JSON lines are not written"),
+				    "use -x, or hotwait stat --json");
 	if (arguments->json && arguments->separator)
 		return error_usage("--json and -x are two formats: give one of them");
 	if (arguments->separator && !*arguments->separator)

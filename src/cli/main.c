@@ -75,6 +75,11 @@ static int dispatch(int argc, char **argv)
 	const struct oprofile_command *alias = argc ? oprofile_find(path_base_name(argv[0])) : NULL;
 	if (alias)
 		return oprofile_main(alias, argc, argv);
+	if (argc > 1 && text_equal(argv[1], "--no-pager")) {
+		argv[1] = argv[0];
+		argv++;
+		argc--;
+	}
 	if (argc < 2) {
 		help_print_overview(stderr);
 		return EXIT_USAGE;

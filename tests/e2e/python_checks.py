@@ -50,9 +50,10 @@ class PythonChecks:
         self.assertGreater(stacks.whole_share(), 0.95)
 
         (row,) = (row for row in self.json("report")["rows"] if row["symbol"] == "spin")
-        computed = stacks.under("save") + stacks.under("measure")
+        counts = self.stacks("--weight", "samples")
+        computed = counts.under("save") + counts.under("measure")
         share = spent["save"] / (spent["save"] + spent["measure"])
-        self.assertAlmostEqual(stacks.under("save") / computed, share,
+        self.assertAlmostEqual(counts.under("save") / computed, share,
                                delta=share_tolerance(share, row["samples"]))
         share = spent["nap"] / sum(spent.values())
         self.assertLess(stacks.under("nap") / stacks.under("timed"),

@@ -76,7 +76,7 @@ class Bpf(Measures, support.Case):
 
     def test_a_stopped_process_is_stopped(self):
         self.record("-q", "sh", "-c", "(while ! grep -q 'State:.T' /proc/$$/status; do :; done; "
-                    "sleep 0.1; kill -CONT $$) & kill -STOP $$; wait")
+                    "sleep 0.15; kill -CONT $$) & kill -STOP $$; wait")
         self.assertGreater(self.seconds_by_reason()["sh"]["stopped"], 0.099)
 
     def test_nothing_is_told_of_tasks_outside_the_target(self):
@@ -116,6 +116,6 @@ class Bpf(Measures, support.Case):
         if self.run_command(*unshare, "true", status=None).returncode:
             self.skipTest("no pid namespace may be made here")
         done = self.run_command(*unshare, *self.record_words(
-            "-q", "sh", "-c", "echo $$; exec $0 20", self.program("mutex.c")))
+            "-q", "sh", "-c", "echo $$; exec $0 200", self.program("mutex.c")))
         self.assertEqual({pid for pid, _, _ in self.threads()}, {int(done.stdout.split()[0])})
         self.assertEqual(self.json("locks")["locks"][0]["name"], "lock")

@@ -104,7 +104,7 @@ class Watching:
 
 class Timer(Watching, Case):
     method = "timer"
-    stops = 5
+    stops = 15
 
 
 class TimerUnprivileged(Case):
@@ -186,7 +186,7 @@ class PerfUnprivileged(Case):
     unprivileged = True
 
     def test_what_repeats_of_a_short_program_cannot_sample_is_the_kernel(self):
-        self.record("-q", "--repeat", 200, "true")
+        self.record("-q", "--repeat", 400, "true")
         if "kernel-hidden" not in self.finding_ids():
             self.skipTest("ordinary users may sample the kernel here")
         stacks = self.folded()

@@ -6,7 +6,9 @@ import support
 class Checks:
     def test_every_process_is_counted_among_many_threads(self):
         churn = self.program("churn.c")
-        self.record("-q", "sh", "-c", f"{churn} threads 1000 & {churn} execs 50; wait")
+        # Samples without copies of the stack are small, so that no ring fills.
+        self.record("-q", "--call-graph", "fp", "sh", "-c",
+                    f"{churn} threads 1000 & {churn} execs 50; wait")
         summary = self.json("report", "--summary")
         self.assertEqual(summary["recording"]["lost"], 0)
         counts = {row["command"]: row["processes"] for row in summary["commands"]}

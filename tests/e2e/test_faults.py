@@ -119,7 +119,7 @@ class Faults:
 
     def records_within(self, descriptors):
         self.leave_previous()
-        stops = 3 if self.method == "timer" else 0
+        stops = 12 if self.method == "timer" else 0
         done = self.record("-q", "sh", "-c", f"echo ran; {program('family.c')} execed 20 {stops}",
                            status=None, preexec_fn=limit(resource.RLIMIT_NOFILE, descriptors))
         if done.returncode:

@@ -71,7 +71,7 @@ class KernelHidden:
 
     def test_a_slowdown_in_system_calls_does_not_pass(self):
         for name, kernel_ms in ("old", 0), ("new", 800):
-            self.record("-q", "-o", name, program("calling.c"), 300, kernel_ms)
+            self.record("-q", "-F", 499, "-o", name, program("calling.c"), 300, kernel_ms)
         words = "--symbol", "parse", "--fail-above", 100
         done = self.hotwait("diff", "old", "new", *words, status=None)
         if done.returncode != EXCEEDED:

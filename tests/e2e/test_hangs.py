@@ -25,7 +25,7 @@ class Checks:
     def verdict(self, ring):
         """The findings on a ring, and its members' tids. The verdict must lead the summary."""
         pid, tids = self.start_stuck(ring)
-        summary = self.record("-p", pid, "--duration", 0.25).stderr.strip().splitlines()
+        summary = self.record("-p", pid, "--duration", 0.35).stderr.strip().splitlines()
         findings = {each["id"]: each["text"] for each in self.json("report")["findings"]}
         for kind in {"deadlock", "stuck"} & findings.keys():
             self.assertIn(summary[1].removeprefix("! ")[:40], findings[kind])
@@ -65,7 +65,7 @@ class Checks:
         parent = self.start(sys.executable, "-c", script, stdout=subprocess.PIPE)
         child = int(parent.stdout.readline())
         support.wait_until(lambda: is_asleep(parent.pid) and is_asleep(child), "both to block")
-        self.assertRegex(self.record("-p", parent.pid, "--duration", 0.25).stderr,
+        self.assertRegex(self.record("-p", parent.pid, "--duration", 0.35).stderr,
                          rf"Deadlock: .* waits for yes \(pid {child}\) to end")
 
     def test_a_lock_that_nobody_will_release(self):

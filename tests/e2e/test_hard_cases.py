@@ -52,9 +52,10 @@ class Cases:
         self.install(plugin("other_work"), "second.so")
         self.profile(hard(), "plugins")
         self.assertEqual(self.output, "same address\n")
+        samples = self.folded("--no-inline", "--weight", "samples")
         for name in "first_work", "other_work":
             self.assert_whole("case_plugins", "run_plugin", "plugin_run", name)
-            self.assertGreater(self.stacks.under(name), self.stacks.under("plugin_run") / 8)
+            self.assertGreater(samples.under(name), samples.under("plugin_run") / 8)
         script = self.hotwait("script").stdout
         self.assertLess(script.rindex("first_work"), script.index("other_work"))
 
@@ -129,7 +130,7 @@ class Cases:
 
     @unittest.skipUnless(ON_X86_64, "the assembly is for x86-64")
     def test_assembly_without_unwind_tables(self):
-        self.profile(hard(), "assembly")
+        self.profile(hard(), "assembly", "pause")
         for stack in self.through("bare_leaf"):
             self.assertIn(stack[stack.index("bare_leaf") - 1], ["case_assembly", "[truncated]"])
 

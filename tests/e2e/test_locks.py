@@ -22,7 +22,8 @@ class HolderChecks(Measures):
                                lock["wait_ns"], delta=1000)
         stated = {name: share_under(lock["holders"], name) * lock["wait_ns"] / NS_PER_S
                   for name in ("first", "hog", "[unknown]", "[unsampled]", "[short waits]")}
-        slack = VICTIMS * (READING_S + known["runnable"])
+        # Readers hold it together, so that their debts can exceed the waits.
+        slack = VICTIMS * (READING_S + known["runnable"]) + max(known["unheld"], 0)
         sees_holders = self.method == "bpf" or (compiler == "gcc" and mode != "readers")
         # A reader that came or went while another thread ran is declined.
         declined = stated["[unknown]"] if mode == "readers" else 0

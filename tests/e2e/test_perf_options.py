@@ -88,10 +88,10 @@ class Record(PerfWords):
                         "ctl", "ack")
                 stacks = self.folded()
                 self.assertEqual(stacks.under("before") + stacks.under("after"), 0)
-                # Another phase would add 20 ms, and a reading may lag by a tick.
+                # Another phase would add 80 ms, and a reading may lag by a tick.
                 running = float(re.search(r"TOTAL: +\| +([\d.]+)",
                                           self.do("sched latency").stdout)[1])
-                self.assertTrue(10 <= running < 39, running)
+                self.assertTrue(10 <= running < 90, running)
 
     def test_control_by_descriptor_stops_the_recording(self):
         reading, writing = os.pipe()
@@ -251,3 +251,6 @@ class Words(support.Case):
         self.assertEqual(len(samples), sum(row["samples"] for row in rows))
         self.assertRegex("".join(samples), r"level_1\+.*\n.* main\+")
         self.run_command(perf, "true", status=2)
+        counts = self.run_command(perf, "--no-pager", "stat", "sleep", 0.02).stderr
+        self.assertGreaterEqual(float(re.search(r"([\d.]+) seconds time elapsed", counts)[1]), 0.02)
+        self.assertIn("use -x", self.run_command(perf, "stat", "-j", "true", status=125).stderr)

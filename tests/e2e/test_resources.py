@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import support
+from stacks import StackCase
 
 
 class Checks:
@@ -99,12 +100,12 @@ class Bpf(Checks, support.Case):
         self.assertEqual(counts["*"], 100)
 
 
-class Perf(Checks, support.Case):
+class Perf(Checks, StackCase):
     method = "perf"
     unprivileged = True
 
     def test_the_summary_begins_with_the_costliest_command(self):
-        (self.dir / "big").write_bytes(os.urandom(6 << 20))
+        (self.dir / "big").write_bytes(os.urandom(18 << 20))
         summary = self.record("sh", "-c", "cat big | gzip | wc -c").stderr
         commands = self.json("report", "--summary")["commands"]
         self.assertEqual(commands[0]["command"], "gzip")
@@ -121,6 +122,6 @@ class Perf(Checks, support.Case):
         self.assertNotIn("memory-growth", self.finding_ids())
 
 
-class Timer(Checks, support.Case):
+class Timer(Checks, StackCase):
     method = "timer"
     unprivileged = True

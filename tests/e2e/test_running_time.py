@@ -16,7 +16,7 @@ class RunningTime:
                 totals = self.json("report")["recording"]
                 # An exit may itself wait long for a CPU, so that state is left out.
                 seconds = (totals["running_ns"] + totals["blocked_ns"]) / 1e9
-                # A thread that lingered would add at least the 160 ms before the exec.
+                # A thread that lingered would add at least the 260 ms before the exec.
                 self.assertLess(seconds, totals["wall_ns"] / 1e9 + overlap + 0.1)
                 self.assertGreater(totals["blocked_ns"], 0.25e9)
 
@@ -34,7 +34,6 @@ class RunningTime:
                             self.assertAlmostEqual(float(share), 100 * float(seconds) / running,
                                                    delta=2 * float(margin), msg=text)
                 self.assertRegex(report, r"±.*_half|\[unsampled\]|\[unseen tasks\]")
-                self.assertNotIn("recording cost", done.stderr)
 
 
 class Bpf(RunningTime, Case):

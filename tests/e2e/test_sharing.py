@@ -74,7 +74,8 @@ class MethodChecks:
     def test_titles_give_way_to_the_programs_name(self):
         for mode in "main", "worker":
             with self.subTest(mode):
-                self.record("-q", "sh", "-c", '"$@"; :', "sh", program("titled.c"), mode, TITLE)
+                self.record("-q", "sh", "-c", '"$@"; :', "sh", program("titled.c"), mode, TITLE,
+                            env={**os.environ, "PHASE_STOPS": str(5 * (self.method == "timer"))})
                 self.assert_withheld()
                 self.assertEqual(self.thread_names() - {"sh", "hotwait", "[unseen tasks]"},
                                  {"titled", "pool-1"})
@@ -83,9 +84,8 @@ class MethodChecks:
 
     def test_a_finding_about_a_process_that_outlived_the_command(self):
         read_fd, write_fd = os.pipe()
-        self.addCleanup(os.close, write_fd)  # which ends it
         script = 'exec 3<&0; { "$0" main "$1" <&3 2>&- & } | { read -r line; sleep 0.5; }'
-        with open(read_fd) as stdin:
+        with open(read_fd) as stdin, open(write_fd, "w"):  # closing it ends the program
             self.record("-q", "sh", "-c", script, program("titled.c"), TITLE, stdin=stdin)
         self.assertIn("unwatched-processes", str(self.page()["findings"]))
         self.assert_withheld()
@@ -146,6 +146,7 @@ class OtherWays(SharingCase):
         self.hotwait("daemon", "reset", "--dir", "store")  # the first file saw how it began
         wait_until(lambda: len(os.listdir(self.dir / "store" / "current")) > 4, "recordings")
         self.hotwait("daemon", "stop", "--dir", "store")
+        server.stdin.close()
         self.assert_withheld("--dir", "store")
         self.assertEqual(self.commands("--dir", "store"), {"titled"})
 

@@ -217,4 +217,4 @@ class Answers(Case):
         self.assertGreater(max(shown.values()), 0.2)
 
     def test_no_cost_is_stated_that_was_not_measured(self):
-        self.assertNotIn("recording cost", self.record(program("tree.c"), 50).stderr)
+        self.assertNotRegex(self.record(program("tree.c"), 50).stderr, r"\bcost|slowed")

@@ -33,7 +33,8 @@ class Unwatched:
         shielded = shutil.copy(program("tree.c"), self.dir / "shielded")
         os.chown(shielded, OTHER_USER, OTHER_USER)
         os.chmod(shielded, 0o4755)
-        for command in [shielded, 100], ["sh", "-c", "./shielded 100; true"]:
+        rounds = 300 if self.method == "timer" else 100
+        for command in [shielded, rounds], ["sh", "-c", f"./shielded {rounds}; true"]:
             self.record(*command)
             if not self.folded().under("main", "hot60"):
                 self.assertRegex(self.note(), r"shielded \(pid \d+\) could not be watched")

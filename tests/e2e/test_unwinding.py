@@ -11,7 +11,7 @@ class Builds(support.Case):
     method = "perf"
 
     def check(self, *flags):
-        self.record("-F", "5000", support.program("unwinding.c", *flags))
+        self.record("-F", "2000", support.program("unwinding.c", *flags), 75)
         unwinding.check(self, self.folded("--weight", "samples", "--no-inline"),
                         self.folded("--view", "wait", "--no-inline"))
 

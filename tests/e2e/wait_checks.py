@@ -134,7 +134,7 @@ class LockChecks(Measures):
     def test_lock_waiter_and_holder_are_named(self):
         # Without bpf, a holder's stack counts only between two readings of the lock.
         hold_ms = 1 if self.method == "bpf" else round(3000 * self.poll_interval_s)
-        waited = self.record_figures(self.program("mutex.c"), 20 + 180 // hold_ms,
+        waited = self.record_figures(self.program("mutex.c"), 20 + 360 // hold_ms,
                                      hold_ms)["waited_s"]
         stacks = self.folded("--view", "wait")
         in_lock = sum(weight for stack, weight in stacks.items()

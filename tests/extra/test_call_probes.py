@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from unittest import mock
 from pathlib import Path
 
 from calls_checks import ROUNDS, CallChecks
@@ -84,7 +85,9 @@ class Checks(CallChecks):
         go = {**os.environ, "GOCACHE": str(scratch() / "go-cache"), "HOME": str(scratch())}
         subprocess.run(["go", "build", "-ldflags=-s", "-o", self.dir, PROGRAMS / "deep_calls.go"],
                        env=go, check=True)
-        calls = self.timed("handle", "./deep_calls")
+        # A preemption at a breakpoint would add an untimed call.
+        with mock.patch.dict(os.environ, GODEBUG=f"asyncpreemptoff={int(self.method != 'bpf')}"):
+            calls = self.timed("handle", "./deep_calls")
         self.assertEqual((calls["name"], calls["count"], calls["untimed"]), ("main.handle", 50, 10))
         self.assertGreater(calls["histogram"][0]["to_ns"], 5_000_000)
 

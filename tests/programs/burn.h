@@ -1,6 +1,8 @@
 /* Spinning by the thread's own CPU time, so that a loaded machine gives as many samples. */
 #ifndef BURN_H
 #define BURN_H
+#include <dirent.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -63,6 +65,28 @@ static inline long recorder_sleeps(void)
 	return count;
 }
 
+/* Whether another of its threads is at work, as the one that finds names may be for long. */
+static inline int recorder_has_backlog(void)
+{
+	char line[512];
+	long pid = setting("RECORDER_PID");
+	snprintf(line, sizeof(line), "/proc/%ld/task", pid);
+	DIR *tasks = opendir(line);
+	int is_busy = 0;
+	for (struct dirent *task; tasks && (task = readdir(tasks));) {
+		long tid = atol(task->d_name);
+		snprintf(line, sizeof(line), "/proc/%ld/task/%ld/stat", pid, tid);
+		FILE *stat = tid && tid != pid ? fopen(line, "r") : NULL;
+		if (stat && fgets(line, sizeof(line), stat))
+			is_busy |= !!strchr("RD", strrchr(line, ')')[2]);
+		if (stat)
+			fclose(stat);
+	}
+	if (tasks)
+		closedir(tasks);
+	return is_busy;
+}
+
 /*
  * Leaves things as they are until the recorder has looked at them. It holds events back for some
  * tens of milliseconds to sort them, so this counts the naps during which it got round its loop.
@@ -74,7 +98,7 @@ static inline void linger(void)
 	     naps++) {
 		usleep(10000);
 		long after = recorder_sleeps();
-		rounds += after != before;
+		rounds += after != before && !recorder_has_backlog();
 		before = after;
 	}
 }

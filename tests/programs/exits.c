@@ -1,5 +1,5 @@
 /*
- * exits WHAT: of two threads, each works for 60 ms. One exits, and the other then sleeps for 300.
+ * exits WHAT: of two threads, each works for 60 ms. One exits, and the other then sleeps for 400.
  * Prints for how many seconds, at most, both were alive.
  *
  *   main    the main thread calls pthread_exit
@@ -46,7 +46,7 @@ static void *outlive(void *main_thread)
 	do
 		work();
 	while (is("orphan"));
-	usleep(is("main") ? 300000 : 100000);
+	usleep(is("main") ? 400000 : 200000);
 	char born[32];
 	snprintf(born, sizeof(born), "%.6f", second_born);
 	if (!is("main"))
@@ -75,7 +75,7 @@ int main(int argc, char **argv)
 		}
 		waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | WNOWAIT);
 		tell_overlap();
-		return usleep(300000);
+		return usleep(400000);
 	}
 	main_thread = pthread_self();
 	if (pthread_create(&other, NULL, outlive, &main_thread))

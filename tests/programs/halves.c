@@ -37,12 +37,14 @@ int main(int argc, char **argv)
 	rounds = rounds * 0.9e-3 / (thread_cpu_seconds() - start);
 	for (long n = arg(argc, argv, 2, 100); n > 0; n--) {
 		pthread_t thread;
+		double before = spent[0] + spent[1];
 		if (argv[1][0] == 't' &&
 		    (pthread_create(&thread, NULL, job, NULL) || pthread_join(thread, NULL)))
 			return 1;
 		if (argv[1][0] == 'p' && fork() == 0)
 			_exit(job(NULL) != NULL);
 		wait(NULL);
+		rounds = rounds * 1.8e-3 / (spent[0] + spent[1] - before);
 	}
 	printf("%.6f %.6f\n", spent[0], spent[1]);
 	return 0;

@@ -146,6 +146,10 @@ int main(int argc, char **argv)
 	double runnable = 0;
 	for (int actor = 0; actor < ACTORS; actor++)
 		runnable += board->log[actor].runnable;
-	printf("first %.6f hog %.6f runnable %.6f\n", owed_by(FIRST), owed_by(HOG), runnable);
+	double unheld = -owed_by(FIRST) - owed_by(HOG);
+	for (int actor = VICTIMS; actor < ACTORS; actor++)
+		unheld += board->log[actor].got - board->log[actor].asked;
+	printf("first %.6f hog %.6f runnable %.6f unheld %.6f\n", owed_by(FIRST), owed_by(HOG),
+	       runnable, unheld);
 	return 0;
 }

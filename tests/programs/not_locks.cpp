@@ -1,5 +1,5 @@
 /*
- * A thread waits 200 ms on each thing that is no lock, and is named after it. Most of them wait
+ * A thread waits 400 ms on each thing that is no lock, and is named after it. Most of them wait
  * for the value 2, as a contended mutex does.
  */
 #include <atomic>
@@ -52,7 +52,7 @@ int main()
 	});
 
 	pthread_barrier_wait(&barrier);
-	usleep(200000);
+	usleep(400000);
 	latch.count_down(2);
 	sem_post(&semaphore);
 	pthread_barrier_wait(&barrier);

@@ -32,7 +32,7 @@ NOINLINE void returned_long_ago(void)
 NOINLINE void wait_over_litter(int size)
 {
 	USE(alloca(size));
-	CALL(usleep(100000));
+	CALL(usleep(200000));
 }
 
 NOINLINE void serve(void)

@@ -1,4 +1,5 @@
 /* resources MODE: waits on things whose names the test knows, each in a function of its own. */
+#define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -15,6 +16,8 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "burn.h"
 
 #define NAMED __attribute__((noipa))
 #define WAIT_US 60000
@@ -42,6 +45,7 @@ static void let_it_wait(pid_t pid)
 {
 	for (int asleep = 0; asleep < 3; asleep = is_asleep(pid) ? asleep + 1 : 0)
 		usleep(WAIT_US / 2);
+	linger();
 }
 
 static void *answer(void *fd)

@@ -1,6 +1,6 @@
 /*
  * steered [CTL ACK [DELAY_MS]]: three phases, each of which takes PAGES page faults and then runs
- * for 20 ms. As a benchmark does, it has the middle one alone recorded, through perf's --control.
+ * a while. As a benchmark does, it has the middle one alone recorded, through perf's --control.
  * With a delay it waits that out instead, and only pings. Prints where the middle one's pages are.
  */
 #include <fcntl.h>
@@ -23,18 +23,18 @@ static void tell(const char *request)
 		exit(1);
 }
 
-#define PHASE(name)                                                 \
-	NOINLINE void name(volatile char *pages)                    \
-	{                                                           \
-		for (int i = 0; i < PAGES; i++)                     \
-			pages[i * STRIDE] = 1;                      \
-		for (clock_t end = clock() + 20000; clock() < end;) \
-			spin(100000);                               \
+#define PHASE(name, ms)                                                   \
+	NOINLINE void name(volatile char *pages)                          \
+	{                                                                 \
+		for (int i = 0; i < PAGES; i++)                           \
+			pages[i * STRIDE] = 1;                            \
+		for (clock_t end = clock() + 1000 * (ms); clock() < end;) \
+			spin(100000);                                     \
 	}
 
-PHASE(before)
-PHASE(measured)
-PHASE(after)
+PHASE(before, 80)
+PHASE(measured, 20)
+PHASE(after, 80)
 
 int main(int argc, char **argv)
 {

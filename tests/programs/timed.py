@@ -62,8 +62,8 @@ def naps():
         timed(nap)
 
 
-def hog():
-    for _ in busy_for(SECONDS / 2):
+def hog(seconds=SECONDS / 2):
+    for _ in busy_for(seconds):
         spin(20000)
 
 
@@ -80,7 +80,7 @@ def gil():
     done = threading.Event()
     threads = [threading.Thread(target=victim, name="victim ñ", args=[done]),
                threading.Thread(target=idler, name="idler", args=[done]),
-               threading.Thread(target=hog, name="a hog with a long name")]
+               threading.Thread(target=hog, name="a hog with a long name", args=[SECONDS])]
     for thread in threads:
         thread.start()
     threads[-1].join()

@@ -18,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define WORK_NS 40000000
+#include "burn.h"
 
 static char *arguments, *title;
 static size_t arguments_size;
@@ -26,13 +26,10 @@ static pthread_barrier_t named;
 
 static void work(void)
 {
-	struct timespec used;
-	do {
-		for (volatile int i = 0; i < 100000; i++)
-			;
-		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	} while ((!used.tv_sec && used.tv_nsec < WORK_NS) ||
-		 !poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, 0));
+	FOR_MS(40)
+	spin(100000);
+	while (!poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, 0))
+		spin(100000);
 }
 
 static void *run_thread(void *name)

@@ -384,35 +384,6 @@ static int compare_causes(const void *left, const void *right)
 	return COMPARE(b->excess_ns, a->excess_ns) ?: COMPARE(a->state, b->state);
 }
 
-/* Branches that leave the trunk at different places may yet read the same. */
-static void merge_running_causes(const struct function_table *functions, struct explanation *out)
-{
-	AUTO(string_table_deinit) struct string_table places = { 0 };
-	AUTO(index_map_deinit) struct index_map firsts = { 0 };
-	size_t kept = 0;
-	vector_for_each(cause, &out->causes) {
-		AUTO(vector_deinit) struct buffer place = { 0 };
-		call_cause_append_place(&place, functions, cause);
-		bool is_new = true;
-		uint32_t *first =
-			cause->state == STATE_RUNNING ?
-				index_map_insert(&firsts,
-						 string_intern(&places, buffer_text(&place)),
-						 &is_new) :
-				NULL;
-		if (is_new) {
-			if (first)
-				*first = (uint32_t)kept;
-			out->causes.items[kept++] = *cause;
-			continue;
-		}
-		out->causes.items[*first].excess_ns += cause->excess_ns;
-		out->causes.items[*first].samples += cause->samples;
-		vector_deinit(&cause->stack);
-	}
-	out->causes.count = kept;
-}
-
 /* Of the spans that have one tag. */
 struct span_sum {
 	double count, ns;
@@ -468,8 +439,6 @@ static void explain(const struct analysis *analysis, struct branch all, struct s
 			root.end++;
 		add_causes(&tree, root);
 	}
-	vector_sort(&out->causes, compare_causes);
-	merge_running_causes(&analysis->query->functions, out);
 	vector_sort(&out->causes, compare_causes);
 	fit_causes(out);
 }

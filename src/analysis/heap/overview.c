@@ -1,5 +1,7 @@
 #include "analysis/heap/overview.h"
 
+#include <ctype.h>
+
 #include "analysis/query/heap.h"
 
 struct site_sum {
@@ -24,12 +26,16 @@ static int compare_sums(const void *left, const void *right)
 								     COMPARE(a->caller, b->caller);
 }
 
+/* As zmalloc_usable and sqlite3Malloc are, but not preallocate. */
 static bool is_wrapper(const struct function *function)
 {
-	return strcasestr(function->plain_name, "malloc") ||
-	       strcasestr(function->plain_name, "calloc") ||
-	       strcasestr(function->plain_name, "realloc") ||
-	       strcasestr(function->plain_name, "strdup");
+	static const char *const words[] = { "malloc", "calloc", "realloc", "strdup" };
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		const char *found = strcasestr(function->plain_name, words[i]);
+		if (found && !islower((unsigned char)found[strlen(words[i])]))
+			return true;
+	}
+	return false;
 }
 
 /* A site such as xmalloc() says nothing without the first function above it that is no wrapper. */

@@ -98,10 +98,10 @@ bool check_memory_growth(struct summary *summary, struct buffer *text)
 			most = entry;
 	const char *advice = summary->heap.is_known ? " See: hotwait report --view peak" :
 						      " To see where it goes, record with --heap.";
-	/* That would not show the objects of a runtime that keeps its own heap. */
 	vector_for_each(function, &summary->query->functions)
-		if (function->runtime && function->runtime->own_heap)
-			advice = "";
+		if (function->runtime && function->runtime->own_heap && !summary->heap.is_known)
+			advice =
+				" --heap shows where native memory goes, but not a runtime's own objects.";
 	if (most && !summary->heap.leak.bytes)
 		buffer_printf(text,
 			      "The memory of %s (pid %" PRIu32

@@ -15,11 +15,11 @@
 #define RECORD_BYTES_MOST 256
 
 #if defined(__aarch64__)
-#define REGISTER_MASK (0x3f | UINT64_C(1) << 28 | UINT64_C(7) << 30) /* x0-5, x28, lr, sp, pc */
+#define REGISTER_MASK (UINT64_C(1) << 28 | UINT64_C(7) << 30) /* x28, lr, sp and pc */
 #define GOROUTINE_REGISTER 28
 #define BREAKPOINT_LENGTH HW_BREAKPOINT_LEN_4
 #else
-#define REGISTER_MASK (0x3f | UINT64_C(1) << 22 | UINT64_C(3) << 7) /* ax-di, r14, sp, ip */
+#define REGISTER_MASK (UINT64_C(1) << 22 | UINT64_C(3) << 7) /* r14, sp and ip */
 #define GOROUTINE_REGISTER 14
 #define BREAKPOINT_LENGTH sizeof(long)
 #endif
@@ -77,8 +77,6 @@ static void take_hit(void *context, const struct raw_event *event)
 		vector_push(breakpoints->hits,
 			    { event->time_ns, stack->registers->pc, values[arch->stack_pointer], 0,
 			      values[GOROUTINE_REGISTER], event->pid, event->tid, *cookie });
-	hit->fingerprint =
-		hash_bytes(values, 6 * sizeof(*values)) ^ hit->stack_pointer ^ hit->pc << 16;
 	if (arch->link_register != REGISTER_NONE)
 		hit->return_address = values[arch->link_register];
 	else if (stack->size >= sizeof(uint64_t))

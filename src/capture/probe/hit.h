@@ -11,7 +11,6 @@ struct probe_hit {
 	uint64_t goroutine; /* if it is Go's */
 	uint32_t pid, tid;
 	uint32_t cookie;
-	uint64_t fingerprint; /* of its registers; 0 from a prober that never reports a hit twice */
 };
 
 #endif

@@ -27,36 +27,19 @@ static void close_last(struct pairing *pairing, struct open_calls *calls, uint64
 	raw_deliver(pairing->sink, &event);
 }
 
-/*
- * Go may preempt a goroutine between a breakpoint's trap and its instruction. It comes back without
- * the flag that would pass the breakpoint, and hits it again with the same registers.
- */
-static bool is_repeated(const struct pairing *pairing, const struct open_calls *calls,
-			const struct probe_hit *hit)
-{
-	return pairing->like.in_goroutine && hit->fingerprint && calls->count &&
-	       vector_last(calls)->fingerprint == hit->fingerprint;
-}
-
 void pairing_enter(struct pairing *pairing, const struct probe_hit *hit)
 {
 	if (pairing->open_count >= OPEN_CALLS_MOST)
 		pairing_abandon(pairing);
 	struct open_calls *calls =
 		open_call_map_insert(&pairing->frames, frame_of(pairing, hit), NULL);
-	if (is_repeated(pairing, calls, hit))
-		return;
-	uint64_t fingerprint = hit->fingerprint;
 	if (calls->count && vector_last(calls)->stack_pointer == hit->stack_pointer) {
-		/* Calls that panic in a loop may have the same registers too, from the second on.
-		 */
-		fingerprint = 0;
 		if (pairing->reentry == REENTRY_LOOPS)
 			return;
 		if (pairing->reentry == REENTRY_REPLACES)
 			close_last(pairing, calls, 0);
 	}
-	vector_push(calls, { hit->time_ns, hit->stack_pointer, hit->tid, fingerprint });
+	vector_push(calls, { hit->time_ns, hit->stack_pointer, hit->tid });
 	pairing->open_count++;
 }
 
@@ -64,7 +47,8 @@ void pairing_exit(struct pairing *pairing, const struct probe_hit *hit, uint64_t
 {
 	struct frame_id frame = frame_of(pairing, hit);
 	struct open_calls *calls = open_call_map_find(&pairing->frames, frame);
-	if (!calls || is_repeated(pairing, calls, hit))
+	/* Go may preempt a goroutine at a breakpoint, which it then hits again. */
+	if (!calls || vector_last(calls)->inner_exit == hit->stack_pointer)
 		return;
 	/* A panic may have left deeper calls open. If the stack has moved, it is the innermost. */
 	size_t depth = calls->count;
@@ -81,7 +65,7 @@ void pairing_exit(struct pairing *pairing, const struct probe_hit *hit, uint64_t
 			   vector_last(calls)->start_ns >= watched_from_ns ? hit->time_ns : 0);
 	while (calls->count && vector_last(calls)->stack_pointer == stack_pointer);
 	if (calls->count) {
-		vector_last(calls)->fingerprint = hit->fingerprint;
+		vector_last(calls)->inner_exit = hit->stack_pointer;
 	} else {
 		vector_deinit(calls);
 		open_call_map_remove(&pairing->frames, frame);

@@ -19,7 +19,7 @@ enum reentry {
 struct open_call {
 	uint64_t start_ns, stack_pointer;
 	uint32_t tid;
-	uint64_t fingerprint; /* of the last hit in its frame, or 0 */
+	uint64_t inner_exit; /* the stack pointer of a deeper call that has just returned, or 0 */
 };
 
 struct frame_id {

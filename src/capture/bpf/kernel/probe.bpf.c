@@ -38,7 +38,6 @@ int on_hit(uint64_t *saved)
 	hit->goroutine = saved[SAVED_GOROUTINE];
 	hit->pid = own.tgid;
 	hit->tid = own.pid;
-	hit->fingerprint = 0;
 	hit->cookie = bpf_get_attach_cookie(saved);
 #if SAVED_REGS_X86
 	bpf_probe_read_user(&hit->return_address, sizeof(uint64_t), (void *)saved[SAVED_SP]);
