@@ -46,6 +46,7 @@ class Bpf(EveryMethod, support.Case):
     def test_annotate_shows_the_source(self):
         self.profile("hog")
         self.assertIn("the hot line", self.hotwait("annotate", "spin").stdout)
+        self.assertIn(" 0 spin ([python])", self.hotwait("script").stdout)
 
     def test_an_export_withholds_the_arguments(self):
         self.record("-q", self.python, "-S", self.script(), "hog")

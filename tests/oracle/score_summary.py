@@ -86,7 +86,7 @@ def least_blocked_ns(evidence: Evidence, text: str, reason: str, waits: list[Spa
         return 0
     tids = {tid for tid, thread in evidence.thread_of.items()
             if any(span.thread == thread for span in steps)}
-    peerless_ns = sum(row["self"] for row in evidence.outputs.resources["rows"]
+    peerless_ns = sum(int(row["self"]) for row in evidence.outputs.resources["rows"]
                       if row["tid"] in tids and row["reason"] == reason
                       and row["resource"] in ("pipe", "unix socket"))
     return evidence.less_declined(evidence.sampling.blocked(reason, waits, steps), steps,

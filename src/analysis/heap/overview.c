@@ -62,6 +62,7 @@ static struct heap_view_overview overview_of_view(const struct query *query)
 	AUTO(vector_deinit) struct group_list groups;
 	query_gather(query, (struct grouping){ 0 }, &groups);
 	AUTO(vector_deinit) VECTOR(struct site_sum) sums = { 0 };
+	vector_reserve(&sums, HEAP_SITES);
 	AUTO(index_map_deinit) struct index_map indexes = { 0 };
 	double variance = 0;
 	vector_for_each(group, &groups) {

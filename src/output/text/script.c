@@ -86,7 +86,8 @@ static void append_call(struct buffer *out, const struct query *query, const str
 	const struct profile *profile = query->profile;
 	const struct function *function = &query->functions.items[call->function];
 	const struct profile_object *object = &profile->objects.items[function->object];
-	buffer_printf(out, "%16" PRIx64, function->code == CODE_LABEL ? 0 : address);
+	buffer_printf(out, "%16" PRIx64,
+		      function->code == CODE_LABEL || function->runtime ? 0 : address);
 	if (fields & SHOW_SYM)
 		append_symbol(out, query, call, fields & SHOW_SYMOFF);
 	if (fields & SHOW_DSO) {
