@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/major.h>
+#include <sched.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -94,6 +95,8 @@ static enum wait_reason call_reason(const struct system_call *call, enum call_ki
 		return call->arguments[0] ? REASON_OTHER : REASON_SLEEP;
 	case CALL_CHILD:
 		return REASON_CHILD;
+	case CALL_CLONE:
+		return call->arguments[0] & CLONE_VFORK ? REASON_CHILD : REASON_OTHER;
 	case CALL_SIGNAL:
 		return REASON_SIGNAL;
 	case CALL_FLOCK:

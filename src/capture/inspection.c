@@ -9,6 +9,10 @@
 #include "capture/method.h"
 #include "capture/procfs.h"
 
+/* If reading a lock's owner takes longer, we were held up, and cannot say when it held the lock. */
+#define READING_MOST_NS (NS_PER_MS / 2)
+#define READING_ATTEMPTS 3
+
 /* A copy ends where the stack does, so only deep stacks pay for this. */
 #define STACK_LIMIT (256 * 1024)
 
@@ -121,7 +125,11 @@ enum look inspector_inspect(struct inspector *inspector, uint32_t pid, uint32_t 
 		out->cause.reason = REASON_STOPPED;
 		return LOOK_BLOCKED;
 	}
+	uint64_t before_ns = clock_now_ns();
 	out->cause = cause_from_call(tid, &entry.call, stat.state == 'S');
+	out->owner_read_ns = clock_now_ns() - began_ns;
+	if (out->cause.owner_address && began_ns + out->owner_read_ns > before_ns + READING_MOST_NS)
+		out->cause.owner_tid = 0;
 	resource_inspect(&inspector->resources, pid, tid, &entry.call, &out->cause);
 	return LOOK_BLOCKED;
 }
@@ -129,8 +137,15 @@ enum look inspector_inspect(struct inspector *inspector, uint32_t pid, uint32_t 
 struct raw_event inspector_read_owner(uint32_t pid, uint32_t tid, uint64_t owner_address)
 {
 	uint32_t word = 0;
-	procfs_read_memory(tid, owner_address, sizeof(word), &word);
 	struct raw_event event = raw_event_at(RAW_OWNER, pid, tid, clock_now_ns());
-	event.owner.tid = futex_owner_in(word);
+	for (int attempt = 0; attempt < READING_ATTEMPTS; attempt++) {
+		uint64_t before_ns = event.time_ns;
+		procfs_read_memory(tid, owner_address, sizeof(word), &word);
+		event.time_ns = clock_now_ns();
+		if (event.time_ns <= before_ns + READING_MOST_NS) {
+			event.owner.tid = futex_owner_in(word);
+			break;
+		}
+	}
 	return event;
 }

@@ -138,6 +138,7 @@ struct raw_inspection {
 	struct raw_cause cause;
 	struct raw_stack stack;
 	uint64_t call_read_ns; /* how long after `began_ns` the system call had been read */
+	uint64_t owner_read_ns; /* likewise, the lock's owner */
 };
 
 /* Totals since the thread was first watched. Any may be RAW_UNKNOWN. */

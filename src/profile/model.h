@@ -352,6 +352,9 @@ struct sample {
 	uint8_t reason; /* enum wait_reason, as far as the system call told */
 };
 
+/* Of the threads that stand for goroutines. */
+#define GOROUTINE_NAME "[goroutine]"
+
 static inline uint64_t sample_end_ns(const struct sample *sample)
 {
 	uint64_t end_ns = sample->time_ns + sample->duration_ns;

@@ -67,6 +67,12 @@ static inline const char *profile_string(const struct profile *profile, uint32_t
 	return string_text(&profile->strings, id);
 }
 
+static inline bool thread_is_goroutine(const struct profile *profile, uint32_t thread)
+{
+	const struct profile_thread *row = &profile->threads.items[thread];
+	return !row->tid && text_equal(profile_string(profile, row->name), GOROUTINE_NAME);
+}
+
 /* Whether threads were found by polling, and stopped to be sampled. Format 1 has no flag for it. */
 static inline bool profile_was_polled(const struct profile *profile)
 {

@@ -43,7 +43,7 @@ static struct goroutine *goroutine_at(struct look *look, uint32_t slot)
 		.pid = process->pid,
 		.namespace_pid = process->namespace_pid,
 		.process = process->main_thread,
-		.name = profile_intern_string(recorder->options.writer, "[goroutine]"),
+		.name = profile_intern_string(recorder->options.writer, GOROUTINE_NAME),
 		.command = process->command,
 		.public_command = process->public_command,
 		.run = recorder->tasks.run,

@@ -400,8 +400,8 @@ void switches_add_inspection(struct recorder *recorder, struct thread *thread,
 	if (stayed_off) {
 		thread->site = site_of(recorder, thread, inspection, true);
 		if (inspection->cause.owner_address)
-			holds_add_owner(recorder, thread, inspection->cause.owner_tid, began_ns,
-					false);
+			holds_add_owner(recorder, thread, inspection->cause.owner_tid,
+					began_ns + inspection->owner_read_ns, false);
 		return;
 	}
 	add_late_inspection(recorder, thread, inspection, began_ns);

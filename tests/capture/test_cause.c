@@ -1,5 +1,6 @@
 /* Telling waits apart by the memory around a futex. */
 #include <linux/futex.h>
+#include <sched.h>
 
 #include "capture/cause.h"
 #include "tests/unit.h"
@@ -118,7 +119,16 @@ TEST(semaphores)
 	check(wait_on(PLAIN, 0, WORDS(UINT32_MAX, 1, 128)), REASON_SEMAPHORE, 0); /* musl's */
 }
 
-RUN_TESTS(cmocka_unit_test(mutexes_name_their_owners),
+TEST(only_a_vfork_waits_for_its_child)
+{
+	struct system_call clone = { .arch = ARCH_X86_64, .number = 56, .arguments = { CLONE_VM } };
+	assert_int_equal(cause_from_call(0, &clone, true).reason, REASON_OTHER);
+	clone.arguments[0] |= CLONE_VFORK;
+	assert_int_equal(cause_from_call(0, &clone, true).reason, REASON_CHILD);
+}
+
+RUN_TESTS(cmocka_unit_test(only_a_vfork_waits_for_its_child),
+	  cmocka_unit_test(mutexes_name_their_owners),
 	  cmocka_unit_test(a_value_of_2_or_3_proves_nothing),
 	  cmocka_unit_test(both_words_of_a_rwlock_are_one_lock),
 	  cmocka_unit_test(a_shared_rwlock_is_no_join),

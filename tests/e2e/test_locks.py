@@ -18,6 +18,7 @@ class HolderChecks(Measures):
         (lock,) = (lock for lock in self.json("locks", "--comm", "victim")["locks"]
                    if lock["kind"] == kind and lock["wait_ns"] > 0.01 * NS_PER_S)
         self.assertEqual(lock["threads"], VICTIMS)
+        self.assertRegex(self.hotwait("locks").stdout, r"waits by \d threads,")
         self.assertAlmostEqual(sum(holder["wait_ns"] for holder in lock["holder_threads"]),
                                lock["wait_ns"], delta=1000)
         stated = {name: share_under(lock["holders"], name) * lock["wait_ns"] / NS_PER_S

@@ -18,6 +18,7 @@ ENTRY_POINTS = {
     "barrier": r"pthread_barrier_wait", "thread join": r"pthread_join", "child": r"wait(p?id|4)",
     "sleep": r"u?sleep|(clock_)?nanosleep|select",
 }
+NS_AFTER_EXIT = 1_000_000
 OPS_THAT_LOCK_INSIDE = (Op.TAKE, Op.SPAWN, Op.FORK, Op.JOIN, Op.END_THREAD)
 ENTRY_POINT = re.compile("_*(?:GI_+)?(?:{})(?:64)?(?:@.*)?".format("|".join(
     f"(?P<{reason.replace(' ', '_')}>{pattern})" for reason, pattern in ENTRY_POINTS.items())))
@@ -52,6 +53,9 @@ def candidates(evidence: Evidence, thread: ThreadId, sample: Sample) -> list[Spa
     sampling = evidence.sampling
     time = sample.time.widened(sampling.lag_ns, sampling.lag_ns)
     spans = evidence.truth.during(thread, time)
+    if sample.activity == RUNNING and not sample.frames and not spans:
+        # A thread still runs in the kernel for a moment after it has told its parent of its exit.
+        spans = evidence.truth.during(thread, time.widened(NS_AFTER_EXIT, 0))
     if sample.activity == RUNNABLE and not sampling.has_exact_waits:
         # A preempted thread is documented to be placed at its last sample.
         budget_ns = 2 * sampling.running_unit_ns

@@ -22,6 +22,9 @@ static const struct clue c_clues[] = {
 	{ "sem_wait", REASON_SEMAPHORE },
 	{ "sem_timedwait", REASON_SEMAPHORE },
 	{ "sem_clockwait", REASON_SEMAPHORE },
+	/* clone3() keeps its flags in memory, and waits for the child only with one of them. */
+	{ "posix_spawn", REASON_CHILD },
+	{ "spawni", REASON_CHILD },
 	/* After a stop these go on as restart_syscall(), which does not say what it restarts. */
 	{ "clock_nanosleep", REASON_SLEEP },
 	{ "nanosleep", REASON_SLEEP },

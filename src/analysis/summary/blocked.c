@@ -177,7 +177,7 @@ static void add_group(struct summary *summary, struct gathering *gathering,
 	rows->ns += group->weight;
 	row->threads += is_first(&gathering->counted[kind], *index, group->thread);
 	rows->threads += is_first(&gathering->counted[kind], UINT32_MAX, group->thread);
-	rows->has_goroutines |= !summary->query->profile->threads.items[group->thread].tid;
+	rows->has_goroutines |= thread_is_goroutine(summary->query->profile, group->thread);
 }
 
 static int compare_rows(const void *left, const void *right)

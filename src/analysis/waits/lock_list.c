@@ -155,7 +155,7 @@ static void add_up(struct lock_list *list, const struct query *query,
 		bool added;
 		index_map_insert(&waiting_threads, key_pair(entry, group->thread), &added);
 		lock->threads += added;
-		lock->of_goroutines |= !query->profile->threads.items[group->thread].tid;
+		lock->of_goroutines |= thread_is_goroutine(query->profile, group->thread);
 		lock->wait_ns += group->weight;
 	}
 }

@@ -207,6 +207,8 @@ static void add_wait(struct finder *finder, uint32_t entry, const struct sample 
 		index_map_insert(&finder->waiters, key_pair(entry, wait->thread / 32), NULL);
 	uint32_t bit = 1U << wait->thread % 32;
 	lock->threads += !(*waiters & bit);
+	if (!(*waiters & bit))
+		lock->of_goroutines |= thread_is_goroutine(finder->query->profile, wait->thread);
 	*waiters |= bit;
 	lock->longest_ns = MAX(lock->longest_ns, wait->earlier_ns + wait->duration_ns);
 	if (!wait->earlier_ns && wait->duration_ns)
