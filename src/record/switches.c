@@ -24,6 +24,7 @@
 #define FIRST_CLASS_BITS 13
 /* After this many inspections, those of a class stand for the waits that were missed. */
 #define FAIR_INSPECTIONS 8
+#define FAIR_WAKEUPS 8
 
 /* Only waits this short come and go several times during one look. */
 #define INTERCHANGEABLE_NS (128 * NS_PER_US)
@@ -499,8 +500,12 @@ void switches_end(struct recorder *recorder, struct thread *thread, uint64_t tim
 	if (!s)
 		return;
 	count_up_to(thread, time_ns);
-	/* A thread's total is gone with it, so its last waits are taken to be like the others. */
-	share_latency(thread, late_in_all(s, s->wakeups ? s->late_ns / s->wakeups : 0));
+	/*
+	 * A thread's total is gone with it, so its last waits are taken to be like the others. A few
+	 * others are no guide, as one long turn in the run queue would make their mean.
+	 */
+	uint64_t usual_ns = s->wakeups >= FAIR_WAKEUPS ? s->late_ns / s->wakeups : 0;
+	share_latency(thread, late_in_all(s, usual_ns));
 	end_wait(recorder, thread, time_ns, !thread_has_exited(thread));
 	if (s->unwritten_preempted_ns)
 		write_preempted(recorder, thread, time_ns, MIN(s->unwritten_preempted_ns, time_ns));

@@ -112,6 +112,22 @@ TEST(a_thread_that_was_found_woken_is_runnable_though_it_exits_at_once)
 	assert_int_equal(stream_weight(&stream, STATE_RUNNABLE, CODE_START), 10 * MS);
 }
 
+TEST(one_late_start_is_not_repeated_in_the_last_waits_of_a_thread)
+{
+	AUTO(stream_deinit) struct stream stream;
+	stream_init(&stream, (struct raw_source){ .switches = true });
+	for (uint64_t round = 0; round < 5; round++) {
+		stream_switch(&stream, 1, round * 4 * MS, STATE_BLOCKED);
+		stream_switch(&stream, 1, round * 4 * MS + 3 * MS, STATE_RUNNING);
+		if (round == 0)
+			stream_send(&stream, 1, 3 * MS,
+				    (struct raw_event){ RAW_TOTALS, .totals = { 0, 2 * MS } });
+	}
+	stream_exit(&stream, 1, 20 * MS);
+	stream_finish(&stream, 20 * MS);
+	assert_in_range(stream_counted(&stream, STATE_RUNNABLE), 1980 * US, 2 * MS);
+}
+
 TEST(a_wait_that_was_found_woken_is_not_taken_for_another_of_its_length)
 {
 	AUTO(stream_deinit) struct stream stream;
@@ -197,4 +213,5 @@ RUN_TESTS(cmocka_unit_test(polls_share_exact_totals_among_the_right_places),
 	  cmocka_unit_test(a_wait_that_goes_on_is_in_the_file_before_it_ends),
 	  cmocka_unit_test(a_wait_that_was_missed_is_not_given_the_place_of_another),
 	  cmocka_unit_test(a_thread_that_was_found_woken_is_runnable_though_it_exits_at_once),
+	  cmocka_unit_test(one_late_start_is_not_repeated_in_the_last_waits_of_a_thread),
 	  cmocka_unit_test(a_flood_of_preemptions_makes_few_samples))
