@@ -90,6 +90,10 @@ class Bpf(Checks, support.Case):
     def test_a_hold_that_outlasts_a_flush_is_known_from_its_end(self):
         self.check_holders("mutex", "mutex", 1300, compiler="musl-gcc")
 
+    def test_a_release_that_woke_nobody_leaves_the_holder_unknown(self):
+        self.record("-q", support.program("unseen_release.c"))
+        self.assertEqual(share_under(self.lock_named("lock")["holders"], "after"), 0)
+
     def test_the_readers_of_musl(self):
         self.check_holders("readers", "rwlock", compiler="musl-gcc")
 

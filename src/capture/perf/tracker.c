@@ -159,6 +159,7 @@ static void on_switch(struct tracker *tracker, struct tracked *thread,
 		}
 	}
 	thread->switched_ns = event->time_ns;
+	thread->turns += !change->out;
 	thread->off_cpu = change->out;
 	thread->blocked = false;
 	thread->ran = true;
@@ -205,8 +206,13 @@ static void on_exit_record(struct tracker *tracker, const struct tracked *thread
 	 * A process lingers as a zombie. Another thread is gone at once, unless we are very quick.
 	 */
 	struct raw_totals totals;
-	if (procfs_read_schedstat(thread->pid, event->tid, &totals))
+	if (procfs_read_schedstat(thread->pid, event->tid, &totals)) {
+		/* The exit goes on past its record, and may have waited for a CPU ever since. */
+		if (totals.switches > thread->base.switches + thread->turns)
+			totals.runnable_ns = elapsed_ns(elapsed_ns(event->time_ns, clock_now_ns()),
+							totals.runnable_ns);
 		tracker_deliver_totals(tracker, event->tid, &totals, event->time_ns);
+	}
 	raw_deliver(tracker->sink, event);
 	forget(tracker, event->tid);
 	*index_map_insert(&tracker->last_exit, event->cpu, NULL) = event->tid;

@@ -12,6 +12,7 @@ struct tracked {
 	uint32_t pid;
 	enum arch arch; /* ARCH_UNKNOWN until it is needed */
 	uint64_t switched_ns; /* its last switch, or 0 */
+	uint64_t turns; /* on a CPU, since it was first watched */
 	uint64_t unread_wait_ns; /* blocked since its totals were last read */
 	struct raw_totals base; /* its totals when it was first watched */
 	uint64_t owner_address; /* of the lock that it was last inspected at, or 0 */

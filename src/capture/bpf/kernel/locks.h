@@ -340,13 +340,16 @@ static __always_inline uint32_t lock_tell_holds(struct task_struct *task,
 	    lock->readers_mask)
 		return teller.told;
 	uint32_t owner = lock->owner_tid;
-	if (hook == FROM_SWEEP && account->owner_address)
+	if (account->owner_address)
 		user_memory_read(&owner, sizeof(owner), (void *)account->owner_address, task, hook);
-	/* It has changed hands through another process's mapping, at a time that is not known. */
+	/*
+	 * It has changed hands at a time that is not known: through another process's mapping, or
+	 * with a wake-up for a waiter that a signal had woken already.
+	 */
 	if (lock->owner_tid && lock->owner_tid != futex_owner_in(owner)) {
 		lock_end_hold(lock);
-		lock->since_ns = teller.to_ns;
 		lock->owner_tid = futex_owner_in(owner);
+		lock->since_ns = lock->owner_tid ? head->time_ns : 0;
 		return teller.told;
 	}
 	teller.record.hold = (struct hold){ since_ns, teller.to_ns, futex_owner_in(owner) };
