@@ -211,6 +211,16 @@ TEST(idle_threads_and_a_waiting_parent_are_no_finding)
 	check(&sketch, "", "");
 }
 
+TEST(a_brief_wait_of_unknown_kind_is_not_idleness)
+{
+	const struct thread_totals brief = { .ns[STATE_BLOCKED] = 5 * NS_PER_MS },
+				   lasting = { .ns[STATE_BLOCKED] = NS_PER_S };
+	assert_false(wait_is_idleness(&brief, REASON_FUTEX));
+	assert_false(wait_is_idleness(&brief, REASON_OTHER));
+	assert_true(wait_is_idleness(&brief, REASON_CONDVAR));
+	assert_true(wait_is_idleness(&lasting, REASON_FUTEX));
+}
+
 TEST(idleness_is_the_answer_when_nothing_else_happened)
 {
 	SKETCH(sketch);
@@ -236,4 +246,5 @@ RUN_TESTS(cmocka_unit_test(a_healthy_recording_has_none), cmocka_unit_test(too_f
 	  cmocka_unit_test(contention_counts_the_whole_lock_and_each_row_has_its_own_holder),
 	  cmocka_unit_test(contention_looks_past_shared_helpers_and_says_what_is_unknown),
 	  cmocka_unit_test(idle_threads_and_a_waiting_parent_are_no_finding),
+	  cmocka_unit_test(a_brief_wait_of_unknown_kind_is_not_idleness),
 	  cmocka_unit_test(idleness_is_the_answer_when_nothing_else_happened))

@@ -1,6 +1,9 @@
 """Scores each finding by the condition that docs/findings.md gives for it, and by what it names."""
 
+import cmath
 import re
+import time
+from collections import defaultdict
 from collections.abc import Callable
 
 from .evidence import Evidence, misses
@@ -10,6 +13,8 @@ from .ranges import MS, Range, in_ms, total
 from .score_summary import REASONS, place_objection, score_holders, spans_named
 from .score_threads import score_total
 from .verdict import Score
+
+CLOCK_MONOTONIC_COARSE = 6
 
 Rule = Callable[[Evidence, Score, str], str | None]
 
@@ -98,6 +103,21 @@ def unsampled_time(evidence: Evidence, score: Score, text: str) -> str | None:
     return misses(Range(10 * MS, 1 << 62), Range(0, ns))
 
 
+def timer_lockstep(evidence: Evidence, score: Score, text: str) -> str | None:
+    """Rayleigh's test: over many ticks, some step must keep beginning at one phase of them."""
+    tick_ns = round(time.clock_getres(CLOCK_MONOTONIC_COARSE) * 1000 * MS)
+    starts = defaultdict(list)
+    for span in evidence.truth.spans:
+        if span.step:
+            starts[span.thread, span.step.name].append(span.time.low)
+    for times in starts.values():
+        phases = {ns // tick_ns: cmath.rect(1, cmath.tau * (ns % tick_ns) / tick_ns)
+                  for ns in times}
+        if len(times) < 2 * len(phases) and abs(sum(phases.values())) ** 2 > 6 * len(phases):
+            return None
+    return "no step keeps to one phase of the tick"
+
+
 def only_under(*methods: str) -> Rule:
     return lambda evidence, score, text: (None if evidence.sampling.method in methods
                                           else f"the method was {evidence.sampling.method}")
@@ -109,6 +129,7 @@ RULES: dict[str, Rule] = {
     "too-few-samples": too_few_samples, "truncated-stacks": truncated_stacks,
     "unsampled-time": unsampled_time, "timer-fallback": only_under("timer"),
     "kernel-hidden": only_under("perf", "timer"), "stalls": stalls,
+    "timer-lockstep": timer_lockstep,
 }
 # These are about the machine and the recorder, of which the program's log knows nothing.
 NOT_SCORED = ("lost-samples", "high-overhead", "no-hardware-counters", "missing-symbols")

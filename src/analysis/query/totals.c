@@ -7,6 +7,8 @@
 /* and wakes only to start, to end, and for a timer's ticks. */
 #define IDLE_SWITCHES 12
 #define IDLE_SWITCHES_PER_S 25
+/* A shorter life may be nothing but one wait for a lock, unless the reason rules that out. */
+#define IDLE_LIFE_NS (100 * NS_PER_MS)
 
 static uint64_t overlap_ns(struct time_range range, uint64_t start_ns, uint64_t end_ns)
 {
@@ -92,6 +94,8 @@ bool wait_is_idleness(const struct thread_totals *thread, enum wait_reason reaso
 	uint64_t life_ns = states_sum(thread->ns);
 	uint64_t ticks = life_ns / (NS_PER_S / IDLE_SWITCHES_PER_S);
 	bool hardly_ran = share_of(thread->ns[STATE_RUNNING], life_ns) < IDLE_RUNNING_SHARE;
+	if ((reason == REASON_FUTEX || reason == REASON_OTHER) && life_ns < IDLE_LIFE_NS)
+		return false;
 	switch (reason) {
 	case REASON_FUTEX:
 		/* It may be a lock with no name for it, so being woken again and again counts. */
