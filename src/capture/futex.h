@@ -143,6 +143,18 @@ FUTEX_INLINE bool is_glibc_rwlock(const struct futex_wait *wait, int place)
 	       !futex_word(wait, 5 - place) && shared == futex_is_shared(wait);
 }
 
+/*
+ * The end of a young condition variable looks the same: { 4 * size of a group, 8 * waiters, two
+ * futex words, 0, 0 }. Its 64-bit counts come before: twice the waits so far, and the group's
+ * start.
+ */
+FUTEX_INLINE bool may_be_glibc_condvar(const struct futex_wait *wait, int place)
+{
+	uint32_t group_end = futex_word(wait, -4 - place) + futex_word(wait, -place) / 4;
+	return !(futex_word(wait, -5 - place) | futex_word(wait, -3 - place)) &&
+	       group_end >= wait->expected && futex_word(wait, -6 - place) / 2 >= group_end;
+}
+
 FUTEX_INLINE struct futex_object glibc_lock(const struct futex_wait *wait)
 {
 	if (is_glibc_mutex(wait))
@@ -155,7 +167,8 @@ FUTEX_INLINE struct futex_object glibc_lock(const struct futex_wait *wait)
 	/* A mutex with a timeout waits for 2 as well. A writer has set this bit before it does. */
 	if (wait->timed && wait->expected == 2 && !(futex_word(wait, -2) & 2))
 		return (struct futex_object){ REASON_FUTEX };
-	if (second ? !is_glibc_rwlock(wait, 3) : !is_glibc_rwlock(wait, 2))
+	if (second ? !is_glibc_rwlock(wait, 3) || may_be_glibc_condvar(wait, 3) :
+		     !is_glibc_rwlock(wait, 2) || may_be_glibc_condvar(wait, 2))
 		return (struct futex_object){ REASON_FUTEX };
 	return (struct futex_object){ REASON_RWLOCK, second ? 3 : 2, true, wait->is_64_bit ? 6 : 7,
 				      wait->expected == 2 ? ~7U : 0 };

@@ -9,7 +9,11 @@
 #include "capture/method.h"
 #include "capture/procfs.h"
 
-/* If reading a lock's owner takes longer, we were held up, and cannot say when it held the lock. */
+/*
+ * If reading a lock's owner takes long, we were held up, and cannot say when it held the lock. Past
+ * the first bound it is read again; the second is for a slow machine.
+ */
+#define READING_QUICK_NS (20 * NS_PER_US)
 #define READING_MOST_NS (NS_PER_MS / 2)
 #define READING_ATTEMPTS 3
 
@@ -125,11 +129,12 @@ enum look inspector_inspect(struct inspector *inspector, uint32_t pid, uint32_t 
 		out->cause.reason = REASON_STOPPED;
 		return LOOK_BLOCKED;
 	}
-	uint64_t before_ns = clock_now_ns();
 	out->cause = cause_from_call(tid, &entry.call, stat.state == 'S');
-	out->owner_read_ns = clock_now_ns() - began_ns;
-	if (out->cause.owner_address && began_ns + out->owner_read_ns > before_ns + READING_MOST_NS)
-		out->cause.owner_tid = 0;
+	if (out->cause.owner_address) {
+		struct raw_event owner = inspector_read_owner(pid, tid, out->cause.owner_address);
+		out->cause.owner_tid = owner.owner.tid;
+		out->owner_read_ns = owner.time_ns - began_ns;
+	}
 	resource_inspect(&inspector->resources, pid, tid, &entry.call, &out->cause);
 	return LOOK_BLOCKED;
 }
@@ -137,15 +142,14 @@ enum look inspector_inspect(struct inspector *inspector, uint32_t pid, uint32_t 
 struct raw_event inspector_read_owner(uint32_t pid, uint32_t tid, uint64_t owner_address)
 {
 	uint32_t word = 0;
-	struct raw_event event = raw_event_at(RAW_OWNER, pid, tid, clock_now_ns());
-	for (int attempt = 0; attempt < READING_ATTEMPTS; attempt++) {
-		uint64_t before_ns = event.time_ns;
+	uint64_t before_ns = 0, taken_ns = UINT64_MAX;
+	for (int attempt = 0; attempt < READING_ATTEMPTS && taken_ns > READING_QUICK_NS;
+	     attempt++) {
+		before_ns = clock_now_ns();
 		procfs_read_memory(tid, owner_address, sizeof(word), &word);
-		event.time_ns = clock_now_ns();
-		if (event.time_ns <= before_ns + READING_MOST_NS) {
-			event.owner.tid = futex_owner_in(word);
-			break;
-		}
+		taken_ns = clock_now_ns() - before_ns;
 	}
+	struct raw_event event = raw_event_at(RAW_OWNER, pid, tid, before_ns + taken_ns / 2);
+	event.owner.tid = taken_ns <= READING_MOST_NS ? futex_owner_in(word) : 0;
 	return event;
 }

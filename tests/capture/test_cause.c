@@ -103,6 +103,14 @@ TEST(a_condition_variable_is_found_in_either_layout)
 	assert_int_equal(cause.lock_address, OBJECT + 8);
 }
 
+TEST(a_condition_variable_that_was_just_left_is_no_rwlock)
+{
+	for (int place = 8; place <= 9; place++)
+		assert_int_equal(
+			wait_on(GLIBC, place, WORDS(8, 0, 3, 0, 0, 0, 4, 0, 2, 3, 0, 0)).reason,
+			REASON_FUTEX);
+}
+
 TEST(the_words_on_its_own_page_can_be_read_without_the_others)
 {
 	struct futex_window first = futex_own_page(0x102c), last = futex_own_page(0x1ff8);
@@ -133,6 +141,7 @@ RUN_TESTS(cmocka_unit_test(only_a_vfork_waits_for_its_child),
 	  cmocka_unit_test(both_words_of_a_rwlock_are_one_lock),
 	  cmocka_unit_test(a_shared_rwlock_is_no_join),
 	  cmocka_unit_test(a_condition_variable_is_found_in_either_layout),
+	  cmocka_unit_test(a_condition_variable_that_was_just_left_is_no_rwlock),
 	  cmocka_unit_test(the_words_on_its_own_page_can_be_read_without_the_others),
 	  cmocka_unit_test(semaphores), cmocka_unit_test(a_timed_mutex_between_owners_is_no_rwlock),
 	  cmocka_unit_test(a_poll_of_nothing_is_still_a_sleep_when_it_is_restarted))
