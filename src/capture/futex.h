@@ -146,12 +146,13 @@ FUTEX_INLINE bool is_glibc_rwlock(const struct futex_wait *wait, int place)
 /*
  * The end of a young condition variable looks the same: { 4 * size of a group, 8 * waiters, two
  * futex words, 0, 0 }. Its 64-bit counts come before: twice the waits so far, and the group's
- * start.
+ * start. While a rwlock is waited for, one of the two low bits of its first word is set.
  */
 FUTEX_INLINE bool may_be_glibc_condvar(const struct futex_wait *wait, int place)
 {
 	uint32_t group_end = futex_word(wait, -4 - place) + futex_word(wait, -place) / 4;
-	return !(futex_word(wait, -5 - place) | futex_word(wait, -3 - place)) &&
+	return futex_word(wait, -place) % 4 == 0 &&
+	       !(futex_word(wait, -5 - place) | futex_word(wait, -3 - place)) &&
 	       group_end >= wait->expected && futex_word(wait, -6 - place) / 2 >= group_end;
 }
 

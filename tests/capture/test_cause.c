@@ -81,6 +81,8 @@ TEST(both_words_of_a_rwlock_are_one_lock)
 	check(wait_on(GLIBC, 2, WORDS(11, 0, 3, 1, 0, 0, 77, 0)), REASON_RWLOCK, 77);
 	check(wait_on(GLIBC, 3, WORDS(3, 1, 1, 3, 0, 0, 77, 0)), REASON_RWLOCK, 77);
 	check(wait_on(GLIBC, 2, WORDS(10, 0, 2, 1, 0, 0, 0, 0)), REASON_RWLOCK, 0);
+	assert_int_equal(wait_on(GLIBC, 8, WORDS(77, 0, 1, 0, 0, 0, 10, 0, 2, 1, 0, 0)).reason,
+			 REASON_RWLOCK); /* after what could be a condition variable's counts */
 	check(wait_on(PLAIN, 0, WORDS(WAITERS | 2, 1, 0)), REASON_RWLOCK, 0); /* musl's */
 	check(wait_on(RUST, 1, WORDS(WAITERS | 1, 0)), REASON_FUTEX, 0);
 }

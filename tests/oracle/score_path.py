@@ -40,8 +40,8 @@ def can_wake(evidence: Evidence, waker: Span, woken: Span) -> bool:
     timeline = evidence.truth.timeline
     if timeline.births.get(woken.life) is waker and woken is timeline.lives[woken.life][0]:
         return True
-    if woken.op is Op.JOIN and woken.value == waker.life:
-        return waker.is_edge
+    if woken.op is Op.JOIN and woken.value == waker.life and waker.is_edge:
+        return True
     if woken.op in (Op.REAP, Op.AWAIT_STOP) and (waker.is_edge or "stopped" in waker.reasons) \
             and (not woken.value or timeline.pids[woken.value] == waker.thread[0]):
         return True
