@@ -340,7 +340,8 @@ static __always_inline uint32_t lock_tell_holds(struct task_struct *task,
 	    lock->readers_mask)
 		return teller.told;
 	uint32_t owner = lock->owner_tid;
-	if (account->owner_address)
+	/* Once the wait is over, the lock can bear out an owner, but no longer name one. */
+	if (account->owner_address && (owner || teller.to_ns == head->time_ns))
 		user_memory_read(&owner, sizeof(owner), (void *)account->owner_address, task, hook);
 	/*
 	 * It has changed hands at a time that is not known: through another process's mapping, or
