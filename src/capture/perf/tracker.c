@@ -208,7 +208,8 @@ static void on_exit_record(struct tracker *tracker, const struct tracked *thread
 	struct raw_totals totals;
 	if (procfs_read_schedstat(thread->pid, event->tid, &totals)) {
 		/* The exit goes on past its record, and may have waited for a CPU ever since. */
-		if (totals.switches > thread->base.switches + thread->turns)
+		if (event->tid != thread->pid ||
+		    totals.switches > thread->base.switches + thread->turns)
 			totals.runnable_ns = elapsed_ns(elapsed_ns(event->time_ns, clock_now_ns()),
 							totals.runnable_ns);
 		tracker_deliver_totals(tracker, event->tid, &totals, event->time_ns);

@@ -245,11 +245,15 @@ static void look_at_wait(struct timer_capture *timer, struct task_set_thread *th
 	uint32_t peer = inspection.cause.resource.peer_pid;
 	if (peer)
 		task_set_seek(&timer->task_set, peer);
-	/* The time that is known is that of the wait before. Only a lock's waits are alike enough.
+	/*
+	 * The time that is known is that of the wait before. Only a lock's waits are alike enough,
+	 * and not in who holds it.
 	 */
 	bool has_moved_on = has_run_since(&account->read, &after);
 	if (has_moved_on && !wait_reason_is_lock(inspection.cause.reason))
 		inspection = (struct raw_inspection){ .cause.reason = REASON_OTHER };
+	if (has_moved_on)
+		inspection.cause.owner_tid = 0;
 	account_new_wait(account, &inspection, has_moved_on,
 			 elapsed_ns(thread->sleeps, status.sleeps));
 	thread->sleeps = status.sleeps;
