@@ -501,8 +501,8 @@ void switches_end(struct recorder *recorder, struct thread *thread, uint64_t tim
 		return;
 	count_up_to(thread, time_ns);
 	/*
-	 * A thread's total is gone with it, so its last waits are taken to be like the others. A few
-	 * others are no guide, as one long turn in the run queue would make their mean.
+	 * A thread's total is gone with it, so its last waits are taken to be like the others. A
+	 * few others are no guide, as one long turn in the run queue would make their mean.
 	 */
 	uint64_t usual_ns = s->wakeups >= FAIR_WAKEUPS ? s->late_ns / s->wakeups : 0;
 	share_latency(thread, late_in_all(s, usual_ns));

@@ -211,6 +211,17 @@ TEST(idle_threads_and_a_waiting_parent_are_no_finding)
 	check(&sketch, "", "");
 }
 
+TEST(waits_that_were_not_seen_do_not_keep_a_wrapper_from_being_split)
+{
+	SKETCH(sketch);
+	sketch_wait(&sketch, "main;lock_row;await", 200, REASON_SOCKET);
+	sketch_wait(&sketch, "main;read_client;await", 100, REASON_SOCKET);
+	sketch_wait(&sketch, "[short waits]", 700, REASON_OTHER);
+	AUTO(summary_release) struct summary *summary = NULL;
+	assert_ok(summary_create(sketch_profile(&sketch), &(struct query_filter){ 0 }, &summary));
+	assert_int_equal(summary->blocked[WAIT_MATTERS].count, 3);
+}
+
 TEST(a_brief_wait_of_unknown_kind_is_not_idleness)
 {
 	const struct thread_totals brief = { .ns[STATE_BLOCKED] = 5 * NS_PER_MS },
@@ -246,5 +257,6 @@ RUN_TESTS(cmocka_unit_test(a_healthy_recording_has_none), cmocka_unit_test(too_f
 	  cmocka_unit_test(contention_counts_the_whole_lock_and_each_row_has_its_own_holder),
 	  cmocka_unit_test(contention_looks_past_shared_helpers_and_says_what_is_unknown),
 	  cmocka_unit_test(idle_threads_and_a_waiting_parent_are_no_finding),
+	  cmocka_unit_test(waits_that_were_not_seen_do_not_keep_a_wrapper_from_being_split),
 	  cmocka_unit_test(a_brief_wait_of_unknown_kind_is_not_idleness),
 	  cmocka_unit_test(idleness_is_the_answer_when_nothing_else_happened))

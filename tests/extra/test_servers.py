@@ -66,7 +66,8 @@ class Servers(support.Case):
         support.wait_until(lambda: not self.run_command(tools / "pg_isready", *client[:4],
                                                         status=None).returncode, "postgres")
         self.run_command(tools / "pgbench", "-i", "-s", 1, *client)
-        self.start(tools / "pgbench", "-c", 32, "-T", 600, *client, **QUIET)
+        # Without root a flush is seen only while it lasts, so the recorder must get its turns.
+        self.start(tools / "pgbench", "-c", 6, "-T", 600, *client, **QUIET)
         has_begun = [tools / "psql", "-Atc", "select count(*) > 8 from pgbench_history", *client]
         support.wait_until(lambda: self.run_command(*has_begun).stdout == "t\n", "pgbench")
         for rows in self.summaries("postgres"):

@@ -10,7 +10,10 @@ void plugin_run(void)
 	KEEP_FRAME();
 }
 
+/* A processor may never take an interrupt in two instructions, so now and then it has more. */
 int plugin_tiny(int n)
 {
+	if (n == 0)
+		spin(1500);
 	return n + 1;
 }

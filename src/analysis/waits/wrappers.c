@@ -56,7 +56,9 @@ void wrappers_init(struct wrappers *wrappers, const struct function_table *funct
 	*wrappers = (struct wrappers){ functions };
 	vector_resize(&wrappers->nodes, 1);
 	vector_for_each(group, groups) {
-		if (!may_be_split(group))
+		/* Waits that were not seen may have been anywhere, so they count for nothing. */
+		uint32_t frame = functions->profile->stacks.items[group->stack].frame;
+		if (!may_be_split(group) || frame_function(functions, frame)->code == CODE_LABEL)
 			continue;
 		uint32_t path[DEPTH_MAX];
 		wrappers->nodes.items[0].ns += group->weight;
