@@ -331,6 +331,7 @@ static void read_languages(struct stacks *stacks, struct thread *thread,
 	struct runtime_sample sample = {
 		.tid = thread->row.tid,
 		.namespace_tid = thread->row.namespace_tid ?: thread->row.tid,
+		.name = thread->row.name,
 		.time_ns = stacks->jits.event_ns,
 		.raw = raw,
 		.stack = { raw->bytes, raw->bytes ? raw->size : 0,

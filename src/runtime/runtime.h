@@ -71,6 +71,7 @@ PRINTF_LIKE(2, 3) void runtime_report(struct runtime_process *process, const cha
 /* A thread at a sample or in a wait. */
 struct runtime_sample {
 	uint32_t tid, namespace_tid;
+	uint32_t name; /* a number that changes with the thread's name */
 	uint64_t time_ns; /* on the source's clock */
 	const struct raw_stack *raw; /* `reading` is what the frame program emitted */
 	struct unwind_bytes stack; /* the copy, with its address */

@@ -260,6 +260,7 @@ void invented_python_sample(struct invented_python *python,
 				 .reading_count = (uint32_t)machine->count };
 	struct runtime_sample sample = {
 		.tid = INVENTED_TID,
+		.name = python->known_name,
 		.raw = &raw,
 		.stack = { bytes_at(python, INVENTED_STACK, STACK_SIZE), STACK_SIZE,
 			   INVENTED_STACK },

@@ -18,6 +18,7 @@ struct invented_python {
 	size_t used;
 	struct python_binary detected;
 	uint64_t gil, state, inner_frame, inner_code, inner_name;
+	uint32_t known_name; /* the recorder's number for the thread's name */
 
 	struct binary binary;
 	struct runtime_functions functions;

@@ -32,6 +32,19 @@ TEST(frames_have_names_and_lines_and_lie_under_their_evaluator)
 	}
 }
 
+TEST(a_thread_that_the_kernel_renamed_gets_its_python_name_back_at_once)
+{
+	FOR_EACH_LAYOUT(python)
+	{
+		invented_python_sample(python, NULL);
+		invented_python_sample(python, NULL);
+		assert_null(python->stack.thread_name);
+		python->known_name++;
+		invented_python_sample(python, NULL);
+		assert_string_equal(python->stack.thread_name, "wörker");
+	}
+}
+
 static void free_object(struct invented_python *python, uint64_t object)
 {
 	invented_python_put(python, object, INVENTED_HEAP + 64, 8);

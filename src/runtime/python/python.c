@@ -15,9 +15,10 @@
 /* struct _gil_runtime_state, from its holder on: three words, two condvars and two mutexes. */
 #define GIL_TAIL_SIZE(arch) (24 + 2 * (48 + ((arch) == ARCH_ARM64 ? 48 : 40)))
 
-/* When a thread's name was last read, and from which threading.Thread. */
+/* When a thread's name was last read, from which threading.Thread, and which name it had then. */
 struct naming {
 	uint64_t object, time_ns;
+	uint32_t name;
 };
 
 DEFINE_MAP(naming_map, uint32_t, struct naming);
@@ -152,9 +153,11 @@ static void read_thread_name(struct python *python, const struct runtime_sample 
 	if (naming_map_count(&python->namings) >= THREADS_MAX)
 		naming_map_clear(&python->namings);
 	struct naming *naming = naming_map_insert(&python->namings, sample->tid, NULL);
-	if (naming->object == object && sample->time_ns < naming->time_ns + NAME_INTERVAL_NS)
+	/* From 3.14 on, a thread tells the kernel the first 15 bytes, maybe after a reading. */
+	if (naming->object == object && naming->name == sample->name &&
+	    sample->time_ns < naming->time_ns + NAME_INTERVAL_NS)
 		return;
-	*naming = (struct naming){ object, sample->time_ns };
+	*naming = (struct naming){ object, sample->time_ns, sample->name };
 	uint64_t name = python_read_attribute(&python->heap, object, "_name");
 	if (python_read_str(&python->heap, name, &python->thread_name))
 		out->thread_name = without_counter(buffer_text(&python->thread_name));
