@@ -53,7 +53,8 @@ class Cases:
                 path = program("odd_frames.c", *flags, compiler="musl-gcc")
                 self.profile(path, "frameless", "huge", "litter")
                 self.assert_whole("_start", ..., "main", "skipped_by_chains", "frameless")
-                self.assert_whole("thread_main", "hold_a_megabyte", "work_and_linger")
+                self.assert_whole("thread_main", "hold_a_megabyte", "work_and_linger", "work",
+                                  key=["work_and_linger", "work"])
                 self.stacks = self.folded("--view", "wait", "--no-inline")
                 self.assert_whole("main", "serve", "wait_over_litter", "usleep",
                                   key=["wait_over_litter", "usleep"])

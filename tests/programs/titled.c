@@ -43,16 +43,17 @@ static void *run_thread(void *name)
 
 static void *serve(void *unused)
 {
+	pthread_t heir, pool;
+	pthread_barrier_init(&named, NULL, 3);
+	/* First, since a thread that was once seen under the title has all its names withheld. */
+	pthread_create(&pool, NULL, run_thread, "pool-1");
 	strncpy(arguments, title, arguments_size - 1);
 	prctl(PR_SET_NAME, title);
 	if (!fork()) {
 		work();
 		_exit(0);
 	}
-	pthread_t heir, pool;
-	pthread_barrier_init(&named, NULL, 3);
 	pthread_create(&heir, NULL, run_thread, NULL);
-	pthread_create(&pool, NULL, run_thread, "pool-1");
 	pthread_barrier_wait(&named);
 	puts("ready");
 	fflush(stdout);
