@@ -35,9 +35,12 @@ class Checks(Measures):
         return recording
 
     def test_sysbench_with_5000_threads(self):
-        self.check_sysbench("threads", "--threads=5000", "--time=1", "--thread-yields=2")
+        recording = self.check_sysbench("threads", "--threads=5000", "--time=1",
+                                        "--thread-yields=2")
         self.assertGreater(len(self.json("report", "--view", "wall", "--sort", "tid")["rows"]),
                            2500)
+        weights = self.hotwait("script", "--view", "wait", "-F", "period").stdout.split()
+        self.assertLess(max(map(int, weights)), max(recording["wall_ns"], 1.1 * NS_PER_S))
         self.assertIn("mutex", {lock["kind"] for lock in self.json("locks")["locks"][:10]})
 
     def test_sysbench_mutex(self):

@@ -9,15 +9,16 @@
 #include "capture/bpf/kernel/locks.h"
 
 /*
- * T follows a leaky bucket. Each kept wait pushes `wait_debt_until_ns` on by WAIT_COST_NS, and T
- * doubles for each WAIT_DOUBLING_NS by which that is ahead of the clock. Under any load T settles
- * where one wait is kept for each WAIT_COST_NS, and it needs no help from user space.
+ * T follows a leaky bucket. Each drawn wait pushes `wait_debt_until_ns` on by WAIT_COST_NS, and T
+ * doubles for each WAIT_DOUBLING_NS by which that is ahead of the clock. So T settles where one
+ * wait is drawn for each WAIT_COST_NS, and it needs no help from user space.
  */
 #define WAIT_COST_NS 400000ULL
 #define WAIT_BURST_NS (512 * WAIT_COST_NS)
 #define WAIT_DOUBLING_SHIFT 25 /* WAIT_DOUBLING_NS is 34 ms, or 84 waits */
 #define WAIT_MIN_THRESHOLD_NS 16384ULL
-#define WAIT_MAX_DOUBLINGS 24
+/* At 1.07 s a thread costs about a record a second, as it does in the sweeps anyway. */
+#define WAIT_MAX_DOUBLINGS 16ULL
 /* A large stack costs as much as several waits, and so do many holders. */
 #define WAIT_BYTES_PER_COST 16384
 #define WAIT_HOLDS_PER_COST 4
@@ -55,6 +56,20 @@ static __always_inline uint64_t wait_busy_ns(const struct thread_account *accoun
 	bool blocks = account->notes.task_state != TASK_RUNNING;
 	uint64_t resumed_ns = account->resumed_ns;
 	return blocks && resumed_ns && resumed_ns < began_ns ? began_ns - resumed_ns : 0;
+}
+
+/* These are not charged: a higher T would not make them fewer, and would starve the others. */
+static __always_inline bool wait_is_certain(const struct thread_account *account, uint64_t began_ns,
+					    uint64_t busy_ns)
+{
+	return account->swept_ns == began_ns || busy_ns >= WAIT_KEPT_AFTER_NS;
+}
+
+/* Even at the highest T too many are drawn. Then they go without their holders, and uncharged. */
+static __always_inline bool wait_budget_is_spent(uint64_t now_ns)
+{
+	return READ_ONCE(wait_debt_until_ns) >
+	       now_ns + ((WAIT_MAX_DOUBLINGS + 1) << WAIT_DOUBLING_SHIFT);
 }
 
 static __always_inline void wait_charge(uint32_t bytes, uint32_t holds, uint64_t now_ns)

@@ -198,7 +198,7 @@ static __always_inline void switch_in(struct thread_account *account, uint64_t n
 	uint64_t busy_ns = wait_busy_ns(account, began_ns);
 	if (account->notes.task_state != TASK_RUNNING)
 		account->resumed_ns = now_ns;
-	bool is_certain = account->swept_ns == began_ns || busy_ns >= WAIT_KEPT_AFTER_NS;
+	bool is_certain = wait_is_certain(account, began_ns, busy_ns);
 	uint64_t weight_ns = is_certain ? length_ns : wait_draw_weight_ns(length_ns, now_ns);
 	account->keep_wait = weight_ns;
 	if (weight_ns)
@@ -291,9 +291,14 @@ static __always_inline int record_kept_wait(void *ctx, enum hook_kind hook)
 	__builtin_memset(&record, 0, sizeof(record));
 	record.head = record_head_for(RECORD_WAIT, account, account->kept.ended_ns);
 	record.wait.times = account->kept;
-	uint32_t holds = lock_tell_holds(task, account, &record.head, &record.wait.times, hook);
-	wait_charge(wait_record_write(ctx, task, account, &record, hook), holds,
-		    record.head.time_ns);
+	bool is_certain = wait_is_certain(account, account->kept.began_ns, account->kept.busy_ns);
+	bool is_excess = !is_certain && wait_budget_is_spent(record.head.time_ns);
+	uint32_t holds =
+		is_excess ? 0 :
+			    lock_tell_holds(task, account, &record.head, &record.wait.times, hook);
+	uint32_t bytes = wait_record_write(ctx, task, account, &record, hook);
+	if (!is_certain && !is_excess)
+		wait_charge(bytes, holds, record.head.time_ns);
 	return 0;
 }
 
