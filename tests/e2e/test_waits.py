@@ -53,7 +53,8 @@ class Checks(WaitChecks):
                          life - recording["running_ns"])
 
     def test_waiting_for_storage_is_disk(self):
-        self.record("-q", "dd", "if=/dev/zero", "of=file", "bs=4k", "count=400", "oflag=dsync")
+        self.record("-q", "--duration", 0.5, "dd", "if=/dev/zero", "of=file", "bs=4k",
+                    "count=10000", "oflag=dsync")
         waits = self.seconds_by_reason()["dd"]
         blocked = waits.total() - waits[CPU]
         if blocked < 0.015:

@@ -3,6 +3,7 @@ import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Random;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicLong;
@@ -36,16 +37,15 @@ public class Timed {
 	static void shares(long budget)
 	{
 		long[] spent = new long[3];
+		// In no order, since a fixed round can fall into step with the samples.
+		Random order = new Random(1);
 		while (spent[0] + spent[1] + spent[2] < budget) {
+			int part = order.nextInt(3);
 			long start = THREADS.getCurrentThreadCpuTime();
-			heavy();
-			long afterHeavy = THREADS.getCurrentThreadCpuTime();
-			medium();
-			long afterMedium = THREADS.getCurrentThreadCpuTime();
-			light();
-			spent[0] += afterHeavy - start;
-			spent[1] += afterMedium - afterHeavy;
-			spent[2] += THREADS.getCurrentThreadCpuTime() - afterMedium;
+			if (part == 0) heavy();
+			else if (part == 1) medium();
+			else light();
+			spent[part] += THREADS.getCurrentThreadCpuTime() - start;
 		}
 		System.out.println("heavy " + spent[0] + "\nmedium " + spent[1] + "\nlight " + spent[2]);
 	}
