@@ -93,7 +93,8 @@ class Measures:
         lock = self.json("locks")["locks"][0]
         self.assertEqual(lock["name"], "turn")
         # The kernel ends "blocked" as it queues a thread; bpf a moment sooner, as it wakes it.
-        self.assert_near(lock["wait_ns"] / NS_PER_S, known["blocked"], slack=known["runnable"])
+        self.assert_near(lock["wait_ns"] / NS_PER_S + declined, known["blocked"],
+                         slack=known["runnable"])
         if self.method == "bpf":
             stacks = self.folded("--view", "wait", "--comm", "player")
             self.assertGreater(stacks.under("player", "await_turn"), 0.9 * stacks.total()

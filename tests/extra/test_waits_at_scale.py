@@ -2,7 +2,6 @@
 
 import collections
 import os
-import subprocess
 
 import support
 from wait_checks import NS_PER_S, Measures, share_under
@@ -23,15 +22,13 @@ class Checks(Measures):
     def check_sysbench(self, *words):
         """Returns the recording's totals."""
         support.require("sysbench")
-        recorder = self.start(*self.record_words("-q", "sysbench", *words, "run"),
-                              stdout=subprocess.DEVNULL)
-        # The peak is the greater of the recorder's and its target's.
-        _, status, usage = os.wait4(recorder.pid, 0)
-        self.assertEqual(status, 0)
+        # The greater peak of the recorder and its target. A child of ours would inherit our own.
+        peak_kib = self.run_command(self.program("peak_rss.c"), *self.record_words(
+            "-q", "sysbench", *words, "run")).stdout.split()[-1]
         recording = self.json("report")["recording"]
         self.assertEqual(recording["lost"], 0)
-        if b"__asan_init" not in (support.BUILD / "hotwait").read_bytes():
-            self.assertLess(usage.ru_maxrss, MAX_RSS_KIB)
+        if not support.is_sanitized():
+            self.assertLess(int(peak_kib), MAX_RSS_KIB)
         return recording
 
     def test_sysbench_with_5000_threads(self):

@@ -107,7 +107,7 @@ int plugin_tiny(int n);
 
 CASE(tiny_calls)
 {
-	FOR_PHASE(3 * PHASE_MS, 30 * setting("PHASE_STOPS"))
+	FOR_PHASE(8 * PHASE_MS, 50 * setting("PHASE_STOPS"))
 	for (int i = 0; i < 10000;)
 		i = plugin_tiny(i);
 }
