@@ -332,7 +332,9 @@ static __always_inline uint32_t lock_tell_holds(struct task_struct *task,
 	if (!lock)
 		return 0;
 	teller.end = lock->hold_count;
-	bpf_loop(LOCK_HOLDS, tell_hold, &teller, 0);
+	/* Better that former holders be unknown than that the waits themselves find no room. */
+	if (!ring_is_fuller_than(4))
+		bpf_loop(LOCK_HOLDS, tell_hold, &teller, 0);
 
 	/* The wait goes on, or a timeout or a signal has ended it. */
 	uint64_t since_ns = lock_hold_start(lock);
