@@ -89,7 +89,7 @@ class Programs(Case):
         self.assert_whole_and_named("cc1plus", "toplev::main")
 
     def test_an_interpreter(self):
-        self.record(sys.executable, PROGRAMS / "script.py", "10")
+        self.record(sys.executable, PROGRAMS / "script.py", "80")
         self.assert_whole_and_named("fib")
 
     def test_a_pipeline(self):
