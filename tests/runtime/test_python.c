@@ -154,6 +154,7 @@ TEST(lines_go_back_leap_and_are_missing)
 }
 
 RUN_TESTS(cmocka_unit_test(frames_have_names_and_lines_and_lie_under_their_evaluator),
+	  cmocka_unit_test(a_thread_that_the_kernel_renamed_gets_its_python_name_back_at_once),
 	  cmocka_unit_test(code_that_was_freed_since_the_sample_has_no_line_or_no_name),
 	  cmocka_unit_test(other_code_at_a_known_address_gets_its_own_name),
 	  cmocka_unit_test(a_chain_without_end_is_cut_and_says_so),
