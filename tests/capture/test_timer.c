@@ -13,6 +13,7 @@ struct books {
 	struct account account;
 	enum wait_reason reason; /* of the wait that goes on, or REASON_OTHER */
 	uint64_t sleep_ns, unknown_ns, runnable_ns;
+	unsigned int ended_waits;
 };
 
 static void add_up(void *context, const struct raw_event *event)
@@ -25,6 +26,7 @@ static void add_up(void *context, const struct raw_event *event)
 	*(books->reason == REASON_SLEEP ? &books->sleep_ns : &books->unknown_ns) +=
 		event->wait.blocked_weight_ns;
 	books->runnable_ns += event->wait.runnable_weight_ns;
+	books->ended_waits += !event->wait.unfinished && event->wait.blocked_weight_ns;
 	if (!event->wait.unfinished)
 		books->reason = REASON_OTHER;
 }
@@ -65,7 +67,7 @@ TEST(a_long_gap_between_looks_goes_to_neither_of_its_waits)
 	find_asleep(&books, LOOK_NS, 1);
 	find_asleep(&books, 100 * NS_PER_MS, 1);
 	account_end(&books.account);
-	assert_in_range(books.sleep_ns, LOOK_NS, 3 * LOOK_NS);
+	assert_in_range(books.sleep_ns, LOOK_NS, 3 * LOOK_NS + 1); /* and a token end */
 	assert_in_range(books.unknown_ns, 94 * NS_PER_MS, 98 * NS_PER_MS);
 }
 
@@ -87,6 +89,17 @@ TEST(time_in_which_a_thread_was_seen_asleep_is_not_time_in_a_queue)
 {
 	assert_int_equal(runnable_after_sleep(true, 40 * NS_PER_MS), NS_PER_MS);
 	assert_int_equal(runnable_after_sleep(false, 30 * NS_PER_MS), 30 * NS_PER_MS);
+}
+
+TEST(a_wait_that_ends_just_after_a_look_still_has_an_end)
+{
+	struct books books;
+	books_init(&books);
+	find_asleep(&books, LOOK_NS, 1);
+	account_preempted(&books.account, &(struct raw_totals){ .running_ns = LOOK_NS },
+			  2 * LOOK_NS);
+	account_awake(&books.account, 0);
+	assert_int_equal(books.ended_waits, 1);
 }
 
 /* Looks at a loop whose first 60% differs from the rest in one word. A tick takes 4000 us. */
@@ -119,4 +132,5 @@ RUN_TESTS(
 	cmocka_unit_test(a_short_wait_stands_for_one_look_however_many_were_missed),
 	cmocka_unit_test(a_long_gap_between_looks_goes_to_neither_of_its_waits),
 	cmocka_unit_test(time_in_which_a_thread_was_seen_asleep_is_not_time_in_a_queue),
+	cmocka_unit_test(a_wait_that_ends_just_after_a_look_still_has_an_end),
 	cmocka_unit_test(only_a_loop_that_ticks_would_misjudge_is_in_step_and_only_while_it_lasts))

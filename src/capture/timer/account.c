@@ -119,7 +119,8 @@ static void close_wait(struct account *account, uint64_t blocked_ns, uint64_t qu
 	if (account->is_long)
 		blocked_ns += account->early_extra_ns + take_extra(account);
 	deliver_seen_piece(account);
-	struct raw_wait last = { .blocked_ns = blocked_ns, .runnable_ns = queued_ns };
+	/* Without blocked time in its last piece, the wait would seem never to have ended. */
+	struct raw_wait last = { .blocked_ns = blocked_ns ?: 1, .runnable_ns = queued_ns };
 	if (!account->is_long && short_ns < SHORT_WAIT_NS)
 		take_unseen(account, elapsed_ns(short_ns, account->stands_for_ns), &last);
 	deliver_wait(account, last,
